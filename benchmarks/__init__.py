@@ -1,0 +1,1 @@
+"""Each module measures one claim beside its baseline: `python -m benchmarks.<name>`."""

@@ -1,0 +1,34 @@
+"""What the benchmarks share: where the public data lies, a stopwatch and a table."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+def shared(relative: str) -> Path:
+    folder = os.environ.get("TRUSTGUARD_SHARED")
+    if not folder:
+        print("Skipped: set TRUSTGUARD_SHARED to the folder described in docs/benchmarks.md.")
+        sys.exit(0)
+    return Path(folder) / relative
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def show(title: str, rows: list[dict[str, object]]) -> None:
+    """Print a Markdown table."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [names, ["---"] * len(names), *([_cell(row.get(name, "")) for name in names] for row in rows)]
+    print(f"\n### {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
+
+
+def _cell(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

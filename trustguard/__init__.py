@@ -1,0 +1,1 @@
+"""A fraud workbench: score transactions, see why, and get a report that cites regulation."""

@@ -1,0 +1,22 @@
+"""The `trustguard` command. Commands import what they need when they run, so that each starts quickly."""
+
+import sys
+
+import typer
+
+from trustguard.errors import InputError
+
+commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@commands.callback()
+def trustguard() -> None:
+    """Score transactions for fraud, see why, and get a report that cites regulation."""
+
+
+def main() -> None:
+    try:
+        commands()
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

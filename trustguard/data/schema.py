@@ -1,0 +1,83 @@
+"""What each column of a table means. Features, forms and reports all follow from the roles."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import polars as pl
+
+
+class Role(StrEnum):
+    LABEL = "label"
+    LABEL_DATE = "label date"
+    TIME = "time"
+    TIME_OF_DAY = "time of day"
+    AMOUNT = "amount"
+    TYPE = "type"
+    ACCOUNT = "account"
+    COUNTERPARTY = "counterparty"
+    BALANCE_BEFORE = "balance before"
+    BALANCE_AFTER = "balance after"
+    COUNTERPARTY_BALANCE_BEFORE = "counterparty balance before"
+    COUNTERPARTY_BALANCE_AFTER = "counterparty balance after"
+    BIRTH_DATE = "birth date"
+    ID = "id"
+    INPUT = "input"
+    IGNORED = "ignored"
+
+
+SETTLED_BALANCES = (Role.BALANCE_AFTER, Role.COUNTERPARTY_BALANCE_AFTER)
+BALANCES = (Role.BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_BEFORE, *SETTLED_BALANCES)
+
+
+class Kind(StrEnum):
+    """How a column's cells are read."""
+
+    NUMBER = "number"
+    CATEGORY = "category"
+    DATETIME = "date"
+    TEXT = "text"
+    LABEL = "label"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    role: Role
+    kind: Kind
+    reason: str = ""
+    """Why the column is no input to the model, where it is not."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    currency: str | None = None
+    time_zone: str | None = None
+    legit_weight: float = 1.0
+    """How many legitimate rows each one in a sampled extract stands for."""
+    seconds_per_tick: float = 1.0
+    """The unit of a time column that holds numbers: 3600 where it counts hours."""
+    simulated: bool = False
+
+    def column(self, role: Role) -> Column | None:
+        return next((column for column in self.columns if column.role is role), None)
+
+    def name(self, role: Role) -> str | None:
+        column = self.column(role)
+        return column.name if column else None
+
+    def has(self, *roles: Role) -> bool:
+        return all(self.column(role) for role in roles)
+
+    def __getitem__(self, role: Role) -> str:
+        """The name of a column that the caller knows to be there."""
+        name = self.name(role)
+        if name is None:
+            raise KeyError(role)
+        return name
+
+    def seconds(self, role: Role = Role.TIME) -> pl.Expr:
+        """A conformed time column as local seconds, so that `% 86400` is the time of day."""
+        if any(column.role is role and column.kind is Kind.DATETIME for column in self.columns):
+            return pl.col(self[role]).dt.epoch("us") / 1e6
+        return pl.col(self[role]).cast(pl.Float64) * self.seconds_per_tick

@@ -1,0 +1,1 @@
+"""Row features, account history and the leak screen."""

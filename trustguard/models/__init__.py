@@ -1,0 +1,1 @@
+"""Classifiers, recipes, training, evaluation, thresholds and the bundle format."""

@@ -1,0 +1,1 @@
+"""Risk reports: findings, citations and their check, writers and downloads."""

@@ -1,0 +1,1 @@
+"""From a regulation's pages to numbered provisions, and hybrid search over them."""

@@ -1,0 +1,1 @@
+"""Scores, SHAP explanations and reasons in words."""

@@ -1,0 +1,45 @@
+"""What scoring one transaction gives back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from trustguard.data.schema import Schema
+from trustguard.models.tiers import Tier
+
+
+@dataclass(frozen=True)
+class Contribution:
+    feature: str
+    label: str
+    value: float | str | None
+    shown: str
+    """The value as a reader wants it: with separators, currency or unit."""
+    shap: float
+    sentence: str
+    """The fact in words, such as "the transfer takes 100% of the balance"."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    probability: float
+    tier: Tier
+    alert: bool
+    threshold: float
+    base: float
+    output: float
+    """`base` plus every contribution's `shap`, on `scale`."""
+    scale: str
+    contributions: tuple[Contribution, ...]
+    """Largest effect first, with one entry for all the one-hot columns of a category."""
+    reasons: tuple[str, ...]
+    """The facts that raise the risk most."""
+    reassurances: tuple[str, ...]
+    """The facts that lower it most."""
+    problems: tuple[str, ...]
+    """Blank, unknown, impossible or inconsistent values."""
+    history_rows: int | None
+    """Earlier transactions of this account; None if the model uses no history."""
+    transaction: dict[str, Any]
+    """The row as it was read, under the schema's column names."""
+    schema: Schema
+    model_version: str

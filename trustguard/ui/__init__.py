@@ -1,0 +1,1 @@
+"""Who is visiting, shared widgets and figures. The only Streamlit imports in the package."""
