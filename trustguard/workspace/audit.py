@@ -1,0 +1,70 @@
+"""The audit log. Each entry's hash covers the one before, so that an edit or a removal shows."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from trustguard.workspace.database import Moment, insertion, json_text, metadata, now
+from trustguard.workspace.folder import Workspace
+
+table = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("details", sa.Text, nullable=False),
+    sa.Column("hash", sa.String(64), nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    at: datetime
+    actor: str
+    action: str
+    subject: str
+    details: str
+    """JSON, kept as text because the hash covers its exact spelling."""
+    hash: str = ""
+
+    def hash_after(self, previous: str) -> str:
+        facts = [previous, self.number, self.at.isoformat(), self.actor, self.action, self.subject]
+        return hashlib.sha256(json.dumps([*facts, self.details]).encode()).hexdigest()
+
+
+def append(
+    connection: sa.Connection, actor: str, action: str, subject: str, details: Mapping[str, object]
+) -> None:
+    """Add an entry inside the transaction of the change that it records."""
+    last = connection.execute(table.select().order_by(table.c.number.desc()).limit(1)).first()
+    entry = Entry(last.number + 1 if last else 1, now(), actor, action, subject, json_text(details))
+    sealed = replace(entry, hash=entry.hash_after(last.hash if last else ""))
+    connection.execute(insertion(table, sealed))
+
+
+def latest(workspace: Workspace, limit: int = 20) -> list[Entry]:
+    """Newest first."""
+    return [
+        Entry(**row) for row in workspace.rows(table.select().order_by(table.c.number.desc()).limit(limit))
+    ]
+
+
+def first_break(workspace: Workspace) -> int | None:
+    """The number of the first entry that was edited or removed, or None if the chain is whole."""
+    previous = ""
+    with workspace.reading() as connection:
+        rows = connection.execute(table.select().order_by(table.c.number)).mappings()
+        for expected, row in enumerate(rows, start=1):
+            entry = Entry(**row)
+            if entry.hash != entry.hash_after(previous):
+                return expected
+            previous = entry.hash
+    return None

@@ -1,0 +1,94 @@
+"""Stored datasets: a Parquet file as the table was read, and a row with its name and schema."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from trustguard.data.schema import Schema
+from trustguard.errors import InputError
+from trustguard.files import replacing
+from trustguard.workspace.database import Moment, insertion, metadata, new_id, now
+from trustguard.workspace.folder import Workspace
+
+ROW_GROUP = 65_536
+GONE = "That dataset is no longer in this workspace. Choose another, or import it again."
+STORED_SCHEMA = TypeAdapter(Schema)
+
+table = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("schema", sa.JSON, nullable=False),
+    sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    id: str
+    name: str
+    schema: Schema
+    rows: int
+    created_at: datetime
+    path: Path
+
+    def scan(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.path, glob=False)
+
+    def read(self) -> pl.DataFrame:
+        return self.scan().collect()
+
+
+def write(workspace: Workspace, name: str, frame: pl.DataFrame, schema: Schema) -> Dataset:
+    """Write the file. The dataset exists once `add` has committed its row."""
+    key = new_id()
+    dataset = Dataset(key, name, schema, frame.height, now(), _path(workspace, key))
+    with replacing(dataset.path) as scratch:
+        frame.write_parquet(scratch, compression="lz4", row_group_size=ROW_GROUP)
+    return dataset
+
+
+def add(connection: sa.Connection, dataset: Dataset) -> None:
+    connection.execute(insertion(table, dataset))
+
+
+def update(connection: sa.Connection, dataset: Dataset) -> None:
+    """Keep a corrected name or schema. The rows never change."""
+    change = table.update().where(table.c.id == dataset.id).values(name=dataset.name, schema=dataset.schema)
+    if not connection.execute(change).rowcount:
+        raise InputError(GONE)
+
+
+def remove(connection: sa.Connection, dataset: Dataset) -> None:
+    """Remove the row. Delete `dataset.path` only after this has been committed."""
+    if not connection.execute(table.delete().where(table.c.id == dataset.id)).rowcount:
+        raise InputError(GONE)
+
+
+def listed(workspace: Workspace) -> list[Dataset]:
+    """Newest first."""
+    rows = workspace.rows(table.select().order_by(table.c.created_at.desc()))
+    return [_dataset(workspace, row) for row in rows]
+
+
+def get(workspace: Workspace, dataset_id: str) -> Dataset:
+    rows = workspace.rows(table.select().where(table.c.id == dataset_id))
+    if not rows:
+        raise InputError(GONE)
+    return _dataset(workspace, rows[0])
+
+
+def _path(workspace: Workspace, dataset_id: str) -> Path:
+    return workspace.folder / "datasets" / f"{dataset_id}.parquet"
+
+
+def _dataset(workspace: Workspace, row: dict[str, Any]) -> Dataset:
+    stored = row | {"schema": STORED_SCHEMA.validate_python(row["schema"])}
+    return Dataset(**stored, path=_path(workspace, row["id"]))

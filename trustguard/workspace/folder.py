@@ -1,0 +1,56 @@
+"""A workspace: one folder that holds a database and the files that its rows point to."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from trustguard.errors import InputError
+from trustguard.workspace.database import open_database
+from trustguard.workspace.settings import load_settings
+
+DATABASE = "trustguard.db"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    demo: bool
+    engine: sa.Engine = field(compare=False, repr=False)
+
+    def reading(self) -> sa.Connection:
+        """A consistent view, for a `with` block. It never waits for a writer."""
+        return self.engine.connect()
+
+    def writing(self) -> AbstractContextManager[sa.Connection]:
+        """A transaction that commits when its `with` block ends. Writers take turns, so keep it short."""
+        return self.engine.execution_options(writes=True).begin()
+
+    def rows(self, query: sa.Executable) -> list[dict[str, Any]]:
+        with self.reading() as connection:
+            return [dict(row) for row in connection.execute(query).mappings()]
+
+
+@cache
+def open_workspace(folder: Path, *, demo: bool = False) -> Workspace:
+    """The workspace in `folder`, created if it is new. Any number of processes may open it at once."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return Workspace(folder, demo, open_database(folder / DATABASE))
+    except (OSError, sa.exc.DatabaseError) as error:
+        cause = getattr(error, "orig", error)
+        raise InputError(
+            f"The workspace in {folder} cannot be opened ({cause}). "
+            "Set TRUSTGUARD_HOME to a folder that you can write to, or restore this one from a copy."
+        ) from error
+
+
+def own_workspace() -> Workspace:
+    return open_workspace(load_settings().home, demo=False)
+
+
+def demo_workspace() -> Workspace:
+    return open_workspace(own_workspace().folder / "demo", demo=True)
