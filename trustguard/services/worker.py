@@ -1,0 +1,67 @@
+"""The process that does one job. `jobs.start_job` starts it."""
+
+import sys
+import time
+import traceback
+from importlib import import_module
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from trustguard.errors import InputError
+from trustguard.services.context import Context
+from trustguard.services.jobs import Order, Run, fail_job
+from trustguard.workspace import jobs
+from trustguard.workspace.folder import Workspace, open_workspace
+
+SECONDS_BETWEEN_WRITES = 0.25
+
+
+class Recorder:
+    """A Progress that keeps every stage and figure, but writes only a few times a second."""
+
+    def __init__(self, workspace: Workspace, job_id: str) -> None:
+        self._workspace, self._job_id = workspace, job_id
+        self._stages: list[str] = []
+        self._fraction: float | None = None
+        self._unwritten: list[dict[str, Any]] = []
+        self._written_at = 0.0
+
+    def __call__(self, stage: str, fraction: float | None = None, /, **figures: float) -> None:
+        begun = self._stages[-1:] != [stage]
+        if begun:
+            self._stages.append(stage)
+        self._fraction = None if fraction is None else float(fraction)
+        if figures:
+            self._unwritten.append({"stage": stage} | {name: float(value) for name, value in figures.items()})
+        if begun or time.monotonic() - self._written_at > SECONDS_BETWEEN_WRITES:
+            self.flush()
+
+    def flush(self) -> None:
+        with self._workspace.writing() as connection:
+            wanted = jobs.advance(connection, self._job_id, self._stages, self._fraction, self._unwritten)
+        if not wanted:
+            sys.exit()
+        self._unwritten, self._written_at = [], time.monotonic()
+
+
+def main(job_id: str) -> None:
+    order = TypeAdapter(Order).validate_json(sys.stdin.buffer.read())
+    workspace = open_workspace(order.folder, demo=order.demo)
+    job, recorder = jobs.get(workspace, job_id), Recorder(workspace, job_id)
+    try:
+        work = getattr(import_module(order.module), job.kind)
+        result = work(Run(job.id, Context(order.actor, workspace), job.folder, recorder), **job.arguments)
+        recorder.flush()
+        with workspace.writing() as connection:
+            jobs.end(connection, job.id, jobs.State.DONE, result=result)
+    except InputError as error:
+        fail_job(workspace, job.id, str(error))
+    except Exception as error:
+        traceback.print_exc()
+        fault = f"{type(error).__name__}: {error}".splitlines()[0]
+        fail_job(workspace, job.id, f"The run met a fault ({fault}). The details are in jobs/{job.id}.log.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
