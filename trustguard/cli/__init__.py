@@ -4,9 +4,11 @@ import sys
 
 import typer
 
+from trustguard.cli.app import app
 from trustguard.errors import InputError
 
 commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+commands.command()(app)
 
 
 @commands.callback()

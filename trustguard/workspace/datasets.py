@@ -90,5 +90,5 @@ def _path(workspace: Workspace, dataset_id: str) -> Path:
 
 
 def _dataset(workspace: Workspace, row: dict[str, Any]) -> Dataset:
-    stored = row | {"schema": STORED_SCHEMA.validate_python(row["schema"])}
-    return Dataset(**stored, path=_path(workspace, row["id"]))
+    schema = STORED_SCHEMA.validate_python(row.pop("schema"))
+    return Dataset(**row, schema=schema, path=_path(workspace, row["id"]))

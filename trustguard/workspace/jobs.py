@@ -137,6 +137,9 @@ def _while_running(job_id: str) -> sa.Update:
 
 def _jobs(workspace: Workspace, condition: sa.ColumnElement[bool], limit: int | None) -> list[Job]:
     rows = workspace.rows(table.select().where(condition).order_by(table.c.started_at.desc()).limit(limit))
-    return [
-        Job(**row | {"state": State(row["state"])}, folder=folder_of(workspace, row["id"])) for row in rows
-    ]
+    return [_job(workspace, row) for row in rows]
+
+
+def _job(workspace: Workspace, row: dict[str, Any]) -> Job:
+    state = State(row.pop("state"))
+    return Job(**row, state=state, folder=folder_of(workspace, row["id"]))

@@ -1,0 +1,23 @@
+"""The dashboard's entry point: `streamlit run app.py`, or `trustguard app`."""
+
+import streamlit as st
+
+from trustguard.ui.access import visit
+from trustguard.ui.frame import show_frame
+from trustguard.ui.widgets import input_errors
+
+st.set_page_config("TrustGuard", ":material/verified_user:", layout="wide", initial_sidebar_state=224)
+
+sections = {
+    "": [st.Page("pages/home.py", title="Home", icon=":material/home:", default=True)],
+    "Investigate": [
+        # Score, Batch, Report, Regulations
+    ],
+    "Build": [
+        # Data, Train, Models, GAN
+    ],
+}
+page = st.navigation(sections, expanded=True)
+show_frame(visit())
+with input_errors():
+    page.run()
