@@ -1,4 +1,4 @@
-"""The audit log, datasets, the model registry and jobs."""
+"""The audit log, datasets, the model registry, jobs and the ledger."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -61,6 +61,14 @@ def upgrade() -> None:
         sa.Column("figures", sa.JSON, nullable=False),
     )
     op.create_index("ix_job_points_job_id", "job_points", ["job_id"])
+    op.create_table(
+        "ledger_segments",
+        sa.Column("id", sa.String(32), primary_key=True),
+        *_texts("source", "clock"),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("transactions", sa.BigInteger, nullable=False),
+        sa.Column("written_at", sa.DateTime, nullable=False),
+    )
 
 
 def _texts(*names: str) -> list[sa.Column]:

@@ -1,0 +1,79 @@
+"""The ledger's files. A segment never changes, and holds its rows twice: by account and by counterparty.
+
+Each copy is a Parquet file ordered by a short hash of the party, so that finding one party's rows reads
+one small row group however many millions there are.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from trustguard.data.schema import Role
+from trustguard.files import replacing
+from trustguard.workspace.database import Moment, metadata
+from trustguard.workspace.folder import Workspace
+
+PARTIES = (Role.ACCOUNT, Role.COUNTERPARTY)
+BUCKET = "bucket"
+BUCKETS = 65_521
+ROW_GROUP = 16_384
+
+table = sa.Table(
+    "ledger_segments",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("clock", sa.Text, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("transactions", sa.BigInteger, nullable=False),
+    sa.Column("written_at", Moment, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Segment:
+    id: str
+    source: str
+    clock: str
+    """How its times are counted. Rows on different clocks cannot be one another's history."""
+    position: int
+    """Where a transaction is in several segments, the highest position has its latest label."""
+    transactions: int
+    """Those that no earlier segment holds."""
+    written_at: datetime
+
+    def path(self, workspace: Workspace, party: Role) -> Path:
+        return folder_of(workspace) / f"{self.id}.{party}.parquet"
+
+    def write(self, workspace: Workspace, rows: pl.DataFrame) -> None:
+        for party in PARTIES:
+            buckets = buckets_of(rows[party.value])
+            order = np.argsort(buckets.to_numpy(), kind="stable")
+            with replacing(self.path(workspace, party)) as scratch:
+                ordered = rows.with_columns(buckets)[order]
+                ordered.write_parquet(scratch, compression="lz4", row_group_size=ROW_GROUP)
+
+    def scan(self, workspace: Workspace, party: Role, buckets: pl.Series | None = None) -> pl.LazyFrame:
+        """Every row, or those whose party falls into one of `buckets`."""
+        rows = pl.scan_parquet(self.path(workspace, party), glob=False)
+        return (rows if buckets is None else rows.filter(pl.col(BUCKET).is_in(buckets.implode()))).drop(BUCKET)
+
+
+def folder_of(workspace: Workspace) -> Path:
+    return workspace.folder / "ledger"
+
+
+def buckets_of(parties: pl.Series) -> pl.Series:
+    """A hash of each name's first and last eight bytes. Polars' own may change between its versions.
+
+    >>> buckets_of(pl.Series(["C1231006815", "7", None])).to_list()
+    [0]
+    """
+    spelling = pl.first().fill_null("").str.pad_start(8).cast(pl.Binary)
+    head, tail = (spelling.bin.slice(start, 8).bin.reinterpret(dtype=pl.UInt64) for start in (0, -8))
+    bucket = (head % BUCKETS * 31 + tail % BUCKETS) % BUCKETS
+    return parties.to_frame().select(bucket.cast(pl.UInt16).alias(BUCKET)).to_series()
