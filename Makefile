@@ -1,0 +1,39 @@
+# `make run` and `make test` need only Python 3.11 or newer. Choose one with `make run PYTHON=python3.12`.
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do \
+	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$name && break; done)
+BIN := .venv/bin
+
+.PHONY: run test lint demo-model browser
+
+run: .venv/.installed
+	$(BIN)/trustguard app $(if $(PORT),--port $(PORT))
+
+test: .venv/.installed-dev browser
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo-model: .venv/.installed
+	$(BIN)/python -m trustguard.demo
+
+browser: .venv/.installed-dev
+	@command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| $(BIN)/python -m playwright install chromium \
+		|| echo "Chromium could not be installed, so the browser tests cannot run."
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error TrustGuard needs Python 3.11 or newer, and none was found))
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: requirements.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --requirement requirements.txt --editable .
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/python -m pip install --editable '.[dev]'
+	@touch $@
