@@ -60,7 +60,9 @@ class Segment:
     def scan(self, workspace: Workspace, party: Role, buckets: pl.Series | None = None) -> pl.LazyFrame:
         """Every row, or those whose party falls into one of `buckets`."""
         rows = pl.scan_parquet(self.path(workspace, party), glob=False)
-        return (rows if buckets is None else rows.filter(pl.col(BUCKET).is_in(buckets.implode()))).drop(BUCKET)
+        return (rows if buckets is None else rows.filter(pl.col(BUCKET).is_in(buckets.implode()))).drop(
+            BUCKET
+        )
 
 
 def folder_of(workspace: Workspace) -> Path:
@@ -71,7 +73,7 @@ def buckets_of(parties: pl.Series) -> pl.Series:
     """A hash of each name's first and last eight bytes. Polars' own may change between its versions.
 
     >>> buckets_of(pl.Series(["C1231006815", "7", None])).to_list()
-    [0]
+    [12409, 11179, 54005]
     """
     spelling = pl.first().fill_null("").str.pad_start(8).cast(pl.Binary)
     head, tail = (spelling.bin.slice(start, 8).bin.reinterpret(dtype=pl.UInt64) for start in (0, -8))
