@@ -58,6 +58,8 @@ class Schema:
     seconds_per_tick: float = 1.0
     """The unit of a time column that holds numbers: 3600 where it counts hours."""
     simulated: bool = False
+    day_first: bool | None = None
+    """How this source writes 03/04/2024, for a later file that is too short to show it."""
 
     def column(self, role: Role) -> Column | None:
         return next((column for column in self.columns if column.role is role), None)

@@ -1,0 +1,104 @@
+"""Amounts, names and times as a reader expects to see them."""
+
+import math
+import re
+from datetime import date, datetime
+
+from trustguard.data.currencies import CODES
+from trustguard.data.schema import Column, Role, Schema
+from trustguard.data.values import words
+
+BLANK = "blank"
+_ROLE_LABELS = {
+    Role.LABEL: "Fraud label",
+    Role.TIME: "Time",
+    Role.AMOUNT: "Amount",
+    Role.ACCOUNT: "Account",
+    Role.COUNTERPARTY: "Counterparty",
+    Role.BALANCE_BEFORE: "Balance before",
+    Role.BALANCE_AFTER: "Balance after",
+    Role.COUNTERPARTY_BALANCE_BEFORE: "Counterparty's balance before",
+    Role.COUNTERPARTY_BALANCE_AFTER: "Counterparty's balance after",
+    Role.BIRTH_DATE: "Date of birth",
+}
+_SPELT_OUT = {
+    **dict.fromkeys(("tx", "txn", "trx", "trans"), "transaction"),
+    "amt": "amount",
+    "acct": "account",
+    "bal": "balance",
+    "num": "number",
+    "pop": "population",
+    "merch": "merchant",
+}
+_CAPITALS = {
+    *CODES,
+    "ID",
+    "ATM",
+    "POS",
+    "IBFT",
+    "IBAN",
+    "CNIC",
+    "MCC",
+    "USSD",
+    "QR",
+    "IP",
+    "KYC",
+    "OTP",
+    "PIN",
+}
+_CAPITALS -= {"TRY"}
+
+
+def money(amount: float | None, currency: str | None) -> str:
+    """
+    >>> money(125000, "PKR"), money(-41.2, None)
+    ('PKR 125,000', '-41.20')
+    """
+    if amount is None or not math.isfinite(amount):
+        return BLANK
+    figure = f"{round(amount, 2) + 0:,.2f}".removesuffix(".00")
+    return f"{currency} {figure}" if currency else figure
+
+
+def readable(name: str) -> str:
+    """
+    >>> [readable(name) for name in ("CASH_OUT", "city_pop", "isFlaggedFraud", "atm withdrawal", "V14", "NY")]
+    ['Cash out', 'City population', 'Is flagged fraud', 'ATM withdrawal', 'V14', 'NY']
+    """
+    if (len(name) <= 3 and name.isupper()) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_ ]*", name):
+        return name
+    parts = [
+        word.upper() if word.upper() in _CAPITALS or re.search(r"\d", word) else word.lower()
+        for word in words(name)
+    ]
+    text = " ".join(_SPELT_OUT.get(part, part) for part in parts)
+    return text[0].upper() + text[1:]
+
+
+def column_label(column: Column) -> str:
+    return _ROLE_LABELS.get(column.role) or readable(column.name)
+
+
+def masked(identifier: object) -> str:
+    """Card numbers show their last four digits. Other identifiers are left as they are.
+
+    >>> masked(4958589671582726), masked("C467632528")
+    ('•••• 2726', 'C467632528')
+    """
+    text = BLANK if identifier is None else str(identifier)
+    digits = re.sub(r"[ -]", "", text)
+    return f"•••• {digits[-4:]}" if re.fullmatch(r"\d{12,19}", digits) else text
+
+
+def moment(value: datetime | date | float | None, schema: Schema) -> str:
+    """A date, or the day and hour of a clock that only counts.
+
+    >>> moment(50, Schema((), seconds_per_tick=3600)), moment(datetime(2024, 3, 1, 14, 5), Schema(()))
+    ('day 3, 02:00', '1 Mar 2024, 14:05')
+    """
+    if value is None:
+        return BLANK
+    if isinstance(value, date):
+        return f"{value.day} {value:%b %Y}" + (f", {value:%H:%M}" if isinstance(value, datetime) else "")
+    days, minutes = divmod(int(value * schema.seconds_per_tick // 60), 24 * 60)
+    return f"day {days + 1}, {minutes // 60:02}:{minutes % 60:02}"

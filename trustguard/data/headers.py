@@ -1,0 +1,169 @@
+"""What banks, wallets and card processors call their columns.
+
+Patterns are matched against a header's words, in lower case with one space between them.
+"""
+
+import re
+from dataclasses import dataclass
+
+from trustguard.data.schema import Role
+from trustguard.data.values import words
+
+_TXN = r"(?:transactions?|trans|tran|txn|trxn|trx|tx|payment|transfer)"
+_NUMBER = r"(?:id|no|nbr|num|number|code|key|hash|ref|reference)"
+_ACCOUNT = r"(?:account|acct|acc|a c|iban|wallet|card|msisdn|mobile)"
+_SENDER = r"(?:\b(?:from|dr|src|debit)\b|sender|source|payer|remitter|debtor|orig|org\b|debit ?ac)"
+_RECEIVER = (
+    r"(?:\b(?:to|cr|dst|ben|benef|bene|target)\b|dest|receiv|recipient|payee|beneficiar|creditor|"
+    r"counter ?part|credit ?ac)"
+)
+_BALANCE = r"(?:balance|bal\b|\bbal)"
+_BEFORE = r"(?:old|before|opening|\bopen\b|\bprev|\bpre\b|prior|initial|start|\bbf\b)"
+_AFTER = r"(?:new|after|closing|\bclose\b|\bpost\b|final|\bend|running|remaining|\bcf\b)"
+_DERIVED = (
+    r"\b(?:avg|average|mean|median|max|min|std|count|ratio|limit|since|last|prev|previous|daily|score)\b"
+)
+_ABOUT_A_PARTY = (
+    rf"{_DERIVED}|{_BALANCE}|\b(?:type|age|country|city|state|region|branch|bank|status|category|class|segment|"
+    r"tier|level|date|days|months|amount|amt|currency|lat|long|zip|gender|risk|present|brand|location|is|has)\b"
+)
+_NOT_THE_PAYMENT_TIME = (
+    rf"{_DERIVED}|birth|\bdob\b|open|expir|signup|sign up|regist|join|issue|label|report|fraud|chargeback|"
+    r"\b(?:age|zone|duration|spent|of day|of week)\b"
+)
+
+
+@dataclass(frozen=True)
+class Naming:
+    patterns: tuple[str, ...]
+    """The surest first."""
+    unless: str = r"$^"
+
+    def rank(self, header: str) -> int | None:
+        """Lower is surer; None if the header does not name this."""
+        text = spoken(header)
+        if re.search(self.unless, text):
+            return None
+        return next((rank for rank, pattern in enumerate(self.patterns) if re.search(pattern, text)), None)
+
+
+def spoken(header: str) -> str:
+    return " ".join(words(header.replace("#", " no "))).lower()
+
+
+def _all(*patterns: str) -> str:
+    return "".join(f"(?=.*{pattern})" for pattern in patterns)
+
+
+NAMINGS = {
+    Role.LABEL: Naming(
+        (
+            rf"^(?:is ?)?(?:{_TXN} ?)?(?:is ?)?fraud(?:ulent)?(?: ?(?:flag|label|ind|indicator|yn|y n))?$",
+            r"fraud",
+            r"^(?:class|label|target|y)$",
+            r"charge ?back|launder|scam|suspicious|\blabel\b",
+        ),
+        unless=r"flagged|predict|score|alert|rule|model|prob|prior|prev|past|history|count|\b(?:not|non)\b",
+    ),
+    Role.LABEL_DATE: Naming((r"label|fraud|charge ?back|dispute|confirm|reported",)),
+    Role.BIRTH_DATE: Naming((r"birth|\bdob\b|\bd o b\b|\bborn\b",)),
+    Role.TIME: Naming(
+        (
+            rf"{_TXN} ?(?:date|time|dt|ts)|^(?:date ?time|time ?stamp|date)$|date of {_TXN}",
+            r"time ?stamp|date ?time|created|occurred|initiated|event|^ts$",
+            r"book|post|^time$",
+            r"date|\btime\b|\bdt\b",
+            r"",
+        ),
+        unless=_NOT_THE_PAYMENT_TIME,
+    ),
+    Role.TIME_OF_DAY: Naming((rf"^(?:{_TXN} ?)?time", r"")),
+    Role.COUNTERPARTY_BALANCE_BEFORE: Naming((_all(_BALANCE, _RECEIVER, _BEFORE),), unless=r"diff|error|avg"),
+    Role.COUNTERPARTY_BALANCE_AFTER: Naming((_all(_BALANCE, _RECEIVER, _AFTER),), unless=r"diff|error|avg"),
+    Role.BALANCE_BEFORE: Naming((_all(_BALANCE, _BEFORE),), unless=rf"{_RECEIVER}|diff|error|avg"),
+    Role.BALANCE_AFTER: Naming((_all(_BALANCE, _AFTER),), unless=rf"{_RECEIVER}|diff|error|avg"),
+    Role.AMOUNT: Naming(
+        (
+            rf"^(?:{_TXN} ?)?(?:amount|amt|amnt)(?: in)?(?: \w{{2,3}})?$",
+            r"amount|amt\b|\bamnt\b",
+            rf"^(?:(?:{_TXN}|purchase|order) ?)?(?:value|sum|total|price|raqam|رقم)\b",
+            r"^(?:debit|withdrawals?|paid out|money out|pkr|rs|usd|eur)(?: \w{2,3})?$",
+        ),
+        unless=rf"{_DERIVED}|{_BALANCE}|\b(?:fees?|tax|charges?|commission|date|items)\b",
+    ),
+    Role.COUNTERPARTY: Naming(
+        (
+            _all(_RECEIVER, rf"(?:{_ACCOUNT}|{_NUMBER})\b"),
+            rf"(?:terminal|merchant|merch|store|shop|vendor|seller|biller|agent) ?{_NUMBER}$",
+            _RECEIVER,
+            r"^(?:terminal|merchant|store|shop|vendor|seller|biller)(?: ?name)?$",
+        ),
+        unless=_ABOUT_A_PARTY,
+    ),
+    Role.ACCOUNT: Naming(
+        (
+            _all(_SENDER, rf"(?:{_ACCOUNT}|{_NUMBER})\b"),
+            rf"(?:{_ACCOUNT}|\bcc|\bpan) ?{_NUMBER}$|^(?:{_ACCOUNT}|pan|credit card)$",
+            rf"(?:customer|cust|client|user|member|holder|subscriber|cif) ?{_NUMBER}$|^cif$",
+            _SENDER,
+            rf"^(?:customer|client|user|card ?holder)$|\b{_ACCOUNT}$",
+            r"(?:customer|client|user|holder|account) ?(?:name|title)$|\bcnic\b",
+        ),
+        unless=rf"{_ABOUT_A_PARTY}|{_RECEIVER}|\bip\b",
+    ),
+    Role.ID: Naming(
+        (
+            rf"^{_TXN} ?{_NUMBER}(?: {_NUMBER})?$",
+            rf"^(?:id|uuid|rrn|stan|(?:ref|reference|receipt|order|event) ?{_NUMBER}?)$",
+        )
+    ),
+    Role.TYPE: Naming(
+        (
+            rf"^(?:{_TXN} ?)?(?:type|typ|kind)(?: code)?$|^type of {_TXN}$",
+            rf"{_TXN} ?(?:type|mode|method|category|code)",
+            r"^(?:operation|action|service|mode|nature)(?: type)?$",
+            r"category|\bmcc\b",
+            r"channel",
+        ),
+        unless=r"customer|account|risk|fraud",
+    ),
+}
+
+CLOCK = Naming(
+    (
+        rf"^(?:{_TXN} ?)?(?:steps?|ticks?|time|time ?stamp|ts|dt|date|date ?time)$",
+        r"unix|epoch|time ?stamp|\bdate\b|(?:time|elapsed) (?:in )?(?:ms|sec|min|hour|day|step)",
+        r"^(?:created|occurred)",
+        r"^(?:seconds|minutes|hours|days)(?: elapsed)?$",
+    ),
+    unless=_NOT_THE_PAYMENT_TIME,
+)
+"""A time that is written as a number."""
+
+TICKS = {r"\bms\b|milli": 0.001, r"sec": 1.0, r"min": 60.0, r"step|hour": 3600.0, r"day": 86_400.0}
+"""Seconds in the unit that a numeric clock's header names."""
+
+CURRENCY = Naming((r"currency|\bccy\b|\bcurr?\b",))
+DATE = Naming((r"date|\bdob\b|birth",), unless=r"since|days|update|validate|candidate")
+CODE = Naming((r"\b(?:mcc|code|type|category|channel|branch)$",))
+ROW_NUMBER = Naming(
+    (r"^(?:unnamed \d+|index|index level 0|row(?: ?(?:no|num|number|id))?|(?:s|sr|serial) ?no|no|sr)$",)
+)
+
+LEFT_OUT = {
+    "a name, which says who and not what happened": Naming(
+        (
+            r"^(?:first|last|name|surname)$|title$",
+            r"(?:first|last|full|middle|father|customer|holder|user) ?name",
+        ),
+        unless=r"job",
+    ),
+    "an address or contact detail": Naming(
+        (r"\b(?:street|address|addr|e ?mail|phone|zip|zipcode|postcode|post code|postal)\b",),
+        unless=r"\b(?:is|has|match|matches|mismatch|changed?|verified|domain|age|count|new)\b",
+    ),
+    "a coordinate, which pins down one place": Naming((r"\b(?:lat|latitude|lon|lng|longitude)\b|\blong$",)),
+}
+IDENTIFIER = Naming(
+    (rf"\b(?:{_NUMBER}|uuid|guid|iban|cnic|ssn|imei|ip|msisdn|pan|rrn|stan)$|^id \D",), unless=r"code$"
+)

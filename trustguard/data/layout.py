@@ -1,0 +1,120 @@
+"""Finding the table in a sheet or text file: its header, its last row and its columns' types."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from trustguard.data.limits import check_shape
+from trustguard.data.numbers import may_be_grouped_by_points
+from trustguard.data.values import EXACT_IN_A_FLOAT
+from trustguard.errors import InputError
+
+HEAD_ROWS = 60
+"""The header is looked for in this many rows."""
+_FOOT_ROWS = 10
+_VALUE = re.compile(r"[-+(]?\d[\d.,:/ T+)eE-]{3,}|\d\.\d")
+_RULER = r"^[\s=_*+-]*$"
+_TOTAL = re.compile(r"(?i)((grand|sub|net)[ -]?)?(totals?|sum|summe|count|average)\b|کل|میزان")
+_FOOTNOTE = re.compile(
+    r"(?i)[#*]|(end of|generated|printed|exported|downloaded|report|notes?|source|page \d+|this is a)\b"
+    r"|\(?[\d,]+ (rows?|records?|transactions?)\b|(opening|closing) balance"
+)
+
+Row = Sequence[str | None]
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell and cell.strip()]
+
+
+def header_index(rows: Sequence[Row]) -> int | None:
+    """The first row of names that spans the table, below any title and any row of group headings."""
+    filled = [_filled(row) for row in rows]
+    widest = max(map(len, filled), default=0)
+    for index, cells in enumerate(filled):
+        values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
+        if 2 * len(cells) > widest and 4 * values < len(cells) and re.search(r"\w", "".join(cells)):
+            below = next(filter(None, filled[index + 1 :]), [])
+            if len(set(below)) <= len(set(cells)) or any(re.match(r"[-+(]?\d", cell) for cell in below):
+                return index
+    return None
+
+
+def column_names(header: Row) -> list[str]:
+    check_shape(0, len(header))
+    names = [" ".join((cell or "").split()) or _unnamed(index) for index, cell in enumerate(header)]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} columns are named '{name}'. Give each its own name.")
+    return names
+
+
+def _unnamed(index: int) -> str:
+    return f"Unnamed: {index}"
+
+
+def without_empty_margins(frame: pl.DataFrame) -> pl.DataFrame:
+    """Drop the columns that have neither a name nor a value, as a separator at each line's end makes."""
+    margins = [cells.name for index, cells in enumerate(frame) if cells.name == _unnamed(index)]
+    return frame.drop(name for name in margins if frame[name].null_count() == frame.height)
+
+
+def without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """Drop rows that are empty, or only rule a line."""
+    if any(cells.dtype != pl.String and not cells.has_nulls() for cells in frame):
+        return frame
+    blank = pl.repeat(True, frame.height, eager=True)
+    for cells in frame:
+        blank &= cells.str.contains(_RULER).fill_null(True) if cells.dtype == pl.String else cells.is_null()
+        if not blank.any():
+            return frame
+    return frame.filter(~blank)
+
+
+def without_footer(frame: pl.DataFrame) -> pl.DataFrame:
+    """Drop totals and notes below the table. A payment to "Total Parco" fills its row, and so stays."""
+    rows = [
+        _filled([None if cell is None else str(cell) for cell in row]) for row in frame.tail(HEAD_ROWS).rows()
+    ]
+    usual = sorted(map(len, rows))[len(rows) // 2] if rows else 0
+    footer = 0
+    for cells in reversed(rows[1:][-_FOOT_ROWS:]):
+        words = [cell for cell in cells[1:] if re.search(r"[^\W\d]{4}|[A-Za-z]\d\d|\d[-/]\d+[-/]\d", cell)]
+        total = _TOTAL.match(cells[0]) and not words and (len(cells) < usual or _TOTAL.fullmatch(cells[0]))
+        if not (total or (_FOOTNOTE.match(cells[0]) and len(cells) <= min(2, usual - 2))):
+            break
+        footer += 1
+    return frame.head(frame.height - footer)
+
+
+def narrowed(text: pl.Series) -> pl.Series:
+    """Numbers where every cell is a plain number, and otherwise the text: 007 and +92300 are not numbers."""
+    if text.dtype != pl.String or text.null_count() == len(text):
+        return text
+    if text.head(20).cast(pl.Float64, strict=False).null_count() > text.head(20).null_count():
+        return text
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count():
+        padded = (text.str.starts_with("0") & (text != "0")) | text.str.starts_with("+")
+        return text if padded.any() else whole
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count() or text.str.contains(r"^(\+|0\d|\d{16}|\d+[eE]\d)").any():
+        return text
+    return text if may_be_grouped_by_points(text) else numbers
+
+
+def stacked(blocks: list[pl.DataFrame]) -> pl.DataFrame:
+    """Blocks that were typed one by one, under the narrowest type that holds them all."""
+    types = {name: _common_type([block[name] for block in blocks]) for name in blocks[0].columns}
+    return pl.concat([block.cast(pl.Schema(types)) for block in blocks], rechunk=False)
+
+
+def _common_type(pieces: list[pl.Series]) -> pl.DataType:
+    types = {piece.dtype for piece in pieces if piece.null_count() < len(piece)}
+    if types == {pl.Int64(), pl.Float64()} and not any(
+        (p.abs() >= EXACT_IN_A_FLOAT).any() for p in pieces if p.dtype == pl.Int64
+    ):
+        return pl.Float64()
+    return types.pop() if len(types) == 1 else pl.String()

@@ -1,0 +1,208 @@
+"""Inferring what each column means from its header and its cells."""
+
+import math
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from trustguard.data import dates, headers
+from trustguard.data.conform import match_columns
+from trustguard.data.currencies import currencies_in_cells, currency_in_header
+from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
+from trustguard.data.shapes import SAMPLE_ROWS, Sampled, Shape, sampled
+from trustguard.data.values import FRAUD_WORDS, as_text, parse_labels, spread
+from trustguard.errors import InputError
+
+MAX_CATEGORIES = 100
+_DATE_ROLES = (Role.LABEL_DATE, Role.BIRTH_DATE, Role.TIME)
+_IDENTIFIER_ROLES = (Role.ACCOUNT, Role.COUNTERPARTY, Role.ID)
+_SCORES = ("fraud_probability", "risk_tier", "alert", "reasons", "history_rows", "problem")
+
+
+def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight: float = 1.0) -> Schema:
+    """Give each column a role. Where no column looks like a label, the schema has none."""
+    check_weight(legit_weight)
+    columns = [sampled(cells) for cells in frame]
+    roles = _assigned(columns, _named_label(frame, label))
+    found = {roles[column.name]: column for column in columns if column.name in roles}
+    described = [
+        Column(column.name, roles[column.name], kind_for(roles[column.name], column))
+        if column.name in roles
+        else _input_or_ignored(column, found, scored=_SCORES[0] in frame.columns)
+        for column in columns
+    ]
+    schema = Schema(tuple(described), currency=_currency(columns, found), legit_weight=legit_weight)
+    return with_clock(schema, found[Role.TIME]) if Role.TIME in found else schema
+
+
+def check_weight(legit_weight: float) -> None:
+    if not (math.isfinite(legit_weight) and legit_weight >= 1):
+        raise InputError(
+            f"The sampling weight is {legit_weight:g}. It says how many legitimate rows each one in the file "
+            "stands for, so make it 1 or more."
+        )
+
+
+def kind_for(role: Role, column: Sampled) -> Kind:
+    if role is Role.LABEL:
+        return Kind.LABEL
+    if role in _IDENTIFIER_ROLES:
+        return Kind.TEXT
+    if role is Role.TYPE:
+        return Kind.CATEGORY
+    if role in (Role.AMOUNT, *BALANCES):
+        return Kind.NUMBER
+    if role in (Role.TIME_OF_DAY, Role.LABEL_DATE, Role.BIRTH_DATE):
+        return Kind.DATETIME
+    if column.shape in (Shape.DATE, Shape.TIME_OF_DAY):
+        return Kind.DATETIME
+    is_code = column.whole and headers.CODE.rank(column.name) is not None and role is not Role.TIME
+    return Kind.NUMBER if column.shape is Shape.NUMBER and not is_code else Kind.CATEGORY
+
+
+def with_clock(schema: Schema, time: Sampled) -> Schema:
+    """Note how the time column is written: its unit, its zone, and whether days come first."""
+    if time.shape is Shape.NUMBER:
+        header = headers.spoken(time.name)
+        tick = next((seconds for unit, seconds in headers.TICKS.items() if re.search(unit, header)), 1.0)
+        return replace(schema, seconds_per_tick=tick)
+    day_first = dates.written_day_first(time.cells)
+    return replace(schema, time_zone=dates.written_zone(time.sample.head(500)), day_first=day_first)
+
+
+def _named_label(frame: pl.DataFrame, label: str | None) -> str | None:
+    if label is None:
+        return None
+    if found := match_columns(frame.columns, [label]):
+        return found[label]
+    raise InputError(
+        f"There is no column '{label}' to use as the label. Choose one of: {', '.join(frame.columns)}."
+    )
+
+
+def _assigned(columns: list[Sampled], label: str | None) -> dict[str, Role]:
+    """Each role goes to the free column that fits it and whose header names it most surely."""
+    roles = {label: Role.LABEL} if label else {}
+    for role in headers.NAMINGS:
+        if role in roles.values():
+            continue
+        time = next((column for column in columns if roles.get(column.name) is Role.TIME), None)
+        ranks = {c.name: _rank(role, c, time) for c in columns if c.name not in roles}
+        if ranked := {name: rank for name, rank in ranks.items() if rank is not None}:
+            roles[min(ranked, key=ranked.__getitem__)] = role
+    return roles
+
+
+def _rank(role: Role, column: Sampled, time: Sampled | None) -> float | None:
+    rank = headers.NAMINGS[role].rank(column.name)
+    if role is Role.LABEL:
+        return _label_rank(column, rank)
+    if role is Role.TIME and column.shape is Shape.NUMBER:
+        counted = headers.CLOCK.rank(column.name)
+        return None if counted is None else 10 + counted  # Any real date comes first.
+    if rank is None:
+        return None
+    if role is Role.TIME_OF_DAY:
+        packed = (
+            column.shape is Shape.NUMBER
+            and rank == 0
+            and not dates.parse_times_of_day(column.sample).has_nulls()
+        )
+        return rank if (packed or column.shape is Shape.TIME_OF_DAY) and _lacks_hours(time) else None
+    return rank if _fits(role, column) else None
+
+
+def _label_rank(column: Sampled, rank: int | None) -> float | None:
+    if rank == 0:
+        return rank
+    if column.shape not in (Shape.NUMBER, Shape.TEXT) or column.distinct > 12:
+        return None
+    if rank is None and not (
+        column.shape is Shape.TEXT and column.sample.str.to_lowercase().is_in(FRAUD_WORDS).any()
+    ):
+        return None
+    labels, odd = parse_labels(column.sample)
+    if odd.sum() > 0.02 * len(odd) or not labels.count():
+        return None
+    return (5 if rank is None else rank) + (0.5 if odd.any() else 0)
+
+
+def _lacks_hours(time: Sampled | None) -> bool:
+    if time is None or time.shape is not Shape.DATE:
+        return False
+    return dates.all_at_midnight(dates.parse_dates(time.sample.head(300), day_first=True))
+
+
+def _fits(role: Role, column: Sampled) -> bool:
+    if role in _DATE_ROLES:
+        return column.shape is Shape.DATE
+    if role in (Role.AMOUNT, *BALANCES):
+        return column.shape is Shape.NUMBER
+    if not (column.shape is Shape.TEXT or column.whole):
+        return False
+    if role is Role.TYPE:
+        return column.distinct <= 10 * MAX_CATEGORIES and not _nearly_unique(column)
+    if role is Role.ID:
+        return column.distinct >= 0.95 * len(column.sample)
+    # "Source: web or app" and "Card: debit or credit" are categories, whatever their headers suggest.
+    wordy = column.shape is Shape.TEXT and not column.sample.str.contains(r"\d{3}").any()
+    few = column.distinct <= 10 and len(column.sample) > 3 * column.distinct
+    return not (few and (wordy or (column.whole and (column.sample < 10).all())))
+
+
+def _nearly_unique(column: Sampled) -> bool:
+    return column.distinct > max(20, len(column.sample) / 2)
+
+
+def _input_or_ignored(column: Sampled, found: dict[Role, Sampled], *, scored: bool) -> Column:
+    kind = kind_for(Role.INPUT, column)
+    reason = (
+        "an earlier score" if scored and column.name in _SCORES else _reason_to_ignore(column, kind, found)
+    )
+    return Column(column.name, Role.IGNORED if reason else Role.INPUT, kind, reason)
+
+
+def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -> str:
+    if column.shape is Shape.EMPTY:
+        return "blank in every row"
+    if column.constant:
+        return "the same in every row"
+    if column.counts_rows or (column.whole and headers.ROW_NUMBER.rank(column.name) is not None):
+        return "a row number"
+    if kind is Kind.DATETIME or (kind is Kind.NUMBER and headers.CLOCK.rank(column.name) is not None):
+        return (
+            f"a second clock beside {found[Role.TIME].name}" if Role.TIME in found else "a raw date or time"
+        )
+    for reason, naming in headers.LEFT_OUT.items():
+        if naming.rank(column.name) is not None and column.distinct > 2:
+            return reason
+    if _is_identifier(column):
+        return "an identifier"
+    if kind is Kind.CATEGORY and (column.distinct > MAX_CATEGORIES or _nearly_unique(column)):
+        return (
+            "free text or an identifier"
+            if _nearly_unique(column)
+            else "too many different values to learn from"
+        )
+    return ""
+
+
+def _is_identifier(column: Sampled) -> bool:
+    if column.distinct <= 20 or not (column.whole or column.shape is Shape.TEXT):
+        return False
+    if headers.IDENTIFIER.rank(column.name) is not None:
+        return True
+    padded = column.cells.dtype == pl.String and spread(column.cells, 500).str.contains(r"^[0+]\d{4}").any()
+    return column.whole and bool(padded or (column.sample >= 1e10).all())
+
+
+def _currency(columns: list[Sampled], found: dict[Role, Sampled]) -> str | None:
+    """Named by a header of money, or else by the cells, provided that they agree."""
+    money = [found[role] for role in (Role.AMOUNT, *BALANCES) if role in found]
+    if named := next(filter(None, (currency_in_header(column.name) for column in money)), None):
+        return named
+    telling = [column for column in columns if headers.CURRENCY.rank(column.name) is not None][:1] + money
+    texts = [as_text(spread(c.cells, SAMPLE_ROWS)) for c in telling if not c.cells.dtype.is_numeric()]
+    currencies = {currency for text in texts for currency in currencies_in_cells(text)}
+    return currencies.pop() if len(currencies) == 1 else None

@@ -1,0 +1,111 @@
+"""When two spellings of a header, a category, an identifier or a label mean the same thing."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+NO_CATEGORY = ("", "n/a", "#n/a", "nan", "null", "\\n")
+BLANKS = (*NO_CATEGORY, "na", "n.a.", "none", "nat", "<na>", "-", "--", "–", "—", "?")
+"""What people and programs write for a missing value. "NA" and "None" can be real categories."""
+
+FRAUD_WORDS = ("fraud", "fraudulent", "confirmed_fraud", "chargeback", "scam")
+_FRAUD = (*FRAUD_WORDS, "1", "1_0", "1_00", "true", "t", "yes", "y", "positive", "bad", "suspicious")
+_LEGITIMATE = (
+    *("0", "0_0", "0_00", "false", "f", "no", "n", "negative", "good", "ok", "l", "g"),
+    *("legit", "legitimate", "genuine", "normal", "valid", "clean", "benign", "safe"),
+    *("not_fraud", "non_fraud", "no_fraud", "nonfraud", "notfraud", "not_fraudulent", "non_fraudulent"),
+)
+_UNLABELLED = (*BLANKS, "unknown", "pending", "unlabelled", "unlabeled")
+EXACT_IN_A_FLOAT = 2**53
+
+
+def category_key(text: str) -> str:
+    """
+    >>> category_key(" Cash-out") == category_key("CASH_OUT")
+    True
+    """
+    folded = unicodedata.normalize("NFKC", text).casefold().strip()
+    return re.sub(r"[\s_./-]+", "_", folded).strip("_") or folded
+
+
+def name_key(header: str) -> str:
+    """
+    >>> name_key(" Is Fraud? ") == name_key("isFraud")
+    True
+    """
+    return re.sub(r"[\W_]+", "", category_key(header)) or header
+
+
+def words(header: str) -> list[str]:
+    """
+    >>> words("oldbalanceOrg"), words("TXN_AMT (PKR)"), words("CustomerIDNo")
+    (['oldbalance', 'Org'], ['TXN', 'AMT', 'PKR'], ['Customer', 'ID', 'No'])
+    """
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", header)
+    return re.findall(r"[^\W_]+", spaced)
+
+
+def spread(cells: pl.Series, size: int) -> pl.Series:
+    """About `size` filled cells, taken evenly from the whole column."""
+    filled = cells.drop_nulls() if cells.has_nulls() else cells
+    return filled if len(filled) <= size else filled.sample(size, seed=0)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Whole numbers lose the ".0" that a spreadsheet or pandas gave them."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return pl.Series(cells.name, [None if cell is None else str(cell) for cell in cells], pl.String)
+    return cells.cast(pl.String)
+
+
+def filled_text(cells: pl.Series, blanks: tuple[str, ...] = BLANKS) -> pl.Series:
+    """Stripped text, null where the cell only says that it is empty."""
+    text = as_text(cells).str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(blanks), None)
+
+
+def category_text(cells: pl.Series) -> pl.Series:
+    """Categories in their own spelling. A clean column is returned as it is, without a copy."""
+    text = cells if cells.dtype == pl.Categorical else as_text(cells)
+    spellings = text.unique().drop_nulls().cast(pl.String)
+    tidy = filled_text(spellings, NO_CATEGORY)
+    return text if tidy.equals(spellings) else text.cast(pl.String).replace(spellings, tidy)
+
+
+def identifier_text(cells: pl.Series) -> pl.Series:
+    """
+    >>> identifier_text(pl.Series([" 596", "596.0", "'00596", "N/A"])).to_list()
+    ['596', '596', '00596', None]
+    """
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
+    text = as_text(cells)
+    if _all_plain(text):
+        return text
+    # Spreadsheets are told to keep leading zeros by '007 or ="007".
+    return filled_text(text).str.replace(r"""^(?:'(\d+)|="(\w+)"|(\d+)\.0+)$""", "${1}${2}${3}")
+
+
+def _all_plain(text: pl.Series) -> bool:
+    return bool(text.str.contains(r"^[0-9A-Za-z][0-9A-Za-z_-]*[0-9]$").all())
+
+
+def parse_labels(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """1 for fraud, 0 for legitimate, null otherwise; and which of the nulls were not simply unlabelled."""
+    if cells.dtype == pl.Boolean:
+        cells = cells.cast(pl.Int8)
+    if cells.dtype.is_numeric():
+        numbers = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        odd = ((numbers != 0) & (numbers != 1)).fill_null(False)
+        return (numbers.set(odd, None) if odd.any() else numbers).cast(pl.Int8), odd
+    text = filled_text(cells, _UNLABELLED)
+    keys = {cell: category_key(cell.replace(",", ".")) for cell in text.unique().drop_nulls()}
+    meanings = dict.fromkeys(_FRAUD, 1) | dict.fromkeys(_LEGITIMATE, 0)
+    if {"n", "l", "g"} & set(keys.values()):
+        meanings["f"] = 1  # F is "false" beside T, but "fraud" beside Normal, Legitimate or Genuine.
+    known = {cell: meanings[key] for cell, key in keys.items() if key in meanings and cell[0] not in "-."}
+    labels = text.replace_strict(known, default=None, return_dtype=pl.Int8)
+    return labels, labels.is_null() & text.is_not_null()
