@@ -4,11 +4,16 @@ import sys
 
 import typer
 
+from trustguard.cli import modelling
 from trustguard.cli.app import app
 from trustguard.errors import InputError
 
 commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 commands.command()(app)
+commands.command()(modelling.simulate)
+commands.command()(modelling.train)
+commands.command()(modelling.score)
+commands.command()(modelling.explain)
 
 
 @commands.callback()

@@ -1,0 +1,29 @@
+"""Drain simulation: honest outgoing payments, rewritten as a takeover that empties the account."""
+
+import polars as pl
+
+from trustguard.data.schema import Role, Schema
+from trustguard.errors import InputError
+
+_DRAINING_TYPE = r"(?i)transfer|cash.?out|withdraw|ibft|raast"
+SHARE = 0.05
+
+
+def drained_copies(rows: pl.DataFrame, schema: Schema, *, seed: int) -> pl.DataFrame:
+    """Copies of 5% of the legitimate transfers and cash-outs, labelled fraud. They keep their history."""
+    if not schema.has(Role.AMOUNT, Role.BALANCE_BEFORE):
+        raise InputError(
+            "Drain simulation needs an amount and the sender's balance before the payment. "
+            "Use SMOTE or class weights for this data."
+        )
+    label, before = schema[Role.LABEL], pl.col(schema[Role.BALANCE_BEFORE])
+    outgoing = rows.filter(pl.col(label) == 0, before.is_not_null())
+    if schema.has(Role.TYPE):
+        types = outgoing[schema[Role.TYPE]].cast(pl.String)
+        outgoing = outgoing.filter(types.str.contains(_DRAINING_TYPE))
+    if outgoing.is_empty():
+        raise InputError("Drain simulation found no transfers or cash-outs to copy. Use SMOTE instead.")
+    changes = {schema[Role.AMOUNT]: before, label: pl.lit(1, rows[label].dtype)}
+    if schema.has(Role.BALANCE_AFTER):
+        changes[schema[Role.BALANCE_AFTER]] = pl.lit(0.0)
+    return outgoing.sample(fraction=SHARE, seed=seed).with_columns(**changes)

@@ -1,0 +1,114 @@
+"""The balancing methods by name, and the training examples that each one leaves."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from trustguard.balancing.drain import drained_copies
+from trustguard.balancing.smote import smote_frauds
+from trustguard.features.feature_set import FeatureSet, Matrix
+from trustguard.features.timeline import Ints
+from trustguard.progress import Progress
+
+Labels = NDArray[np.int8]
+_AUTOMATIC_LEGITIMATE_ROWS = 250_000
+
+
+class Balance(StrEnum):
+    NONE = "none"
+    WEIGHTS = "weights"
+    UNDERSAMPLE = "undersample"
+    SMOTE = "smote"
+    DRAIN = "drain"
+    DRAIN_SMOTE = "drain-smote"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Balancing:
+    method: Balance = Balance.UNDERSAMPLE
+    smote_ratio: float = 0.3
+    """Frauds for each legitimate row after SMOTE."""
+    undersample_ratio: float | None = None
+    """Frauds for each legitimate row after undersampling. By default only a very large set is thinned."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    rows: int
+    frauds: int
+    fraud_rate: float
+    """As the classifier feels it, class weights included."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    matrix: Matrix
+    labels: Labels
+    fraud_weight: float = 1.0
+
+    @property
+    def weights(self) -> NDArray[np.float32]:
+        return np.where(self.labels == 1, self.fraud_weight, 1).astype(np.float32)
+
+
+def stage(name: str, labels: Labels, fraud_weight: float = 1.0) -> Stage:
+    frauds = int(labels.sum())
+    felt = frauds * fraud_weight
+    return Stage(name, len(labels), frauds, felt / (felt + len(labels) - frauds))
+
+
+def thinned(rows: Ints, labels: Labels, most_legitimate: int, seed: int) -> tuple[Ints, float]:
+    """Every fraud among `rows` and a sample of the rest, in order; and the sample's weight."""
+    fraud = labels[rows] == 1
+    legitimate = np.flatnonzero(~fraud)
+    if len(legitimate) <= most_legitimate:
+        return rows, 1.0
+    fraud[np.random.default_rng(seed).choice(legitimate, most_legitimate, replace=False, shuffle=False)] = (
+        True
+    )
+    return rows[fraud], len(legitimate) / most_legitimate
+
+
+def rows_to_learn(rows: Ints, labels: Labels, balancing: Balancing, seed: int) -> tuple[Ints, float]:
+    """Undersampling picks rows before their features are computed, which is what makes it quick."""
+    if balancing.method is not Balance.UNDERSAMPLE:
+        return rows, 1.0
+    frauds = int(labels[rows].sum())
+    if balancing.undersample_ratio:
+        return thinned(rows, labels, round(frauds / balancing.undersample_ratio), seed)
+    return thinned(rows, labels, max(_AUTOMATIC_LEGITIMATE_ROWS, 5 * frauds), seed)
+
+
+def balanced(
+    rows: pl.DataFrame,
+    real: Examples,
+    features: FeatureSet,
+    balancing: Balancing,
+    seed: int,
+    progress: Progress,
+) -> tuple[Examples, list[Stage]]:
+    """`real` holds the features of `rows`. Made-up frauds are appended after them."""
+    matrix, labels, stages = real.matrix, real.labels, []
+
+    def add(name: str, frauds: Matrix) -> None:
+        nonlocal matrix, labels
+        matrix, labels = np.vstack([matrix, frauds]), np.append(labels, np.ones(len(frauds), np.int8))
+        stages.append(stage(name, labels))
+
+    if balancing.method in (Balance.DRAIN, Balance.DRAIN_SMOTE):
+        progress("Simulating drains")
+        add(
+            "Drain simulation",
+            features.matrix(features.values(drained_copies(rows, features.schema, seed=seed))),
+        )
+    if balancing.method in (Balance.SMOTE, Balance.DRAIN_SMOTE):
+        progress("Oversampling with SMOTE")
+        add("SMOTE", smote_frauds(matrix, labels, features.discrete, ratio=balancing.smote_ratio, seed=seed))
+    if balancing.method is Balance.WEIGHTS:
+        weight = float((labels == 0).sum() / labels.sum())
+        return Examples(matrix, labels, weight), [stage("Class weights", labels, weight)]
+    return Examples(matrix, labels), stages

@@ -1,0 +1,164 @@
+"""Commands that work on files alone: simulate, train, score and explain."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trustguard.cli.console import print_json, progress_bars
+from trustguard.errors import InputError
+
+Table = Annotated[Path, typer.Argument(metavar="FILE", help="Transactions: CSV, Parquet or Excel.")]
+Model = Annotated[Path, typer.Option("--model", metavar="BUNDLE", help="A bundle from `trustguard train`.")]
+OutTable = Annotated[Path, typer.Option("--out", help="Where to write: .csv, .parquet or .xlsx.")]
+History = Annotated[Path | None, typer.Option(help="Earlier transactions, in the same columns.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+_SHOWN_CONTRIBUTIONS = 10
+
+
+def simulate(
+    out: OutTable, rows: Annotated[int, typer.Option(min=1, help="How many rows.")] = 100_000, seed: Seed = 0
+) -> None:
+    """Write labelled, simulated mobile-money traffic in PaySim's columns."""
+    from trustguard.data import simulator
+    from trustguard.data.writing import check_writable, write_table
+
+    check_writable(out)
+    with progress_bars() as progress:
+        progress("Simulating")
+        frame = simulator.simulate(rows, seed=seed)
+        progress("Writing")
+        write_table(frame, out)
+    print(f"Wrote {frame.height:,} simulated transactions to {out}.", file=sys.stderr)
+
+
+def train(
+    file: Table,
+    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="Where to write the model, such as model.tgm.")],
+    label: Annotated[str | None, typer.Option(metavar="COL", help="The column that marks fraud.")] = None,
+    model: Annotated[str | None, typer.Option(help="xgboost, random-forest, logistic or ann.")] = None,
+    balance: Annotated[
+        str | None, typer.Option(help="none, weights, undersample, smote, drain, drain-smote or gan.")
+    ] = None,
+    smote_ratio: Annotated[
+        float | None, typer.Option(help="Frauds for each legitimate row after SMOTE.")
+    ] = None,
+    recipe: Annotated[str, typer.Option(help="default, trustguard-ai or sparkov-ann.")] = "default",
+    split: Annotated[str | None, typer.Option(help="time or random.")] = None,
+    test: Annotated[Path | None, typer.Option(help="Test on this file instead of the last fifth.")] = None,
+    no_history: Annotated[bool, typer.Option("--no-history", help="Leave account history out.")] = False,
+    legit_weight: Annotated[
+        float, typer.Option(min=1, help="How many legitimate rows each one in a sampled extract stands for.")
+    ] = 1.0,
+    moment: Annotated[str | None, typer.Option(help="Score before or after a payment settles.")] = None,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Use a column that is left out.")
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out.")] = None,
+    label_delay_days: Annotated[float | None, typer.Option(help="When an undated label is known.")] = None,
+    folds: Annotated[int | None, typer.Option(help="Cross-validation folds; 0 for none.")] = None,
+    search_seconds: Annotated[float | None, typer.Option(help="Time for a hyperparameter search.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Train a model, test it, save it as a bundle and print its card."""
+    from trustguard.models import training
+    from trustguard.models.card_text import card_text
+
+    chosen = {
+        "model": model,
+        "balance": balance,
+        "smote_ratio": smote_ratio,
+        "split": split,
+        "history": False if no_history else None,
+        "moment": moment,
+        "include": include,
+        "exclude": exclude,
+        "label_delay_days": label_delay_days,
+        "folds": folds,
+        "search_seconds": search_seconds,
+        "seed": seed,
+    }
+    _keep_inputs(out, file, test)
+    with progress_bars() as progress:
+        bundle = training.train(
+            file,
+            label=label,
+            legit_weight=legit_weight,
+            recipe=recipe,
+            test=test,
+            progress=progress,
+            **{name: value for name, value in chosen.items() if value is not None},
+        )
+    bundle.save(out)
+    if as_json:
+        print_json({"version": bundle.version, **vars(bundle.card)})
+    else:
+        print(card_text(bundle))
+
+
+def score(file: Table, model: Model, out: OutTable, history: History = None) -> None:
+    """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
+    from trustguard.data.writing import check_writable, write_table
+    from trustguard.models.bundle import load_bundle
+    from trustguard.scoring import scores
+
+    _keep_inputs(out, model, history)
+    check_writable(out)
+    bundle = load_bundle(model)
+    with progress_bars() as progress:
+        scored = scores.score(bundle, file, history=history, progress=progress)
+        progress("Writing")
+        write_table(scored, out)
+    unscored = scored["fraud_probability"].null_count()
+    summary = f"Scored {scored.height - unscored:,} of {scored.height:,} rows into {out}."
+    summary += f" Alerts: {scored['alert'].sum():,}."
+    if (noticed := scored["problem"].is_not_null()).any():
+        first = noticed.arg_true()[0]
+        summary += f" Rows with a problem: {noticed.sum():,}. Row {first + 1:,}: {scored['problem'][first]}."
+    print(summary, file=sys.stderr)
+    if bundle.card.simulated:
+        print("This model was trained on simulated data.", file=sys.stderr)
+
+
+def explain(
+    file: Table,
+    model: Model,
+    row: Annotated[int, typer.Option(help="Which row, counted from 1.")] = 1,
+    history: History = None,
+    as_json: Json = False,
+) -> None:
+    """Show why one row scored as it did."""
+    from trustguard.models.bundle import load_bundle
+    from trustguard.scoring import explanations
+
+    with progress_bars() as progress:
+        progress("Explaining")
+        result = explanations.explain(load_bundle(model), file, row=row, history=history)
+    if as_json:
+        shown = {name: value for name, value in vars(result).items() if name not in ("schema", "transaction")}
+        print_json({**shown, "simulated": result.schema.simulated})
+        return
+    verdict = "alert" if result.alert else "no alert"
+    print(f"Row {row:,}: {result.tier} risk, {verdict}. Probability of fraud: {result.probability:.2%}.")
+    for title, facts in (
+        ("Raises it", result.reasons),
+        ("Lowers it", result.reassurances),
+        ("Check", result.problems),
+    ):
+        if facts:
+            print(f"{title}: {'; '.join(facts)}.")
+    if result.history_rows == 0:
+        print("The account has no earlier transactions here.")
+    if result.schema.simulated:
+        print("This model was trained on simulated data.")
+    print(f"\nSHAP values, in {result.scale}, from {result.base:.3f} to {result.output:.3f}")
+    for part in result.contributions[:_SHOWN_CONTRIBUTIONS]:
+        print(f"{part.shap:>+9.3f}  {part.label}: {part.shown}")
+
+
+def _keep_inputs(out: Path, *inputs: Path | None) -> None:
+    if any(path and path.resolve() == out.resolve() for path in inputs):
+        raise InputError(f"Writing to '{out}' would overwrite an input. Give --out another name.")

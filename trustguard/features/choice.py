@@ -1,0 +1,99 @@
+"""Which columns a model may learn from, and the reason for each that it may not."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import polars as pl
+
+from trustguard.data.schema import BALANCES, SETTLED_BALANCES, Column, Kind, Role, Schema
+from trustguard.errors import InputError
+from trustguard.features.leaks import leaking_columns
+from trustguard.features.row_features import INPUT_ROLES
+
+_NOT_INPUTS = {
+    Role.TIME: "A raw timestamp says when the data was taken, not what fraud looks like.",
+    Role.ACCOUNT: "An identifier: a model would memorise accounts.",
+    Role.COUNTERPARTY: "An identifier: a model would memorise counterparties.",
+    Role.ID: "An identifier of the row.",
+    Role.BIRTH_DATE: "A birth date identifies a customer; only the age is used.",
+    Role.LABEL_DATE: "It is known only once the label is.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureChoice:
+    kind: Literal["all", "twelve", "numeric"] = "all"
+    """`twelve` and `numeric` are the inputs of the published recipes."""
+    derived: bool = True
+    history: bool = True
+    balances: bool = True
+    moment: Literal["before", "after"] = "after"
+    """Whether scoring happens before or after the payment settles."""
+    include: tuple[str, ...] = ()
+    """Columns to learn from although they would be left out."""
+    exclude: tuple[str, ...] = ()
+    label_delay_days: float = 7.0
+
+
+def overruled(schema: Schema, choice: FeatureChoice, frame: pl.DataFrame) -> tuple[Schema, tuple[str, ...]]:
+    """The schema as the user's choice changes it, and the columns taken in against the usual rules."""
+    names = [column.name for column in schema.columns if column.role is not Role.LABEL]
+    for name in (*choice.include, *choice.exclude):
+        if name not in names:
+            raise InputError(f"There is no input column '{name}'. Choose from: {', '.join(names)}.")
+    included = {
+        "all": [],
+        "twelve": [schema.name(Role.TIME)],
+        "numeric": [name for name in names if name in frame.columns and frame[name].dtype.is_numeric()],
+    }[choice.kind]
+    taken = tuple(name for name in names if name in (*included, *choice.include))
+    columns = tuple(_as_input(column, frame) if column.name in taken else column for column in schema.columns)
+    return _without(replace(schema, columns=columns), _declined(columns, choice)), taken
+
+
+def screened(schema: Schema, choice: FeatureChoice, training: pl.DataFrame) -> Schema:
+    """The schema without the columns that give the label away in the training rows."""
+    leaks = leaking_columns(training, schema)
+    return _without(schema, {name: why for name, why in leaks.items() if name not in choice.include})
+
+
+def left_out(schema: Schema, taken: tuple[str, ...] = ()) -> dict[str, str]:
+    """Each column that is no input by itself, with the reason."""
+    return {
+        column.name: column.reason or _NOT_INPUTS.get(column.role, "It is marked as ignored.")
+        for column in schema.columns
+        if column.role is Role.IGNORED or (column.role in _NOT_INPUTS and column.name not in taken)
+    }
+
+
+def _as_input(column: Column, frame: pl.DataFrame) -> Column:
+    if column.role is not Role.IGNORED:
+        return column
+    numeric = column.name in frame.columns and frame[column.name].dtype.is_numeric()
+    kind = Kind.NUMBER if numeric else Kind.CATEGORY if column.kind is Kind.TEXT else column.kind
+    return Column(column.name, Role.INPUT, kind)
+
+
+def _declined(columns: tuple[Column, ...], choice: FeatureChoice) -> dict[str, str]:
+    reasons = dict.fromkeys(choice.exclude, "You left it out.")
+    for column in columns:
+        if column.role in BALANCES and not choice.balances:
+            reasons[column.name] = "This model is trained without balances."
+        elif column.role in SETTLED_BALANCES and choice.moment == "before":
+            reasons[column.name] = "It is known only after the payment settles."
+        elif column.name in choice.include or column.role not in INPUT_ROLES:
+            continue
+        elif choice.kind == "numeric" and column.kind is not Kind.NUMBER:
+            reasons[column.name] = "The published recipe takes numeric columns only."
+        elif choice.kind == "twelve" and column.role is Role.INPUT:
+            reasons[column.name] = "It is not among the published recipe's inputs."
+    return reasons
+
+
+def _without(schema: Schema, reasons: Mapping[str, str]) -> Schema:
+    columns = tuple(
+        replace(column, role=Role.IGNORED, reason=reasons[column.name]) if column.name in reasons else column
+        for column in schema.columns
+    )
+    return replace(schema, columns=columns)

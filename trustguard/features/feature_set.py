@@ -1,0 +1,174 @@
+"""The fitted features of one model: rows to readable values, and values to the matrix that it reads."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from trustguard.data.schema import Column, Role, Schema
+from trustguard.data.values import category_key
+from trustguard.errors import InputError
+from trustguard.features.choice import FeatureChoice
+from trustguard.features.feature import Feature, Unit
+from trustguard.features.history import ENTITIES, HistoryRules
+from trustguard.features.history_features import history_features
+from trustguard.features.row_features import INPUT_ROLES, USUAL_FOR_TYPE, column_feature, derived_features
+
+Matrix = NDArray[np.float32]
+MOST_CATEGORIES = 200
+_MOST_INDICATORS = 64
+_PUBLISHED_DERIVED = ("balanceDiff", "amount_ratio")
+_FLOAT32_LIMIT = 1e30
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    schema: Schema
+    columns: tuple[str, ...]
+    """Columns that are features as they stand."""
+    computed: tuple[str, ...]
+    history: HistoryRules | None
+    categories: dict[str, tuple[str, ...]]
+    """The values seen in training, most common first."""
+    usual_amounts: tuple[float | None, ...]
+    """The median legitimate amount of each type, in the order of its categories."""
+    drop_first: bool = False
+
+    @classmethod
+    def fit(
+        cls,
+        rows: pl.DataFrame,
+        schema: Schema,
+        choice: FeatureChoice,
+        taken: tuple[str, ...],
+        history: HistoryRules | None,
+    ) -> Self:
+        """Learn categories and norms from training rows, and keep the features that vary in them."""
+        columns = tuple(
+            column.name
+            for column in schema.columns
+            if column.role in INPUT_ROLES or (column.name in taken and column.role is not Role.IGNORED)
+        )
+        allowed = (
+            {"all": None, "twelve": _PUBLISHED_DERIVED, "numeric": ()}[choice.kind] if choice.derived else ()
+        )
+        computed = [f.name for f in derived_features(schema) if allowed is None or f.name in allowed]
+        computed += [feature.name for feature in history_features(schema, history)] if history else []
+        draft = cls(schema, columns, tuple(computed), history, {}, (), drop_first=choice.kind == "twelve")
+        categories = {
+            feature.name: _common_values(rows[feature.name])
+            for feature in draft.features
+            if feature.unit is Unit.CATEGORY
+        }
+        draft = replace(draft, categories=categories)
+        draft = replace(draft, usual_amounts=draft._median_amounts(rows))
+        values = draft.values(rows)
+        constant = {name for name in values.columns if values[name].eq_missing(values[name].head(1)).all()}
+        if len(constant) == values.width:
+            raise InputError("No column is left to learn from. Add inputs such as the amount, type or time.")
+        return replace(
+            draft,
+            columns=tuple(name for name in columns if name not in constant),
+            computed=tuple(name for name in computed if draft._unclashed(name) not in constant),
+        )
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        known = [*derived_features(self.schema)]
+        known += history_features(self.schema, self.history) if self.history else []
+        by_name = {feature.name: feature for feature in known}
+        columns = {column.name: column for column in self.schema.columns}
+        return (
+            *(column_feature(columns[name], self.schema) for name in self.columns),
+            *(replace(by_name[name], name=self._unclashed(name)) for name in self.computed),
+        )
+
+    @cached_property
+    def inputs(self) -> tuple[Column, ...]:
+        """The columns that scoring needs."""
+        needed = {name for feature in self.features for name in feature.formula.meta.root_names()}
+        if USUAL_FOR_TYPE in needed:
+            needed.add(self.schema[Role.TYPE])
+        if self.history:
+            needed.update(self.schema[role] for role in (Role.TIME, *ENTITIES) if self.schema.has(role))
+        if self.schema.name(Role.TIME) in needed and self.schema.has(Role.TIME_OF_DAY):
+            needed.add(self.schema[Role.TIME_OF_DAY])
+        return tuple(column for column in self.schema.columns if column.name in needed)
+
+    @cached_property
+    def owners(self) -> NDArray[np.intp]:
+        """For each matrix column, the position of its feature."""
+        widths = [len(self.indicators(f.name)) if f.unit is Unit.CATEGORY else 1 for f in self.features]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def discrete(self) -> NDArray[np.bool_]:
+        """Which matrix columns hold only 0 or 1."""
+        return np.array([f.unit in (Unit.CATEGORY, Unit.FLAG) for f in self.features])[self.owners]
+
+    def indicators(self, name: str) -> range:
+        """Which of a column's categories have a matrix column of their own."""
+        count = min(len(self.categories[name]), _MOST_INDICATORS)
+        return range(int(self.drop_first and count > 1), count)
+
+    def values(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """One column for each feature; null where it cannot be known."""
+        if "amount_vs_type" in self.computed:
+            usual = pl.Series(USUAL_FOR_TYPE, [*self.usual_amounts, None], pl.Float64)
+            rows = rows.with_columns(usual[self.codes(rows[self.schema[Role.TYPE]])])
+        return rows.select(self._formulas)
+
+    def matrix(self, values: pl.DataFrame) -> Matrix:
+        matrix = np.empty((len(self.owners), values.height), np.float32)
+        for position, feature in enumerate(self.features):
+            start = np.searchsorted(self.owners, position)
+            if feature.unit is Unit.CATEGORY:
+                codes = self.codes(values[feature.name])
+                for offset, code in enumerate(self.indicators(feature.name)):
+                    matrix[start + offset] = codes == code
+            else:
+                matrix[start] = values[feature.name].to_numpy()
+        return np.ascontiguousarray(matrix.T)
+
+    def codes(self, cells: pl.Series) -> NDArray[np.int32]:
+        """Each cell's position among the known categories, whatever its spelling; -1 if blank or unknown."""
+        known = {category_key(value): code for code, value in enumerate(self.categories[cells.name])}
+        cells = cells.cast(pl.String)
+        spellings = cells.unique().drop_nulls()
+        codes = pl.Series([known.get(category_key(value), -1) for value in spellings], dtype=pl.Int32)
+        return cells.replace_strict(spellings, codes, default=-1, return_dtype=pl.Int32).to_numpy()
+
+    @cached_property
+    def _formulas(self) -> list[pl.Expr]:
+        return [
+            (f.formula if f.unit is Unit.CATEGORY else _finite(f.formula)).alias(f.name)
+            for f in self.features
+        ]
+
+    def _unclashed(self, name: str) -> str:
+        """A file may have its own column called `hour` or `age`."""
+        return f"{name} (computed)" if any(column.name == name for column in self.schema.columns) else name
+
+    def _median_amounts(self, rows: pl.DataFrame) -> tuple[float | None, ...]:
+        if "amount_vs_type" not in self.computed:
+            return ()
+        legitimate = rows.filter(pl.col(self.schema[Role.LABEL]) == 0)
+        types = legitimate[self.schema[Role.TYPE]]
+        amounts = pl.DataFrame({"code": self.codes(types), "amount": legitimate[self.schema[Role.AMOUNT]]})
+        medians = dict(amounts.group_by("code").agg(pl.col("amount").median().round_sig_figs(3)).rows())
+        return tuple(medians.get(code) or None for code in range(len(self.categories[types.name])))
+
+
+def _common_values(cells: pl.Series) -> tuple[str, ...]:
+    counts = cells.cast(pl.String).drop_nulls().alias("value").value_counts()
+    spellings: dict[str, str] = {}
+    for value in counts.sort("count", "value", descending=[True, False])["value"].head(MOST_CATEGORIES):
+        spellings.setdefault(category_key(value), value)
+    return tuple(spellings.values())
+
+
+def _finite(formula: pl.Expr) -> pl.Expr:
+    return formula.cast(pl.Float64).fill_nan(None).clip(-_FLOAT32_LIMIT, _FLOAT32_LIMIT)

@@ -1,0 +1,180 @@
+"""What each account and counterparty had done strictly before a transaction.
+
+There is one pass for each entity key, and a pass reads only the rows of that key.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from trustguard.data.schema import Role, Schema
+from trustguard.data.values import identifier_text
+from trustguard.errors import InputError
+from trustguard.features.timeline import Ints, Timeline
+
+HOUR = 3600
+DAY = 24 * HOUR
+WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
+LABEL_WINDOWS = ("week", "month")
+ENTITIES = (Role.ACCOUNT, Role.COUNTERPARTY)
+PREFIX = "history:"
+EARLIER_ROWS = f"{PREFIX}rows"
+_NOBODY = -1
+_CENTS = 100
+
+Columns = Iterator[tuple[str, NDArray[np.number]]]
+
+
+@dataclass(frozen=True)
+class HistoryRules:
+    label_delay_days: float = 7.0
+    """How long after a transaction its label is known, where the label has no date."""
+    accounts_receive: bool = False
+    """Whether an id means the same party as an account and as a counterparty."""
+
+
+def supports_history(schema: Schema) -> bool:
+    """A sample holds only part of each account's rows, and those are rich in fraud: history would leak."""
+    return schema.has(Role.TIME) and any(map(schema.has, ENTITIES)) and schema.legit_weight <= 1
+
+
+def accounts_receive(frame: pl.DataFrame, schema: Schema) -> bool:
+    """Customer 5 is not terminal 5: ids are shared only if they overlap and are not mere counters."""
+    if not schema.has(*ENTITIES, Role.AMOUNT):
+        return False
+    payers, payees = (identifier_text(frame[schema[role]].head(200_000)).drop_nulls() for role in ENTITIES)
+    common = payees.filter(payees.is_in(payers.implode()))
+    return not common.str.contains(r"^\d{1,6}$").all()
+
+
+class History:
+    """An index over conformed transactions that answers for any of their rows."""
+
+    def __init__(self, frame: pl.DataFrame, schema: Schema, rules: HistoryRules) -> None:
+        self._rules = rules
+        seconds = frame.select(schema.seconds().floor()).to_series()
+        dated = seconds.is_not_null().to_numpy()
+        origin = (seconds.min() or 0) - WINDOWS["month"]  # type: ignore[operator]
+        self._time = (seconds - origin).fill_null(0).cast(pl.Int64).to_numpy()
+        self._span = int(self._time.max(initial=0)) + WINDOWS["week"] + 2
+        if 2 * frame.height * self._span >= 2**63:
+            raise InputError(f"The times in '{schema[Role.TIME]}' span too long a period. Check their unit.")
+        self._keys = {
+            role: np.where(dated, key, _NOBODY) for role, key in _entity_keys(frame, schema).items()
+        }
+
+        cents = _cents(frame, schema)
+        self._payments = {role: self._timeline(key, self._time, cents) for role, key in self._keys.items()}
+        known, fraud = self._known_labels(frame, schema, origin)
+        self._labels = {
+            role: [self._timeline(np.where(fraud == outcome, key, _NOBODY), known) for outcome in (1, 0)]
+            for role, key in self._keys.items()
+        }
+        if schema.has(*ENTITIES):
+            self._index_pairs()
+
+    def columns(self, rows: Ints) -> pl.DataFrame:
+        """The history of each of `rows`; null where the entity or the time is blank."""
+        found: dict[str, NDArray[np.float32]] = {}
+        for role, key in self._keys.items():
+            stamps = self._stamps(key[rows], self._time[rows])
+            # Asking in order keeps the binary searches in the processor's cache.
+            order = np.argsort(stamps)
+            order = order[stamps[order] >= 0]
+            for name, values in self._entity_columns(role, stamps[order]):
+                found[name] = np.full(len(rows), np.nan, np.float32)
+                found[name][order] = values
+        if len(self._keys) == len(ENTITIES):
+            found["new_payee"] = self._new_payee[rows]
+        found["rows"] = np.nan_to_num(found[f"{next(iter(self._keys))}_rows"])
+        return pl.DataFrame({PREFIX + name: values for name, values in found.items()}, nan_to_null=True)
+
+    def _entity_columns(self, role: Role, now: Ints) -> Columns:
+        payments = self._payments[role]
+        first, end = payments.start(now), payments.before(now)
+        yield f"{role}_rows", end - first
+        yield f"{role}_usual_amount", _ratio(payments.total(first, end) / _CENTS, end - first)
+        yield f"{role}_idle", payments.since_last(now, end)
+        for window, length in WINDOWS.items():
+            start = payments.before(now - length)
+            yield f"{role}_count_{window}", end - start
+            yield f"{role}_amount_{window}", payments.total(start, end) / _CENTS
+        yield from self._label_columns(role, now)
+        if role is Role.ACCOUNT and self._rules.accounts_receive:
+            received = self._payments[Role.COUNTERPARTY]
+            yield "inflow_day", received.total(received.before(now - DAY), received.before(now)) / _CENTS
+        if role is Role.COUNTERPARTY and Role.ACCOUNT in self._keys:
+            yield "senders_week", payments.before(now) - self._senders_gone.before(now)
+
+    def _label_columns(self, role: Role, now: Ints) -> Columns:
+        frauds, goods = self._labels[role]
+        fraud_end, good_end = frauds.before(now), goods.before(now)
+        yield f"{role}_since_fraud", frauds.since_last(now, fraud_end)
+        yield f"{role}_since_good", goods.since_last(now, good_end)
+        for window in LABEL_WINDOWS:
+            fraud_count = fraud_end - frauds.before(now - WINDOWS[window])
+            good_count = good_end - goods.before(now - WINDOWS[window])
+            yield f"{role}_fraud_rate_{window}", _ratio(fraud_count, fraud_count + good_count)
+
+    def _index_pairs(self) -> None:
+        payer, payee = (self._keys[role] for role in ENTITIES)
+        rows = np.flatnonzero((payer != _NOBODY) & (payee != _NOBODY))
+        pair = _dense(payer[rows] * (payee.max(initial=0) + 1) + payee[rows])
+        order = np.argsort(self._stamps(pair, self._time[rows]))
+        rows, pair = rows[order], pair[order]
+        time = self._time[rows]
+        opens = np.diff(pair, prepend=_NOBODY) != 0
+        self._new_payee = np.full(len(payer), np.nan, np.float32)
+        self._new_payee[rows] = time == time[opens][pair]
+        # A payment stands for its sender for a week, or until that sender pays again; with no sender, never.
+        ends = time + WINDOWS["week"]
+        ends[:-1] = np.where(opens[1:], ends[:-1], np.minimum(ends[:-1], time[1:]))
+        gone = self._time.copy()
+        gone[rows] = ends
+        self._senders_gone = self._timeline(payee, gone)
+
+    def _known_labels(self, frame: pl.DataFrame, schema: Schema, origin: float) -> tuple[Ints, Ints]:
+        """The second from which each label may be used, and the label (-1 where there is none)."""
+        known = self._time + round(self._rules.label_delay_days * DAY)
+        if schema.has(Role.LABEL_DATE):
+            dates = frame.select(schema.seconds(Role.LABEL_DATE).floor() - origin).to_series().to_numpy()
+            known = np.where(np.isnan(dates), known, np.maximum(dates, self._time)).astype(np.int64)
+        return np.minimum(known, self._span - 1), frame[schema[Role.LABEL]].fill_null(-1).to_numpy()
+
+    def _timeline(self, key: Ints, time: Ints, values: Ints | None = None) -> Timeline:
+        present = key != _NOBODY
+        stamps = self._stamps(key, time)[present]
+        return Timeline(stamps, self._span, None if values is None else values[present])
+
+    def _stamps(self, key: Ints, time: Ints) -> Ints:
+        return key * self._span + time
+
+
+def _entity_keys(frame: pl.DataFrame, schema: Schema) -> dict[Role, Ints]:
+    """Small whole numbers for the ids, the same for an id in either column."""
+    ids = {role: frame[schema[role]] for role in ENTITIES if schema.has(role)}
+    if len({column.dtype for column in ids.values()}) > 1:
+        ids = {role: identifier_text(column) for role, column in ids.items()}
+    keys = _dense(np.concatenate([column.hash().to_numpy() for column in ids.values()]))
+    return {
+        role: np.where(column.is_null().to_numpy(), _NOBODY, key)
+        for (role, column), key in zip(ids.items(), np.split(keys, len(ids)), strict=True)
+    }
+
+
+def _dense(values: NDArray[np.integer]) -> Ints:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _cents(frame: pl.DataFrame, schema: Schema) -> Ints:
+    if not schema.has(Role.AMOUNT):
+        return np.zeros(frame.height, np.int64)
+    amounts = frame[schema[Role.AMOUNT]].cast(pl.Float64).abs()
+    return (amounts * _CENTS).round().cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+
+
+def _ratio(part: NDArray[np.number], whole: Ints) -> NDArray[np.float64]:
+    return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)

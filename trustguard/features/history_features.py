@@ -1,0 +1,115 @@
+"""The features that a model draws from the history columns."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from trustguard.data.schema import Role, Schema
+from trustguard.features.feature import Feature, Unit
+from trustguard.features.history import ENTITIES, LABEL_WINDOWS, PREFIX, WINDOWS, HistoryRules
+
+
+def history_features(schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
+    for role in filter(schema.has, ENTITIES):
+        yield from _activity(role, with_amounts=schema.has(Role.AMOUNT))
+        yield from _known_outcomes(role)
+    if schema.has(Role.ACCOUNT, Role.AMOUNT):
+        yield from _against_habit(pl.col(schema[Role.AMOUNT]).abs(), rules)
+    if schema.has(*ENTITIES):
+        yield _stored(
+            "new_payee",
+            "New payee",
+            Unit.FLAG,
+            "the account has never paid this counterparty before",
+            "the account has paid this counterparty before",
+        )
+        yield _stored(
+            "senders_week",
+            "Counterparty: senders in the last week",
+            Unit.NUMBER,
+            "{} account(s) paid the counterparty in the last week",
+        )
+
+
+def _activity(role: Role, *, with_amounts: bool) -> Iterator[Feature]:
+    who, verb = role.capitalize(), "moved" if role is Role.ACCOUNT else "received"
+    for window in WINDOWS:
+        yield _stored(
+            f"{role}_count_{window}",
+            f"{who}: payments in the last {window}",
+            Unit.NUMBER,
+            f"the {role} had {{}} payment(s) in the last {window}",
+        )
+        if with_amounts:
+            yield _stored(
+                f"{role}_amount_{window}",
+                f"{who}: amount in the last {window}",
+                Unit.MONEY,
+                f"the {role} {verb} {{}} in the last {window}",
+            )
+    yield _stored(
+        f"{role}_idle",
+        f"{who}: time since last payment",
+        Unit.SECONDS,
+        f"the {role}'s last payment was {{}} earlier",
+        f"the {role} has no earlier payments",
+    )
+
+
+def _known_outcomes(role: Role) -> Iterator[Feature]:
+    who = role.capitalize()
+    for outcome, words in (("fraud", "fraud"), ("good", "good payment")):
+        yield _stored(
+            f"{role}_since_{outcome}",
+            f"{who}: time since a known {words}",
+            Unit.SECONDS,
+            f"the {role}'s latest {words} became known {{}} earlier",
+            f"the {role} has no known {words}",
+        )
+    for window in LABEL_WINDOWS:
+        yield _stored(
+            f"{role}_fraud_rate_{window}",
+            f"{who}: known fraud rate, last {window}",
+            Unit.SHARE,
+            f"{{}} of the {role}'s payments labelled in the last {window} were fraud",
+            f"none of the {role}'s payments was labelled in the last {window}",
+        )
+
+
+def _against_habit(amount: pl.Expr, rules: HistoryRules) -> Iterator[Feature]:
+    """Computed from the row's own amount, so that they stay true for a made-up row."""
+    usual = _positive("account_usual_amount")
+    yield Feature(
+        "amount_vs_norm",
+        "Amount against the account's norm",
+        Unit.TIMES,
+        amount / usual,
+        "the amount is {} the account's usual",
+        "the account has no usual amount yet",
+    )
+    yield Feature(
+        "week_vs_norm",
+        "Last week's amounts against the norm",
+        Unit.TIMES,
+        pl.col(f"{PREFIX}account_amount_week") / _positive("account_count_week") / usual,
+        "the account's payments in the last week averaged {} its usual",
+        "the account made no payment in the last week",
+    )
+    if rules.accounts_receive:
+        yield Feature(
+            "inflow_passed_on",
+            "Amount against the last day's inflow",
+            Unit.SHARE,
+            amount / _positive("inflow_day"),
+            "the amount is {} of what the account received in the last day",
+            "the account received nothing in the last day",
+        )
+
+
+def _stored(name: str, label: str, unit: Unit, phrase: str, otherwise: str = "") -> Feature:
+    return Feature(name, label, unit, pl.col(PREFIX + name), phrase, otherwise)
+
+
+def _positive(name: str) -> pl.Expr:
+    column = pl.col(PREFIX + name)
+    return pl.when(column > 0).then(column)

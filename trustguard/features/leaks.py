@@ -1,0 +1,54 @@
+"""Columns that give the label away: they look perfect in training and are not there when it counts."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from trustguard.data.schema import Role, Schema
+
+_LEGITIMATE_ROWS = 200_000
+_FEWEST_FRAUDS = 5
+_FEW_VALUES = 50
+_VERDICT_NAME = re.compile(r"flagged|chargeback_?(flag|status|reason|code)?$", re.IGNORECASE)
+
+
+def leaking_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
+    """The reason for each input of a conformed, labelled frame that should not be learnt from."""
+    names = [column.name for column in schema.columns if column.role in (Role.INPUT, Role.TYPE)]
+    label = frame[schema[Role.LABEL]]
+    legitimate_rows = (label == 0).arg_true()
+    stride = max(1, len(legitimate_rows) // _LEGITIMATE_ROWS)
+    fraud_rows, legitimate_rows = (label == 1).arg_true(), legitimate_rows.gather_every(stride)
+    if len(fraud_rows) < _FEWEST_FRAUDS or legitimate_rows.is_empty():
+        return {}
+    reasons = {
+        name: _evidence(frame[name][fraud_rows], frame[name][legitimate_rows], stride * schema.legit_weight)
+        or (_VERDICT_NAME.search(name) and "Its name says that it is another system's verdict.")
+        for name in names
+    }
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _evidence(frauds: pl.Series, legitimate: pl.Series, weight: float) -> str:
+    if abs(frauds.null_count() / len(frauds) - legitimate.null_count() / len(legitimate)) > 0.98:
+        return "It gives the label away: whether it is blank tells fraud from legitimate."
+    usual = legitimate.mode().head(1)
+    unusual_frauds, unusual_legitimate = (int(rows.ne_missing(usual).sum()) for rows in (frauds, legitimate))
+    if unusual_frauds >= _FEWEST_FRAUDS and unusual_legitimate * weight <= unusual_frauds / 50:
+        return f"It gives the label away: it is set on {unusual_frauds:,} frauds and on next to nothing else."
+    if frauds.n_unique() <= min(_FEW_VALUES, len(frauds) / 5):
+        only_in_frauds = ~frauds.is_in(legitimate.unique().implode(), nulls_equal=True)
+        if only_in_frauds.sum() >= 0.95 * len(frauds):
+            return "It gives the label away: frauds have values that no legitimate row has."
+    elif frauds.dtype.is_numeric() and _separated(frauds, legitimate):
+        return "It gives the label away: one cut on it tells fraud from legitimate almost without error."
+    return ""
+
+
+def _separated(frauds: pl.Series, legitimate: pl.Series) -> bool:
+    fraud_values, values = frauds.drop_nulls().to_numpy(), legitimate.drop_nulls().to_numpy()
+    if not len(values):
+        return False
+    low, high = np.quantile(values, [0.001, 0.999])
+    return bool(max((fraud_values < low).sum(), (fraud_values > high).sum()) >= 0.99 * len(frauds))

@@ -1,0 +1,77 @@
+"""The one path from conformed rows to rows with their history, for training, a batch and a single payment."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from trustguard.data.schema import Role, Schema
+from trustguard.data.values import identifier_text
+from trustguard.features.history import ENTITIES, History, HistoryRules
+from trustguard.features.timeline import Ints
+
+CHUNK_ROWS = 200_000
+_CONTENT = (Role.TIME, *ENTITIES, Role.AMOUNT)
+_LABELS = (Role.LABEL, Role.LABEL_DATE)
+
+
+class Transactions:
+    def __init__(
+        self,
+        frame: pl.DataFrame,
+        schema: Schema,
+        rules: HistoryRules | None,
+        earlier: pl.DataFrame | None = None,
+    ) -> None:
+        """`earlier` adds to the history that the frame's own rows give one another."""
+        self.frame = frame.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
+        self.rules = rules
+        self._history = None
+        if rules:
+            known = self.frame if earlier is None or earlier.is_empty() else _merged(frame, earlier, schema)
+            self._history = History(known, schema, rules)
+
+    def rows(self, rows: Ints) -> pl.DataFrame:
+        picked = self.frame[rows]
+        return picked.hstack(self._history.columns(rows)) if self._history else picked
+
+    def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints, pl.DataFrame]]:
+        """The rows a part at a time, so that memory does not grow with the number of features."""
+        rows = np.arange(self.frame.height) if rows is None else rows
+        for start in range(0, len(rows), CHUNK_ROWS):
+            part = rows[start : start + CHUNK_ROWS]
+            yield part, self.rows(part)
+
+
+def _merged(frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """The frame's rows, then the other earlier ones. A row in both counts once and keeps its label."""
+    key = [schema[role] for role in _CONTENT if schema.has(role)]
+    labels = [schema[role] for role in _LABELS if schema.has(role)]
+    content = [*key, *labels]
+    if schema.has(Role.ID) and not any(table[schema[Role.ID]].has_nulls() for table in (frame, earlier)):
+        key.append(schema[Role.ID])
+    frame, earlier = (table.select(*key, *labels) for table in (frame, earlier))
+    ids = {schema.name(role) for role in (*ENTITIES, Role.ID)}
+    for name in key:
+        if frame[name].dtype != earlier[name].dtype:
+            frame, earlier = (
+                table.with_columns(
+                    identifier_text(table[name]) if name in ids else table[name].cast(pl.Float64)
+                )
+                for table in (frame, earlier)
+            )
+    occurrence = "history:occurrence"
+    # Only rows from the frame's own period can be repeats, and they are usually few.
+    time = schema[Role.TIME]
+    overlaps = earlier[time].is_between(frame[time].min(), frame[time].max()).fill_null(False)
+    if not overlaps.any():
+        return pl.concat([frame, earlier]).select(content)
+    frame, candidates = (
+        table.with_columns(pl.int_range(pl.len()).over(key).alias(occurrence))
+        for table in (frame, earlier.filter(overlaps))
+    )
+    on = [*key, occurrence]
+    labelled = frame.join(candidates, on, "left", nulls_equal=True, maintain_order="left", suffix=":earlier")
+    labelled = labelled.with_columns(pl.coalesce(name, f"{name}:earlier") for name in labels)
+    others = candidates.join(frame, on, "anti", nulls_equal=True)
+    return pl.concat([table.select(content) for table in (labelled, others, earlier.filter(~overlaps))])

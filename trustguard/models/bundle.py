@@ -1,0 +1,141 @@
+"""A trained model with all that scoring needs, and its file: a zip of JSON and plain arrays."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from trustguard.data.schema import Column, Schema
+from trustguard.errors import InputError
+from trustguard.features.feature_set import FeatureSet
+from trustguard.files import replacing
+from trustguard.models.calibration import Calibration
+from trustguard.models.card import ModelCard
+from trustguard.models.classifiers.families import FAMILIES
+from trustguard.models.predictor import Predictor
+from trustguard.models.reference import Reference
+
+FORMAT = 1
+SUFFIX = ".tgm"
+MOST_BYTES = 1_000_000_000
+_MANIFEST, _MODEL = "manifest.json", "model.npy"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    LookupError,
+    ValueError,
+    TypeError,
+    EOFError,
+    RuntimeError,
+    OSError,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Bundle(Predictor):
+    threshold: float
+    reference: Reference
+    card: ModelCard
+
+    def __repr__(self) -> str:
+        return f"<Bundle {self.version}: {self.classifier.title}, test AP {self.card.test.ap:.3f}>"
+
+    @property
+    def schema(self) -> Schema:
+        return self.features.schema
+
+    @property
+    def inputs(self) -> tuple[Column, ...]:
+        return self.features.inputs
+
+    @property
+    def uses_history(self) -> bool:
+        return self.features.history is not None
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        return self.features.categories
+
+    @property
+    def typical(self) -> dict[str, float | str | None]:
+        return self.reference.typical
+
+    @cached_property
+    def version(self) -> str:
+        """Names what the model computes: the same data and seed give the same version."""
+        fitted = TypeAdapter(FeatureSet).dump_python(self.features, mode="json", exclude={"schema"})
+        line = [round(self.calibration.slope, 6), round(self.calibration.intercept, 6)]
+        return hashlib.sha256(self.classifier.to_bytes() + json.dumps([fitted, line]).encode()).hexdigest()[
+            :12
+        ]
+
+    def with_threshold(self, threshold: float) -> "Bundle":
+        if not 0 < threshold <= 1:
+            raise InputError("A threshold is a probability above 0 and at most 1.")
+        return replace(self, threshold=threshold)
+
+    def to_bytes(self) -> bytes:
+        manifest = _Manifest(
+            FORMAT, self.features, self.calibration, self.threshold, self.reference, self.card
+        )
+        members = {_MANIFEST: _ADAPTER.dump_json(manifest, indent=1), _MODEL: self.classifier.to_bytes()}
+        buffer = BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in members.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+        return buffer.getvalue()
+
+    def save(self, path: str | Path) -> None:
+        with replacing(Path(path)) as scratch:
+            scratch.write_bytes(self.to_bytes())
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    format: int
+    features: FeatureSet
+    calibration: Calibration
+    threshold: float
+    reference: Reference
+    card: ModelCard
+
+
+_ADAPTER = TypeAdapter(_Manifest)
+
+
+def load_bundle(source: str | Path | bytes) -> Bundle:
+    name = "The model file" if isinstance(source, bytes) else f"'{Path(source).name}'"
+    if not isinstance(source, bytes) and not Path(source).is_file():
+        raise InputError(f"There is no model bundle at '{source}'. Check the path, or train a model first.")
+    try:
+        with zipfile.ZipFile(BytesIO(source) if isinstance(source, bytes) else source) as archive:
+            return _opened(archive, name)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(
+            f"{name} is damaged or is not a TrustGuard model bundle. Export it again, or train a new model."
+        ) from error
+
+
+def _opened(archive: zipfile.ZipFile, name: str) -> Bundle:
+    if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+        raise InputError(
+            f"{name} unpacks to more than {MOST_BYTES // 10**6:,} MB, the limit for a model bundle."
+        )
+    text = archive.read(_MANIFEST)
+    if json.loads(text)["format"] > FORMAT:
+        raise InputError(f"{name} was made by a newer TrustGuard. Upgrade to open it.")
+    manifest = _ADAPTER.validate_json(text)
+    classifier = FAMILIES[manifest.card.recipe.model].from_bytes(archive.read(_MODEL))
+    bundle = Bundle(manifest.features, classifier, manifest.calibration, 1, manifest.reference, manifest.card)
+    # A model that does not fit its features should fail here, not on someone's first transaction.
+    bundle.probability(np.zeros((1, len(bundle.features.owners)), np.float32))
+    return bundle.with_threshold(manifest.threshold)

@@ -1,0 +1,53 @@
+"""A model card in plain text."""
+
+from statistics import fmean, stdev
+
+from trustguard.models.bundle import Bundle
+from trustguard.models.evaluation import Figures
+
+_MOMENTS = {
+    "before": "before a payment settles",
+    "after": "after a payment settles (it reads the new balances)",
+}
+
+
+def card_text(bundle: Bundle) -> str:
+    card = bundle.card
+    lines = [
+        f"{bundle.classifier.title} {bundle.version}, recipe {card.recipe.name}, seed {card.recipe.seed}",
+        f"Scores {_MOMENTS[card.moment]}; alerts from a probability of {bundle.threshold:.3g}.",
+        "",
+        f"Split {'by time' if card.split == 'time' else 'at random'}",
+        *(f"  {name:<12}{part.rows:>12,} rows{part.frauds:>9,} frauds" for name, part in card.parts.items()),
+        "",
+        "Balancing",
+        *(f"  {stage.name:<18}{stage.rows:>12,} rows{stage.fraud_rate:>9.2%} fraud" for stage in card.stages),
+        "",
+        f"{'On the test rows':<24}{'AP (95% interval)':<22}{'AUC':>7}{'Precision':>11}{'Recall':>8}{'F1':>7}",
+        _figures_line("This model", card.test),
+        _figures_line("One rule", card.baseline),
+    ]
+    if card.by_protocol:
+        lines.append(_figures_line(f"Its protocol: {card.recipe.protocol}", card.by_protocol))
+    lines.append(f"  The rule: {card.baseline_rule}. The real fraud rate is {card.test.fraud_rate:.3%}.")
+    if folds := card.cross_validation:
+        lines.append(
+            f"  Cross-validated AP over {len(folds.ap)} folds: {fmean(folds.ap):.4f} ± {stdev(folds.ap):.4f}."
+        )
+    lines += ["", f"Features: {'; '.join(card.features)}."]
+    if card.left_out:
+        lines += ["", "Left out", *(f"  {name}: {reason}" for name, reason in card.left_out.items())]
+    if card.unlabelled_rows:
+        lines += [
+            "",
+            f"{card.unlabelled_rows:,} rows have no label and were neither learnt from nor tested on.",
+        ]
+    return "\n".join([*lines, *(f"\n{note}" for note in card.notes)])
+
+
+def _figures_line(name: str, figures: Figures) -> str:
+    low, high = figures.ap_interval
+    return (
+        f"  {name:<22}{f'{figures.ap:.4f} ({low:.3f}-{high:.3f})':<22}"
+        f"{figures.auc:>7.4f}{figures.precision:>11.3f}{figures.recall:>8.3f}{figures.f1:>7.3f}"
+    )

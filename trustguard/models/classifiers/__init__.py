@@ -1,0 +1,1 @@
+"""Four model families behind the contract in `base`."""

@@ -1,0 +1,98 @@
+"""Gradient-boosted trees, the default: the most accurate family here, with exact SHAP values."""
+
+import json
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trustguard.balancing.methods import Examples
+from trustguard.features.feature_set import Matrix
+from trustguard.models.classifiers.base import (
+    FITTING,
+    Classifier,
+    Floats,
+    Hyperparameter,
+    Settings,
+    by_feature,
+)
+from trustguard.progress import Progress
+
+if TYPE_CHECKING:
+    import xgboost
+
+_ROUNDS_PER_POINT = 10
+
+
+class Boosting(Classifier):
+    title = "XGBoost"
+    hyperparameters: ClassVar = {
+        "trees": Hyperparameter("Most trees", 400, 1, 5000),
+        "depth": Hyperparameter("Depth", 5, 1, 16, (3, 4, 5, 6, 8)),
+        "learning_rate": Hyperparameter("Learning rate", 0.1, 0.001, 1, (0.03, 0.05, 0.1, 0.2)),
+        "column_share": Hyperparameter(
+            "Share of columns for a split", 0.5, 0.05, 1, (0.2, 0.35, 0.5, 0.8, 1)
+        ),
+        "leaf_weight": Hyperparameter("Least weight of a leaf", 1.0, 0, 1000, (0.3, 1, 3, 10)),
+        "penalty": Hyperparameter("L2 penalty", 5.0, 0, 1000, (1, 5, 20, 50)),
+        "patience": Hyperparameter("Stop after this many trees with no gain (0: never)", 30, 0, 5000),
+    }
+
+    @classmethod
+    def fit(cls, train: Examples, held: Examples, settings: Settings, seed: int, progress: Progress) -> Self:
+        import xgboost
+
+        learnt = xgboost.QuantileDMatrix(train.matrix, train.labels)
+        watched = xgboost.QuantileDMatrix(held.matrix, held.labels, weight=held.weights, ref=learnt)
+        parameters = {
+            "objective": "binary:logistic",
+            "max_depth": settings["depth"],
+            "eta": settings["learning_rate"],
+            "colsample_bynode": settings["column_share"],
+            "min_child_weight": settings["leaf_weight"],
+            "lambda": settings["penalty"],
+            "scale_pos_weight": train.fraud_weight,
+            "seed": seed,
+        }
+        booster = xgboost.Booster(parameters, [learnt, watched])
+        trees, patience = int(settings["trees"]), settings["patience"]
+        best_loss, best_size = np.inf, 0
+        for size in range(1, trees + 1):
+            booster.update(learnt, size - 1)
+            if size % _ROUNDS_PER_POINT and size < trees:
+                continue
+            loss, held_loss = (float(booster.eval(rows).rpartition(":")[2]) for rows in (learnt, watched))
+            progress(FITTING, size / trees, step=size, loss=loss, validation_loss=held_loss)
+            # A gain below half a percent is not worth the slower scoring.
+            if not patience or held_loss < 0.995 * best_loss:
+                best_loss, best_size = held_loss, size
+            elif size - best_size >= patience:
+                break
+        model = json.loads(booster[:best_size].save_raw("json"))
+        _send_blanks_with_the_majority(model, never_blank=~np.isnan(train.matrix).any(axis=0))
+        return cls({"booster": np.frombuffer(json.dumps(model, separators=(",", ":")).encode(), np.uint8)})
+
+    @cached_property
+    def booster(self) -> "xgboost.Booster":
+        import xgboost
+
+        return xgboost.Booster(model_file=bytearray(self.state["booster"].tobytes()))
+
+    def output(self, matrix: Matrix) -> Floats:
+        return self.booster.inplace_predict(matrix, predict_type="margin").astype(np.float64)
+
+    def shap(self, matrix: Matrix, owners: NDArray[np.intp]) -> tuple[float, Floats]:
+        import xgboost
+
+        values = self.booster.predict(xgboost.DMatrix(matrix), pred_contribs=True)
+        return float(values[0, -1]), by_feature(values[:, :-1], owners)
+
+
+def _send_blanks_with_the_majority(model: dict[str, Any], never_blank: NDArray[np.bool_]) -> None:
+    """Having seen no blank in a column, XGBoost would send one down the side of the extreme values."""
+    for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
+        cover = tree["sum_hessian"]
+        for node, (left, right) in enumerate(zip(tree["left_children"], tree["right_children"], strict=True)):
+            if left >= 0 and never_blank[tree["split_indices"][node]]:
+                tree["default_left"][node] = int(cover[left] >= cover[right])

@@ -1,0 +1,93 @@
+"""Dividing labelled rows into those a model learns from, those it is tuned on, and those it is tested on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trustguard.balancing.methods import Labels
+from trustguard.errors import InputError
+from trustguard.features.timeline import Ints
+
+HELD_SHARE = 0.2
+FEWEST_FRAUDS = 20
+_FEWEST_IN_A_PART = 3
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Ints
+    validation: Ints
+    test: Ints
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """By time where `seconds` is given, and otherwise at random with the same fraud rate in each part."""
+
+    labels: Labels
+    """1, 0, or -1 for an unlabelled row, which belongs to no part."""
+    seconds: NDArray[np.float64] | None
+    seed: int
+
+    def split(self, rows: Ints, test: Ints | None = None) -> Split:
+        """The last fifth is for testing, unless `test` is given; a fifth of the rest is for validation."""
+        if test is None:
+            rows, test = self._blocks(rows, [1 - HELD_SHARE])
+        train, validation = self._blocks(rows, [1 - HELD_SHARE])
+        return self._checked(Split(train, validation, test))
+
+    def folds(self, rows: Ints, count: int) -> Iterator[Split]:
+        """By time, each fold learns only from the blocks before the one that it is tested on."""
+        by_time = self.seconds is not None
+        size = count + 2 * by_time
+        blocks = self._blocks(rows, list(np.arange(1, size) / size))
+        for held in range(size - count, size):
+            others = blocks[:held] if by_time else blocks[:held] + blocks[held + 1 :]
+            yield self.split(np.sort(np.concatenate(others)), blocks[held])
+
+    def _blocks(self, rows: Ints, shares: list[float]) -> list[Ints]:
+        if not len(rows):
+            return [rows] * (len(shares) + 1)
+        if self.seconds is not None:
+            # Rows of one moment stay together. One with no time counts as early, so it is never tested on.
+            position = np.nan_to_num(self.seconds[rows], nan=-np.inf, copy=False)
+            cuts = np.quantile(position, shares, method="higher")
+        else:
+            position, cuts = np.empty(len(rows)), np.array(shares)
+            random = np.random.default_rng(self.seed)
+            for members in (self.labels[rows] == 1, self.labels[rows] == 0):
+                position[members] = (random.permutation(members.sum()) + 0.5) / members.sum()
+        edges = [-np.inf, *cuts, np.inf]
+        return [rows[(position >= low) & (position < high)] for low, high in pairwise(edges)]
+
+    def _checked(self, split: Split) -> Split:
+        for name, rows in (("training", split.train), ("validation", split.validation), ("test", split.test)):
+            frauds = int(self.labels[rows].sum())
+            if min(frauds, len(rows) - frauds) < _FEWEST_IN_A_PART:
+                how, remedy = (
+                    ("by time", " or split at random") if self.seconds is not None else ("at random", "")
+                )
+                raise InputError(
+                    f"Split {how}, the {name} part has {frauds:,} frauds and {len(rows) - frauds:,} "
+                    f"legitimate rows, and it needs at least {_FEWEST_IN_A_PART} of each. "
+                    f"Add more labelled rows{remedy}."
+                )
+        return split
+
+
+def check_classes(labels: Labels, column: str) -> None:
+    frauds, legitimate = int((labels == 1).sum()), int((labels == 0).sum())
+    if not frauds or not legitimate:
+        raise InputError(
+            f"Column '{column}' has only one class: {frauds:,} frauds and {legitimate:,} legitimate rows. "
+            "Training needs both. Add the missing rows, or choose another label column."
+        )
+    if min(frauds, legitimate) < FEWEST_FRAUDS:
+        kind = "frauds" if frauds < legitimate else "legitimate rows"
+        raise InputError(
+            f"Column '{column}' marks too few {kind}: {min(frauds, legitimate)}, where training "
+            f"needs at least {FEWEST_FRAUDS}. Add a longer period of labelled transactions."
+        )

@@ -1,0 +1,128 @@
+"""Labelled data made ready for one recipe: read, split, screened for leaks, and indexed for history."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from trustguard.balancing.methods import Labels, thinned
+from trustguard.data.conform import conform
+from trustguard.data.schema import Kind, Role, Schema
+from trustguard.errors import InputError
+from trustguard.features.choice import overruled, screened
+from trustguard.features.history import DAY, HistoryRules, accounts_receive, supports_history
+from trustguard.features.timeline import Ints
+from trustguard.features.transactions import Transactions
+from trustguard.models.evaluation import Floats
+from trustguard.models.recipes import Recipe
+from trustguard.models.scored_rows import ScoredRows
+from trustguard.models.splits import Split, Splitter, check_classes
+from trustguard.progress import Progress
+
+_SCREENED_LEGITIMATE_ROWS = 200_000
+_FINGERPRINT_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Study:
+    schema: Schema
+    taken: tuple[str, ...]
+    """Columns taken as inputs against the usual rules."""
+    transactions: Transactions
+    splitter: Splitter
+    split: Split
+    own_rows: int
+    """Rows from here on belong to a separate test set."""
+    fingerprint: str
+
+    @classmethod
+    def of(
+        cls,
+        frame: pl.DataFrame,
+        schema: Schema,
+        recipe: Recipe,
+        test: pl.DataFrame | None,
+        progress: Progress,
+    ) -> Self:
+        if not schema.has(Role.LABEL):
+            raise InputError(
+                f"No label column was found among: {', '.join(frame.columns)}. "
+                "Name the column that says which rows are fraud (--label on the command line)."
+            )
+        progress("Checking the rows")
+        fingerprint, own_rows = data_fingerprint(frame), frame.height
+        schema, taken = overruled(schema, recipe.features, frame)
+        used = [column.name for column in schema.columns if column.role is not Role.IGNORED]
+        tables = [
+            conform(table, schema).strict().select(used) for table in (frame, test) if table is not None
+        ]
+        frame = pl.concat(tables, how="vertical_relaxed")
+
+        labels = frame[schema[Role.LABEL]].fill_null(-1).to_numpy()
+        check_classes(labels[:own_rows], schema[Role.LABEL])
+        splitter = Splitter(labels, _seconds(frame, schema) if recipe.split == "time" else None, recipe.seed)
+        test_rows = None if test is None else own_rows + np.flatnonzero(labels[own_rows:] >= 0)
+        split = splitter.split(np.flatnonzero(labels[:own_rows] >= 0), test_rows)
+
+        progress("Screening for leaks")
+        rows, thinning = thinned(split.train, labels, _SCREENED_LEGITIMATE_ROWS, recipe.seed)
+        sample = frame[rows]
+        sample_schema = replace(schema, legit_weight=schema.legit_weight * thinning)
+        schema = replace(schema, columns=screened(sample_schema, recipe.features, sample).columns)
+
+        rules = None
+        if recipe.features.history and supports_history(schema):
+            progress("Reading account history")
+            rules = HistoryRules(recipe.features.label_delay_days, accounts_receive(sample, schema))
+        return cls(schema, taken, Transactions(frame, schema, rules), splitter, split, own_rows, fingerprint)
+
+    @property
+    def labels(self) -> Labels:
+        return self.splitter.labels
+
+    def period(self, rows: Ints) -> tuple[float, float] | None:
+        """The first and last moment among `rows`, in the schema's seconds."""
+        if not self.schema.has(Role.TIME):
+            return None
+        ends = self.transactions.frame.select(self.schema[Role.TIME])[rows]
+        first, last = ends.select(first=self.schema.seconds().min(), last=self.schema.seconds().max()).row(0)
+        return None if first is None else (first, last)
+
+    def scored(self, rows: Ints, probability: Floats, thinning: float = 1.0) -> ScoredRows:
+        amount, period = self.schema.name(Role.AMOUNT), self.period(rows)
+        separate = rows[0] >= self.own_rows
+        days = period and (period[1] - period[0]) / DAY
+        if days and self.splitter.seconds is None and not separate:
+            # A random part spans the whole period but holds only its share of the traffic.
+            days *= (self.labels[rows] == 1).sum() / (self.labels[: self.own_rows] == 1).sum()
+        return ScoredRows(
+            rows=rows - self.own_rows * separate,
+            labels=self.labels[rows],
+            probability=probability,
+            amounts=self.transactions.frame[amount][rows].cast(pl.Float64).to_numpy() if amount else None,
+            legit_weight=self.schema.legit_weight * thinning,
+            days=float(days) if days else None,
+        )
+
+
+def data_fingerprint(frame: pl.DataFrame) -> str:
+    """Tells data sets apart by shape, evenly spaced rows and column totals, without hashing every cell."""
+    spaced = frame.gather_every(max(1, frame.height // _FINGERPRINT_ROWS)).cast(pl.String)
+    totals = frame.select(pl.selectors.numeric().cast(pl.Float64).sum()).rows()
+    content = (
+        frame.height,
+        frame.columns,
+        spaced.rows(),
+        [f"{total:.11g}" for row in totals for total in row],
+    )
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+
+
+def _seconds(frame: pl.DataFrame, schema: Schema) -> Floats | None:
+    time = schema.column(Role.TIME)
+    if time is None or time.kind not in (Kind.NUMBER, Kind.DATETIME):
+        return None
+    seconds = frame.select(schema.seconds()).to_series()
+    return None if seconds.min() == seconds.max() else seconds.to_numpy()

@@ -1,0 +1,157 @@
+"""From labelled transactions to a tested bundle."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trustguard.data.reading import as_frame
+from trustguard.data.roles import infer_schema
+from trustguard.data.schema import SETTLED_BALANCES, Schema
+from trustguard.features.choice import left_out
+from trustguard.features.history import supports_history
+from trustguard.models.bundle import Bundle
+from trustguard.models.card import CrossValidation, ModelCard, Part
+from trustguard.models.evaluation import Figures, average_precision
+from trustguard.models.fitting import fit, tested
+from trustguard.models.recipes import Recipe, recipe_named
+from trustguard.models.reference import Reference
+from trustguard.models.scored_rows import ScoredRows
+from trustguard.models.study import Study
+from trustguard.progress import Progress, silent
+
+_REFERENCE_ROWS = 50_000
+_SUSPICIOUS_FRAUD_RATE = 0.05
+
+
+@dataclass(frozen=True)
+class Training:
+    """The scored rows are for curves and comparisons. They point at customers, so no bundle holds them."""
+
+    bundle: Bundle
+    validation: ScoredRows
+    test: ScoredRows
+
+
+def train(
+    table: Any,
+    *,
+    label: str | None = None,
+    legit_weight: float = 1.0,
+    schema: Schema | None = None,
+    recipe: str = "default",
+    test: Any = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Bundle:
+    """Train on a Polars or pandas frame, or a file. Column roles are inferred unless `schema` is given.
+
+    `settings` change the recipe, as in `model="logistic", balance="smote", history=False, seed=1`.
+    """
+    chosen = recipe_named(recipe, **settings)
+    progress("Reading")
+    frame = as_frame(table)
+    schema = schema or infer_schema(frame, label=label, legit_weight=legit_weight)
+    return run_training(
+        frame, schema, chosen, test=None if test is None else as_frame(test), progress=progress
+    ).bundle
+
+
+def run_training(
+    frame: pl.DataFrame,
+    schema: Schema,
+    recipe: Recipe,
+    *,
+    test: pl.DataFrame | None = None,
+    progress: Progress = silent,
+) -> Training:
+    started = time.perf_counter()
+    study = Study.of(frame, schema, recipe, test, progress)
+    split, schema = study.split, study.schema
+    fitted = fit(study, split, recipe, progress)
+    recipe = replace(recipe, hyperparameters=dict(fitted.settings), search_seconds=0)
+    cross_validation = _cross_validated(study, recipe, progress) if recipe.folds else None
+    scored, by_rule = tested(study, fitted, split.test, progress)
+
+    progress("Writing the model card")
+    predictor, validation = fitted.predictor, fitted.validation
+    every = slice(None, None, max(1, len(validation.rows) // _REFERENCE_ROWS))
+    reference = Reference.of(
+        fitted.validation_rows[every],
+        predictor.features,
+        validation.probability[every],
+        validation.legit_weight,
+    )
+    periods = [period for rows in (split.train, split.validation) if (period := study.period(rows))]
+    card = ModelCard(
+        recipe=recipe,
+        trained_at=datetime.now(UTC).replace(microsecond=0),
+        data_fingerprint=study.fingerprint,
+        simulated=schema.simulated,
+        legit_weight=schema.legit_weight,
+        moment="after" if any(map(schema.has, SETTLED_BALANCES)) else "before",
+        split="random" if study.splitter.seconds is None else "time",
+        separate_test=test is not None,
+        parts={name: Part(len(rows), int(study.labels[rows].sum())) for name, rows in vars(split).items()},
+        unlabelled_rows=int((study.labels < 0).sum()),
+        seen_until=max((last for _, last in periods), default=None),
+        features=tuple(feature.label for feature in predictor.features.features),
+        left_out=left_out(schema, study.taken),
+        stages=fitted.stages,
+        threshold=fitted.threshold,
+        validation_ap=_ap(validation),
+        test=scored.figures(fitted.threshold),
+        baseline_rule=fitted.one_rule.words(predictor.features),
+        baseline=by_rule.figures(1),
+        by_protocol=_by_protocol(scored, fitted.threshold, recipe),
+        cross_validation=cross_validation,
+        search_trials=fitted.trials,
+        notes=tuple(_notes(study, recipe)),
+        seconds=time.perf_counter() - started,
+    )
+    bundle = Bundle(
+        predictor.features, predictor.classifier, predictor.calibration, fitted.threshold, reference, card
+    )
+    return Training(bundle, validation, scored)
+
+
+def _cross_validated(study: Study, recipe: Recipe, progress: Progress) -> CrossValidation:
+    """Each fold repeats the whole recipe, balancing included, on rows outside the test part."""
+    figures = []
+    for fold in study.splitter.folds(np.union1d(study.split.train, study.split.validation), recipe.folds):
+        progress("Cross-validating", len(figures) / recipe.folds)
+        fitted = fit(study, fold, recipe, silent)
+        figures.append(tested(study, fitted, fold.test, silent)[0].figures(fitted.threshold))
+    return CrossValidation(tuple(fold.ap for fold in figures), tuple(fold.f1 for fold in figures))
+
+
+def _ap(scored: ScoredRows) -> float:
+    return average_precision(scored.labels, scored.probability, legit_weight=scored.legit_weight)
+
+
+def _by_protocol(scored: ScoredRows, threshold: float, recipe: Recipe) -> Figures | None:
+    if recipe.protocol is None:
+        return None
+    balancing_weight = float((scored.labels == 1).sum() / (scored.labels == 0).sum())
+    return replace(scored, legit_weight=balancing_weight if recipe.protocol == "balanced" else 1.0).figures(
+        threshold
+    )
+
+
+def _notes(study: Study, recipe: Recipe) -> Iterator[str]:
+    weight, labels = study.schema.legit_weight, study.labels
+    if study.schema.simulated:
+        yield "Trained on simulated data: its figures say nothing about real traffic."
+    if weight > 1:
+        yield f"Trained on a sample: in every figure, each legitimate row stands for {weight:g}."
+        if recipe.features.history and supports_history(replace(study.schema, legit_weight=1)):
+            yield "Account history is off, because a sample holds only part of each account's payments."
+    elif (rate := (labels == 1).sum() / (labels >= 0).sum()) > _SUSPICIOUS_FRAUD_RATE:
+        yield (
+            f"{rate:.0%} of the rows are fraud. If this file is a sample, give its sampling weight "
+            "(--legit-weight), or precision, AP and probabilities will be too high."
+        )

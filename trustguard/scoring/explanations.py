@@ -1,0 +1,66 @@
+"""Why one transaction scored as it did."""
+
+from typing import Any
+
+import numpy as np
+
+from trustguard.data.reading import as_frame
+from trustguard.errors import InputError
+from trustguard.features.history import EARLIER_ROWS
+from trustguard.models.bundle import Bundle
+from trustguard.models.tiers import Tier, tier_ranks
+from trustguard.scoring.batch import Batch
+from trustguard.scoring.problems import SEPARATOR, problems
+from trustguard.scoring.results import Contribution, Explanation
+from trustguard.scoring.words import sentence, shown, strongest
+
+
+def explain(model: Bundle, table: Any, *, row: int = 1, history: Any = None) -> Explanation:
+    """Explain one row, counted from 1, of a table; or a single transaction given as a mapping."""
+    frame = as_frame(table)
+    if not 1 <= row <= frame.height:
+        raise InputError(f"There is no row {row}. Choose one from 1 to {frame.height:,}.")
+    return explain_row(model, Batch.of(model, frame, history), row - 1)
+
+
+def explain_row(model: Bundle, batch: Batch, index: int) -> Explanation:
+    """For several rows of one table, prepare the `Batch` once. `index` counts from 0."""
+    if batch.read.unreadable[index]:
+        raise InputError(f"Row {index + 1:,} cannot be scored: {batch.read.problems[index]}")
+    row = batch.transactions.rows(np.array([index]))
+    schema, features = model.schema, model.features.features
+    table = model.features.values(row)
+    values, matrix = table.row(0, named=True), model.features.matrix(table)
+    probability, attribution = float(model.probability(matrix)[0]), model.attribution(matrix)
+    effects = list(zip(attribution.values[0].tolist(), features, strict=True))
+    contributions = [
+        Contribution(
+            f.name,
+            f.label,
+            values[f.name],
+            shown(f, values[f.name], schema),
+            shap,
+            sentence(f, values, schema),
+        )
+        for shap, f in sorted(effects, key=lambda effect: -abs(effect[0]))
+    ]
+    reasons = strongest(effects, values, schema)
+    reassurances = strongest([(-shap, feature) for shap, feature in effects], values, schema)
+    noticed = problems(model, row, bookkeeping=True)[0]
+    return Explanation(
+        probability=probability,
+        tier=list(Tier)[tier_ranks(probability, model.threshold)[0]],
+        alert=probability >= model.threshold,
+        threshold=model.threshold,
+        base=attribution.base,
+        output=float(attribution.output[0]),
+        scale=model.classifier.scale,
+        contributions=tuple(contributions),
+        reasons=reasons,
+        reassurances=reassurances,
+        problems=tuple(noticed.split(SEPARATOR)) if noticed else (),
+        history_rows=int(row[EARLIER_ROWS][0]) if model.uses_history else None,
+        transaction=batch.read.frame.row(index, named=True),
+        schema=schema,
+        model_version=model.version,
+    )

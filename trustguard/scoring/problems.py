@@ -1,0 +1,79 @@
+"""What is odd about a row that can still be scored: blanks, unknown categories, impossible values."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from trustguard.data.schema import BALANCES, Role
+from trustguard.features.feature_set import MOST_CATEGORIES
+from trustguard.models.bundle import Bundle
+
+SEPARATOR = "; "
+_OLDEST = 120
+_CENT = 0.011
+
+
+def problems(bundle: Bundle, rows: pl.DataFrame, *, bookkeeping: bool = False) -> pl.Series:
+    """Each row's problems in one text, or null.
+
+    `bookkeeping` adds balances that do not add up. That helps someone editing a row, but in a
+    batch it would bury the real problems, since many exports leave balances at zero.
+    """
+    checks = [*_blank_or_unknown(bundle, rows), *_impossible(bundle)]
+    checks += _inconsistent(bundle) if bookkeeping else []
+    text = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+    if not checks:
+        return text
+    found = rows.select(condition.fill_null(False).alias(str(n)) for n, (condition, _) in enumerate(checks))
+    messages = [
+        pl.when(flags).then(message) for flags, (_, message) in zip(found, checks, strict=True) if flags.any()
+    ]
+    if not messages:
+        return text
+    return rows.select(
+        pl.concat_str(messages, separator=SEPARATOR, ignore_nulls=True).replace("", None)
+    ).to_series()
+
+
+Check = tuple[pl.Expr, pl.Expr]
+
+
+def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
+    for column in bundle.inputs:
+        cells = pl.col(column.name)
+        if column.role is not Role.TIME_OF_DAY and rows[column.name].has_nulls():
+            yield cells.is_null(), pl.lit(f"'{column.name}' is blank, so it was scored as unknown")
+        if column.name in bundle.categories and len(bundle.categories[column.name]) < MOST_CATEGORIES:
+            unknown = pl.lit(pl.Series(bundle.features.codes(rows[column.name]) < 0)) & cells.is_not_null()
+            words = (
+                pl.lit(f"'{column.name}' is '"),
+                cells.cast(pl.String),
+                pl.lit("', which the model never saw"),
+            )
+            yield unknown, pl.concat_str(words)
+
+
+def _impossible(bundle: Bundle) -> Iterator[Check]:
+    """A negative value counts only where the training data had none to speak of."""
+    schema = bundle.schema
+    for column in bundle.inputs:
+        usual = bundle.reference.features.get(column.name)
+        if column.role in (Role.AMOUNT, *BALANCES) and usual and min(usual.edges, default=0) >= 0:
+            yield pl.col(column.name) < 0, pl.lit(f"'{column.name}' is negative")
+    if "age" in bundle.features.computed:
+        years = (schema.seconds() - schema.seconds(Role.BIRTH_DATE)) / (365.25 * 86400)
+        message = f"'{schema[Role.BIRTH_DATE]}' gives an impossible age"
+        yield ~years.is_between(0, _OLDEST), pl.lit(message)
+
+
+def _inconsistent(bundle: Bundle) -> Iterator[Check]:
+    schema = bundle.schema
+    if not schema.has(Role.AMOUNT, Role.BALANCE_BEFORE, Role.BALANCE_AFTER):
+        return
+    amount, before, after = (
+        pl.col(schema[role]) for role in (Role.AMOUNT, Role.BALANCE_BEFORE, Role.BALANCE_AFTER)
+    )
+    overdrawn = (after <= before) & (after >= 0) & (amount.abs() > before + _CENT)
+    yield overdrawn, pl.lit("the amount is more than the account held")
+    unexplained = ((before - after).abs() - amount.abs()).abs() > _CENT
+    yield unexplained & ~overdrawn, pl.lit("the sender's balance does not change by the amount")

@@ -1,0 +1,68 @@
+"""Scoring a table of transactions."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trustguard.data.reading import as_frame
+from trustguard.features.feature_set import Matrix
+from trustguard.features.history import EARLIER_ROWS
+from trustguard.models.bundle import Bundle
+from trustguard.models.tiers import Tier, tier_ranks
+from trustguard.progress import Progress, silent
+from trustguard.scoring.batch import Batch
+from trustguard.scoring.problems import SEPARATOR, problems
+from trustguard.scoring.words import strongest
+
+RESULT_COLUMNS = ("fraud_probability", "risk_tier", "alert", "reasons", "history_rows", "problem")
+_TIERS = pl.Series(list(Tier), dtype=pl.Enum([tier.value for tier in Tier]))
+
+
+def score(model: Bundle, table: Any, *, history: Any = None, progress: Progress = silent) -> pl.DataFrame:
+    """Every row in order, with its probability, tier, alert, reasons, count of earlier rows and any problem.
+
+    A row with a cell that cannot be read has no score; its `problem` says why. History comes from the
+    table's own strictly earlier rows and from `history`, which has the same columns.
+    """
+    progress("Reading")
+    frame = as_frame(table)
+    batch = Batch.of(model, frame, history)
+    parts = []
+    for rows, chunk in batch.transactions.chunks():
+        progress("Scoring", rows[0] / frame.height)
+        parts.append(_results(model, chunk, batch.read.unreadable[rows], batch.read.problems[rows]))
+    return frame.drop(RESULT_COLUMNS, strict=False).hstack(pl.concat(parts))
+
+
+def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: pl.Series) -> pl.DataFrame:
+    values = model.features.values(rows)
+    matrix = model.features.matrix(values)
+    probability = model.probability(matrix)
+    alert = probability >= model.threshold
+    alerts = np.flatnonzero(alert & ~unreadable.to_numpy())
+    reasons = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+    if len(alerts):
+        reasons = reasons.scatter(alerts, _reasons(model, values[alerts], matrix[alerts]))
+    results = pl.DataFrame(
+        {
+            "fraud_probability": probability,
+            "risk_tier": _TIERS[tier_ranks(probability, model.threshold)],
+            "alert": alert,
+            "reasons": reasons,
+            "history_rows": rows[EARLIER_ROWS].cast(pl.Int32)
+            if model.uses_history
+            else np.zeros(rows.height, np.int32),
+        }
+    )
+    if unreadable.any():
+        results = results.select(pl.when(~unreadable).then(pl.all()))
+    return results.with_columns(problem=misread.zip_with(unreadable, problems(model, rows)))
+
+
+def _reasons(model: Bundle, values: pl.DataFrame, matrix: Matrix) -> list[str]:
+    _, effects = model.classifier.shap(matrix, model.features.owners)
+    return [
+        SEPARATOR.join(strongest(zip(row_effects, model.features.features, strict=True), row, model.schema))
+        for row_effects, row in zip(effects.tolist(), values.iter_rows(named=True), strict=True)
+    ]
