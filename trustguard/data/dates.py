@@ -31,7 +31,8 @@ _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 def written_day_first(cells: pl.Series) -> bool | None:
     """Whether 03/04/2024 is the third of April, going by the dates that can be read one way only."""
-    pairs = _leading_pairs(cells)
+    if (pairs := _leading_pairs(cells)) is None:
+        return None
     days, months = (
         pairs.filter(pl.col(larger).is_between(13, 31), pl.col(smaller) <= 12).height
         for larger, smaller in ("12", "21")
@@ -46,7 +47,8 @@ def written_day_first(cells: pl.Series) -> bool | None:
 
 def likely_day_first(cells: pl.Series) -> bool | None:
     """Payments on the 1st, 2nd and 3rd of a month are likelier than on one day of three months running."""
-    pairs = _leading_pairs(cells)
+    if (pairs := _leading_pairs(cells)) is None:
+        return None
     for day_first, (day, month) in ((True, "12"), (False, "21")):
         days = pairs[day].unique().sort()
         if pairs.select(month, "3").n_unique() == 1 and len(days) >= 3 and days.diff().median() == 1:
@@ -54,9 +56,9 @@ def likely_day_first(cells: pl.Series) -> bool | None:
     return None
 
 
-def _leading_pairs(cells: pl.Series) -> pl.DataFrame:
+def _leading_pairs(cells: pl.Series) -> pl.DataFrame | None:
     if cells.dtype != pl.String or not spread(cells, 1000).str.contains(_TWO_NUMBERS_THEN_YEAR).any():
-        return pl.DataFrame(schema=dict.fromkeys("123", pl.Int32))
+        return None
     dates = cells.str.head(12).unique().str.extract_groups(_TWO_NUMBERS_THEN_YEAR)
     return dates.struct.unnest().cast(pl.Int32, strict=False).drop_nulls().unique()
 
@@ -91,9 +93,9 @@ def parse_dates(
         return _counted_dates(cells.cast(pl.Float64))
     text = cells if cells.dtype == pl.String else filled_text(cells)
     dates = _iso_dates(text)
-    rest = (dates.is_null() & text.is_not_null()).arg_true()
-    if rest.is_empty():
+    if dates.null_count() == text.null_count():
         return dates
+    rest = (dates.is_null() & text.is_not_null()).arg_true()
     others = text.gather(rest)
     written = _written_dates(others, day_first, zone, births)
     if written.has_nulls():
@@ -103,12 +105,13 @@ def parse_dates(
 
 def _iso_dates(text: pl.Series) -> pl.Series:
     """The common case, many times faster than the general one."""
-    first = next(iter(text.head(100).drop_nulls()), "")
+    first = str(text.first(ignore_nulls=True))
     if not re.match(r"\d{4}-", first) or len(first) not in _ISO_FORMATS:
         return pl.Series(text.name, dtype=MOMENT).extend_constant(None, len(text))
     layout = _ISO_FORMATS[len(first)].replace(" ", "T" if "T" in first else " ")
     dates = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-    return dates.set((dates < datetime(1800, 1, 1)).fill_null(False), None)
+    short_years = text.str.find("-", literal=True) != 4
+    return dates.set(short_years.fill_null(False), None) if short_years.any() else dates
 
 
 def _counted_dates(numbers: pl.Series) -> pl.Series:

@@ -2,23 +2,21 @@
 
 import csv
 import io
-import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import IO
 
 import polars as pl
 
 from trustguard.data import layout, limits
+from trustguard.data.text import text_blocks
 from trustguard.errors import InputError
 
-BLOCK_BYTES = 16_000_000
-_HEAD_BYTES = 2 * limits.MAX_LINE_BYTES
-_LINES_IN_A_CELL = 1_000
 _SEPARATORS = "\t;|,"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_BLOCKS_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
@@ -27,94 +25,55 @@ class _Dialect:
     names: list[str]
     header_lines: int
     spaced_quotes: bool
+    decimals: tuple[str, ...] = ()
+    """Columns that held only decimal numbers in the first block, and so need not be read as text first."""
+
+
+class _BadLineError(Exception):
+    """The line's number within its block, and what is wrong with it."""
 
 
 def read_delimited(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
-    blocks = _blocks(stream, packed_bytes)
+    blocks = text_blocks(stream, packed_bytes)
     first = next(blocks, b"")
-    dialect = _dialect(first[:_HEAD_BYTES].decode(errors="ignore"))
+    dialect = _dialect(first[: 2 * limits.MAX_LINE_BYTES].decode(errors="ignore"))
     body = b"".join(first.split(b"\n", dialect.header_lines)[dialect.header_lines :])
-    types = dict.fromkeys(dialect.names, pl.String())
-    parts: list[pl.DataFrame] = []
-    rows = 0
-    for block in chain([body], blocks):
-        part = _parsed(block, dialect, types, first_line=dialect.header_lines + rows + 1)
-        rows += part.height
-        limits.check_shape(rows, part.width)
-        parts.append(_narrowed(layout.without_blank_rows(part)))
-        types = {name: kind if kind == pl.Float64 else pl.String() for name, kind in parts[-1].schema.items()}
-    parts[-1] = _narrowed(layout.without_footer(parts[-1]))
+    parts, lines = [], dialect.header_lines
+    try:
+        for part, rows in _typed_blocks(body, blocks, dialect):
+            parts.append(part)
+            lines += rows
+            limits.check_shape(lines, part.width)
+    except _BadLineError as error:
+        line, complaint = error.args
+        raise InputError(f"Line {lines + line:,} {complaint}") from error
+    parts[-2:] = [_narrowed(layout.without_footer(layout.stacked(parts[-2:])))]
     return layout.without_empty_margins(layout.stacked(parts))
+
+
+def _typed_blocks(
+    first: bytes, rest: Iterable[bytes], dialect: _Dialect
+) -> Iterator[tuple[pl.DataFrame, int]]:
+    part, rows = _typed(first, dialect)
+    yield part, rows
+    dialect = replace(dialect, decimals=tuple(cells.name for cells in part if cells.dtype == pl.Float64))
+    with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
+        waiting: deque[Future[tuple[pl.DataFrame, int]]] = deque()
+        for block in rest:
+            waiting.append(pool.submit(_typed, block, dialect))
+            if len(waiting) > _BLOCKS_AT_ONCE:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+def _typed(block: bytes, dialect: _Dialect) -> tuple[pl.DataFrame, int]:
+    """The block's rows, and how many there were with the blank ones."""
+    part = _parsed(block, dialect)
+    return _narrowed(layout.without_blank_rows(part)).rechunk(), part.height
 
 
 def _narrowed(part: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([layout.narrowed(cells) for cells in part])
-
-
-def _blocks(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
-    """UTF-8 text in pieces that end where a row does. The first is short, and shows the columns' types."""
-    size, unpacked = _HEAD_BYTES, 0
-    while block := stream.read(size):
-        unpacked += len(block)
-        limits.check_expansion(packed_bytes, unpacked)
-        if size == _HEAD_BYTES and (b"\0" in block[:100] or b"\n" not in block):
-            yield from _blocks(_whole_text(block, stream, packed_bytes), _UNLIMITED)
-            return
-        yield _utf8(block + _rest_of_row(block, stream))
-        size = BLOCK_BYTES
-
-
-_UNLIMITED = 2**60
-
-
-def _whole_text(start: bytes, stream: IO[bytes], packed_bytes: int) -> IO[bytes]:
-    """UTF-16, and lines that end in a bare carriage return, cannot be cut at a line feed as they are."""
-    if not re.search(b"[\r\n]", start) and len(start) == _HEAD_BYTES:
-        raise _long_line()
-    whole = bytearray(start)
-    while more := stream.read(BLOCK_BYTES):
-        whole += more
-        limits.check_expansion(packed_bytes, len(whole))
-    text = _decoded(bytes(whole)).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if b"\0" in text[:100]:
-        raise _not_text()
-    return io.BytesIO(text + b"\n")
-
-
-def _rest_of_row(block: bytes, stream: IO[bytes]) -> bytes:
-    quotes = block.count(b'"') if b'"' in block else 0
-    lines = []
-    for _ in range(_LINES_IN_A_CELL):
-        lines.append(stream.readline(limits.MAX_LINE_BYTES))
-        if len(lines[-1]) == limits.MAX_LINE_BYTES:
-            raise _long_line()
-        quotes += lines[-1].count(b'"')
-        if quotes % 2 == 0:
-            break
-    return b"".join(lines)
-
-
-def _utf8(block: bytes) -> bytes:
-    return block if block.isascii() else _decoded(block)
-
-
-def _decoded(data: bytes) -> bytes:
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
-        raise _not_text()
-    return str(match).encode()
-
-
-def _not_text() -> InputError:
-    return InputError("This is not a table that can be read. Save it as CSV (UTF-8), Parquet or Excel.")
-
-
-def _long_line() -> InputError:
-    return InputError(
-        f"A line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes. Is this a CSV file?"
-    )
 
 
 def _dialect(head: str) -> _Dialect:
@@ -149,31 +108,33 @@ def _regularity(rows: list[list[str]]) -> tuple[int, int]:
     return max((count * min(width, 3) for width, count in widths.items()), default=0), len(rows)
 
 
-def _parsed(block: bytes, dialect: _Dialect, types: dict[str, pl.DataType], first_line: int) -> pl.DataFrame:
+def _parsed(block: bytes, dialect: _Dialect) -> pl.DataFrame:
     """Decimal columns are parsed in place unless a cell objects; ragged rows take the slow, patient way."""
-    as_text = dict.fromkeys(types, pl.String())
-    for schema in [] if dialect.spaced_quotes else [types, as_text]:
+    as_text = dict.fromkeys(dialect.names, pl.String)
+    for schema in (
+        [] if dialect.spaced_quotes else [as_text | dict.fromkeys(dialect.decimals, pl.Float64), as_text]
+    ):
         try:
             return pl.read_csv(block, has_header=False, separator=dialect.separator, schema=schema)
         except pl.exceptions.PolarsError:
             continue
-    return pl.DataFrame(list(_ragged_rows(block, dialect, first_line)), schema=as_text, orient="row")
+    return pl.DataFrame(list(_ragged_rows(block, dialect)), schema=as_text, orient="row")
 
 
-def _ragged_rows(block: bytes, dialect: _Dialect, first_line: int) -> Iterator[list[str | None]]:
+def _ragged_rows(block: bytes, dialect: _Dialect) -> Iterator[list[str | None]]:
     text = io.StringIO(block.decode(), newline="")
     reader = csv.reader(text, delimiter=dialect.separator, skipinitialspace=True, strict=True)
-    width, line = len(dialect.names), first_line
+    width, line = len(dialect.names), 1
     try:
         for row in reader:
             if any(cell.strip() for cell in row[width:]):
-                raise InputError(
-                    f"Line {line:,} has {len(row)} cells, but the header has {width}. "
-                    f"Put quotes around any value that contains {dialect.separator!r}."
+                raise _BadLineError(
+                    line,
+                    f"has {len(row)} cells, but the header has {width}. "
+                    f"Put quotes around any value that contains {dialect.separator!r}.",
                 )
             yield [cell or None for cell in row[:width]] + [None] * (width - len(row))
-            line = first_line + reader.line_num
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f'Line {line:,} has a quotation mark (") that does not close its cell. Remove it or double it.'
-        ) from error
+        complaint = 'has a quotation mark (") that does not close its cell. Remove it or double it.'
+        raise _BadLineError(line, complaint) from error

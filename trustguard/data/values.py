@@ -54,6 +54,8 @@ def spread(cells: pl.Series, size: int) -> pl.Series:
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Whole numbers lose the ".0" that a spreadsheet or pandas gave them."""
+    if cells.dtype == pl.String:
+        return cells
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
@@ -90,7 +92,11 @@ def identifier_text(cells: pl.Series) -> pl.Series:
 
 
 def _all_plain(text: pl.Series) -> bool:
-    return bool(text.str.contains(r"^[0-9A-Za-z][0-9A-Za-z_-]*[0-9]$").all())
+    plain = pl.first().str.contains(r"^[0-9A-Za-z][0-9A-Za-z_-]*[0-9]$").all()
+    engine = (
+        "streaming" if len(text) > 100_000 else "in-memory"
+    )  # Streaming shares one column among the cores.
+    return text.to_frame().lazy().select(plain).collect(engine=engine).item()
 
 
 def parse_labels(cells: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -1,0 +1,65 @@
+"""A stream of bytes as blocks of UTF-8 text, each ending where a row does."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from trustguard.data import limits
+from trustguard.errors import InputError
+
+BLOCK_BYTES = 8_000_000
+_LINES_IN_A_CELL = 1_000
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_NOT_TEXT = "This is not a table that can be read. Save it as CSV (UTF-8), Parquet or Excel."
+_LONG_LINE = f"A line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes. Is this a CSV file?"
+
+
+def text_blocks(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
+    """`packed_bytes` is the size of the file, which a compressed stream may exceed only so far."""
+    start = stream.read(limits.MAX_LINE_BYTES)
+    stream.seek(0)
+    if len(start) == limits.MAX_LINE_BYTES and not re.search(b"[\r\n]", start):
+        raise InputError(_LONG_LINE)
+    if b"\0" in start[:100] or b"\n" not in start.rstrip():
+        stream = _with_line_feeds(stream, packed_bytes)
+        packed_bytes = max(packed_bytes, len(stream.getbuffer()))
+    for block in _pieces(stream, packed_bytes):
+        whole_rows = block + _rest_of_row(block, stream)
+        yield whole_rows if whole_rows.isascii() else _decoded(whole_rows)
+
+
+def _pieces(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
+    while piece := stream.read(BLOCK_BYTES):
+        limits.check_expansion(packed_bytes, stream.tell())
+        yield piece
+
+
+def _with_line_feeds(stream: IO[bytes], packed_bytes: int) -> io.BytesIO:
+    """UTF-16, and lines that end in a bare carriage return, cannot be cut at a line feed as they are."""
+    text = _decoded(b"".join(_pieces(stream, packed_bytes)))
+    if b"\0" in text[:100]:
+        raise InputError(_NOT_TEXT)
+    return io.BytesIO(text if b"\n" in text.rstrip() else text.replace(b"\r", b"\n"))
+
+
+def _rest_of_row(block: bytes, stream: IO[bytes]) -> bytes:
+    quotes = block.count(b'"') if b'"' in block else 0
+    lines = []
+    for _ in range(_LINES_IN_A_CELL):
+        lines.append(stream.readline(limits.MAX_LINE_BYTES))
+        if len(lines[-1]) == limits.MAX_LINE_BYTES:
+            raise InputError(_LONG_LINE)
+        quotes += lines[-1].count(b'"')
+        if quotes % 2 == 0:
+            break
+    return b"".join(lines)
+
+
+def _decoded(data: bytes) -> bytes:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(_NOT_TEXT)
+    return str(match).encode()
