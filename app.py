@@ -11,7 +11,9 @@ st.set_page_config("TrustGuard", ":material/verified_user:", layout="wide", init
 sections = {
     "": [st.Page("pages/home.py", title="Home", icon=":material/home:", default=True)],
     "Investigate": [
-        # Score, Batch, Report, Regulations
+        st.Page("pages/score.py", title="Score", icon=":material/bolt:"),
+        st.Page("pages/batch.py", title="Batch", icon=":material/upload_file:"),
+        # Report, Regulations
     ],
     "Build": [
         # Data, Train, Models, GAN

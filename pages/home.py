@@ -1,10 +1,13 @@
-import streamlit as st
-
+from trustguard.services.scorers import list_scorers
 from trustguard.ui.access import visit
+from trustguard.ui.home import show_contents, show_model, show_steps
 from trustguard.ui.widgets import page_header
-from trustguard.workspace import datasets, registry
 
 context = visit()
-page_header("TrustGuard", "Score a transaction, see why, and get a report that cites regulation.")
-st.metric("Datasets", len(datasets.listed(context.workspace)))
-st.metric("Models", len(registry.listed(context.workspace)))
+page_header(
+    "Demo workspace" if context.workspace.demo else "Your workspace",
+    "Score a transaction, see why, and get a risk report that cites regulation.",
+)
+show_steps(context)
+show_model(list_scorers(context)[0])
+show_contents(context)

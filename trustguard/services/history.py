@@ -4,6 +4,7 @@ import polars as pl
 
 from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
+from trustguard.features.history import supports_history
 from trustguard.progress import Progress, silent
 from trustguard.services.context import Clearance, Context
 from trustguard.workspace import ledger
@@ -17,7 +18,7 @@ def seed_source(
 ) -> ledger.Addition:
     """Give a model's source the transactions and labels of a dataset. Doing it again adds nothing."""
     context.require(Clearance.SCIENTIST)
-    if not ledger.can_hold(schema):
+    if not supports_history(schema):
         return ledger.Addition()
     progress("Keeping account history")
     return _add(Context(context.actor, _keeper(context, schema)), source, frame, schema)
@@ -35,7 +36,7 @@ def record_transactions(
 
 def records(context: Context, schema: Schema) -> bool:
     """What a model of simulated data scores outside the demo may be real or not, so no ledger takes it."""
-    return ledger.can_hold(schema) and _keeper(context, schema) == context.workspace
+    return supports_history(schema) and _keeper(context, schema) == context.workspace
 
 
 def history_for(context: Context, source: str, frame: pl.DataFrame, schema: Schema) -> pl.DataFrame | None:

@@ -14,7 +14,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,12 +63,20 @@ def start_job(
     /,
     *,
     clearance: Clearance = Clearance.SCIENTIST,
+    files: Mapping[str, bytes] | None = None,
     **arguments: Any,
 ) -> Job:
-    """Run `work(run, **arguments)` in a new process, which outlives a reload and a restart of the server."""
+    """Run `work(run, **arguments)` in a new process, which outlives a reload and a restart of the server.
+
+    `files` are put into the job's folder first, under their names.
+    """
     context.require(clearance)
     workspace, job_id = context.workspace, new_id()
-    worker = _spawn(job_id, jobs.folder_of(workspace, job_id))
+    folder = jobs.folder_of(workspace, job_id)
+    folder.mkdir(parents=True)
+    for name, content in (files or {}).items():
+        (folder / name).write_bytes(content)
+    worker = _spawn(job_id, folder)
     threading.Thread(target=_mourn, args=(workspace, job_id, worker), daemon=True).start()
     assert worker.stdin
     # The worker waits for its order, so it cannot run ahead of its record.
@@ -129,7 +137,6 @@ def _clearance_over(context: Context, job: Job) -> Clearance:
 
 
 def _spawn(job_id: str, folder: Path) -> subprocess.Popen[bytes]:
-    folder.mkdir(parents=True)
     # Our own import path is passed on, because a clone need not be installed.
     package_parent = str(Path(__file__).resolve().parents[2])
     paths = dict.fromkeys([*filter(None, sys.path), package_parent])

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from trustguard import shipped
 from trustguard.errors import InputError
 from trustguard.progress import Progress
 
@@ -52,6 +53,20 @@ def page_header(title: str, purpose: str = "") -> None:
         st.title(title, anchor=False)
         if purpose:
             st.caption(purpose)
+
+
+@contextmanager
+def title_bar(title: str) -> Iterator[None]:
+    """A title with the block's widgets beside it, for a page that needs its height."""
+    with st.container(horizontal=True, vertical_alignment="center", key="title_bar"):
+        st.title(title, anchor=False, width="content")
+        yield
+
+
+def page_link(page: str, *, label: str, icon: str) -> None:
+    """A link to a page, if this deployment has it."""
+    if (shipped.ROOT / page).exists():
+        st.page_link(page, label=label, icon=icon)
 
 
 def simulated_badge(label: str = "Simulated data") -> None:

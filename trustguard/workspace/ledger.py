@@ -49,11 +49,6 @@ class Addition:
             connection.execute(insertion(table, self.segment))
 
 
-def can_hold(schema: Schema) -> bool:
-    """History needs a time and a party. A sample's is partial and rich in fraud, so it would mislead."""
-    return schema.has(Role.TIME) and any(map(schema.has, PARTIES)) and schema.legit_weight == 1
-
-
 @contextmanager
 def adding(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schema) -> Iterator[Addition]:
     """Prepare the rows that the source lacks. Commit inside the block, while other writers wait."""

@@ -1,0 +1,27 @@
+import streamlit as st
+
+from trustguard.ui.access import visit
+from trustguard.ui.current import choose_scorer, draft_for, mark_if_simulated, remember_transaction
+from trustguard.ui.form import choose_start, show_form
+from trustguard.ui.verdict import show_verdict, show_waterfall
+from trustguard.ui.widgets import page_link, title_bar
+
+context = visit()
+with title_bar("Score a transaction"):
+    scorer = choose_scorer(context)
+    mark_if_simulated(scorer.bundle.schema.simulated)
+
+draft = draft_for(context, scorer)
+with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    choose_start(context, draft)
+    st.space("stretch")
+    page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
+
+inputs, outcome = st.columns([1, 2])
+with inputs:
+    show_form(draft)
+with outcome:
+    explanation = draft.explained(context)
+    remember_transaction(explanation)
+    show_verdict(explanation, before=draft.before)
+    show_waterfall(explanation, key="waterfall", height=380 if explanation.problems else 440)

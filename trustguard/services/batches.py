@@ -1,0 +1,194 @@
+"""Scoring a file as a job, and looking into its results afterwards."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from pydantic import TypeAdapter
+
+from trustguard.data.conform import conform
+from trustguard.data.reading import read_table
+from trustguard.data.schema import Role, Schema
+from trustguard.data.writing import table_bytes
+from trustguard.errors import InputError
+from trustguard.models.bundle import Bundle, load_bundle
+from trustguard.models.evaluation import Figures, evaluate
+from trustguard.models.tiers import Tier
+from trustguard.scoring.explanations import explain
+from trustguard.scoring.results import Explanation
+from trustguard.scoring.scores import RESULT_COLUMNS, score
+from trustguard.services.context import Clearance, Context
+from trustguard.services.history import history_for, record_transactions
+from trustguard.services.jobs import Run, start_job
+from trustguard.services.scorers import Scorer, cached_bundle
+from trustguard.services.scoring import examples, fitting_datasets, typical_row
+from trustguard.workspace.jobs import Job
+from trustguard.workspace.ledger import Addition
+
+# A batch keeps its model and the history that it saw, so that a row is explained later as it was scored.
+UPLOAD, MODEL = "upload", "model.tgm"
+RESULTS, ROWS, HISTORY = "results.parquet", "rows.parquet", "history.parquet"
+RISKIEST, DOUBTFUL = "riskiest.parquet", "doubtful.parquet"
+NUMBER, PROBABILITY = "batch:row", "fraud_probability"
+LISTED_ROWS = 500
+SAMPLE_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    tiers: dict[Tier, int]
+    alerted_amount: float | None
+    unscored: int
+    doubtful: int
+    """Rows with a problem, whether or not they could be scored."""
+    without_history: int
+    labelled: int
+    labelled_frauds: int
+    figures: Figures | None
+    """None unless the labels hold both frauds and legitimate rows."""
+    added: int
+    """Transactions that were new to the ledger."""
+
+    @property
+    def alerts(self) -> int:
+        return self.tiers[Tier.HIGH] + self.tiers[Tier.CRITICAL]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A batch job that has ended well."""
+
+    job: Job
+
+    @property
+    def summary(self) -> Summary:
+        return _SUMMARY.validate_python(self.job.result)
+
+    @property
+    def bundle(self) -> Bundle:
+        return cached_bundle(self.job.folder / MODEL)
+
+    def listed(self, *, doubtful: bool = False) -> pl.DataFrame:
+        """The riskiest rows, or the first with a problem: conformed, numbered from 1 and scored."""
+        return self._scan(DOUBTFUL if doubtful else RISKIEST).collect()
+
+    def export(self, suffix: str) -> bytes:
+        return table_bytes(self._scan(RESULTS).collect(), suffix)
+
+    def explain(self, number: int) -> Explanation:
+        bundle, rows = self.bundle, self._scan(ROWS)
+        row = rows.slice(number - 1, 1).collect() if number >= 1 else pl.DataFrame()
+        if row.is_empty():
+            raise InputError(f"There is no row {number:,}. Choose one from 1 to {self.summary.rows:,}.")
+        if row[PROBABILITY][0] is None:
+            raise InputError(
+                f"Row {number:,} was not scored: {row['problem'][0]}. Correct it and upload again."
+            )
+        if not bundle.uses_history:
+            return explain(bundle, row.drop(NUMBER, *RESULT_COLUMNS))
+        shared = _shares_a_party(row, bundle.schema)
+        related = rows.filter(shared | (pl.col(NUMBER) == number)).collect()
+        history = (
+            self._scan(HISTORY).filter(shared).collect() if (self.job.folder / HISTORY).exists() else None
+        )
+        position = int((related[NUMBER] <= number).sum())
+        return explain(bundle, related.drop(NUMBER, *RESULT_COLUMNS), row=position, history=history)
+
+    def _scan(self, name: str) -> pl.LazyFrame:
+        return pl.scan_parquet(self.job.folder / name, glob=False)
+
+
+_SUMMARY = TypeAdapter(Summary)
+
+
+def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, record: bool = True) -> Job:
+    """With `record`, the file's transactions and labels join the history of the model's source."""
+    files = {UPLOAD: content, MODEL: scorer.bundle.to_bytes()}
+    settings = {"name": name, "model": scorer.name, "source": scorer.source, "record": record}
+    return start_job(
+        context, batch_job, f"Scoring {name}", clearance=Clearance.ANALYST, files=files, **settings
+    )
+
+
+def batch_job(run: Run, *, name: str, model: str, source: str, record: bool) -> Summary:
+    run.progress("Reading the file")
+    bundle, frame = load_bundle(run.folder / MODEL), read_table(run.folder / UPLOAD, name=name)
+    schema, history = bundle.schema, None
+    rows = conform(frame, schema, required=[column.name for column in bundle.inputs]).frame
+    if bundle.uses_history:
+        run.progress("Finding account history")
+        history = history_for(run.context, source, rows, schema)
+    results = score(bundle, frame, history=history, progress=run.progress)
+
+    run.progress("Saving the results")
+    kept = rows.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
+    scored = kept.with_columns(results.select(RESULT_COLUMNS)).with_row_index(NUMBER, offset=1)
+    _save(run.folder, results, scored, history)
+    addition = Addition()
+    if record and bundle.uses_history:
+        run.progress("Adding to account history")
+        addition = record_transactions(run.context, source, frame, schema)
+    (run.folder / UPLOAD).unlink()
+    return _summary(scored, bundle, addition.transactions)
+
+
+def sample_rows(context: Context, scorer: Scorer) -> pl.DataFrame:
+    """Something to try: the last rows of a dataset that fits the model, or else its examples."""
+    dataset = next(iter(fitting_datasets(context, scorer)), None)
+    if dataset is None:
+        return pl.DataFrame([example.row for example in examples(context, scorer)])
+    return dataset.scan().tail(SAMPLE_ROWS).collect()
+
+
+def template(bundle: Bundle) -> pl.DataFrame:
+    """The columns that the model needs, with one row of typical values to overwrite."""
+    return pl.DataFrame([typical_row(bundle)])
+
+
+def _save(folder: Path, results: pl.DataFrame, scored: pl.DataFrame, history: pl.DataFrame | None) -> None:
+    probability = scored.select(NUMBER, PROBABILITY).drop_nulls()
+    top = probability.sort(PROBABILITY, descending=True, maintain_order=True).head(LISTED_ROWS)
+    tables = {
+        RESULTS: results,
+        ROWS: scored,
+        HISTORY: history,
+        RISKIEST: scored[top[NUMBER] - 1],
+        DOUBTFUL: scored.filter(pl.col("problem").is_not_null())
+        .sort(pl.col(PROBABILITY).is_not_null(), NUMBER)
+        .head(LISTED_ROWS),
+    }
+    for name, table in tables.items():
+        if table is not None:
+            table.write_parquet(folder / name, compression="lz4")
+
+
+def _summary(scored: pl.DataFrame, bundle: Bundle, added: int) -> Summary:
+    label, amount = bundle.schema[Role.LABEL], bundle.schema.name(Role.AMOUNT)
+    labelled = scored.select(label, PROBABILITY, amount=amount or pl.lit(None)).drop_nulls(
+        [label, PROBABILITY]
+    )
+    frauds, figures = int(labelled[label].sum()), None
+    if 0 < frauds < labelled.height:
+        amounts = labelled["amount"] if amount else None
+        figures = evaluate(labelled[label], labelled[PROBABILITY], bundle.threshold, amounts=amounts)
+    return Summary(
+        rows=scored.height,
+        tiers={tier: int((scored["risk_tier"] == tier.value).sum()) for tier in Tier},
+        alerted_amount=float(scored[amount].filter(scored["alert"]).abs().sum()) if amount else None,
+        unscored=scored[PROBABILITY].null_count(),
+        doubtful=scored["problem"].count(),
+        without_history=int((scored["history_rows"] == 0).sum()),
+        labelled=labelled.height,
+        labelled_frauds=frauds,
+        figures=figures,
+        added=added,
+    )
+
+
+def _shares_a_party(row: pl.DataFrame, schema: Schema) -> pl.Expr:
+    columns = [
+        pl.col(schema[role]).cast(pl.String) for role in (Role.ACCOUNT, Role.COUNTERPARTY) if schema.has(role)
+    ]
+    parties = [party for party in row.select(columns).row(0) if party is not None]
+    return pl.any_horizontal(column.is_in(parties) for column in columns).fill_null(False)

@@ -1,0 +1,150 @@
+"""Trying one transaction against a model, and finding transactions worth trying. Nothing here writes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trustguard.data.conform import conform, match_columns
+from trustguard.data.schema import Role, Schema
+from trustguard.errors import InputError
+from trustguard.models.bundle import Bundle
+from trustguard.scoring.balances import settle
+from trustguard.scoring.explanations import explain
+from trustguard.scoring.results import Explanation
+from trustguard.scoring.scores import score
+from trustguard.services.context import Clearance, Context
+from trustguard.services.history import CONTENT, history_for
+from trustguard.services.scorers import Scorer
+from trustguard.workspace import datasets
+from trustguard.workspace.datasets import Dataset
+
+Row = dict[str, Any]
+
+RECENT_ROWS = 40_000
+CANDIDATES = 40
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    row: Row
+    origin: str
+    """Where it comes from, in words."""
+
+
+def try_transaction(
+    context: Context, scorer: Scorer, row: Row, *, instead_of: Row | None = None
+) -> Explanation:
+    """Explain a row with its history. An edit of a stored row must not find that row in its own past."""
+    schema = scorer.bundle.schema
+    history = _history(context, scorer, pl.DataFrame([row]))
+    if history is not None and instead_of:
+        original = conform(pl.DataFrame([instead_of]), schema, required=()).frame
+        history = history.filter(~_first_copy(original.row(0, named=True), schema))
+    return explain(scorer.bundle, row, history=history)
+
+
+def fitting_datasets(context: Context, scorer: Scorer) -> list[Dataset]:
+    """Those with every column that the model needs, its own training data first."""
+    context.require(Clearance.ANALYST)
+    stored = datasets.listed(context.workspace)
+    others = [dataset for dataset in stored if dataset != scorer.dataset and _fits(dataset, scorer.bundle)]
+    return [scorer.dataset, *others] if scorer.dataset else others
+
+
+def dataset_row(dataset: Dataset, number: int, bundle: Bundle) -> Example:
+    """Rows count from 1."""
+    if not 1 <= number <= dataset.rows:
+        raise InputError(f"There is no row {number:,}. Choose one from 1 to {dataset.rows:,}.")
+    return _example(f"Row {number:,}", _rows(dataset, number - 1, 1, bundle), 0, dataset, number, bundle)
+
+
+def examples(context: Context, scorer: Scorer) -> list[Example]:
+    """A fraud, a close call and an ordinary payment from a dataset's last rows, or else typical values."""
+    bundle, dataset = scorer.bundle, next(iter(fitting_datasets(context, scorer)), None)
+    if dataset is None:
+        return _made_up(bundle)
+    start = max(dataset.rows - RECENT_ROWS, 0)
+    recent = _rows(dataset, start, RECENT_ROWS, bundle)
+    label = recent[bundle.schema[Role.LABEL]].fill_null(0)
+    positions = pl.concat([(label == outcome).arg_true().tail(CANDIDATES) for outcome in (1, 0)]).to_numpy()
+    candidates = recent[positions]
+    scores = score(bundle, candidates, history=_history(context, scorer, candidates))
+    picks = _telling(scores["fraud_probability"].to_numpy(), bundle.threshold)
+    return [
+        _example(name, candidates, pick, dataset, start + int(positions[pick]) + 1, bundle)
+        for name, pick in picks.items()
+    ]
+
+
+def _history(context: Context, scorer: Scorer, rows: pl.DataFrame) -> pl.DataFrame | None:
+    context.require(Clearance.ANALYST)
+    bundle = scorer.bundle
+    return history_for(context, scorer.source, rows, bundle.schema) if bundle.uses_history else None
+
+
+def _first_copy(row: Row, schema: Schema) -> pl.Expr:
+    names = [schema[role] for role in CONTENT if schema.has(role)]
+    # The ledger spells every identifier as text.
+    parties = {schema.name(Role.ACCOUNT), schema.name(Role.COUNTERPARTY)}
+    values = {
+        name: str(row[name]) if name in parties and row[name] is not None else row[name] for name in names
+    }
+    same = pl.all_horizontal(pl.col(name).eq_missing(value) for name, value in values.items())
+    return same & (same.cum_sum() == 1)
+
+
+def _fits(dataset: Dataset, bundle: Bundle) -> bool:
+    needed = [column.name for column in bundle.inputs]
+    try:
+        return len(match_columns([column.name for column in dataset.schema.columns], needed)) == len(needed)
+    except InputError:
+        return False
+
+
+def _rows(dataset: Dataset, start: int, count: int, bundle: Bundle) -> pl.DataFrame:
+    """Read by the dataset's own schema first, which knows how its dates and numbers are written."""
+    stored = conform(dataset.scan().slice(start, count).collect(), dataset.schema, required=()).frame
+    return conform(stored, bundle.schema, required=()).frame
+
+
+def _example(
+    name: str, rows: pl.DataFrame, position: int, dataset: Dataset, number: int, bundle: Bundle
+) -> Example:
+    row = rows.row(position, named=True)
+    outcome = {1: ", labelled fraud", 0: ", labelled legitimate", None: ""}[
+        row.pop(bundle.schema[Role.LABEL])
+    ]
+    return Example(name, row, f"Row {number:,} of {dataset.name}{outcome}")
+
+
+def _telling(probability: np.ndarray, threshold: float) -> dict[str, int]:
+    """Which scores stand best for each kind. A kind that none stands for is left out."""
+    order = np.argsort(probability, kind="stable")
+    alerts, quiet = order[probability[order] >= threshold], order[probability[order] < threshold / 10]
+    picks = {"Likely fraud": int(alerts[len(alerts) * 3 // 4])} if len(alerts) else {}
+    close = int(np.abs(np.log(probability.clip(1e-12) / threshold)).argmin())
+    if threshold / 10 <= probability[close] < 0.9 and close not in picks.values():
+        picks["Close call"] = close
+    if len(quiet) or not picks:
+        picks["Ordinary"] = int(quiet[len(quiet) // 2] if len(quiet) else order[0])
+    return picks
+
+
+def typical_row(bundle: Bundle) -> Row:
+    typical = pl.DataFrame([{column.name: bundle.typical.get(column.name) for column in bundle.inputs}])
+    row = conform(typical, bundle.schema, required=()).frame.select(typical.columns).row(0, named=True)
+    named = {bundle.schema.name(Role.ACCOUNT): "A-1", bundle.schema.name(Role.COUNTERPARTY): "B-1"}
+    return settle({name: named.get(name, value) for name, value in row.items()}, bundle)
+
+
+def _made_up(bundle: Bundle) -> list[Example]:
+    typical, origin = typical_row(bundle), "Typical values of the training data"
+    made = [Example("Typical", typical, origin)]
+    amount = bundle.schema.name(Role.AMOUNT)
+    if amount and typical.get(amount):
+        large = settle(typical | {amount: 20 * typical[amount]}, bundle)
+        made.append(Example("Large amount", large, f"{origin}, at twenty times the amount"))
+    return made

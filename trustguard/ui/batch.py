@@ -1,0 +1,235 @@
+"""The Batch page's parts: giving a file, its totals, and its rows one by one."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import PurePath
+
+import polars as pl
+import streamlit as st
+
+from trustguard.data.display import column_label, masked, money, readable
+from trustguard.data.reading import EXTENSIONS
+from trustguard.data.schema import Role, Schema
+from trustguard.data.writing import EXCEL_ROWS, table_bytes
+from trustguard.models.tiers import Tier
+from trustguard.services.batches import (
+    NUMBER,
+    PROBABILITY,
+    Batch,
+    Summary,
+    sample_rows,
+    start_batch,
+    template,
+)
+from trustguard.services.context import Context
+from trustguard.services.history import records
+from trustguard.services.jobs import delete_job
+from trustguard.services.scorers import Scorer
+from trustguard.ui.current import mark_if_simulated, remember_transaction
+from trustguard.ui.measures import show_figures
+from trustguard.ui.theme import TIER_COLOURS
+from trustguard.ui.verdict import chance, show_verdict, show_waterfall
+from trustguard.ui.widgets import attempt, page_link, plain
+from trustguard.workspace.jobs import Job
+
+UPLOADS = "batch_uploads"
+SAMPLE_LIKE_RATE = 0.05
+DOWNLOAD = ":material/download:"
+
+
+def offer_upload(context: Context, scorer: Scorer) -> None:
+    """Scoring starts as soon as a file arrives."""
+    bundle, count = scorer.bundle, st.session_state.setdefault(UPLOADS, 0)
+    left, right = st.columns([3, 2], vertical_alignment="center")
+    upload = left.file_uploader(
+        "Transactions", EXTENSIONS, key=f"upload_{count}", label_visibility="collapsed"
+    )
+    with right.container(horizontal=True, gap="xsmall"):
+        tried = st.button("Score a sample", icon=":material/play_arrow:")
+        _offer("Sample", "sample.csv", lambda: table_bytes(sample_rows(context, scorer), "csv"))
+        _offer("Template", "template.csv", lambda: table_bytes(template(bundle), "csv"))
+        record = bundle.uses_history and records(context, bundle.schema)
+        record = record and st.checkbox(
+            "Add the file to account history",
+            value=True,
+            help="Later scores then know these transactions and labels. Turn it off for trial rows.",
+        )
+    if upload:
+        start_batch(context, scorer, upload.name, upload.getvalue(), record=record)
+    elif tried:
+        start_batch(
+            context,
+            scorer,
+            "sample.parquet",
+            table_bytes(sample_rows(context, scorer), "parquet"),
+            record=False,
+        )
+    if upload or tried:
+        st.session_state[UPLOADS] += 1  # A new, empty uploader lets go of the file.
+        st.rerun()
+
+
+def show_needs(scorer: Scorer) -> None:
+    schema = scorer.bundle.schema
+    names = ", ".join(f"**{plain(column.name)}**" for column in scorer.bundle.inputs)
+    with st.card("What the file needs", icon=":material/checklist:"):
+        st.markdown(
+            f"- One transaction a row, as CSV (also in gzip or zip), Parquet or Excel.\n"
+            f"- The columns {names}, in any order. Other columns are carried through to the results.\n"
+            f"- To see how the model did, **{plain(schema[Role.LABEL])}** too: 1 for fraud, 0 for legitimate."
+        )
+
+
+def choose_batch(context: Context, jobs: list[Job]) -> Job:
+    """The newest by default, with its downloads."""
+    by_id = {job.id: job for job in jobs}
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        chosen = st.selectbox(
+            "Scored file",
+            by_id,
+            format_func=lambda key: _described(by_id[key]),
+            key=f"batch_{jobs[0].id}",
+            persist_state="session",
+            label_visibility="collapsed",
+        )
+        job = by_id[chosen]
+        if job.result:
+            _offer_results(Batch(job))
+        st.button(
+            "Delete", icon=":material/delete:", disabled=job.running, on_click=_delete, args=(context, job)
+        )
+    return job
+
+
+def show_totals(batch: Batch) -> None:
+    summary, schema = batch.summary, batch.bundle.schema
+    st.html(f'<div class="tg-tiers">{"".join(_tier_tile(summary, tier) for tier in reversed(Tier))}</div>')
+    worth = f", worth {money(summary.alerted_amount, schema.currency)}" if summary.alerted_amount else ""
+    notes = {
+        "from accounts with no history": summary.without_history,
+        "new to account history": summary.added,
+    }
+    extra = "".join(f" · {count:,} {note}" for note, count in notes.items() if count)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            f"**{summary.alerts:,} alerts** in {summary.rows:,} transactions{plain(worth)}:gray[{extra} ]"
+        )
+        mark_if_simulated(schema.simulated)
+    if summary.doubtful:
+        st.warning(_doubts(batch), icon=":material/warning:")
+
+
+def show_rows(batch: Batch, *, doubtful: bool = False) -> None:
+    """A list on the left, and the chosen row explained on the right."""
+    listed, key = batch.listed(doubtful=doubtful), f"{batch.job.id}_{doubtful}"
+    left, right = st.columns([2, 3])
+    with left:
+        picked = st.dataframe(
+            _table(listed, batch.bundle.schema, doubtful),
+            key=f"rows_{key}",
+            on_select=lambda: st.session_state.update({f"number_{key}": None}),
+            selection_mode="single-row-required",
+            hide_index=True,
+            height=460,
+            column_config={
+                "Amount": st.column_config.NumberColumn(format="%,.2f"),
+                "Row": st.column_config.NumberColumn(format="%,d"),
+            },
+        )
+        typed = st.number_input(
+            "Open any row by its number", 1, batch.summary.rows, None, key=f"number_{key}"
+        )
+    number = typed or (listed[NUMBER][(picked.selection.rows or [0])[0]] if listed.height else 1)
+    with right, attempt():
+        explanation = batch.explain(number)
+        remember_transaction(explanation)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(
+                f"**Row {number:,}** :gray[{plain(_parties(explanation.transaction, explanation.schema))} ]",
+                width="stretch",
+            )
+            page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
+        show_verdict(explanation)
+        show_waterfall(explanation, key="row_waterfall", height=340)
+
+
+def show_outcome(summary: Summary) -> None:
+    """How the model did against the file's labels."""
+    figures = summary.figures
+    if figures is None:
+        kind = "fraud" if summary.labelled_frauds else "legitimate"
+        st.info(
+            f"All {summary.labelled:,} labelled rows are {kind}. Measuring a model needs rows of both kinds."
+        )
+        return
+    show_figures(figures)
+    st.caption(
+        f"On {figures.rows:,} labelled rows, of which {figures.fraud_rate:.2%} are fraud. "
+        "Rows that the model was trained on flatter it."
+    )
+    if figures.fraud_rate > SAMPLE_LIKE_RATE:
+        st.info("So much fraud suggests a sample. On the whole traffic, precision and AP would be lower.")
+
+
+def _offer(label: str, name: str, content: Callable[[], bytes]) -> None:
+    st.download_button(label, content, name, icon=DOWNLOAD, on_click="ignore")
+
+
+def _offer_results(batch: Batch) -> None:
+    stem = PurePath(batch.job.arguments["name"]).stem
+    stem += "-scored-by-simulated-model" if batch.bundle.schema.simulated else "-scored"
+    formats = {"CSV": "csv", "Parquet": "parquet"} | (
+        {"Excel": "xlsx"} if batch.summary.rows <= EXCEL_ROWS else {}
+    )
+    for label, suffix in formats.items():
+        _offer(label, f"{stem}.{suffix}", partial(batch.export, suffix))
+
+
+def _delete(context: Context, job: Job) -> None:
+    with attempt():
+        delete_job(context, job.id)
+
+
+def _described(job: Job) -> str:
+    started = job.started_at.astimezone()
+    return f"{job.arguments['name']}  ·  {job.arguments['model']}  ·  {started.day} {started:%b, %H:%M}"
+
+
+def _tier_tile(summary: Summary, tier: Tier) -> str:
+    count = summary.tiers[tier]
+    share = f"{count / summary.rows:.1%}" if count * 1000 >= summary.rows or not count else "&lt;0.1%"
+    figures = f'<b>{count:,}</b><span class="tg-faint">{share}</span>'
+    return f'<div style="--tier: {TIER_COLOURS[tier]}">{tier}{figures}</div>'
+
+
+def _doubts(batch: Batch) -> str:
+    summary, first = batch.summary, batch.listed(doubtful=True).row(0, named=True)
+    counts = {
+        "Not scored": summary.unscored,
+        "Scored, with values to check": summary.doubtful - summary.unscored,
+    }
+    told = " ".join(f"**{what}: {count:,}.**" for what, count in counts.items() if count)
+    remedy = " Correct such cells and upload the file again." if summary.unscored else ""
+    return f"{told} Row {first[NUMBER]:,}\\: {plain(first['problem'])}.{remedy}"
+
+
+def _parties(transaction: dict[str, object], schema: Schema) -> str:
+    names = [schema[role] for role in (Role.ACCOUNT, Role.COUNTERPARTY) if schema.has(role)]
+    return " to ".join(masked(transaction[name]) for name in names if transaction.get(name) is not None)
+
+
+def _table(listed: pl.DataFrame, schema: Schema, doubtful: bool) -> pl.DataFrame:
+    shown: dict[str, object] = {"Row": listed[NUMBER]}
+    if doubtful:
+        return pl.DataFrame(shown | {"Problem": listed["problem"]})
+    shown |= {
+        "Risk": listed["risk_tier"].cast(pl.String),
+        "Chance": [chance(value) for value in listed[PROBABILITY]],
+    }
+    if schema.has(Role.AMOUNT):
+        shown["Amount"] = listed[schema[Role.AMOUNT]]
+    if (label := listed[schema[Role.LABEL]]).count():
+        shown["Label"] = label.replace_strict({1: "Fraud", 0: "Legitimate"}, default="")
+    if column := schema.column(Role.TYPE):
+        shown[column_label(column) + " "] = [readable(value or "") for value in listed[column.name]]
+    return pl.DataFrame(shown | {"Reasons": listed["reasons"]})

@@ -1,0 +1,113 @@
+"""The Home page's parts: the model in use, where to go next, and what the workspace holds."""
+
+import streamlit as st
+
+from trustguard.services.context import Context
+from trustguard.services.history import forget_source
+from trustguard.services.scorers import Scorer
+from trustguard.ui.frame import switch_workspace
+from trustguard.ui.measures import show_figures
+from trustguard.ui.verdict import chance
+from trustguard.ui.widgets import attempt, page_link, plain, simulated_badge
+from trustguard.workspace import audit, datasets, ledger, registry
+
+LISTED = 4
+STEPS = {
+    "score": ("Score a transaction", "bolt", "See the verdict and why, then change a value."),
+    "batch": ("Score a file", "upload_file", "Find its riskiest rows and download the results."),
+    "report": ("Read a risk report", "description", "The duties that apply, cited by document and page."),
+    "regulations": ("Add the regulations", "gavel", "Reports then quote the official text."),
+    "data": ("Import transactions", "database", "A labelled CSV, Parquet or Excel file."),
+    "train": ("Train a model", "model_training", "One button, with good defaults."),
+    "models": ("Compare and promote", "leaderboard", "Choose the model that goes live."),
+}
+
+
+def show_model(scorer: Scorer) -> None:
+    bundle = scorer.bundle
+    card = bundle.card
+    title = (
+        f"Live model: {plain(scorer.name)}"
+        if scorer.live
+        else f"No model is live yet. Scoring uses {plain(scorer.name)}"
+    )
+    with st.card(title, icon=":material/verified_user:", height="content") as panel:
+        if card.simulated:
+            with panel.header_extras:
+                simulated_badge("Trained on simulated data")
+        show_figures(card.test, baseline=card.baseline)
+        rows = "later" if card.split == "time" else "held-out"
+        sample = f" of a sample, each legitimate one standing for {card.legit_weight:g}" * (
+            card.legit_weight > 1
+        )
+        moved = f" It now alerts from {plain(chance(bundle.threshold))}." * (
+            bundle.threshold != card.threshold
+        )
+        st.caption(
+            f"{bundle.classifier.title}, alerting from {plain(chance(card.threshold))}, tested on "
+            f"{card.test.rows:,} {rows} transactions{sample}, at a fraud rate of {card.test.fraud_rate:.2%}."
+            f"{moved} The one rule: {plain(card.baseline_rule)}."
+        )
+
+
+def show_steps(context: Context) -> None:
+    """What is worth doing next, given what the workspace has."""
+    workspace = context.workspace
+    if workspace.demo:
+        steps = ["score", "batch", "report", "train"]
+    elif registry.live(workspace):
+        steps = ["score", "batch", "regulations", "models"]
+    else:
+        steps = ["data", "train", "models", "score"]
+    for place, page in zip(st.columns(len(steps), border=True), steps, strict=True):
+        title, icon, purpose = STEPS[page]
+        with place.container(gap="xsmall"):
+            page_link(f"pages/{page}.py", label=f":primary[**{title}**]", icon=f":material/{icon}:")
+            st.caption(purpose)
+
+
+def show_contents(context: Context) -> None:
+    workspace = context.workspace
+    left, middle, right = st.columns(3)
+    with left.card("Datasets", icon=":material/database:"):
+        stored = datasets.listed(workspace)
+        lines = [
+            (dataset.name, f"{dataset.rows:,} rows" + ", simulated" * dataset.schema.simulated)
+            for dataset in stored
+        ]
+        _show_lines(lines, "None yet. Import one on the Data page.")
+        if workspace.demo:
+            st.button(
+                "Work with my own data",
+                icon=":material/arrow_forward:",
+                on_click=switch_workspace,
+                kwargs={"demo": False},
+            )
+    with middle.card("Account history", icon=":material/history:"):
+        sources = ledger.sources(workspace)
+        lines = [(source.name, f"{source.transactions:,} transactions") for source in sources]
+        _show_lines(lines, "None yet. It fills from training data and scored files that name accounts.")
+        if sources and not workspace.demo:
+            _offer_forgetting(context, [source.name for source in sources])
+    with right.card("Latest changes", icon=":material/receipt_long:"):
+        entries = audit.latest(workspace, LISTED)
+        _show_lines([(entry.action.capitalize(), entry.subject) for entry in entries], "None yet.")
+
+
+def _show_lines(lines: list[tuple[str, str]], if_none: str) -> None:
+    shown = [f"{plain(name)} :gray[· {plain(detail)}]" for name, detail in lines[:LISTED]]
+    if len(lines) > LISTED:
+        shown.append(f":gray[and {len(lines) - LISTED} more]")
+    st.markdown("  \n".join(shown) or f":gray[{if_none}]")
+
+
+def _offer_forgetting(context: Context, names: list[str]) -> None:
+    with st.popover("Forget a source", icon=":material/delete:"):
+        name = st.selectbox("Source", names)
+        st.caption(
+            "Its transactions and labels are deleted for good. Its models then see accounts with no history."
+        )
+        if st.button("Forget it", type="primary"):
+            with attempt():
+                forget_source(context, name)
+                st.rerun()

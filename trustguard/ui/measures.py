@@ -1,0 +1,26 @@
+"""How well a model did, as a row of figures that each say what they mean."""
+
+import streamlit as st
+
+from trustguard.models.evaluation import Figures
+
+
+def show_figures(figures: Figures, *, baseline: Figures | None = None) -> None:
+    low, high = figures.ap_interval
+    rival = f" One rule alone gets {baseline.ap:.3f}." if baseline else ""
+    tiles = [
+        ("Average precision", f"{figures.ap:.3f}", f"95% interval {low:.2f} to {high:.2f}.{rival}"),
+        (
+            "Frauds caught",
+            f"{figures.recall:.1%}",
+            f"{figures.caught:,} of {figures.frauds:,} raised an alert.",
+        ),
+        ("Alerts that were fraud", f"{figures.precision:.1%}", f"False alerts: {figures.false_alerts:,.0f}."),
+    ]
+    if figures.value_caught is not None:
+        tiles.append(("Fraud value caught", f"{figures.value_caught:.1%}", "Of the money at stake."))
+    tiles.append(("ROC AUC", f"{figures.auc:.4f}", "Chance gets 0.5."))
+    for place, (name, value, meaning) in zip(st.columns(len(tiles)), tiles, strict=True):
+        with place.container(gap="xxsmall"):
+            st.metric(name, value)
+            st.caption(meaning)
