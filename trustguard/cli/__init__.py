@@ -6,6 +6,7 @@ import typer
 
 from trustguard.cli import modelling
 from trustguard.cli.app import app
+from trustguard.cli.regulations import regulations
 from trustguard.errors import InputError
 
 commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -14,6 +15,7 @@ commands.command()(modelling.simulate)
 commands.command()(modelling.train)
 commands.command()(modelling.score)
 commands.command()(modelling.explain)
+commands.add_typer(regulations, name="regulations")
 
 
 @commands.callback()

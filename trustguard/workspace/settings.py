@@ -6,6 +6,7 @@ from platformdirs import user_data_path
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from trustguard import shipped
 from trustguard.errors import InputError
 
 
@@ -15,7 +16,10 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: user_data_path("trustguard", appauthor=False))
     """The user's own workspace. The demo workspace is the folder `demo` inside it."""
 
-    @field_validator("home")
+    regulations: Path = shipped.REGULATIONS
+    """The folder with the catalogue, the digest and any documents dropped beside them."""
+
+    @field_validator("home", "regulations")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()

@@ -1,0 +1,151 @@
+"""`trustguard regulations`: search the library, and add, fetch and remove its documents."""
+
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trustguard.cli.console import print_json, progress_bars
+from trustguard.errors import InputError
+
+if TYPE_CHECKING:
+    from trustguard.retrieval.provisions import Hit
+    from trustguard.services.regulations import Outcome, Shelf
+
+regulations = typer.Typer(no_args_is_help=True, help="Search regulations and policies, and manage them.")
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+
+@regulations.command()
+def search(
+    query: Annotated[
+        str | None, typer.Argument(help="Without one, each line of standard input is a query.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, max=20, help="The most hits for a query.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Find the provisions that answer a question."""
+    library = _prepared().library
+    for asked in [query] if query is not None else filter(None, map(str.strip, sys.stdin)):
+        hits = library.search(asked, limit)
+        if as_json:
+            print_json({"query": asked, "hits": hits})
+        else:
+            print(
+                "\n\n".join([*([] if query else [f"> {asked}"]), *map(_shown, hits)])
+                if hits
+                else f"Nothing in the library answers: {asked}"
+            )
+
+
+@regulations.command()
+def add(files: Annotated[list[Path], typer.Argument(help="PDF, Markdown or text files.")]) -> None:
+    """Index documents in the workspace. One with the name of an earlier one replaces it."""
+    from trustguard.retrieval.documents import file_content
+    from trustguard.services.context import owner_context
+    from trustguard.services.regulations import Outcome, add_document
+
+    if twice := next(
+        (one for one in files for other in files if one.name == other.name and one != other), None
+    ):
+        raise InputError(f"Two of the files are called {twice.name}. Rename one, so that both can be kept.")
+    outcomes = []
+    with progress_bars() as progress:
+        for path in files:
+            try:
+                outcomes.append(
+                    add_document(owner_context(), path.name, file_content(path), progress=progress)
+                )
+            except (InputError, OSError) as error:
+                outcomes.append(Outcome(path.name, str(error), failed=True))
+    _finish(outcomes)
+
+
+@regulations.command()
+def fetch() -> None:
+    """Download the catalogued PDFs that are missing from their issuers' sites, and index them."""
+    from trustguard.services.context import owner_context
+    from trustguard.services.regulations import fetch_official, shelf
+
+    with progress_bars() as progress:
+        outcomes = fetch_official(owner_context(), progress=progress)
+    if not outcomes:
+        print("There is nothing to fetch.")
+    for edition in shelf(owner_context()).missing:
+        if not edition.address:
+            print(f"No address is known for {edition.short_title}. Get it from the issuer and add the file.")
+    _finish(outcomes)
+
+
+@regulations.command()
+def remove(name: Annotated[str, typer.Argument(help="The file's name, as `list` gives it.")]) -> None:
+    """Take an added document out of the library."""
+    from trustguard.services.context import owner_context
+    from trustguard.services.regulations import remove_document
+
+    print(remove_document(owner_context(), name).message)
+
+
+@regulations.command("list")
+def list_documents(as_json: AsJson = False) -> None:
+    """The documents in the library, with their editions."""
+    shelf = _shelf()
+    listed = [
+        {"document": document.name, "origin": shelf.origin(document)}
+        | {
+            name: getattr(document, name)
+            for name in ("title", "issuer", "edition", "pages", "official", "notice")
+        }
+        for document in shelf.library.documents
+    ]
+    if as_json:
+        print_json(listed)
+        return
+    for row in listed:
+        text = f"full text, {row['origin']}" if row["official"] else "model-written digest only"
+        print(
+            f"{row['document']}\n  {row['title']}\n  {row['edition'] or 'undated'}; {text}. {row['notice']}".rstrip()
+        )
+
+
+def _shelf() -> "Shelf":
+    from trustguard.services.context import owner_context
+    from trustguard.services.regulations import shelf
+
+    current = shelf(owner_context())
+    for problem in current.problems:
+        print(f"Left out of the regulations folder: {problem}", file=sys.stderr)
+    return current
+
+
+def _prepared() -> "Shelf":
+    from trustguard.retrieval.encoders import KEYWORDS_ONLY
+
+    current = _shelf()
+    with progress_bars() as progress:
+        has_models = current.library.prepare(progress)
+    if not has_models:
+        print(KEYWORDS_ONLY, file=sys.stderr)
+    return current
+
+
+def _finish(outcomes: list["Outcome"]) -> None:
+    """Index what was stored, whatever happened to the other files."""
+    stored = [outcome.message for outcome in outcomes if not outcome.failed]
+    if stored:
+        print("\n".join(stored), flush=True)
+        _prepared()
+    if failures := [outcome.message for outcome in outcomes if outcome.failed]:
+        raise InputError("\n".join(failures))
+
+
+def _shown(hit: "Hit") -> str:
+    edition = f" ({hit.edition})" if hit.edition else ""
+    summary = "" if hit.official else " [model-written summary, not the official text]"
+    paragraphs = (
+        textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ")
+        for text in hit.text.splitlines()
+    )
+    return "\n".join([f"{hit.short_title}{edition}, {hit.place}{summary}", *paragraphs])

@@ -1,0 +1,102 @@
+"""The editions that ship described in regulations/, their digests, and knowing one when it is added."""
+
+import hashlib
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from trustguard import shipped
+from trustguard.errors import InputError
+from trustguard.retrieval.provisions import Clause, Document, letters_and_digits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edition:
+    key: str
+    file: str
+    title: str
+    short_title: str
+    issuer: str
+    edition: str
+    address: str
+    sha256: str
+    text_sha256: str = ""  # of its words and the pages they are on; see documents.text_fingerprint
+    pages: int
+    entries: tuple[Clause, ...] = ()
+
+    @property
+    def digest(self) -> Document:
+        mark = hashlib.sha256(repr(self).encode()).hexdigest()
+        return Document(
+            name=self.file,
+            sha256=mark,
+            pages=self.pages,
+            official=False,
+            clauses=self.entries,
+            **self.identity,
+        )
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("key", "title", "short_title", "issuer", "edition")}
+
+
+@cache
+def load_catalogue(folder: Path = shipped.REGULATIONS) -> tuple[Edition, ...]:
+    try:
+        return tuple(
+            Edition(**listed, entries=_entries(folder / "digest" / f"{listed['key']}.toml"))
+            for listed in _tables(folder / "catalogue.toml", "document")
+        )
+    except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
+        raise InputError(
+            f"The catalogue or digest in {folder} cannot be read ({error}). Correct it."
+        ) from error
+
+
+def _tables(path: Path, name: str) -> list[dict[str, Any]]:
+    return tomllib.loads(path.read_text("utf-8")).get(name, []) if path.exists() else []
+
+
+def _entries(path: Path) -> tuple[Clause, ...]:
+    return tuple(
+        Clause(trail=(entry["provision"],), heading=entry["topic"], page=entry["page"], text=entry["summary"])
+        for entry in _tables(path, "entry")
+    )
+
+
+def recognised(document: Document, text_sha256: str, catalogue: Sequence[Edition]) -> Document:
+    """Give a document the catalogue's key only if it is that very edition, however its file was saved."""
+    for edition in catalogue:
+        if document.sha256 == edition.sha256:
+            return replace(document, **edition.identity)
+    namesakes = [edition for edition in catalogue if _is_titled(document, edition.title)]
+    for edition in namesakes:
+        dates_agree = document.edition.startswith(edition.edition) or edition.edition.startswith(
+            document.edition
+        )
+        if dates_agree and text_sha256 == edition.text_sha256:
+            return replace(document, **edition.identity)
+    if not namesakes:
+        return document
+    known = namesakes[0]
+    notice = (
+        f"This is not the text of the {known.edition} edition that the digest describes, so it stands alone."
+    )
+    return replace(
+        document,
+        title=known.title,
+        short_title=known.short_title,
+        issuer=known.issuer,
+        notice=f"{document.notice} {notice}".strip(),
+    )
+
+
+def _is_titled(document: Document, title: str) -> bool:
+    """A circular that is about a regulation names it too, but does not begin with its name."""
+    own = letters_and_digits(re.sub(r"(?i)^(the|sbp) ", "", document.title))
+    return own.startswith(letters_and_digits(re.sub(r"(?i)^(the|sbp) ", "", title)))

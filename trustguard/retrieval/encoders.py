@@ -1,0 +1,83 @@
+"""The two neural models. They load when first needed, from the local cache if they are in it."""
+
+import threading
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trustguard.progress import Progress, silent
+
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+KEYWORDS_ONLY = (
+    "The search models could not be downloaded from huggingface.co, so search uses keywords (BM25) only. "
+    "Use the words that the regulation would use."
+)
+_FILES = ["config.json", "modules.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+_EMBEDDER_FILES = ["1_Pooling/config.json", "sentence_bert_config.json"]
+_LOADING = threading.Lock()
+
+
+class Encoders:
+    def __init__(self, embedder: str, reranker: str) -> None:
+        from sentence_transformers import CrossEncoder, SentenceTransformer
+        from transformers.utils.logging import disable_progress_bar
+
+        disable_progress_bar()
+        self._embedder = SentenceTransformer(embedder, device="cpu", local_files_only=True)
+        self._reranker = CrossEncoder(reranker, device="cpu", local_files_only=True, max_length=256)
+        self._turn = threading.Lock()  # a tokenizer serves one thread at a time
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """A unit vector for each text."""
+        with self._turn:
+            vectors = self._embedder.encode(
+                list(texts), batch_size=16, normalize_embeddings=True, show_progress_bar=False
+            )
+        return np.asarray(vectors, dtype=np.float32)
+
+    def relevance(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
+        """The cross-encoder's logit that each text answers the query."""
+        pairs = [(query, text) for text in texts]
+        with self._turn:  # small batches of like length waste the least on padding
+            return np.asarray(
+                self._reranker.predict(pairs, batch_size=6, show_progress_bar=False), dtype=np.float32
+            )
+
+
+def encoders(progress: Progress = silent) -> Encoders | None:
+    """None if the models are neither cached nor downloadable. That is remembered until `try_again`."""
+    if not _load.cache_info().currsize:
+        progress("Loading the search models")
+    with _LOADING:
+        return _load()
+
+
+def try_again() -> None:
+    _load.cache_clear()
+
+
+@cache
+def _load() -> Encoders | None:
+    embedder = _folder(EMBEDDER, [*_FILES, *_EMBEDDER_FILES])
+    reranker = embedder and _folder(RERANKER, [name for name in _FILES if name != "modules.json"])
+    return Encoders(embedder, reranker) if embedder and reranker else None
+
+
+def _folder(model: str, files: list[str]) -> str | None:
+    from pathlib import Path
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = [try_to_load_from_cache(model, name) for name in files]
+        paths = (
+            cached
+            if all(isinstance(path, str) for path in cached)
+            else [hf_hub_download(model, name) for name in files]
+        )
+    except Exception:  # the hub's client raises its own, httpx's and the system's errors
+        return None
+    return str(Path(str(paths[0])).parent)

@@ -1,0 +1,81 @@
+"""The regulations at hand: look a provision up by its number, or search for those that answer a question."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trustguard.progress import Progress, silent
+from trustguard.retrieval.catalogue import Edition, load_catalogue
+from trustguard.retrieval.lookup import Numbers
+from trustguard.retrieval.passages import provision_of
+from trustguard.retrieval.provisions import Document, Hit, Provision
+
+if TYPE_CHECKING:
+    from trustguard.retrieval.search import Searcher
+
+
+class Library:
+    """The given documents, and the digest of each catalogued edition that is not among them.
+
+    It never changes: make a new one for other documents. Give it an `index` folder, and the new one
+    embeds only what is new. With `catalogue=()` it knows no digest.
+    """
+
+    def __init__(
+        self,
+        documents: Iterable[Document] = (),
+        *,
+        catalogue: Sequence[Edition] | None = None,
+        index: Path | None = None,
+    ) -> None:
+        self.catalogue = tuple(load_catalogue() if catalogue is None else catalogue)
+        given = list(documents)
+        present = {document.key: document for document in given if document.key}
+        catalogued = [present.pop(edition.key, None) or edition.digest for edition in self.catalogue]
+        self.documents = (
+            *catalogued,
+            *present.values(),
+            *(document for document in given if not document.key),
+        )
+        self._index = index
+        self._numbers: dict[str, Numbers] = {}
+        self._searcher: Searcher | None = None
+        self._building = threading.Lock()
+
+    def document(self, key: str) -> Document | None:
+        """By the catalogue's key, or by the file's name."""
+        return next((found for found in reversed(self.documents) if key in (found.key, found.name)), None)
+
+    def provision(self, key: str, number: str) -> Provision | None:
+        """The whole of a provision: the official text if that is at hand, else the digest's entry."""
+        document = self.document(key)
+        if document is None:
+            return None
+        if document.sha256 not in self._numbers:
+            self._numbers[document.sha256] = Numbers(document)
+        found = self._numbers[document.sha256].find(number)
+        return provision_of(document, found[1], found[0]) if found else None
+
+    def search(
+        self,
+        query: str,
+        limit: int = 5,
+        *,
+        within: Iterable[Document] | None = None,
+        progress: Progress = silent,
+    ) -> list[Hit]:
+        """The passages that best answer the query, or none if nothing does."""
+        return self.searcher().search(query, limit, within=within, progress=progress)
+
+    def prepare(self, progress: Progress = silent) -> bool:
+        """Load the models and bring the index up to date. False if search has only keywords to go on."""
+        return self.searcher().prepare(progress)
+
+    def searcher(self) -> "Searcher":
+        from trustguard.retrieval.search import Searcher
+
+        with self._building:
+            if self._searcher is None:
+                self._searcher = Searcher(self.documents, self.catalogue, self._index)
+            return self._searcher

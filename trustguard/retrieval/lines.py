@@ -1,0 +1,104 @@
+"""A line of text with its place and its look, and how Markdown and plain text become such lines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+_POINTS_PER_CHARACTER = 6.0
+_LINE_HEIGHT = 12.0
+
+
+class Box(NamedTuple):
+    """In points from the page's top left corner."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    page: int
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float = 10.0
+    bold: bool = False  # all of it
+    bold_start: bool = False
+    in_margin: bool = False  # near the top or bottom edge, where running headers are
+    footnote_mark: str = ""  # the raised number that it began with
+    cell: Box | None = None
+    row: str = ""  # if this is a whole table row, already put into words: its number
+    row_name: str = ""
+
+
+def body_size(lines: Iterable[Line]) -> float:
+    """The type size that most of the text is set in."""
+    characters: Counter[float] = Counter()
+    for line in lines:
+        characters[round(line.size, 1)] += len(line.text)
+    return max(characters, key=characters.__getitem__, default=10.0)
+
+
+def text_lines(text: str, *, markdown: bool) -> list[Line]:
+    """Lay text out as if it were typed on a page, so that one parser serves every format."""
+    if markdown:
+        text = re.sub(r"\A---\n.*?\n---\n|<!--.*?-->", "", text.replace("\r\n", "\n"), flags=re.DOTALL)
+    typed = text.expandtabs(4).splitlines()
+    lines: list[Line] = []
+    row = 0
+    for raw, following in zip(typed, [*typed[1:], ""], strict=False):
+        if raw.strip() and re.fullmatch(r"[\s|:=*_`-]+", raw):
+            continue
+        row += 1
+        if markdown and raw.lstrip().startswith("|"):
+            lines += _table_cells(raw, row)
+        elif raw.strip():
+            underlined = re.fullmatch(r"\s*(={3,}|-{3,})\s*", following) is not None
+            line = _typed_line(raw, row, underlined=underlined)
+            lines.append(_with_markdown_applied(line) if markdown else line)
+    return [line for line in lines if line.text]
+
+
+def _typed_line(raw: str, row: int, *, underlined: bool = False) -> Line:
+    return Line(
+        page=1,
+        text=" ".join(raw.split()),
+        left=(len(raw) - len(raw.lstrip())) * _POINTS_PER_CHARACTER,
+        right=len(raw.rstrip()) * _POINTS_PER_CHARACTER,
+        baseline=row * _LINE_HEIGHT,
+        bold=underlined,
+        bold_start=underlined,
+    )
+
+
+def _with_markdown_applied(line: Line) -> Line:
+    if heading := re.match(r"(#{1,6})\s+(.*)", line.text):
+        text = _without_markup(heading[2].rstrip("# "))
+        return replace(
+            line, text=text, size=line.size + 2 * (7 - len(heading[1])), bold=True, bold_start=True
+        )
+    bold = line.bold or re.fullmatch(r"\*\*[^*]+\*\*:?", line.text) is not None
+    text = _without_markup(re.sub(r"^[-*+] (?=\(?\w{1,4}\) )", "", line.text))
+    return replace(line, text=text, bold=bold, bold_start=bold or line.text.startswith("**"))
+
+
+def _without_markup(text: str) -> str:
+    text = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", text)
+    text = re.sub(r"(?<!\w)([*_])(?=\w)([^*_]+)\1(?!\w)", r"\2", text.replace("**", ""))
+    return re.sub(r"^(> ?)+|`|\[\^\w+\]|\\(?=[^\w\s])", "", text).strip()
+
+
+def _table_cells(raw: str, row: int) -> Iterator[Line]:
+    for column, text in enumerate(raw.strip().strip("|").split("|")):
+        cell = Box(column * 100, (row - 1) * _LINE_HEIGHT, (column + 1) * 100, row * _LINE_HEIGHT)
+        yield replace(_typed_line(_without_markup(text), row), cell=cell)
+
+
+def run_on(text: str, more: str) -> str:
+    """Join a wrapped line to the one before it."""
+    return text + more if not text or re.fullmatch(r"\w-", text[-2:]) else f"{text} {more}"

@@ -1,0 +1,221 @@
+"""Reading a PDF's text layer as lines, each with its position, its type and its table cell."""
+
+import ctypes
+import math
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import median
+from typing import NamedTuple
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from trustguard.errors import InputError
+from trustguard.progress import Progress
+from trustguard.retrieval.lines import Box, Line
+from trustguard.retrieval.tables import Grid
+
+MAX_PAGES = 2_000
+_MARGIN = 0.12  # of the page's height
+_THICKEST_RULE = 3.0
+_PDFIUM = threading.Lock()  # the library is not thread-safe, and each browser tab has its own thread
+
+
+class Glyph(NamedTuple):
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    bold: bool
+    spaced: bool  # white space comes before it
+
+
+@dataclass(frozen=True)
+class PdfText:
+    lines: list[Line]
+    pages: int
+    scanned_pages: list[int]
+
+
+@contextmanager
+def opened(content: bytes, name: str) -> Iterator[pdfium.PdfDocument]:
+    with _PDFIUM:
+        try:
+            with pdfium.PdfDocument(content) as pdf:
+                yield pdf
+        except pdfium.PdfiumError as error:
+            if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+                raise InputError(
+                    f"{name} is encrypted. Open it with its password, save a copy without one, and add that."
+                ) from error
+            raise InputError(f"{name} is damaged or is not a PDF. Download or export it again.") from error
+
+
+def read_pdf(content: bytes, name: str, progress: Progress) -> PdfText:
+    lines: list[Line] = []
+    scanned = []
+    with opened(content, name) as pdf:
+        if len(pdf) > MAX_PAGES:
+            raise InputError(f"{name} has {len(pdf):,} pages; the limit is {MAX_PAGES:,}. Add it in parts.")
+        for number, page in enumerate(pdf, start=1):
+            progress(f"Reading {name}", number / len(pdf))
+            found = _page_lines(page, number)
+            if sum(len(line.text) for line in found) < 100 and _is_mostly_picture(page):
+                scanned.append(number)
+            lines += found
+            page.close()
+        return PdfText(lines, len(pdf), scanned)
+
+
+def glyphs(page: pdfium.PdfPage) -> Iterator[Glyph]:
+    """The level characters of a page in the order they were drawn. Slanted text is a watermark."""
+    text, view = page.get_textpage(), _view(page)
+    box, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
+    looks: dict[bytes, tuple[float, bool] | None] = {}
+    spaced = False
+    for index in range(text.count_chars()):
+        character = _readable(raw.FPDFText_GetUnicode(text.raw, index))
+        if not character.strip():
+            spaced = True
+            continue
+        run = bytes(raw.FPDFText_GetTextObject(text.raw, index))
+        if run not in looks:
+            looks[run] = _look(text, index, view)
+        if look := looks[run]:
+            raw.FPDFText_GetLooseCharBox(text.raw, index, box)
+            raw.FPDFText_GetCharOrigin(text.raw, index, x, y)
+            left, baseline = view.on_point(x.value, y.value)
+            right = max(view.on_point(box.left, box.top)[0], view.on_point(box.right, box.bottom)[0])
+            yield Glyph(character, left, right, baseline, *look, spaced)
+            spaced = False
+
+
+def _view(page: pdfium.PdfPage) -> pdfium.PdfMatrix:
+    """From PDF space to the page as it is shown: turned upright, measured from the top left."""
+    left, bottom, right, top = page.get_bbox()
+    return pdfium.PdfMatrix(
+        *{
+            0: (1, 0, 0, -1, -left, top),
+            90: (0, 1, 1, 0, -bottom, -left),
+            180: (-1, 0, 0, 1, right, -bottom),
+            270: (0, -1, -1, 0, top, right),
+        }[page.get_rotation()]
+    )
+
+
+def _readable(code: int) -> str:
+    if code in (0x02, 0xAD, 0xFFFE):  # how PDFium reports a hyphen at the end of a line
+        return "-"
+    if 0xE000 <= code <= 0xF8FF:  # a symbol font's own characters: in running text, bullets
+        return "•"
+    if 0xFB00 <= code <= 0xFB06:  # ligatures
+        return unicodedata.normalize("NFKC", chr(code))
+    return chr(code) if code <= 0x10FFFF and chr(code).isprintable() else " "
+
+
+def _look(text: pdfium.PdfTextPage, index: int, view: pdfium.PdfMatrix) -> tuple[float, bool] | None:
+    """A character's size and whether it is bold."""
+    matrix, font = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
+    raw.FPDFText_GetMatrix(text.raw, index, matrix)
+    shown = pdfium.PdfMatrix.from_raw(matrix).multiply(view)
+    if abs(shown.b) > 0.2 * abs(shown.a):
+        return None
+    raw.FPDFText_GetFontInfo(text.raw, index, font, len(font), None)
+    drawn_twice = (
+        raw.FPDFTextObj_GetTextRenderMode(raw.FPDFText_GetTextObject(text.raw, index))
+        == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
+    )
+    bold = drawn_twice or re.search(rb"(?i)bold|black|heavy|demi", font.value) is not None
+    return abs(raw.FPDFText_GetFontSize(text.raw, index) * shown.d), bold
+
+
+def _page_lines(page: pdfium.PdfPage, number: int) -> list[Line]:
+    grid, height = Grid(_rules(page)), page.get_height()
+    lines = []
+    for run in _runs(glyphs(page)):
+        level = median(glyph.baseline - glyph.size / 4 for glyph in run)
+        for cell, part in groupby(run, key=lambda g, y=level: grid.cell_at((g.left + g.right) / 2, y)):  # type: ignore[misc]
+            lines.append(_line(list(part), number, cell, height))
+    return [line for line in lines if line.text]
+
+
+def _runs(found: Iterator[Glyph]) -> Iterator[list[Glyph]]:
+    run: list[Glyph] = []
+    for glyph in found:
+        if run:
+            last, size = run[-1], max(glyph.size, run[-1].size)
+            if abs(glyph.baseline - last.baseline) > 0.65 * size or glyph.left < last.left - 2 * size:
+                yield run
+                run = []
+        run.append(glyph)
+    if run:
+        yield run
+
+
+def _line(run: list[Glyph], page: int, cell: Box | None, page_height: float) -> Line:
+    size = max(glyph.size for glyph in run) if len(run) < 8 else median(glyph.size for glyph in run)
+    baseline = median(glyph.baseline for glyph in run if glyph.size >= size)
+    text, mark, spaced, reached = "", "", False, math.inf
+    for glyph in run:
+        spaced = spaced or glyph.spaced or glyph.left - reached > 0.3 * size
+        reached = glyph.right
+        raised = glyph.size < 0.85 * size and glyph.baseline < baseline - 0.12 * size
+        if (
+            not raised or glyph.text not in "0123456789*†‡,"
+        ):  # the "st" of "21st" stays; a footnote's mark goes
+            text += " " * spaced + glyph.text
+            spaced = False
+        elif not text:
+            mark += glyph.text
+    letters = [glyph for glyph in run if glyph.text.isalpha()] or run
+    return Line(
+        page=page,
+        text=re.sub(r"(?<=[.,:]) ?_{2,4}(?!_)", "—", text.strip()),  # a typist's dash
+        left=run[0].left,
+        right=run[-1].right,
+        baseline=baseline,
+        size=size,
+        bold=sum(glyph.bold for glyph in letters) > 0.9 * len(letters),
+        bold_start=letters[min(4, len(letters) - 1)].bold,
+        in_margin=not _MARGIN < baseline / page_height < 1 - _MARGIN,
+        footnote_mark=mark,
+        cell=cell,
+    )
+
+
+def _rules(page: pdfium.PdfPage) -> Iterator[Box]:
+    """Straight lines, whether stroked or drawn as thin filled boxes. A cell's shading is not one."""
+    view, fill, stroked = _view(page), ctypes.c_int(), ctypes.c_int()
+    for path in page.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH], max_depth=1):
+        raw.FPDFPath_GetDrawMode(path, fill, stroked)
+        for points in _outlines(path, path.get_matrix().multiply(view)):
+            for shape in zip(points, points[1:], strict=False) if stroked.value else [points]:
+                across, down = zip(*shape, strict=True)
+                box = Box(min(across), min(down), max(across), max(down))
+                thickness, length = sorted((box.right - box.left, box.bottom - box.top))
+                if thickness <= _THICKEST_RULE < length:
+                    yield box
+
+
+def _outlines(path: pdfium.PdfObject, matrix: pdfium.PdfMatrix) -> list[list[tuple[float, float]]]:
+    outlines: list[list[tuple[float, float]]] = []
+    x, y = ctypes.c_float(), ctypes.c_float()
+    for index in range(raw.FPDFPath_CountSegments(path)):
+        segment = raw.FPDFPath_GetPathSegment(path, index)
+        raw.FPDFPathSegment_GetPoint(segment, x, y)
+        if not outlines or raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_MOVETO:
+            outlines.append([])
+        outlines[-1].append(matrix.on_point(x.value, y.value))
+    return outlines
+
+
+def _is_mostly_picture(page: pdfium.PdfPage) -> bool:
+    bounds = [image.get_bounds() for image in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
+    return area > 0.3 * page.get_width() * page.get_height()

@@ -1,0 +1,96 @@
+"""What retrieval keeps and returns: documents, their clauses, and the provisions that are cited."""
+
+import re
+from dataclasses import dataclass
+
+_LEVEL_WORDS = {"para", "paragraph", "section", "s", "question", "q", "clause", "item", "row", "no"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clause:
+    """A paragraph of a document. A provision is a run of clauses whose trail holds its number."""
+
+    trail: tuple[str, ...]  # outermost first: ("section 7", "section 7(1)"); empty if unnumbered
+    heading: str
+    page: int
+    text: str
+    turns: tuple[tuple[int, int], ...] = ()  # (offset in the text, page) wherever a new page starts
+
+    def page_at(self, offset: int) -> int:
+        return max([self.page, *(page for start, page in self.turns if start <= offset)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    """One edition of one document: its own text (`official`), or our digest of it."""
+
+    name: str  # the file's name
+    key: str = ""  # the catalogue's key, for the catalogued edition only
+    title: str
+    short_title: str
+    issuer: str = ""
+    edition: str = ""  # "" if the document states no date
+    sha256: str
+    pages: int  # 0 for Markdown and plain text
+    official: bool = True
+    notice: str = ""  # what the user should know about how it was read
+    clauses: tuple[Clause, ...]
+
+    def cite(self, number: str, heading: str, page: int, text: str) -> "Provision":
+        return Provision(
+            document=self.name,
+            key=self.key,
+            title=self.title,
+            short_title=self.short_title,
+            edition=self.edition,
+            provision=number,
+            heading=heading,
+            page=page,
+            paged=self.pages > 0,
+            text=text,
+            official=self.official,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provision:
+    """A citable piece of a document. Unless `official`, `text` is a model-written summary, never a quote."""
+
+    document: str
+    key: str
+    title: str
+    short_title: str
+    edition: str
+    provision: str
+    heading: str
+    page: int
+    paged: bool = True
+    text: str
+    official: bool
+
+    @property
+    def place(self) -> str:
+        """Such as "Regulation 2, para 21(e), p. 18"."""
+        if not self.paged or self.provision == f"page {self.page}":
+            return self.provision
+        return f"{self.provision}, p. {self.page}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Provision):
+    score: float  # higher is better; comparable within one library
+
+
+def number_key(number: str) -> tuple[str, ...]:
+    """A provision's number however it was punctuated. A provision's key begins with its parent's.
+
+    >>> number_key("Regulation-2, para 21 (e)"), number_key("s.7D(2)")
+    (('regulation', '2', '21', 'e'), ('7d', '2'))
+    """
+    words = re.findall(r"\(\w+\)|[^\W_]+", number.lower())
+    return tuple(word.strip("()") for word in words if word not in _LEVEL_WORDS)
+
+
+def letters_and_digits(text: str) -> str:
+    """Text as it is compared, since spacing and punctuation differ between any two readings of a PDF."""
+    return re.sub(r"[\W_]+", "", text.lower())

@@ -1,0 +1,203 @@
+"""The regulations library: what is in it, and adding, fetching and removing documents.
+
+Regulations are real whichever data one is looking at, so the demo shares the library of the user's own workspace.
+"""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
+
+from trustguard.errors import InputError
+from trustguard.files import replacing
+from trustguard.progress import Progress, silent
+from trustguard.retrieval.catalogue import Edition, load_catalogue
+from trustguard.retrieval.documents import SUFFIXES, file_content, read_document
+from trustguard.retrieval.library import Library
+from trustguard.retrieval.provisions import Document, Provision
+from trustguard.services.context import Clearance, Context
+from trustguard.workspace import documents
+from trustguard.workspace.documents import STORED_DOCUMENT, StoredDocument
+from trustguard.workspace.folder import Workspace, own_workspace
+from trustguard.workspace.settings import load_settings
+
+
+@dataclass(frozen=True)
+class Shelf:
+    library: Library
+    added: tuple[StoredDocument, ...]
+    dropped: tuple[StoredDocument, ...]  # those in the deployment's regulations folder
+    problems: tuple[str, ...]  # why other files there could not be read
+
+    def file_of(self, provision: Provision) -> Path | None:
+        held = (
+            stored for stored in (*self.added, *self.dropped) if stored.document.name == provision.document
+        )
+        return next((stored.path for stored in held), None) if provision.official else None
+
+    def origin(self, document: Document) -> str:
+        if not document.official:
+            return "digest"
+        return "added" if any(stored.document is document for stored in self.added) else "regulations folder"
+
+    @property
+    def missing(self) -> list[Edition]:
+        """The catalogued editions of which there is only the digest."""
+        summarised = {document.key for document in self.library.documents if not document.official}
+        return [edition for edition in self.library.catalogue if edition.key in summarised]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    message: str
+    failed: bool = False
+
+
+def library(context: Context) -> Library:
+    return shelf(context).library
+
+
+def shelf(context: Context) -> Shelf:
+    """The same object until a document changes, in this process or another."""
+    context.require(Clearance.ANALYST)
+    workspace, folder = _keeper(context).workspace, load_settings().regulations
+    files = [path for path in sorted(folder.glob("*")) if path.suffix.lower() in SUFFIXES and path.is_file()]
+    files = [path for path in files if not path.name.upper().startswith(("README", "."))]
+    versions = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in files)
+    return _shelf(workspace, tuple(stored.path for stored in documents.listed(workspace)), folder, versions)
+
+
+def add_document(
+    context: Context, name: str, content: bytes, *, replaces: str = "", progress: Progress = silent
+) -> Outcome:
+    """Store a document in place of the one called `replaces`, and of any that has its name."""
+    context.require(Clearance.SCIENTIST)
+    before, keeper = shelf(context), _keeper(context)
+    name = PureWindowsPath(name).name
+    document = read_document(content, name, catalogue=before.library.catalogue, progress=progress)
+    if twin := next((held for held in before.library.documents if _is_same_text(held, document)), None):
+        return Outcome(
+            name, f"{name} is already in the library" + (f", as {twin.name}." if twin.name != name else ".")
+        )
+    if replaces:
+        _added(before, replaces)
+    replaced = [stored for stored in before.added if stored.document.name in (name, replaces)]
+    stored = documents.write(keeper.workspace, document, content)
+    action = "document replaced" if replaced else "document added"
+    with keeper.changing(Clearance.SCIENTIST, action, name, sha256=document.sha256) as connection:
+        for old in replaced:
+            documents.remove(connection, old)
+        documents.add(connection, stored)
+    for old in replaced:
+        old.path.unlink(missing_ok=True)
+    return Outcome(name, _told(document, [old.document for old in replaced]))
+
+
+def remove_document(context: Context, name: str) -> Outcome:
+    stored = _added(shelf(context), name)
+    with _keeper(context).changing(Clearance.SCIENTIST, "document removed", name) as connection:
+        documents.remove(connection, stored)
+    stored.path.unlink(missing_ok=True)
+    return Outcome(
+        name, f"Removed {name}." + (" The digest stands in for it." if stored.document.key else "")
+    )
+
+
+def fetch_official(context: Context, *, progress: Progress = silent) -> list[Outcome]:
+    """Download each missing edition that has an address. One failure does not stop the rest."""
+    from trustguard.retrieval.fetching import download
+
+    context.require(Clearance.SCIENTIST)
+    outcomes = []
+    for edition in (edition for edition in shelf(context).missing if edition.address):
+        progress(f"Fetching {edition.short_title}")
+        try:
+            content = download(edition)
+            outcomes.append(
+                add_document(context, _free_name(context, edition, content), content, progress=progress)
+            )
+        except InputError as error:
+            outcomes.append(Outcome(edition.file, str(error), failed=True))
+    return outcomes
+
+
+def _free_name(context: Context, edition: Edition, content: bytes) -> str:
+    """A download never replaces a file of the user's, and another text does not take the edition's name."""
+    sha256 = hashlib.sha256(content).hexdigest()
+    taken = any(held.official and held.name == edition.file for held in library(context).documents)
+    own_name = f"{Path(edition.address).stem}_{sha256[:8]}.pdf"
+    return edition.file if sha256 == edition.sha256 and not taken else own_name
+
+
+def _keeper(context: Context) -> Context:
+    return replace(context, workspace=own_workspace()) if context.workspace.demo else context
+
+
+def _added(current: Shelf, name: str) -> StoredDocument:
+    for stored in current.added:
+        if stored.document.name == name:
+            return stored
+    if any(stored.document.name == name for stored in current.dropped):
+        raise InputError(f"{name} comes from the regulations folder. Delete or replace the file there.")
+    raise InputError(
+        f"No document called {name} has been added. The list of documents gives their file names."
+    )
+
+
+def _is_same_text(held: Document, new: Document) -> bool:
+    return held.official and (held.sha256 == new.sha256 or (bool(new.key) and held.key == new.key))
+
+
+def _told(document: Document, replaced: list[Document]) -> str:
+    done = (
+        f"Replaced {' and '.join(old.name for old in replaced)} with"
+        if replaced
+        else f"Added {document.name}:"
+    )
+    edition = f", edition {document.edition}" if document.edition else ""
+    count = len({number for clause in document.clauses for number in clause.trail})
+    parts = (
+        f"{count:,} numbered provision{'s' * (count != 1)}"
+        if count
+        else f"cited by {'page' if document.pages else 'heading'}"
+    )
+    recognised = "Citations now quote its official text." if document.key else ""
+    return " ".join(
+        filter(None, (f"{done} {document.short_title}{edition}, {parts}.", recognised, document.notice))
+    )
+
+
+@lru_cache(maxsize=2)
+def _shelf(
+    workspace: Workspace, stored: tuple[Path, ...], folder: Path, files: tuple[tuple[Path, int, int], ...]
+) -> Shelf:
+    catalogue, added = load_catalogue(folder), documents.listed(workspace)
+    held, problems = list(added), []
+    for path, _, _ in files:
+        try:
+            document = _parsed_once(workspace, path, catalogue)
+        except (InputError, OSError) as error:
+            problems.append(str(error))
+            continue
+        if not any(
+            other.document.name == path.name or _is_same_text(other.document, document) for other in held
+        ):
+            held.append(StoredDocument(document, path))
+    index = workspace.folder / "regulations" / "index"
+    found = Library([each.document for each in held], catalogue=catalogue, index=index)
+    return Shelf(found, added, tuple(held[len(added) :]), tuple(problems))
+
+
+def _parsed_once(workspace: Workspace, path: Path, catalogue: tuple[Edition, ...]) -> Document:
+    """A dropped file is its own record, so its provisions are only cached."""
+    content = file_content(path)
+    mark = hashlib.sha256(content + repr((path.name, [edition.identity for edition in catalogue])).encode())
+    cached = workspace.folder / "regulations" / "parsed" / f"{mark.hexdigest()}.json"
+    with suppress(OSError, ValueError):
+        return STORED_DOCUMENT.validate_json(cached.read_bytes())
+    document = read_document(content, path.name, catalogue=catalogue)
+    with replacing(cached) as scratch:
+        scratch.write_bytes(STORED_DOCUMENT.dump_json(document))
+    return document
