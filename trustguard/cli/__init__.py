@@ -7,6 +7,7 @@ import typer
 from trustguard.cli import modelling
 from trustguard.cli.app import app
 from trustguard.cli.regulations import regulations
+from trustguard.cli.report import report
 from trustguard.errors import InputError
 
 commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,6 +16,7 @@ commands.command()(modelling.simulate)
 commands.command()(modelling.train)
 commands.command()(modelling.score)
 commands.command()(modelling.explain)
+commands.command()(report)
 commands.add_typer(regulations, name="regulations")
 
 

@@ -1,5 +1,6 @@
 """What a deployment can set, each through an environment variable that starts with TRUSTGUARD_."""
 
+from datetime import date
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -18,6 +19,17 @@ class Settings(BaseSettings):
 
     regulations: Path = shipped.REGULATIONS
     """The folder with the catalogue, the digest and any documents dropped beside them."""
+    llm_writer: bool = False
+    """Whether reports go to a language model for their wording. A key in the environment does not switch it on."""
+    llm_model: str = "gpt-4o-mini"
+    llm_base_url: str | None = None
+    """An OpenAI-compatible server to use in place of OpenAI's."""
+    llm_timeout: float = Field(default=30.0, gt=0)
+    """Seconds."""
+    ctr_threshold: float | None = Field(default=None, gt=0)
+    """Rupees of cash above which the institution files a currency transaction report."""
+    ctr_threshold_date: date | None = None
+    """When that amount was last confirmed."""
 
     @field_validator("home", "regulations")
     @classmethod

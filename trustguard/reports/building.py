@@ -1,0 +1,101 @@
+"""From a case to a checked report: findings, duties, provisions, a writer, the checker."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from trustguard.progress import Progress, silent
+from trustguard.reports.checker import check
+from trustguard.reports.facts import percent, score_of, transaction_facts
+from trustguard.reports.findings import Case, findings_of
+from trustguard.reports.limits import CashThreshold
+from trustguard.reports.llm import LlmWriter, WriterFailed
+from trustguard.reports.passages import further_passages, uncatalogued
+from trustguard.reports.payment import Payment
+from trustguard.reports.results import Draft, Edition, Fact, Finding, Report, Score, Source
+from trustguard.reports.rulebook import duties_for
+from trustguard.reports.writer import write
+from trustguard.retrieval.encoders import encoders
+from trustguard.retrieval.library import Library
+
+DETERMINISTIC = "deterministic"
+
+
+def build_report(
+    case: Case,
+    library: Library,
+    *,
+    cash_threshold: CashThreshold | None = None,
+    llm: LlmWriter | None = None,
+    progress: Progress = silent,
+) -> Report:
+    """The search models load only for a note to read, or for documents outside the catalogue."""
+    explanation, note = case.explanation, case.masked_note
+    models = encoders(progress) if note else None
+    findings = findings_of(case, models.embed if models else None, cash_threshold)
+    resolved = [(duty, library.provision(*duty.cites)) for duty in duties_for(findings)]
+    duties = [(duty, provision) for duty, provision in resolved if provision]
+    notices = [
+        f"{' '.join(duty.cites)} applies, but is not in the library." for duty, found in resolved if not found
+    ]
+    if note and not models:
+        notices.append("The search models are not available, so the note was read by its keywords only.")
+
+    passages = further_passages(library, findings, note, progress)
+    provisions = [provision for _, provision in (*duties, *passages)]
+    facts, score = (transaction_facts(explanation), score_of(explanation)) if explanation else ((), None)
+    known = _known(facts, score, findings) + " ".join(
+        p.sentence for p in getattr(explanation, "contributions", ())
+    )
+    draft, dropped = check(write(explanation, findings, duties, passages), provisions, known)
+
+    writer = DETERMINISTIC
+    if llm:
+        progress("Waiting for the language model")
+        try:
+            reworded, rejected = check(llm.rewrite(draft, explanation, findings), provisions, known)
+            draft, dropped, writer = _merged(draft, reworded), dropped + rejected, llm.model
+        except WriterFailed as failure:
+            notices.append(
+                f"The LLM writer was not used, because {failure}. This is the deterministic report."
+            )
+    return Report(
+        **vars(draft),
+        facts=facts,
+        score=score,
+        note=note,
+        findings=findings,
+        editions=tuple(
+            dict.fromkeys(Edition(c.document, c.title, c.edition, c.official) for c in draft.citations)
+        ),
+        writer=writer,
+        dropped=dropped,
+        notices=(*notices, *_cautions(case, library, draft)),
+        created_at=datetime.now(UTC).replace(microsecond=0),
+    )
+
+
+def _known(facts: Sequence[Fact], score: Score | None, findings: Sequence[Finding]) -> str:
+    """The facts whose figures a writer may use."""
+    lines = [fact.value for fact in facts]
+    lines += [finding.evidence for finding in findings if finding.source is not Source.NOTE]
+    lines += [percent(score.probability), *score.reasons] if score else []
+    return "".join(f"{line}; " for line in lines)
+
+
+def _merged(plain: Draft, reworded: Draft) -> Draft:
+    """No duty is lost because the model left it out or had its words dropped."""
+    wording = {claim.citation: claim for claim in reversed(reworded.duties) if claim.text}
+    duties = tuple(wording.get(claim.citation, claim) for claim in plain.duties)
+    return replace(plain, summary=reworded.summary or plain.summary, duties=duties)
+
+
+def _cautions(case: Case, library: Library, draft: Draft) -> Iterator[str]:
+    if case.explanation and case.level is not None and not Payment(case.explanation).in_rupees:
+        currency = case.explanation.schema.currency or "an unknown currency"
+        yield f"The amount is in {currency}, so it was not compared with the wallet limits, which are in rupees."
+    cited = {(citation.title, citation.document): citation.edition for citation in draft.citations}
+    for other in uncatalogued(library):
+        for (title, document), edition in cited.items():
+            if title == other.short_title and getattr(library.document(document), "key", ""):
+                yield f"Duties cite the {edition} edition of {title}. Check them against {other.name}, another edition."

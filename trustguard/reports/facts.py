@@ -1,0 +1,94 @@
+"""What a report states about a transaction and its score. Card numbers are masked here, once."""
+
+import re
+from datetime import date
+from typing import Any
+
+from trustguard.data.display import column_label, masked, moment, money, readable
+from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
+from trustguard.reports.results import Effect, Fact, Score
+from trustguard.scoring.results import Explanation
+
+SHOWN_EFFECTS = 9
+MOST_NUMBERS = 6
+LONGEST_VALUE = 160
+_CARD_NUMBER = re.compile(
+    r"(?<!\d)(?:\d{12,19}|\d{4}(?:[ .-]+\d{4}){2}[ .-]+\d{1,4}(?:[ -]\d{3})?|\d{4}[ -]\d{6}[ -]\d{4,5}"
+    r"|\d{1,3}(?:,\d{3}){4,6})(?!\d)"
+)
+_LEADING_ROLES = (Role.ID, Role.TIME, Role.TYPE, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
+_BALANCE_ORDER = (Role.BALANCE_BEFORE, Role.BALANCE_AFTER, *BALANCES[1::2])
+
+
+def without_card_numbers(text: str) -> str:
+    """
+    >>> without_card_numbers("Card 4111 1111 1111 1234 paid Rs 1,250,000")
+    'Card •••• 1234 paid Rs 1,250,000'
+    """
+    return _CARD_NUMBER.sub(lambda match: masked(re.sub(r"\D", "", match[0])), text)
+
+
+def percent(share: float) -> str:
+    """Never rounds to certainty.
+
+    >>> percent(0.99999), percent(0.4567), percent(0.00001)
+    ('over 99.9%', '45.7%', 'under 0.1%')
+    """
+    return "over 99.9%" if share > 0.999 else "under 0.1%" if share < 0.001 else f"{share:.1%}"
+
+
+def transaction_facts(explanation: Explanation) -> tuple[Fact, ...]:
+    schema, row = explanation.schema, explanation.transaction
+    facts = [
+        Fact(column_label(column), shown_value(row[column.name], column, schema))
+        for column in _worth_showing(explanation)
+        if row.get(column.name) is not None
+    ]
+    if explanation.history_rows is not None:
+        facts.append(Fact("Earlier transactions seen", f"{explanation.history_rows:,}"))
+    return tuple(facts)
+
+
+def shown_value(value: Any, column: Column, schema: Schema) -> str:
+    if column.role in (Role.AMOUNT, *BALANCES):
+        return money(value, schema.currency)
+    if column.role is Role.TIME or isinstance(value, date):
+        return moment(value, schema)
+    if isinstance(value, float):
+        value = int(value) if value.is_integer() else f"{value:.6g}"
+    text = without_card_numbers(" ".join(str(value).split()))
+    text = text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…"
+    return readable(text) if column.role is Role.TYPE else text
+
+
+def score_of(explanation: Explanation) -> Score:
+    shown, rest = explanation.contributions[:SHOWN_EFFECTS], explanation.contributions[SHOWN_EFFECTS:]
+    effects = [Effect(part.label, without_card_numbers(part.shown), part.shap) for part in shown]
+    if rest:
+        effects.append(Effect("All other inputs", "", sum(part.shap for part in rest)))
+    return Score(
+        probability=explanation.probability,
+        tier=explanation.tier,
+        alert=explanation.alert,
+        threshold=explanation.threshold,
+        model_version=explanation.model_version,
+        simulated=explanation.schema.simulated,
+        reasons=tuple(map(without_card_numbers, explanation.reasons)),
+        reassurances=tuple(map(without_card_numbers, explanation.reassurances)),
+        problems=tuple(map(without_card_numbers, explanation.problems)),
+        base=explanation.base,
+        output=explanation.output,
+        scale=explanation.scale,
+        effects=tuple(effects),
+    )
+
+
+def _worth_showing(explanation: Explanation) -> list[Column]:
+    """The columns with a role, then the words (names, places), then the numbers that weighed most."""
+    schema, row = explanation.schema, explanation.transaction
+    with_role = [column for role in (*_LEADING_ROLES, *_BALANCE_ORDER) if (column := schema.column(role))]
+    others = [column for column in schema.columns if column.role in (Role.INPUT, Role.IGNORED)]
+    words = [column for column in others if isinstance(row.get(column.name), str)]
+    numbers = {column.name: column for column in others if column.kind is Kind.NUMBER and column not in words}
+    weighty = [numbers[part.feature] for part in explanation.contributions if part.feature in numbers]
+    return [*with_role, *words, *weighty[:MOST_NUMBERS]]

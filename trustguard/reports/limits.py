@@ -1,0 +1,81 @@
+"""Rupee limits: the wallet caps and the institution's cash threshold. No other currency is held against them."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from trustguard.data.display import money
+from trustguard.data.schema import Role
+from trustguard.reports.figures import figures_in
+from trustguard.reports.payment import Payment
+
+
+@dataclass(frozen=True)
+class WalletCaps:
+    day: float
+    month: float
+    balance: float | None = None
+
+
+WALLET_CAPS = {0: WalletCaps(25_000, 50_000, 200_000), 1: WalletCaps(50_000, 200_000)}
+"""By level, from 4.3 of the 2019 Branchless Banking Regulations."""
+
+
+@dataclass(frozen=True)
+class CashThreshold:
+    """The amount for a currency transaction report. No document gives it, so the institution sets and dates it."""
+
+    rupees: float
+    as_of: date
+
+
+def wallet_level_in(note: str) -> int | None:
+    match = re.search(r"\b(?:level[ -]?(0|1|zero|one)|l(0|1)(?= (?:wallet|account)))\b", note, re.IGNORECASE)
+    return int((match[1] or match[2]).lower() in ("1", "one")) if match else None
+
+
+def payment_over_caps(payment: Payment, level: int) -> str | None:
+    if not payment.in_rupees:
+        return None
+    caps = WALLET_CAPS[level]
+    # The history counts payments made, and receipts have a limit of their own.
+    day, month = (
+        payment.amount + (0 if payment.incoming else payment.feature(f"account_amount_{window}") or 0)
+        for window in ("day", "month")
+    )
+    return (
+        _over("The amount is", payment.amount, caps.day, "daily", level)
+        or _over("With this one, payments in the last day come to", day, caps.day, "daily", level)
+        or _over("With this one, payments in the last month come to", month, caps.month, "monthly", level)
+        or _over("The balance is", payment.number(Role.BALANCE_AFTER) or 0, caps.balance, "balance", level)
+    )
+
+
+def note_over_caps(note: str, level: int) -> str | None:
+    caps, text = WALLET_CAPS[level], note.lower()
+    if re.search(r"\b(within|under|below|inside) (\S+ ){0,4}(limit|cap)", text):
+        return None
+    largest = max((float(figure.value) for figure in figures_in(note) if figure.unit == "PKR"), default=0)
+    if re.search(r"\bbalance (of|is)\b", text) and not re.search(r"\b(day|today|month)\b", text):
+        return _over("The note names", largest, caps.balance, "balance", level)
+    if "month" in text and not re.search(r"\b(day|today)\b", text):
+        return _over("The note names", largest, caps.month, "monthly", level)
+    return _over("The note names", largest, caps.day, "daily", level)
+
+
+def cash_over_threshold(payment: Payment, threshold: CashThreshold) -> str | None:
+    if not (payment.in_rupees and payment.cash and payment.amount > threshold.rupees):
+        return None
+    return (
+        f"The cash is above {money(threshold.rupees, 'PKR')}, the threshold that the institution set "
+        f"as of {threshold.as_of.isoformat()}."
+    )
+
+
+def _over(subject: str, rupees: float, cap: float | None, kind: str, level: int) -> str | None:
+    if cap is None or rupees <= cap:
+        return None
+    return (
+        f"{subject} {money(rupees, 'PKR')}, above the {kind} limit of {money(cap, 'PKR')} "
+        f"that the 2019 edition sets for Level {level}."
+    )

@@ -1,0 +1,116 @@
+"""A report as a run of blocks, so that the Markdown and the PDF say the same things in the same order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from trustguard.reports.facts import percent
+from trustguard.reports.results import DISCLAIMER, SUMMARY_LABEL, Citation, Claim, Finding, Report, Score
+
+TITLE = "Risk report"
+SIMULATED = "Scored by a model trained on simulated data."
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    lead: str = ""
+    """Bold words before the text."""
+    small: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: Sequence[Sequence[str]]
+    widths: Sequence[int]
+    header: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class CitedDuty:
+    text: str
+    citation: Citation
+
+
+Block = Heading | Paragraph | Table | CitedDuty | Score
+"""A Score stands for its waterfall."""
+
+
+def outline(report: Report) -> Iterator[Block]:
+    yield Heading("Summary")
+    yield Paragraph(report.summary)
+    simulated = [SIMULATED] if report.score and report.score.simulated else []
+    yield from (Paragraph(notice, "Note:") for notice in (*simulated, *report.notices))
+    if report.steps:
+        yield Heading("Next steps")
+        yield Table(
+            [step_row(report, step) for step in report.steps], (48, 25, 27), ("Step", "Deadline", "Basis")
+        )
+    if report.note:
+        yield Heading("The analyst's note")
+        yield Paragraph(report.note)
+    if report.findings:
+        yield Heading("Patterns and circumstances")
+        yield Table([(finding.label, support(finding)) for finding in report.findings], (28, 72))
+    if report.facts:
+        yield Heading("The transaction")
+        yield Table([(fact.label, fact.value) for fact in report.facts], (28, 72))
+    if report.score:
+        yield from _score(report.score)
+    if report.duties:
+        yield Heading("Duties that apply")
+        yield from (CitedDuty(duty.text, cited) for duty in report.duties if (cited := report.cited(duty)))
+    yield Heading("About this report")
+    yield Table(provenance(report), (28, 72))
+    yield Paragraph(DISCLAIMER, small=True)
+
+
+def step_row(report: Report, step: Claim) -> tuple[str, str, str]:
+    cited = report.cited(step)
+    basis = (
+        f"[{cited.number}] {cited.title}, {cited.provision}" if cited else "Good practice, not a legal duty"
+    )
+    return step.text, step.deadline or "–", basis
+
+
+def support(finding: Finding) -> str:
+    source = finding.source.capitalize()
+    return f"{source}: {finding.evidence}" if finding.evidence else source
+
+
+def provenance(report: Report) -> list[tuple[str, str]]:
+    failures = "; ".join(dict.fromkeys(f"a {item.part}, because {item.reason}" for item in report.dropped))
+    editions = [
+        (
+            held.title,
+            f"{held.edition or 'Undated'}: {held.document if held.official else SUMMARY_LABEL.lower()}",
+        )
+        for held in report.editions
+    ]
+    return [
+        ("Written", f"{report.created_at:%Y-%m-%d %H:%M} UTC"),
+        *([("Model version", report.score.model_version)] if report.score else []),
+        ("Writer", report.writer),
+        ("Dropped by the checker", f"{len(report.dropped)} ({failures})" if failures else "0"),
+        *editions,
+    ]
+
+
+def _score(score: Score) -> Iterator[Block]:
+    yield Heading("Score and reasons")
+    yield Paragraph(
+        f"The probability of fraud is {percent(score.probability)}. Alerts start at {percent(score.threshold)}.",
+        f"{score.tier} risk.",
+    )
+    for lead, facts in (
+        ("Raises the risk:", score.reasons),
+        ("Lowers the risk:", score.reassurances),
+        ("Check the values:", score.problems),
+    ):
+        if facts:
+            yield Paragraph(f"{'; '.join(facts)}.", lead)
+    yield score

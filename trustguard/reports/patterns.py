@@ -1,0 +1,125 @@
+"""The fraud patterns that a transaction's own values and history support. Each test returns its evidence."""
+
+import math
+from collections.abc import Callable
+
+from trustguard.data.schema import Role
+from trustguard.reports.payment import Payment
+from trustguard.reports.results import Finding, Source
+from trustguard.reports.rulebook import circumstances
+
+NEARLY_ALL = 0.9
+MOST = 0.5
+FAR_ABOVE_NORM = 3
+MANY_SENDERS = 4
+PASSED_ON = (0.7, 1.1)
+ALIKE = 0.15
+JUST_UNDER = 0.9
+
+
+def patterns_in(payment: Payment) -> list[Finding]:
+    return [
+        circumstances()[key].found(Source.DATA, evidence)
+        for key, test in _TESTS.items()
+        if (evidence := test(payment))
+    ]
+
+
+def _drain(payment: Payment) -> str | None:
+    share = _share_of_balance(payment)
+    if _passed_on(payment):
+        return None
+    if share >= NEARLY_ALL:
+        return f"The payment takes {_of_balance(share)}."
+    if share >= MOST and payment.feature("new_payee") and (habit := _against_habit(payment)):
+        return f"The payment sends {_of_balance(share)} to a new payee, and {habit}."
+    return None
+
+
+def _cash_out(payment: Payment) -> str | None:
+    if not payment.cash:
+        return None
+    if passed_on := _passed_on(payment):
+        return f"The cash withdrawn is {passed_on}."
+    share = _share_of_balance(payment)
+    return f"The withdrawal turns {_of_balance(share)} into cash." if share >= NEARLY_ALL else None
+
+
+def _mule(payment: Payment) -> str | None:
+    # Shops and agents are paid by many strangers too, so only transfers count.
+    if not payment.transfer:
+        return None
+    if passed_on := _passed_on(payment):
+        return f"The account passes on {passed_on}."
+    senders = payment.feature("senders_week") or 0
+    if senders >= MANY_SENDERS and payment.feature("new_payee"):
+        return f"The payee is new to this account, and was paid by {senders:,.0f} others in the last week."
+    return None
+
+
+def _structuring(payment: Payment) -> str | None:
+    count, total = payment.feature("account_count_day") or 0, payment.feature("account_amount_day") or 0
+    if count < 2 or not payment.amount or not (payment.cash or payment.transfer):
+        return None
+    ceiling = _next_round_figure(payment.amount)
+    if payment.amount < JUST_UNDER * ceiling or abs(total / count / payment.amount - 1) > ALIKE:
+        return None
+    return (
+        f"The amount is just under {payment.money(ceiling)}, and follows {count:,.0f} payments in a day "
+        f"that averaged {payment.money(total / count)}."
+    )
+
+
+def _card_misuse(payment: Payment) -> str | None:
+    if not payment.by_card or payment.incoming:
+        return None
+    if habit := _against_habit(payment):
+        return f"It is a card payment, and {habit}."
+    if (recent := payment.feature("account_count_hour") or 0) >= 2:
+        return f"The card made {recent:,.0f} other payments in the hour before."
+    if payment.feature("counterparty_fraud_rate_month"):
+        return "It is a card payment at a counterparty with known fraud in the last month."
+    return "It is a card payment that the model flags." if payment.explanation.alert else None
+
+
+def _share_of_balance(payment: Payment) -> float:
+    before, after = payment.number(Role.BALANCE_BEFORE) or 0, payment.number(Role.BALANCE_AFTER)
+    if before <= 0 or payment.incoming:
+        return 0
+    # An amount beyond the balance is only an attempt, unless the balance really went.
+    return 0 if payment.amount > before and after else min(payment.amount / before, 1)
+
+
+def _of_balance(share: float) -> str:
+    return "the whole balance" if share == 1 else f"{math.floor(share * 100)}% of the balance"
+
+
+def _passed_on(payment: Payment) -> str | None:
+    share = payment.feature("inflow_passed_on") or 0
+    if payment.incoming or not PASSED_ON[0] <= share <= PASSED_ON[1]:
+        return None
+    return f"{share:.0%} of what it received in the last day"
+
+
+def _against_habit(payment: Payment) -> str | None:
+    times = payment.feature("amount_vs_norm") or 0
+    return f"the amount is {times:,.1f} times the account's usual" if times >= FAR_ABOVE_NORM else None
+
+
+def _next_round_figure(amount: float) -> float:
+    """Limits are round figures in any currency, so this needs no limit to be known.
+
+    >>> _next_round_figure(24_900), _next_round_figure(50_000)
+    (25000.0, 100000.0)
+    """
+    power = 10.0 ** math.floor(math.log10(amount))
+    return next(step * power for step in (2, 2.5, 5, 10, 20) if step * power > amount)
+
+
+_TESTS: dict[str, Callable[[Payment], str | None]] = {
+    "drain": _drain,
+    "cash-out": _cash_out,
+    "mule": _mule,
+    "structuring": _structuring,
+    "card-misuse": _card_misuse,
+}

@@ -1,0 +1,72 @@
+"""A scored transaction seen as a payment: what kind it is, and what the account did before it."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from trustguard.data.display import money
+from trustguard.data.schema import Role
+from trustguard.data.values import words
+from trustguard.scoring.balances import is_incoming
+from trustguard.scoring.results import Explanation
+
+
+@dataclass(frozen=True)
+class Payment:
+    explanation: Explanation
+
+    def number(self, role: Role) -> float | None:
+        return _finite(self._cell(role))
+
+    def feature(self, name: str) -> float | None:
+        """A history feature's value; None if the model has no such feature, or the account no history."""
+        return _finite(next((p.value for p in self.explanation.contributions if p.feature == name), None))
+
+    def money(self, amount: float) -> str:
+        return money(amount, self.explanation.schema.currency)
+
+    @property
+    def amount(self) -> float:
+        return abs(self.number(Role.AMOUNT) or 0.0)
+
+    @property
+    def in_rupees(self) -> bool:
+        return self.explanation.schema.currency == "PKR"
+
+    @property
+    def incoming(self) -> bool:
+        before, after = self.number(Role.BALANCE_BEFORE), self.number(Role.BALANCE_AFTER)
+        balance_rose = before is not None and after is not None and after > before
+        return balance_rose or is_incoming(self._cell(Role.TYPE))
+
+    @property
+    def cash(self) -> bool:
+        return self._type_is("cash(?! ?back)|atm|withdrawal")
+
+    @property
+    def transfer(self) -> bool:
+        return self._type_is("transfer|ibft|raast|p2p|send|wire|remittance|rtgs")
+
+    @property
+    def by_card(self) -> bool:
+        parties = (self.explanation.schema.name(role) or "" for role in (Role.ACCOUNT, Role.COUNTERPARTY))
+        return self._type_is("card|pos") or _mentions(" ".join(parties), "card|cc|pan|terminal")
+
+    @property
+    def from_wallet(self) -> bool:
+        account = self.explanation.schema.name(Role.ACCOUNT) or ""
+        return self._type_is("wallet|cash ?(in|out)") or _mentions(account, "wallet|msisdn")
+
+    def _cell(self, role: Role) -> object:
+        return self.explanation.transaction.get(self.explanation.schema.name(role) or "")
+
+    def _type_is(self, pattern: str) -> bool:
+        return _mentions(str(self._cell(Role.TYPE) or ""), pattern)
+
+
+def _mentions(name: str, pattern: str) -> bool:
+    return bool(re.search(rf"\b(?:{pattern})\b", " ".join(words(name)), re.IGNORECASE))
+
+
+def _finite(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None

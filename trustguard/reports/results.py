@@ -1,0 +1,145 @@
+"""A report and its parts. It is plain data, so that it can be stored as it was and shown in any format."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from trustguard.models.tiers import Tier
+
+MARKING = (
+    "Internal. Do not share with the customer or outside the institution: "
+    "that could tip off someone who may be reported."
+)
+DISCLAIMER = (
+    "A score is a reason to look, not a finding of law. This report says which duties apply, in model-written "
+    "words, and is not legal advice. Check that each edition is still in force."
+)
+SUMMARY_LABEL = "Model-written summary, not the official text"
+
+
+class Source(StrEnum):
+    DATA = "from the data"
+    ANALYST = "stated by the analyst"
+    NOTE = "read from the note"
+
+
+@dataclass(frozen=True)
+class Fact:
+    label: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A circumstance of the rulebook that holds in this case, and what shows it."""
+
+    key: str
+    label: str
+    source: Source
+    evidence: str = ""
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One bar of the waterfall."""
+
+    label: str
+    shown: str
+    shap: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    probability: float
+    tier: Tier
+    alert: bool
+    threshold: float
+    model_version: str
+    simulated: bool
+    reasons: tuple[str, ...]
+    reassurances: tuple[str, ...]
+    problems: tuple[str, ...]
+    base: float
+    output: float
+    scale: str
+    effects: tuple[Effect, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Citation:
+    number: int
+    document: str
+    """The file's name."""
+    title: str
+    edition: str
+    provision: str
+    page: int
+    place: str
+    official: bool
+    quote: str = ""
+    """The official words. Empty where only the digest is present."""
+    continues: bool = False
+    """Whether the provision goes on after the quotation."""
+    summary: str = ""
+    """The digest's model-written words. Empty where the official text is present."""
+
+    @property
+    def quotation(self) -> str:
+        return f"{self.quote} …" if self.continues else self.quote
+
+    @property
+    def name(self) -> str:
+        edition = f" (edition of {self.edition})" if self.edition else ""
+        return f"{self.title}{edition}, {self.place}"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A duty or a next step. A step that cites nothing is good practice, not law."""
+
+    text: str
+    citation: int | None = None
+    deadline: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """What a writer hands to the checker."""
+
+    summary: str
+    duties: tuple[Claim, ...] = ()
+    steps: tuple[Claim, ...] = ()
+    citations: tuple[Citation, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """Something that failed the checker. Its text is not kept, so that it cannot be mistaken for a finding."""
+
+    part: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Edition:
+    document: str
+    title: str
+    edition: str
+    official: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Draft):
+    facts: tuple[Fact, ...]
+    score: Score | None
+    note: str
+    findings: tuple[Finding, ...]
+    editions: tuple[Edition, ...]
+    writer: str
+    dropped: tuple[Dropped, ...]
+    notices: tuple[str, ...]
+    created_at: datetime
+    marking: str = MARKING
+
+    def cited(self, claim: Claim) -> Citation | None:
+        return next((citation for citation in self.citations if citation.number == claim.citation), None)

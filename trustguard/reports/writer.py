@@ -1,0 +1,99 @@
+"""The deterministic writer: the rulebook's words, with each duty resolved to its provision."""
+
+from collections.abc import Sequence
+
+from trustguard.data.schema import Role
+from trustguard.reports.facts import percent
+from trustguard.reports.payment import Payment
+from trustguard.reports.results import Citation, Claim, Draft, Finding
+from trustguard.reports.rulebook import Duty, circumstances
+from trustguard.retrieval.passages import MAX_CHARACTERS
+from trustguard.retrieval.provisions import Provision
+from trustguard.scoring.results import Explanation
+
+
+def write(
+    explanation: Explanation | None,
+    findings: Sequence[Finding],
+    duties: Sequence[tuple[Duty, Provision]],
+    passages: Sequence[tuple[str, Provision]],
+) -> Draft:
+    provisions = [provision for _, provision in (*duties, *passages)]
+    statements = [duty.says for duty, _ in duties]
+    statements += [
+        f"{topic}: a search found this passage. Read it to see what it adds." for topic, _ in passages
+    ]
+    advice = (circumstances()[finding.key].advice for finding in findings)
+    required = (Claim(duty.step, number, duty.deadline) for number, (duty, _) in enumerate(duties, 1))
+    # The customer is not to be approached where the rules say that asking would tip them off.
+    discreet = any(finding.key == "checks-would-tip-off" for finding in findings)
+    steps = (*required, *(() if discreet else map(Claim, advice)))
+    return Draft(
+        summary=" ".join(
+            filter(None, (_verdict(explanation), _findings(findings), _outlook(duties, passages)))
+        ),
+        duties=tuple(Claim(text, number) for number, text in enumerate(statements, 1)),
+        steps=tuple(step for step in steps if step.text),
+        citations=tuple(_citation(number, provision) for number, provision in enumerate(provisions, 1)),
+    )
+
+
+def _citation(number: int, provision: Provision) -> Citation:
+    quote = _opening(provision.text) if provision.official else ""
+    return Citation(
+        number=number,
+        document=provision.document,
+        title=provision.short_title,
+        edition=provision.edition,
+        provision=provision.provision,
+        page=provision.page,
+        place=provision.place,
+        official=provision.official,
+        quote=quote,
+        continues=provision.official and quote != provision.text,
+        summary="" if provision.official else provision.text,
+    )
+
+
+def _opening(text: str) -> str:
+    """A long provision is quoted up to the end of a paragraph, or else of a word."""
+    if len(text) <= MAX_CHARACTERS:
+        return text
+    head = text[:MAX_CHARACTERS]
+    return head[: head.rfind("\n" if "\n" in head[MAX_CHARACTERS // 2 :] else " ")]
+
+
+def _verdict(explanation: Explanation | None) -> str:
+    if explanation is None:
+        return "This report rests on the analyst's account alone: no transaction was scored."
+    payment = Payment(explanation)
+    amount = payment.number(Role.AMOUNT)
+    subject = "This transaction" if amount is None else f"This transaction of {payment.money(amount)}"
+    outcome = "raises an alert" if explanation.alert else "raises no alert"
+    return (
+        f"{subject} is {explanation.tier.lower()} risk and {outcome}: "
+        f"the model puts the probability of fraud at {percent(explanation.probability)}."
+    )
+
+
+def _findings(findings: Sequence[Finding]) -> str:
+    entries = [circumstances()[finding.key] for finding in findings]
+    patterns = [_lowered(entry.label) for entry in entries if entry.pattern]
+    others = [_lowered(e.label) for e in entries if not (e.pattern or e.background or e.key == "unusual")]
+    parts = (("The facts are consistent with", patterns), ("To be taken into account:", others))
+    return " ".join(f"{opening} {_listed(names)}." for opening, names in parts if names)
+
+
+def _outlook(duties: Sequence[tuple[Duty, Provision]], passages: Sequence[object]) -> str:
+    if not duties:
+        return "" if passages else "Nothing here calls for action beyond routine monitoring."
+    first = next((duty for duty, _ in duties if duty.step), None)
+    return f"First step: {_lowered(first.step)}" if first else ""
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def _lowered(text: str) -> str:
+    return text[0].lower() + text[1:]
