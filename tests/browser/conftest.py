@@ -14,6 +14,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from trustguard.shipped import APP
+
 PATIENCE_MS = 60_000
 CHROMIUMS = ("chromium", "chromium-browser", "google-chrome")
 AT_REST = """() => {
@@ -96,11 +98,13 @@ class Dashboard:
 
 
 @contextmanager
-def serving(home, **environment):
+def serving(home, *, by_streamlit=False, **environment):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "trustguard", "app", "--port", str(port), "--no-browser"]
+    if by_streamlit:
+        command[2:] = ["streamlit", "run", str(APP), f"--server.port={port}", "--server.headless=true"]
     variables = os.environ | {"TRUSTGUARD_HOME": str(home)} | environment
     process = psutil.Popen(command, env=variables, cwd=home.parent, stdout=subprocess.DEVNULL)
     try:

@@ -9,14 +9,15 @@ def test_every_page_begins_with_the_access_check():
     assert [script.name for script in scripts if "\ncontext = visit()\n" not in script.read_text()] == []
 
 
-def test_a_first_visit_straight_to_a_page_is_checked_and_gets_the_whole_app(fresh_app, visitor):
-    stranger = visitor(fresh_app.server, extra_http_headers=FORWARDED).open("home")
-    assert "forwarded by a proxy" in stranger.errors()[0]
-    assert not fresh_app.server.home.exists()
+def test_a_first_visit_straight_to_a_page_is_checked_and_gets_the_whole_app(home, serve, visitor):
+    with serve(home, by_streamlit=True) as server:
+        stranger = visitor(server, extra_http_headers=FORWARDED).open("score")
+        assert "forwarded by a proxy" in stranger.errors()[0]
+        assert not home.exists()
 
-    assert fresh_app.open("home").errors() == []
-    assert "simulated" in fresh_app.page.get_by_test_id("stSidebar").inner_text()
-    assert "forwarded by a proxy" in stranger.open().errors()[0]
+        owner = visitor(server).open("score").sees("chance of fraud")
+        assert "simulated" in owner.page.get_by_test_id("stSidebar").inner_text()
+        assert "forwarded by a proxy" in stranger.open().errors()[0]
 
 
 def test_the_choice_of_workspace_survives_a_reload(app):

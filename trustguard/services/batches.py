@@ -21,7 +21,7 @@ from trustguard.services.context import Clearance, Context
 from trustguard.services.history import history_for, record_transactions
 from trustguard.services.jobs import Run, start_job
 from trustguard.services.scorers import Scorer, cached_bundle
-from trustguard.services.scoring import examples, fitting_datasets, typical_row
+from trustguard.services.scoring import NUMBER, examples, fitting_datasets, typical_row
 from trustguard.workspace.jobs import Job
 from trustguard.workspace.ledger import Addition
 
@@ -29,7 +29,7 @@ from trustguard.workspace.ledger import Addition
 UPLOAD, MODEL = "upload", "model.tgm"
 RESULTS, ROWS, HISTORY = "results.parquet", "rows.parquet", "history.parquet"
 RISKIEST, DOUBTFUL = "riskiest.parquet", "doubtful.parquet"
-NUMBER, PROBABILITY = "batch:row", "fraud_probability"
+PROBABILITY = "fraud_probability"
 LISTED_ROWS = 500
 SAMPLE_ROWS = 5_000
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from trustguard.data.conform import conform, match_columns
 from trustguard.data.schema import Role, Schema
+from trustguard.data.values import parse_labels
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.balances import settle
@@ -22,6 +23,8 @@ from trustguard.workspace.datasets import Dataset
 
 Row = dict[str, Any]
 
+NUMBER = "row:number"
+BROWSED_ROWS = 100
 RECENT_ROWS = 40_000
 CANDIDATES = 40
 
@@ -52,6 +55,16 @@ def fitting_datasets(context: Context, scorer: Scorer) -> list[Dataset]:
     stored = datasets.listed(context.workspace)
     others = [dataset for dataset in stored if dataset != scorer.dataset and _fits(dataset, scorer.bundle)]
     return [scorer.dataset, *others] if scorer.dataset else others
+
+
+def browse(dataset: Dataset, bundle: Bundle, *, first: int = 1, frauds_only: bool = False) -> pl.DataFrame:
+    """Some rows from number `first` on, as the model reads them, each with its NUMBER."""
+    rows = dataset.scan().with_row_index(NUMBER, offset=1).slice(first - 1)
+    if frauds_only and (label := dataset.schema.name(Role.LABEL)):
+        spellings = dataset.scan().select(pl.col(label).unique()).collect().to_series()
+        rows = rows.filter(pl.col(label).is_in(spellings.filter(parse_labels(spellings)[0] == 1).implode()))
+    found = rows.head(BROWSED_ROWS).collect()
+    return _as_model_reads(found, dataset, bundle).with_columns(found[NUMBER])
 
 
 def dataset_row(dataset: Dataset, number: int, bundle: Bundle) -> Example:
@@ -105,8 +118,14 @@ def _fits(dataset: Dataset, bundle: Bundle) -> bool:
 
 
 def _rows(dataset: Dataset, start: int, count: int, bundle: Bundle) -> pl.DataFrame:
-    """Read by the dataset's own schema first, which knows how its dates and numbers are written."""
-    stored = conform(dataset.scan().slice(start, count).collect(), dataset.schema, required=()).frame
+    return _as_model_reads(dataset.scan().slice(start, count).collect(), dataset, bundle)
+
+
+def _as_model_reads(rows: pl.DataFrame, dataset: Dataset, bundle: Bundle) -> pl.DataFrame:
+    """The dataset's own schema goes first, since it knows how its dates and numbers are written."""
+    stored = conform(rows, dataset.schema, required=()).frame
+    if dataset.schema.has(Role.LABEL):
+        stored = stored.with_columns(stored[dataset.schema[Role.LABEL]].alias(bundle.schema[Role.LABEL]))
     return conform(stored, bundle.schema, required=()).frame
 
 

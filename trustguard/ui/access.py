@@ -5,10 +5,10 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import streamlit as st
-from streamlit.runtime.pages_manager import PagesManager
 
 from trustguard.services.context import OWNER, Context
 from trustguard.services.workspaces import demo_was_last_open, enter_workspace
+from trustguard.ui.server import route_through_app, wait_until_warm
 from trustguard.ui.widgets import input_errors
 
 IN_DEMO = "in_demo"
@@ -29,10 +29,9 @@ def visit() -> Context:
     # Streamlit reports no address for a peer on 127.0.0.1 or ::1.
     if reason := refusal(st.context.ip_address or "127.0.0.1", st.context.headers):
         _refuse(reason)
-    if PagesManager.uses_pages_directory:
-        # After a restart Streamlit runs a script in pages/ without app.py. Go round again, through it.
-        PagesManager.uses_pages_directory = False
+    if route_through_app():
         st.rerun()
+    wait_until_warm()
     with input_errors():
         if IN_DEMO not in st.session_state:
             st.session_state[IN_DEMO] = demo_was_last_open()

@@ -7,13 +7,12 @@ from pathlib import PurePath
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import column_label, masked, money, readable
+from trustguard.data.display import masked, money
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import EXCEL_ROWS, table_bytes
 from trustguard.models.tiers import Tier
 from trustguard.services.batches import (
-    NUMBER,
     PROBABILITY,
     Batch,
     Summary,
@@ -25,8 +24,10 @@ from trustguard.services.context import Context
 from trustguard.services.history import records
 from trustguard.services.jobs import delete_job
 from trustguard.services.scorers import Scorer
+from trustguard.services.scoring import NUMBER
 from trustguard.ui.current import mark_if_simulated, remember_transaction
 from trustguard.ui.measures import show_figures
+from trustguard.ui.rows import row_table
 from trustguard.ui.theme import TIER_COLOURS
 from trustguard.ui.verdict import chance, show_verdict, show_waterfall
 from trustguard.ui.widgets import attempt, page_link, plain
@@ -46,7 +47,11 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
     )
     with right.container(horizontal=True, gap="xsmall"):
         tried = st.button("Score a sample", icon=":material/play_arrow:")
-        _offer("Sample", "sample.csv", lambda: table_bytes(sample_rows(context, scorer), "csv"))
+        _offer(
+            "Sample",
+            "simulated-" * bundle.schema.simulated + "sample.csv",
+            lambda: table_bytes(sample_rows(context, scorer), "csv"),
+        )
         _offer("Template", "template.csv", lambda: table_bytes(template(bundle), "csv"))
         record = bundle.uses_history and records(context, bundle.schema)
         record = record and st.checkbox(
@@ -131,10 +136,6 @@ def show_rows(batch: Batch, *, doubtful: bool = False) -> None:
             selection_mode="single-row-required",
             hide_index=True,
             height=460,
-            column_config={
-                "Amount": st.column_config.NumberColumn(format="%,.2f"),
-                "Row": st.column_config.NumberColumn(format="%,d"),
-            },
         )
         typed = st.number_input(
             "Open any row by its number", 1, batch.summary.rows, None, key=f"number_{key}"
@@ -219,17 +220,9 @@ def _parties(transaction: dict[str, object], schema: Schema) -> str:
 
 
 def _table(listed: pl.DataFrame, schema: Schema, doubtful: bool) -> pl.DataFrame:
-    shown: dict[str, object] = {"Row": listed[NUMBER]}
     if doubtful:
-        return pl.DataFrame(shown | {"Problem": listed["problem"]})
-    shown |= {
-        "Risk": listed["risk_tier"].cast(pl.String),
-        "Chance": [chance(value) for value in listed[PROBABILITY]],
-    }
-    if schema.has(Role.AMOUNT):
-        shown["Amount"] = listed[schema[Role.AMOUNT]]
-    if (label := listed[schema[Role.LABEL]]).count():
-        shown["Label"] = label.replace_strict({1: "Fraud", 0: "Legitimate"}, default="")
-    if column := schema.column(Role.TYPE):
-        shown[column_label(column) + " "] = [readable(value or "") for value in listed[column.name]]
-    return pl.DataFrame(shown | {"Reasons": listed["reasons"]})
+        return listed.select(Row=NUMBER, Problem="problem")
+    columns = [column for role in (Role.AMOUNT, Role.TYPE, Role.TIME) if (column := schema.column(role))]
+    table = row_table(listed, schema, columns).with_columns(Reasons=listed["reasons"].fill_null(""))
+    risk = [f"{tier} {chance(value)}" for tier, value in listed.select("risk_tier", PROBABILITY).iter_rows()]
+    return table.insert_column(1, pl.Series("Risk", risk, pl.String))

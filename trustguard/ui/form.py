@@ -8,9 +8,10 @@ import streamlit as st
 from trustguard.data.display import column_label, masked, moment, readable
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.services.context import Context
-from trustguard.services.scoring import dataset_row, fitting_datasets
+from trustguard.services.scoring import NUMBER, browse, dataset_row, fitting_datasets
 from trustguard.ui.current import Draft
-from trustguard.ui.widgets import attempt, plain
+from trustguard.ui.rows import row_table
+from trustguard.ui.widgets import attempt, plain, simulated_badge
 
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
 FIELDS_IN_VIEW = 14
@@ -31,28 +32,52 @@ def choose_start(context: Context, draft: Draft) -> None:
         chosen = example is draft.start and not draft.edits
         kind: Any = "primary" if chosen else "secondary"
         st.button(example.name, type=kind, on_click=draft.begin, args=(example,))
-    stored = {dataset.id: dataset for dataset in fitting_datasets(context, draft.scorer)}
-    if not stored:
-        return
-    with st.popover("Pick a row", icon=":material/table_rows:"), st.form("pick", border=False):
-        dataset = stored[st.selectbox("Dataset", stored, format_func=lambda key: stored[key].name)]
-        number = st.number_input("Row", min_value=1, help="Rows count from 1, below the header.")
-        if st.form_submit_button("Score this row", type="primary"):
-            with attempt():
-                draft.begin(dataset_row(dataset, number, draft.scorer.bundle))
-                st.rerun()
+    if st.button("Pick a row", icon=":material/table_rows:"):
+        _pick_row(context, draft)
 
 
 def show_form(draft: Draft) -> None:
-    # Conforming has folded a time of day into the time.
-    inputs = [column for column in draft.scorer.bundle.inputs if column.role is not Role.TIME_OF_DAY]
-    inputs.sort(key=lambda column: ORDER.index(column.role) if column.role in ORDER else len(ORDER))
+    inputs = _ordered(draft.scorer.bundle.inputs)
     with st.container(border=True, key="form", height=590 if len(inputs) > FIELDS_IN_VIEW else "content"):
         st.caption(plain(draft.start.origin) + (", **edited**" if draft.edits else ""))
         grid = st.grid(2, min_column_width=120, gap="xsmall", dense=True)
         for column in inputs:
             with grid.cell(column_span=2 if column.kind is Kind.DATETIME else 1):
                 _field(draft, column)
+
+
+@st.dialog("Pick a row", width="large")
+def _pick_row(context: Context, draft: Draft) -> None:
+    bundle = draft.scorer.bundle
+    stored = {dataset.id: dataset for dataset in fitting_datasets(context, draft.scorer)}
+    if not stored:
+        st.info("No dataset here has this model's columns. Import one on the Data page.")
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        dataset = stored[st.selectbox("Dataset", stored, format_func=lambda key: stored[key].name)]
+        first = st.number_input("From row", 1, dataset.rows, step=100, key=f"from_{dataset.id}", width=180)
+        frauds_only = st.toggle("Frauds only", disabled=not dataset.schema.has(Role.LABEL))
+    if dataset.schema.simulated:
+        simulated_badge()
+    with attempt():
+        rows = browse(dataset, bundle, first=first, frauds_only=frauds_only)
+        picked = st.dataframe(
+            row_table(rows, bundle.schema, _ordered(bundle.inputs)),
+            key=f"pick_{dataset.id}_{first}_{frauds_only}",
+            on_select="rerun",
+            selection_mode="single-row-required",
+            hide_index=True,
+        )
+        number = rows[NUMBER][(picked.selection.rows or [0])[0]] if rows.height else None
+        if number and st.button(f"Score row {number:,}", type="primary"):
+            draft.begin(dataset_row(dataset, number, bundle))
+            st.rerun()
+
+
+def _ordered(inputs: tuple[Column, ...]) -> list[Column]:
+    # Conforming has folded a time of day into the time.
+    shown = [column for column in inputs if column.role is not Role.TIME_OF_DAY]
+    return sorted(shown, key=lambda column: ORDER.index(column.role) if column.role in ORDER else len(ORDER))
 
 
 def _field(draft: Draft, column: Column) -> None:

@@ -1,6 +1,7 @@
 """A workspace: one folder that holds a database and the files that its rows point to."""
 
-from contextlib import AbstractContextManager
+import time
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from trustguard.workspace.database import open_database
 from trustguard.workspace.settings import load_settings
 
 DATABASE = "trustguard.db"
+ABANDONED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ def open_workspace(folder: Path, *, demo: bool = False) -> Workspace:
     """The workspace in `folder`, created if it is new. Any number of processes may open it at once."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _discard_partial_files(folder)
         return Workspace(folder, demo, open_database(folder / DATABASE))
     except (OSError, sa.exc.DatabaseError) as error:
         cause = getattr(error, "orig", error)
@@ -46,6 +49,14 @@ def open_workspace(folder: Path, *, demo: bool = False) -> Workspace:
             f"The workspace in {folder} cannot be opened ({cause}). "
             "Set TRUSTGUARD_HOME to a folder that you can write to, or restore this one from a copy."
         ) from error
+
+
+def _discard_partial_files(folder: Path) -> None:
+    """Those of a process that was killed while it wrote. A young one may still be in use."""
+    for path in folder.glob("*/.*.partial"):
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                path.unlink()
 
 
 def own_workspace() -> Workspace:

@@ -1,0 +1,145 @@
+import io
+import shutil
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from trustguard import shipped
+from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.writing import table_bytes
+from trustguard.demo import demo_transactions
+from trustguard.errors import InputError
+from trustguard.models.training import train
+from trustguard.progress import silent
+from trustguard.scoring.scores import score
+from trustguard.services.batches import MODEL, UPLOAD, Batch, batch_job, sample_rows, template
+from trustguard.services.context import OWNER, owner_context
+from trustguard.services.history import seed_source
+from trustguard.services.jobs import Run
+from trustguard.services.scorers import list_scorers
+from trustguard.services.scoring import NUMBER, browse, dataset_row, examples, try_transaction
+from trustguard.services.workspaces import enter_workspace
+from trustguard.ui.waterfall import waterfall
+from trustguard.workspace import audit, datasets, ledger, registry
+from trustguard.workspace.jobs import Job
+
+TRAFFIC = simulate(8_000, seed=3)
+EARLIER, LATER = TRAFFIC.head(7_000), TRAFFIC.tail(1_000)
+SCHEMA = replace(simulated_schema(), simulated=False)
+
+
+@pytest.fixture(scope="module")
+def bundle():
+    return train(EARLIER, schema=SCHEMA)
+
+
+@pytest.fixture
+def scorer(bundle):
+    """A model of the user's own, live, with its dataset and history."""
+    context = owner_context()
+    dataset = datasets.write(context.workspace, "Wallets", EARLIER, SCHEMA)
+    model = registry.write(context.workspace, "Mine", bundle.to_bytes(), source="bank", dataset_id=dataset.id)
+    with context.workspace.writing() as connection:
+        datasets.add(connection, dataset)
+        registry.promote(connection, registry.add(connection, model).id, actor="owner")
+    seed_source(context, "bank", EARLIER, SCHEMA)
+    return list_scorers(context)[0]
+
+
+@pytest.fixture
+def run_batch(tmp_path_factory):
+    """The job's own function, without the second that a worker takes to start."""
+
+    def run(scorer, frame, record=True):
+        folder = tmp_path_factory.mktemp("batch")
+        (folder / UPLOAD).write_bytes(table_bytes(frame, "csv"))
+        shutil.copy(scorer.path, folder / MODEL)
+        settings = {"name": "file.csv", "model": scorer.name, "source": scorer.source, "record": record}
+        summary = batch_job(Run("", owner_context(), folder, silent), **settings)
+        return Batch(Job(**dict.fromkeys(Job.__annotations__) | {"result": summary, "folder": folder}))
+
+    return run
+
+
+def probabilities(batch):
+    return pl.read_parquet(io.BytesIO(batch.export("parquet")))["fraud_probability"].to_list()
+
+
+def test_a_stored_row_scores_with_the_ledger_as_in_its_whole_dataset_and_nothing_is_written(scorer):
+    context, whole = owner_context(), score(scorer.bundle, EARLIER)
+    written = audit.latest(context.workspace)
+    frauds = browse(scorer.dataset, scorer.bundle, first=3_000, frauds_only=True)[NUMBER]
+    assert (frauds - 1).to_list() == [row for row in (EARLIER["isFraud"] == 1).arg_true() if row >= 2_999][
+        :100
+    ]
+    for number in [1, 7_000, *frauds.tail(8)]:
+        tried = try_transaction(context, scorer, dataset_row(scorer.dataset, number, scorer.bundle).row)
+        assert tried.probability == pytest.approx(whole["fraud_probability"][number - 1])
+        assert tried.history_rows == whole["history_rows"][number - 1]
+    assert audit.latest(context.workspace) == written
+
+
+def test_a_row_moved_to_a_later_hour_is_not_its_own_history(scorer):
+    context, row = owner_context(), dataset_row(scorer.dataset, 7_000, scorer.bundle).row
+    later = row | {"step": row["step"] + 1}
+    as_edit = try_transaction(context, scorer, later, instead_of=row)
+    assert as_edit.history_rows == try_transaction(context, scorer, later).history_rows - 1
+
+
+def test_overlapping_files_score_as_one_and_rows_are_explained_as_they_were_scored(scorer, run_batch):
+    expected = score(scorer.bundle, TRAFFIC)["fraud_probability"].tail(1_000).to_list()
+    assert run_batch(scorer, LATER.head(600)).summary.added == 600
+    batch = run_batch(scorer, LATER.tail(700))
+    assert batch.summary.added == 400
+    assert probabilities(batch) == pytest.approx(expected[300:])
+
+    run_batch(scorer, LATER.with_columns(pl.col("step") - 1))
+    for number in [1, 700, *batch.listed()[NUMBER].head(5)]:
+        assert batch.explain(number).probability == pytest.approx(expected[299 + number])
+    assert batch.listed()["fraud_probability"][0] == pytest.approx(max(expected[300:]))
+    assert batch.summary.alerts == sum(value >= scorer.bundle.threshold for value in expected[300:])
+    assert batch.summary.figures.frauds == LATER.tail(700)["isFraud"].sum()
+    with pytest.raises(InputError, match="from 1 to 700"):
+        batch.explain(701)
+
+
+def test_the_template_and_the_sample_can_be_uploaded_as_they_are(scorer, run_batch):
+    context = owner_context()
+    for offered in (template(scorer.bundle), sample_rows(context, scorer)):
+        summary = run_batch(scorer, offered, record=False).summary
+        assert (summary.rows, summary.doubtful, summary.added) == (offered.height, 0, 0)
+
+
+def test_an_empty_workspace_borrows_the_demo_and_keeps_none_of_it(run_batch):
+    context = owner_context()
+    [borrowed] = list_scorers(context)
+    found = {
+        example.name: try_transaction(context, borrowed, example.row)
+        for example in examples(context, borrowed)
+    }
+    assert found["Likely fraud"].alert and not found["Ordinary"].alert
+    assert found["Ordinary"].schema.simulated and found["Ordinary"].history_rows
+
+    assert run_batch(borrowed, LATER).summary.added == 0
+    assert ledger.sources(context.workspace) == datasets.listed(context.workspace) == []
+    demo = enter_workspace(OWNER, demo=True).workspace
+    assert [source.transactions for source in ledger.sources(demo)] == [demo_transactions().height]
+
+
+def test_a_deployed_bundle_is_offered_and_has_examples_without_any_dataset(bundle, tmp_path, monkeypatch):
+    bundle.save(tmp_path / "models" / "wallets.tgm")
+    monkeypatch.setattr(shipped, "MODELS", tmp_path / "models")
+    context = owner_context()
+    deployed = list_scorers(context)[0]
+    assert deployed.name == "wallets (deployed)"
+    assert try_transaction(context, deployed, examples(context, deployed)[0].row).history_rows == 0
+
+
+@pytest.mark.parametrize("bars", [3, 10, 500])
+def test_the_waterfall_runs_from_the_base_to_the_output(scorer, bars):
+    context = owner_context()
+    explanation = try_transaction(context, scorer, examples(context, scorer)[0].row)
+    [drawn] = waterfall(explanation, bars=bars).data
+    assert len(drawn.x) == min(bars, len(explanation.contributions))
+    assert drawn.base + sum(drawn.x) == pytest.approx(explanation.output, abs=1e-4)

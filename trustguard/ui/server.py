@@ -1,0 +1,50 @@
+"""Starting the dashboard's server."""
+
+import gc
+import threading
+from contextlib import suppress
+
+from streamlit.runtime.pages_manager import PagesManager
+from streamlit.web.cli import main as streamlit
+
+from trustguard import shipped
+from trustguard.errors import InputError
+
+_warming = threading.Lock()
+
+
+def serve(*, port: int | None, browser: bool) -> None:
+    # Streamlit reads .streamlit/config.toml beside the script, wherever it is started from.
+    arguments = ["run", str(shipped.APP), "--server.address=127.0.0.1"]
+    if port:
+        arguments.append(f"--server.port={port}")
+    if not browser:
+        arguments.append("--server.headless=true")
+    route_through_app()
+    _warming.acquire()
+    threading.Thread(target=_warm_up, daemon=True).start()
+    streamlit.main(arguments, prog_name="streamlit")
+
+
+def route_through_app() -> bool:
+    """Until app.py has run once, Streamlit runs a script in pages/ without it. True if that was still so."""
+    bypassed, PagesManager.uses_pages_directory = PagesManager.uses_pages_directory, False
+    return bool(bypassed)
+
+
+def wait_until_warm() -> None:
+    """Plotly and Polars use whatever is in `sys.modules`, so no page may run during an import."""
+    with _warming:
+        pass
+
+
+def _warm_up() -> None:
+    """Load what a first score needs while the browser is still loading the page."""
+    try:
+        from trustguard.services.scorers import cached_bundle
+
+        with suppress(InputError):  # The page that needs it will say so.
+            cached_bundle(shipped.DEMO_MODEL)
+        gc.freeze()  # Otherwise every collection walks these libraries' objects, and an edit waits for it.
+    finally:
+        _warming.release()
