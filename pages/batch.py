@@ -29,7 +29,7 @@ if job and job.result:
             continue
         with tab:
             if name == "How the model did":
-                show_outcome(summary)
+                show_outcome(batch)
             else:
                 show_rows(batch, doubtful=name == "Rows to check")
 elif not (job and job.running):

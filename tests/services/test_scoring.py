@@ -99,7 +99,8 @@ def test_overlapping_files_score_as_one_and_rows_are_explained_as_they_were_scor
         assert batch.explain(number).probability == pytest.approx(expected[299 + number])
     assert batch.listed()["fraud_probability"][0] == pytest.approx(max(expected[300:]))
     assert batch.summary.alerts == sum(value >= scorer.bundle.threshold for value in expected[300:])
-    assert batch.summary.figures.frauds == LATER.tail(700)["isFraud"].sum()
+    assert batch.figures().frauds == batch.summary.labelled_frauds == LATER.tail(700)["isFraud"].sum()
+    assert batch.figures(legit_weight=10).fraud_rate < batch.figures().fraud_rate / 5
     with pytest.raises(InputError, match="from 1 to 700"):
         batch.explain(701)
 

@@ -1,6 +1,6 @@
 """Scoring a file as a job, and looking into its results afterwards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -23,7 +23,6 @@ from trustguard.services.jobs import Run, start_job
 from trustguard.services.scorers import Scorer, cached_bundle
 from trustguard.services.scoring import NUMBER, examples, fitting_datasets, typical_row
 from trustguard.workspace.jobs import Job
-from trustguard.workspace.ledger import Addition
 
 # A batch keeps its model and the history that it saw, so that a row is explained later as it was scored.
 UPLOAD, MODEL = "upload", "model.tgm"
@@ -45,9 +44,7 @@ class Summary:
     without_history: int
     labelled: int
     labelled_frauds: int
-    figures: Figures | None
-    """None unless the labels hold both frauds and legitimate rows."""
-    added: int
+    added: int = 0
     """Transactions that were new to the ledger."""
 
     @property
@@ -72,6 +69,17 @@ class Batch:
     def listed(self, *, doubtful: bool = False) -> pl.DataFrame:
         """The riskiest rows, or the first with a problem: conformed, numbered from 1 and scored."""
         return self._scan(DOUBTFUL if doubtful else RISKIEST).collect()
+
+    def figures(self, *, legit_weight: float = 1.0) -> Figures:
+        """How the model did on the labelled rows."""
+        schema = self.bundle.schema
+        amount = schema.name(Role.AMOUNT)
+        wanted = self._scan(ROWS).select(PROBABILITY, label=schema[Role.LABEL], amount=amount or pl.lit(None))
+        rows = wanted.drop_nulls([PROBABILITY, "label"]).collect()
+        amounts, threshold = rows["amount"] if amount else None, self.bundle.threshold
+        return evaluate(
+            rows["label"], rows[PROBABILITY], threshold, amounts=amounts, legit_weight=legit_weight
+        )
 
     def export(self, suffix: str) -> bytes:
         return table_bytes(self._scan(RESULTS).collect(), suffix)
@@ -112,25 +120,15 @@ def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, 
 
 
 def batch_job(run: Run, *, name: str, model: str, source: str, record: bool) -> Summary:
-    run.progress("Reading the file")
+    """`model` is the model's name, kept with the job for the list of batches."""
+    run.progress("Opening the file")
     bundle, frame = load_bundle(run.folder / MODEL), read_table(run.folder / UPLOAD, name=name)
-    schema, history = bundle.schema, None
-    rows = conform(frame, schema, required=[column.name for column in bundle.inputs]).frame
-    if bundle.uses_history:
-        run.progress("Finding account history")
-        history = history_for(run.context, source, rows, schema)
-    results = score(bundle, frame, history=history, progress=run.progress)
-
-    run.progress("Saving the results")
-    kept = rows.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
-    scored = kept.with_columns(results.select(RESULT_COLUMNS)).with_row_index(NUMBER, offset=1)
-    _save(run.folder, results, scored, history)
-    addition = Addition()
-    if record and bundle.uses_history:
-        run.progress("Adding to account history")
-        addition = record_transactions(run.context, source, frame, schema)
     (run.folder / UPLOAD).unlink()
-    return _summary(scored, bundle, addition.transactions)
+    summary = _scored(run, bundle, frame, source)
+    if not (record and bundle.uses_history):
+        return summary
+    run.progress("Adding to account history")
+    return replace(summary, added=record_transactions(run.context, source, frame, bundle.schema).transactions)
 
 
 def sample_rows(context: Context, scorer: Scorer) -> pl.DataFrame:
@@ -144,6 +142,21 @@ def sample_rows(context: Context, scorer: Scorer) -> pl.DataFrame:
 def template(bundle: Bundle) -> pl.DataFrame:
     """The columns that the model needs, with one row of typical values to overwrite."""
     return pl.DataFrame([typical_row(bundle)])
+
+
+def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> Summary:
+    schema, history = bundle.schema, None
+    rows = conform(frame, schema, required=[column.name for column in bundle.inputs]).frame
+    if bundle.uses_history:
+        run.progress("Finding account history")
+        history = history_for(run.context, source, rows, schema)
+    results = score(bundle, frame, history=history, progress=run.progress)
+
+    run.progress("Saving the results")
+    kept = rows.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
+    scored = kept.with_columns(results.select(RESULT_COLUMNS)).with_row_index(NUMBER, offset=1)
+    _save(run.folder, results, scored, history)
+    return _summary(scored, bundle)
 
 
 def _save(folder: Path, results: pl.DataFrame, scored: pl.DataFrame, history: pl.DataFrame | None) -> None:
@@ -163,26 +176,18 @@ def _save(folder: Path, results: pl.DataFrame, scored: pl.DataFrame, history: pl
             table.write_parquet(folder / name, compression="lz4")
 
 
-def _summary(scored: pl.DataFrame, bundle: Bundle, added: int) -> Summary:
+def _summary(scored: pl.DataFrame, bundle: Bundle) -> Summary:
     label, amount = bundle.schema[Role.LABEL], bundle.schema.name(Role.AMOUNT)
-    labelled = scored.select(label, PROBABILITY, amount=amount or pl.lit(None)).drop_nulls(
-        [label, PROBABILITY]
-    )
-    frauds, figures = int(labelled[label].sum()), None
-    if 0 < frauds < labelled.height:
-        amounts = labelled["amount"] if amount else None
-        figures = evaluate(labelled[label], labelled[PROBABILITY], bundle.threshold, amounts=amounts)
+    labels = scored[label].filter(scored[PROBABILITY].is_not_null())
     return Summary(
         rows=scored.height,
         tiers={tier: int((scored["risk_tier"] == tier.value).sum()) for tier in Tier},
         alerted_amount=float(scored[amount].filter(scored["alert"]).abs().sum()) if amount else None,
         unscored=scored[PROBABILITY].null_count(),
         doubtful=scored["problem"].count(),
-        without_history=int((scored["history_rows"] == 0).sum()),
-        labelled=labelled.height,
-        labelled_frauds=frauds,
-        figures=figures,
-        added=added,
+        without_history=int((scored["history_rows"] == 0).sum()) if bundle.uses_history else 0,
+        labelled=labels.count(),
+        labelled_frauds=int(labels.sum()),
     )
 
 

@@ -104,7 +104,7 @@ def list_jobs(context: Context, *kinds: Work, limit: int | None = 20) -> list[Jo
 def stop_job(context: Context, job_id: str) -> None:
     """End a job now and discard its outputs. One that has just ended is left as it is."""
     job = find_job(context, job_id)
-    context.require(_clearance_over(context, job))
+    context.require(clearance_over(context, job))
     with context.workspace.writing() as connection:
         if not jobs.end(connection, job.id, State.STOPPED):
             return
@@ -119,7 +119,7 @@ def delete_job(context: Context, job_id: str) -> None:
     job = find_job(context, job_id)
     if job.running:
         raise InputError("That run is still going. Stop it first.")
-    with context.changing(_clearance_over(context, job), "job deleted", job.title, job=job.id) as connection:
+    with context.changing(clearance_over(context, job), "job deleted", job.title, job=job.id) as connection:
         jobs.remove(connection, job.id)
     shutil.rmtree(job.folder, ignore_errors=True)
     job.folder.with_suffix(".log").unlink(missing_ok=True)
@@ -132,7 +132,7 @@ def fail_job(workspace: Workspace, job_id: str, cause: str) -> None:
             shutil.rmtree(jobs.folder_of(workspace, job_id), ignore_errors=True)
 
 
-def _clearance_over(context: Context, job: Job) -> Clearance:
+def clearance_over(context: Context, job: Job) -> Clearance:
     return Clearance.ANALYST if job.actor == context.actor.name else Clearance.ADMIN
 
 

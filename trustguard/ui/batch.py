@@ -27,7 +27,7 @@ from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import NUMBER
 from trustguard.ui.current import mark_if_simulated, remember_transaction
 from trustguard.ui.measures import show_figures
-from trustguard.ui.rows import row_table
+from trustguard.ui.rows import pick_from, row_table
 from trustguard.ui.theme import TIER_COLOURS
 from trustguard.ui.verdict import chance, show_verdict, show_waterfall
 from trustguard.ui.widgets import attempt, page_link, plain
@@ -101,7 +101,12 @@ def choose_batch(context: Context, jobs: list[Job]) -> Job:
         if job.result:
             _offer_results(Batch(job))
         st.button(
-            "Delete", icon=":material/delete:", disabled=job.running, on_click=_delete, args=(context, job)
+            "Delete",
+            icon=":material/delete:",
+            disabled=job.running,
+            help="Deletes these results. What the file added to account history stays.",
+            on_click=_delete,
+            args=(context, job),
         )
     return job
 
@@ -129,18 +134,16 @@ def show_rows(batch: Batch, *, doubtful: bool = False) -> None:
     listed, key = batch.listed(doubtful=doubtful), f"{batch.job.id}_{doubtful}"
     left, right = st.columns([2, 3])
     with left:
-        picked = st.dataframe(
+        picked = pick_from(
             _table(listed, batch.bundle.schema, doubtful),
             key=f"rows_{key}",
-            on_select=lambda: st.session_state.update({f"number_{key}": None}),
-            selection_mode="single-row-required",
-            hide_index=True,
+            on_pick=lambda: st.session_state.update({f"number_{key}": None}),
             height=460,
         )
         typed = st.number_input(
             "Open any row by its number", 1, batch.summary.rows, None, key=f"number_{key}"
         )
-    number = typed or (listed[NUMBER][(picked.selection.rows or [0])[0]] if listed.height else 1)
+    number = typed or picked or 1
     with right, attempt():
         explanation = batch.explain(number)
         remember_transaction(explanation)
@@ -154,22 +157,28 @@ def show_rows(batch: Batch, *, doubtful: bool = False) -> None:
         show_waterfall(explanation, key="row_waterfall", height=340)
 
 
-def show_outcome(summary: Summary) -> None:
+def show_outcome(batch: Batch) -> None:
     """How the model did against the file's labels."""
-    figures = summary.figures
-    if figures is None:
-        kind = "fraud" if summary.labelled_frauds else "legitimate"
-        st.info(
-            f"All {summary.labelled:,} labelled rows are {kind}. Measuring a model needs rows of both kinds."
-        )
+    labelled, frauds, weight = batch.summary.labelled, batch.summary.labelled_frauds, 1.0
+    if frauds in (0, labelled):
+        kind = "fraud" if frauds else "legitimate"
+        st.info(f"All {labelled:,} labelled rows are {kind}. Measuring a model needs rows of both kinds.")
         return
+    if frauds / labelled > SAMPLE_LIKE_RATE:
+        weight = st.number_input(
+            f"With {frauds / labelled:.0%} fraud this looks like a sample, which flatters precision. "
+            "How many legitimate transactions does each one here stand for?",
+            min_value=1.0,
+            value=max(float(batch.bundle.schema.legit_weight), 1.0),
+            step=1.0,
+            key=f"weight_{batch.job.id}",
+        )
+    figures = batch.figures(legit_weight=weight)
     show_figures(figures)
     st.caption(
-        f"On {figures.rows:,} labelled rows, of which {figures.fraud_rate:.2%} are fraud. "
+        f"On {labelled:,} labelled rows, at a fraud rate of {figures.fraud_rate:.2%}. "
         "Rows that the model was trained on flatter it."
     )
-    if figures.fraud_rate > SAMPLE_LIKE_RATE:
-        st.info("So much fraud suggests a sample. On the whole traffic, precision and AP would be lower.")
 
 
 def _offer(label: str, name: str, content: Callable[[], bytes]) -> None:

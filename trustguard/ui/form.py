@@ -8,9 +8,9 @@ import streamlit as st
 from trustguard.data.display import column_label, masked, moment, readable
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.services.context import Context
-from trustguard.services.scoring import NUMBER, browse, dataset_row, fitting_datasets
+from trustguard.services.scoring import browse, dataset_row, fitting_datasets
 from trustguard.ui.current import Draft
-from trustguard.ui.rows import row_table
+from trustguard.ui.rows import pick_from, row_table
 from trustguard.ui.widgets import attempt, plain, simulated_badge
 
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
@@ -61,14 +61,8 @@ def _pick_row(context: Context, draft: Draft) -> None:
         simulated_badge()
     with attempt():
         rows = browse(dataset, bundle, first=first, frauds_only=frauds_only)
-        picked = st.dataframe(
-            row_table(rows, bundle.schema, _ordered(bundle.inputs)),
-            key=f"pick_{dataset.id}_{first}_{frauds_only}",
-            on_select="rerun",
-            selection_mode="single-row-required",
-            hide_index=True,
-        )
-        number = rows[NUMBER][(picked.selection.rows or [0])[0]] if rows.height else None
+        table = row_table(rows, bundle.schema, _ordered(bundle.inputs))
+        number = pick_from(table, key=f"pick_{dataset.id}_{first}_{frauds_only}")
         if number and st.button(f"Score row {number:,}", type="primary"):
             draft.begin(dataset_row(dataset, number, bundle))
             st.rerun()

@@ -4,19 +4,19 @@ import streamlit as st
 
 from trustguard.services.context import Context
 from trustguard.services.history import forget_source
+from trustguard.services.regulations import library
 from trustguard.services.scorers import Scorer
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.measures import show_figures
 from trustguard.ui.verdict import chance
 from trustguard.ui.widgets import attempt, page_link, plain, simulated_badge
-from trustguard.workspace import audit, datasets, ledger, registry
+from trustguard.workspace import datasets, ledger, registry
 
 LISTED = 4
 STEPS = {
     "score": ("Score a transaction", "bolt", "See the verdict and why, then change a value."),
     "batch": ("Score a file", "upload_file", "Find its riskiest rows and download the results."),
     "report": ("Read a risk report", "description", "The duties that apply, cited by document and page."),
-    "regulations": ("Add the regulations", "gavel", "Reports then quote the official text."),
     "data": ("Import transactions", "database", "A labelled CSV, Parquet or Excel file."),
     "train": ("Train a model", "model_training", "One button, with good defaults."),
     "models": ("Compare and promote", "leaderboard", "Choose the model that goes live."),
@@ -56,7 +56,7 @@ def show_steps(context: Context) -> None:
     if workspace.demo:
         steps = ["score", "batch", "report", "train"]
     elif registry.live(workspace):
-        steps = ["score", "batch", "regulations", "models"]
+        steps = ["score", "batch", "report", "models"]
     else:
         steps = ["data", "train", "models", "score"]
     for place, page in zip(st.columns(len(steps), border=True), steps, strict=True):
@@ -89,12 +89,18 @@ def show_contents(context: Context) -> None:
         _show_lines(lines, "None yet. It fills from training data and scored files that name accounts.")
         if sources and not workspace.demo:
             _offer_forgetting(context, [source.name for source in sources])
-    with right.card("Latest changes", icon=":material/receipt_long:"):
-        entries = audit.latest(workspace, LISTED)
-        _show_lines([(entry.action.capitalize(), entry.subject) for entry in entries], "None yet.")
+    with right.card("Regulations", icon=":material/gavel:"):
+        documents = library(context).documents
+        official = sum(document.official for document in documents)
+        lines = [
+            ("Documents in full", f"{official}"),
+            ("As a model-written digest", f"{len(documents) - official}"),
+        ]
+        _show_lines(lines)
+        page_link("pages/regulations.py", label="Search them, or add official PDFs", icon=":material/search:")
 
 
-def _show_lines(lines: list[tuple[str, str]], if_none: str) -> None:
+def _show_lines(lines: list[tuple[str, str]], if_none: str = "") -> None:
     shown = [f"{plain(name)} :gray[· {plain(detail)}]" for name, detail in lines[:LISTED]]
     if len(lines) > LISTED:
         shown.append(f":gray[and {len(lines) - LISTED} more]")

@@ -112,13 +112,11 @@ def _addition(workspace: Workspace, source: str, rows: pl.DataFrame, clock: str)
         return Addition()
     known = sum(segment.transactions for segment in segments)
     fresh = fresh.with_columns(pl.int_range(known, known + pl.len()).alias(ENTRY))
-    contents = pl.concat([relabelled, fresh], how="diagonal_relaxed", rechunk=True)
-
     merged, transactions = _worth_merging(segments, fresh.height)
-    if merged:
-        contents = _latest(
-            [*(old.scan(workspace, Role.ACCOUNT) for old in merged), contents.lazy()]
-        ).collect()
+    carried = [old.scan(workspace, Role.ACCOUNT) for old in merged]
+    if relabelled.height:
+        carried.append(relabelled.lazy())
+    contents = pl.concat([_latest(carried).collect(), fresh], how="diagonal_relaxed") if carried else fresh
     position = segments[-1].position + 1 if segments else 0
     segment = Segment(new_id(), source, clock, position, transactions, now())
     segment.write(workspace, contents)
@@ -159,9 +157,10 @@ def _worth_merging(segments: list[Segment], transactions: int) -> tuple[list[Seg
 
 
 def _latest(parts: list[pl.LazyFrame]) -> pl.LazyFrame:
-    return (
-        parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed").unique(ENTRY, keep="last")
-    )
+    """Each transaction once, as the last part that holds it has it."""
+    if len(parts) == 1:
+        return parts[0]
+    return pl.concat(parts, how="diagonal_relaxed").filter(pl.col(ENTRY).is_last_distinct())
 
 
 def _segments(workspace: Workspace, source: str, clock: str) -> list[Segment]:
