@@ -30,7 +30,7 @@ _EMPTY = {
     Kind.LABEL: pl.Int8(),
 }
 _NOT_FINITE = ("inf", "-inf", "+inf", "infinity", "-infinity")
-_SWITCHES = {"true": "1", "false": "0"}
+_SWITCHES = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _ROUNDED_ID = r"^\d\.\d+[eE]\+\d\d$"
 
 
@@ -131,7 +131,7 @@ class _Reader:
         if cells.dtype == pl.Int64 and column.role is Role.TIME:
             return cells
         if cells.dtype == pl.String and column.role is Role.INPUT:
-            cells = cells.str.to_lowercase().replace(_SWITCHES)
+            cells = cells.str.to_lowercase().replace_strict(_SWITCHES, default=cells)
         return parse_numbers(
             cells,
             decimal_comma=bool(_habit(self._decimal_commas, column.name)),

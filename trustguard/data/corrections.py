@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -40,17 +41,18 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
     return corrected
 
 
-def with_settings(
-    schema: Schema, *, currency: str | None, legit_weight: float, time_zone: str | None
-) -> Schema:
-    """Blank text means that the currency or the zone is not known."""
-    check_weight(legit_weight)
-    currency, time_zone = (currency or "").strip().upper(), (time_zone or "").strip()
+def with_settings(schema: Schema, **settings: Any) -> Schema:
+    """Change fields of the schema other than its columns. A blank currency or zone means "not known"."""
+    schema = replace(schema, **settings)
+    check_weight(schema.legit_weight)
+    currency, time_zone = (schema.currency or "").strip().upper(), (schema.time_zone or "").strip()
     if currency and not re.fullmatch(r"[A-Z]{3}", currency):
         raise InputError(f"'{currency}' is not a currency code. Use three letters, such as PKR or USD.")
     if time_zone and not is_zone(time_zone):
         raise InputError(f"'{time_zone}' is not a time zone. Write it as Asia/Karachi or +05:00.")
-    return replace(schema, currency=currency or None, legit_weight=legit_weight, time_zone=time_zone or None)
+    if not schema.seconds_per_tick > 0:
+        raise InputError("One unit of the time column must last longer than 0 seconds.")
+    return replace(schema, currency=currency or None, time_zone=time_zone or None)
 
 
 def _role(name: str, role: Role | str, schema: Schema) -> Role:
@@ -66,12 +68,14 @@ def _corrected(
     column: Column, frame: pl.DataFrame, wanted: dict[str, Role], taken: dict[Role, str]
 ) -> Column:
     if column.name not in wanted and column.role in taken:
-        return replace(column, role=Role.IGNORED, reason=f"{taken[column.role]} is the {column.role} instead")
+        return replace(
+            column, role=Role.IGNORED, reason=f"{taken[column.role]} is the {column.role} instead."
+        )
     role = wanted.get(column.name, column.role)
     if role is column.role:
         return column
     if role is Role.IGNORED:
-        return replace(column, role=role, reason="left out by choice")
+        return replace(column, role=role, reason="You left it out.")
     cells = sampled(frame[column.name])
     if role is Role.TIME and cells.shape not in (Shape.DATE, Shape.NUMBER):
         raise InputError(

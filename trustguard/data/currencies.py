@@ -40,7 +40,7 @@ def currency_in_header(header: str) -> str | None:
     >>> currency_in_header("Amount (Rs.)"), currency_in_header("amt_usd"), currency_in_header("Amount")
     ('PKR', 'USD', None)
     """
-    marks = [*(word.upper() for word in words(header)), *header]
+    marks = [*(re.sub("^AM(OUN)?T", "", word.upper()) for word in words(header)), *header]
     return next((_MARKS[mark][0] for mark in marks if mark in _MARKS), None)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +18,9 @@ from trustguard.errors import InputError
 
 _SEPARATORS = "\t;|,"
 _BLOCKS_AT_ONCE = 3
+_SPARE_CELLS = 4_000_000
+_STRIDE = 101
+"""Counting the line ends in a sample of bytes is far quicker than in all."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,18 @@ def _typed_blocks(
 
 def _typed(block: bytes, dialect: _Dialect) -> tuple[pl.DataFrame, int]:
     """The block's rows, and how many there were with the blank ones."""
-    part = _parsed(block, dialect)
+    part = _parsed(_compact(block, len(dialect.names)), dialect)
     return _narrowed(layout.without_blank_rows(part)).rechunk(), part.height
+
+
+def _compact(block: bytes, width: int) -> bytes:
+    """Every line takes a full row of memory, however short it is."""
+    most_lines = (len(block) + _SPARE_CELLS) // width
+    if block[::_STRIDE].count(b"\n") * _STRIDE > most_lines:
+        block = re.sub(rb"\n\s*\n", b"\n", block)
+        if block.count(b"\n") > most_lines:
+            raise _BadLineError(1, f"and those after it have far fewer cells than the header's {width}.")
+    return block
 
 
 def _narrowed(part: pl.DataFrame) -> pl.DataFrame:

@@ -12,20 +12,21 @@ from trustguard.data.values import words
 _TXN = r"(?:transactions?|trans|tran|txn|trxn|trx|tx|payment|transfer)"
 _NUMBER = r"(?:id|no|nbr|num|number|code|key|hash|ref|reference)"
 _ACCOUNT = r"(?:account|acct|acc|a c|iban|wallet|card|msisdn|mobile)"
-_SENDER = r"(?:\b(?:from|dr|src|debit)\b|sender|source|payer|remitter|debtor|orig|org\b|debit ?ac)"
+_SENDER = r"(?:\b(?:from|dr|src|debit)\b|sender|source|payer|remitter|debtor|orig|org\b|(?:debit|from) ?ac)"
 _RECEIVER = (
     r"(?:\b(?:to|cr|dst|ben|benef|bene|target)\b|dest|receiv|recipient|payee|beneficiar|creditor|"
-    r"counter ?part|credit ?ac)"
+    r"counter ?part|(?:credit|\bto) ?ac)"
 )
 _BALANCE = r"(?:balance|bal\b|\bbal)"
-_BEFORE = r"(?:old|before|opening|\bopen\b|\bprev|\bpre\b|prior|initial|start|\bbf\b)"
+_BEFORE = r"(?:\bold|old\b|before|opening|\bopen\b|\bprev|\bpre\b|prior|initial|start|\bbf\b)"
 _AFTER = r"(?:new|after|closing|\bclose\b|\bpost\b|final|\bend|running|remaining|\bcf\b)"
 _DERIVED = (
     r"\b(?:avg|average|mean|median|max|min|std|count|ratio|limit|since|last|prev|previous|daily|score)\b"
 )
 _ABOUT_A_PARTY = (
-    rf"{_DERIVED}|{_BALANCE}|\b(?:type|age|country|city|state|region|branch|bank|status|category|class|segment|"
-    r"tier|level|date|days|months|amount|amt|currency|lat|long|zip|gender|risk|present|brand|location|is|has)\b"
+    rf"{_DERIVED}|{_BALANCE}|\b(?:type|age|country|city|state|region|branch|status|category|class|segment|"
+    r"tier|level|date|days|months|amount|amt|currency|lat|long|zip|gender|risk|present|brand|location|is|has)\b|"
+    r"bank(?: (?:name|code|id))?$|^(?:debit|dr|cr)$|\bip\b"
 )
 _NOT_THE_PAYMENT_TIME = (
     rf"{_DERIVED}|birth|\bdob\b|open|expir|signup|sign up|regist|join|issue|label|report|fraud|chargeback|"
@@ -53,6 +54,10 @@ def spoken(header: str) -> str:
 
 def _all(*patterns: str) -> str:
     return "".join(f"(?=.*{pattern})" for pattern in patterns)
+
+
+def _alone(party: str) -> str:
+    return rf"^(?:name ?|paid )?{party}\w*(?: (?:name|title|party|user|customer|phone|cnic))?$"
 
 
 NAMINGS = {
@@ -95,7 +100,7 @@ NAMINGS = {
         (
             _all(_RECEIVER, rf"(?:{_ACCOUNT}|{_NUMBER})\b"),
             rf"(?:terminal|merchant|merch|store|shop|vendor|seller|biller|agent) ?{_NUMBER}$",
-            _RECEIVER,
+            _alone(_RECEIVER),
             r"^(?:terminal|merchant|store|shop|vendor|seller|biller)(?: ?name)?$",
         ),
         unless=_ABOUT_A_PARTY,
@@ -105,11 +110,11 @@ NAMINGS = {
             _all(_SENDER, rf"(?:{_ACCOUNT}|{_NUMBER})\b"),
             rf"(?:{_ACCOUNT}|\bcc|\bpan) ?{_NUMBER}$|^(?:{_ACCOUNT}|pan|credit card)$",
             rf"(?:customer|cust|client|user|member|holder|subscriber|cif) ?{_NUMBER}$|^cif$",
-            _SENDER,
+            _alone(_SENDER),
             rf"^(?:customer|client|user|card ?holder)$|\b{_ACCOUNT}$",
             r"(?:customer|client|user|holder|account) ?(?:name|title)$|\bcnic\b",
         ),
-        unless=rf"{_ABOUT_A_PARTY}|{_RECEIVER}|\bip\b",
+        unless=rf"{_ABOUT_A_PARTY}|{_RECEIVER}",
     ),
     Role.ID: Naming(
         (
@@ -144,26 +149,28 @@ TICKS = {r"\bms\b|milli": 0.001, r"sec": 1.0, r"min": 60.0, r"step|hour": 3600.0
 """Seconds in the unit that a numeric clock's header names."""
 
 CURRENCY = Naming((r"currency|\bccy\b|\bcurr?\b",))
-DATE = Naming((r"date|\bdob\b|birth",), unless=r"since|days|update|validate|candidate")
+DATE = Naming((r"date|\bdt\b|\bdob\b|birth",), unless=r"since|days|update|validate|candidate")
 CODE = Naming((r"\b(?:mcc|code|type|category|channel|branch)$",))
 ROW_NUMBER = Naming(
     (r"^(?:unnamed \d+|index|index level 0|row(?: ?(?:no|num|number|id))?|(?:s|sr|serial) ?no|no|sr)$",)
 )
 
 LEFT_OUT = {
-    "a name, which says who and not what happened": Naming(
+    "A name says who it was, not what happened.": Naming(
         (
             r"^(?:first|last|name|surname)$|title$",
             r"(?:first|last|full|middle|father|customer|holder|user) ?name",
         ),
         unless=r"job",
     ),
-    "an address or contact detail": Naming(
+    "It is an address or a contact detail.": Naming(
         (r"\b(?:street|address|addr|e ?mail|phone|zip|zipcode|postcode|post code|postal)\b",),
         unless=r"\b(?:is|has|match|matches|mismatch|changed?|verified|domain|age|count|new)\b",
     ),
-    "a coordinate, which pins down one place": Naming((r"\b(?:lat|latitude|lon|lng|longitude)\b|\blong$",)),
+    "A coordinate pins down one place, which a model would memorise.": Naming(
+        (r"\b(?:lat|latitude|lon|lng|longitude)\b|\blong$",)
+    ),
 }
 IDENTIFIER = Naming(
-    (rf"\b(?:{_NUMBER}|uuid|guid|iban|cnic|ssn|imei|ip|msisdn|pan|rrn|stan)$|^id \D",), unless=r"code$"
+    (rf"\b(?:{_NUMBER}|uuid|guid|cif|iban|cnic|ssn|imei|ip|msisdn|pan|rrn|stan)$|^id \D",), unless=r"code$"
 )

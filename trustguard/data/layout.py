@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from trustguard.data.currencies import mark_pattern
 from trustguard.data.limits import check_shape
 from trustguard.data.numbers import may_be_grouped_by_points
 from trustguard.data.values import EXACT_IN_A_FLOAT
@@ -15,7 +16,7 @@ HEAD_ROWS = 60
 """The header is looked for in this many rows."""
 _FOOT_ROWS = 10
 _VALUE = re.compile(r"[-+(]?\d[\d.,:/ T+)eE-]{3,}|\d\.\d")
-_RULER = r"^[\s=_*+-]*$"
+_RULER = rf"^[\s`=_*+-]*$|^[(\[]?{mark_pattern()}\.?[)\]]?$"
 _TOTAL = re.compile(r"(?i)((grand|sub|net)[ -]?)?(totals?|sum|summe|count|average)\b|کل|میزان")
 _FOOTNOTE = re.compile(
     r"(?i)[#*]|(end of|generated|printed|exported|downloaded|report|notes?|source|page \d+|this is a)\b"
@@ -62,7 +63,7 @@ def without_empty_margins(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    """Drop rows that are empty, or only rule a line."""
+    """Drop rows that are empty, or only rule a line or name the currency."""
     if any(cells.dtype != pl.String and not cells.has_nulls() for cells in frame):
         return frame
     blank = pl.repeat(True, frame.height, eager=True)
@@ -82,6 +83,7 @@ def without_footer(frame: pl.DataFrame) -> pl.DataFrame:
     footer = 0
     for cells in reversed(rows[1:][-_FOOT_ROWS:]):
         words = [cell for cell in cells[1:] if re.search(r"[^\W\d]{4}|[A-Za-z]\d\d|\d[-/]\d+[-/]\d", cell)]
+        words = [cell for cell in words if not _FOOTNOTE.match(cell)]
         total = _TOTAL.match(cells[0]) and not words and (len(cells) < usual or _TOTAL.fullmatch(cells[0]))
         if not (total or (_FOOTNOTE.match(cells[0]) and len(cells) <= min(2, usual - 2))):
             break

@@ -28,13 +28,15 @@ def uses_decimal_comma(cells: pl.Series) -> bool | None:
     """None where the cells do not tell, as 1,234 does not."""
     if cells.dtype != pl.String:
         return None
-    digits = plain_digits(spread(cells, _EVIDENCE_ROWS)).str.extract(r"(\d[\d.,]*\d|\d)")
+    digits = plain_digits(spread(cells, _EVIDENCE_ROWS)).str.replace_all("[ ']", "")
+    digits = digits.str.extract(r"(\d[\d.,]*\d|\d)")
     comma, point = (
         int(digits.str.contains(_only_with_decimal_mark(mark, group)).sum())
         for mark, group in ((",", r"\."), (r"\.", ","))
     )
     if comma or point:
-        return comma > point
+        # One slip such as 12,34 must not turn a column of 1,500s into 1.5s.
+        return comma > max(point, digits.str.contains(r"^[1-9]\d{0,2},\d{3}$").sum() / 10)
     # No program writes 500 without decimals and 12.000 with three.
     padded = digits.str.contains(r"\.\d\d0$").any() and digits.str.contains(r"^\d+$").any()
     return True if padded else None

@@ -32,6 +32,7 @@ _DAMAGE = (
     EOFError,
     NotImplementedError,
     pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
 )
 
 

@@ -68,6 +68,8 @@ def with_clock(schema: Schema, time: Sampled) -> Schema:
         tick = next((seconds for unit, seconds in headers.TICKS.items() if re.search(unit, header)), 1.0)
         return replace(schema, seconds_per_tick=tick)
     day_first = dates.written_day_first(time.cells)
+    if day_first is None:
+        day_first = dates.likely_day_first(time.cells)
     return replace(schema, time_zone=dates.written_zone(time.sample.head(500)), day_first=day_first)
 
 
@@ -158,32 +160,36 @@ def _nearly_unique(column: Sampled) -> bool:
 def _input_or_ignored(column: Sampled, found: dict[Role, Sampled], *, scored: bool) -> Column:
     kind = kind_for(Role.INPUT, column)
     reason = (
-        "an earlier score" if scored and column.name in _SCORES else _reason_to_ignore(column, kind, found)
+        "It is an earlier score."
+        if scored and column.name in _SCORES
+        else _reason_to_ignore(column, kind, found)
     )
     return Column(column.name, Role.IGNORED if reason else Role.INPUT, kind, reason)
 
 
 def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -> str:
     if column.shape is Shape.EMPTY:
-        return "blank in every row"
+        return "It is blank in every row."
     if column.constant:
-        return "the same in every row"
+        return "It is the same in every row."
     if column.counts_rows or (column.whole and headers.ROW_NUMBER.rank(column.name) is not None):
-        return "a row number"
+        return "It only numbers the rows."
     if kind is Kind.DATETIME or (kind is Kind.NUMBER and headers.CLOCK.rank(column.name) is not None):
         return (
-            f"a second clock beside {found[Role.TIME].name}" if Role.TIME in found else "a raw date or time"
+            f"It is a second clock, beside {found[Role.TIME].name}."
+            if Role.TIME in found
+            else "It is a raw date or time."
         )
     for reason, naming in headers.LEFT_OUT.items():
         if naming.rank(column.name) is not None and column.distinct > 2:
             return reason
     if _is_identifier(column):
-        return "an identifier"
+        return "It is an identifier."
     if kind is Kind.CATEGORY and (column.distinct > MAX_CATEGORIES or _nearly_unique(column)):
         return (
-            "free text or an identifier"
+            "It is free text or an identifier."
             if _nearly_unique(column)
-            else "too many different values to learn from"
+            else "It has too many different values to learn from."
         )
     return ""
 

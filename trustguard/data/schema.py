@@ -60,6 +60,8 @@ class Schema:
     simulated: bool = False
     day_first: bool | None = None
     """How this source writes 03/04/2024, for a later file that is too short to show it."""
+    complete: bool = False
+    """The user has said that, however much fraud it holds, the table is no sample."""
 
     def column(self, role: Role) -> Column | None:
         return next((column for column in self.columns if column.role is role), None)

@@ -25,7 +25,7 @@ _COLUMNS = (
     Column("oldbalanceDest", Role.COUNTERPARTY_BALANCE_BEFORE, Kind.NUMBER),
     Column("newbalanceDest", Role.COUNTERPARTY_BALANCE_AFTER, Kind.NUMBER),
     Column("isFraud", Role.LABEL, Kind.LABEL),
-    Column("isFlaggedFraud", Role.IGNORED, Kind.NUMBER, "another system's verdict"),
+    Column("isFlaggedFraud", Role.INPUT, Kind.NUMBER),
 )
 
 
@@ -121,7 +121,7 @@ def _table(
         sender = np.where(people.chance(0.002, rows), sender, unused)
         receiver = np.where(to_shop, unused, receiver)
     columns = (
-        orders.hour.astype(np.int64) + 1,
+        np.maximum(orders.hour, 1).astype(np.int64),
         pl.Series([payment.name for payment in Payment]).gather(orders.type),
         paisa / 100,
         _names(sender, np.zeros(rows), offset),

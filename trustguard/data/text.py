@@ -1,6 +1,7 @@
 """A stream of bytes as blocks of UTF-8 text, each ending where a row does."""
 
 import io
+import math
 import re
 from collections.abc import Iterator
 from typing import IO
@@ -10,7 +11,8 @@ from trustguard.errors import InputError
 
 BLOCK_BYTES = 8_000_000
 _LINES_IN_A_CELL = 1_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_NARROW = ["utf_8", "cp1252"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be"]
 _NOT_TEXT = "This is not a table that can be read. Save it as CSV (UTF-8), Parquet or Excel."
 _LONG_LINE = f"A line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes. Is this a CSV file?"
 
@@ -21,12 +23,15 @@ def text_blocks(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
     stream.seek(0)
     if len(start) == limits.MAX_LINE_BYTES and not re.search(b"[\r\n]", start):
         raise InputError(_LONG_LINE)
-    if b"\0" in start[:100] or b"\n" not in start.rstrip():
-        stream = _with_line_feeds(stream, packed_bytes)
+    wide = start[:400].count(b"\0") * 10 > len(start[:400])
+    if wide or b"\n" not in start.rstrip():
+        stream = _with_line_feeds(
+            _decoded(b"".join(_pieces(stream, packed_bytes)), _WIDE if wide else _NARROW)
+        )
         packed_bytes = max(packed_bytes, len(stream.getbuffer()))
     for block in _pieces(stream, packed_bytes):
         whole_rows = block + _rest_of_row(block, stream)
-        yield whole_rows if whole_rows.isascii() else _decoded(whole_rows)
+        yield whole_rows if whole_rows.isascii() else _decoded(whole_rows, _NARROW)
 
 
 def _pieces(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
@@ -35,9 +40,8 @@ def _pieces(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
         yield piece
 
 
-def _with_line_feeds(stream: IO[bytes], packed_bytes: int) -> io.BytesIO:
+def _with_line_feeds(text: bytes) -> io.BytesIO:
     """UTF-16, and lines that end in a bare carriage return, cannot be cut at a line feed as they are."""
-    text = _decoded(b"".join(_pieces(stream, packed_bytes)))
     if b"\0" in text[:100]:
         raise InputError(_NOT_TEXT)
     return io.BytesIO(text if b"\n" in text.rstrip() else text.replace(b"\r", b"\n"))
@@ -56,10 +60,12 @@ def _rest_of_row(block: bytes, stream: IO[bytes]) -> bytes:
     return b"".join(lines)
 
 
-def _decoded(data: bytes) -> bytes:
+def _decoded(data: bytes, encodings: list[str]) -> bytes:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # Bytes that are valid UTF-8 are UTF-8, however odd a few Urdu names look among the figures.
+    matches = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
+    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None:
         raise InputError(_NOT_TEXT)
     return str(match).encode()

@@ -17,6 +17,7 @@ _LEGITIMATE = (
     *("not_fraud", "non_fraud", "no_fraud", "nonfraud", "notfraud", "not_fraudulent", "non_fraudulent"),
 )
 _UNLABELLED = (*BLANKS, "unknown", "pending", "unlabelled", "unlabeled")
+_PADDING = " \t\r\n\0\u00a0\u200b\u200e\u200f\u202f\u3000\ufeff"
 EXACT_IN_A_FLOAT = 2**53
 
 
@@ -65,7 +66,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def filled_text(cells: pl.Series, blanks: tuple[str, ...] = BLANKS) -> pl.Series:
     """Stripped text, null where the cell only says that it is empty."""
-    text = as_text(cells).str.strip_chars()
+    text = as_text(cells).str.strip_chars(_PADDING)
     return text.set(text.str.to_lowercase().is_in(blanks), None)
 
 

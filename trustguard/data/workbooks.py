@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
 _SCAN_BYTES = 4_000_000
-_COLUMN_LETTERS = re.compile(rb""" r=["']([A-Z]{1,3})[0-9]""")
-_FAR_ROWS = re.compile(rb""" r=["'][A-Z]*([0-9]{5,10})["']""")
+_FILLED = rb"""["'][^>/]*>"""  # A cell that only has a style closes itself, and takes no memory.
+_COLUMN_LETTERS = re.compile(rb""" r=["']([A-Z]{1,3})[0-9]+""" + _FILLED)
+_FAR_ROWS = re.compile(rb""" r=["'][A-Z]+([0-9]{5,10})""" + _FILLED)
 
 
 def read_workbook(content: bytes) -> pl.DataFrame:
@@ -84,7 +85,7 @@ def _check_grid(archive: zipfile.ZipFile, member: str) -> None:
     rows = columns = 0
     with archive.open(member) as sheet:
         while xml := sheet.read(_SCAN_BYTES):
-            xml += sheet.peek(32)[:32]  # type: ignore[attr-defined]
+            xml += sheet.peek(200)[:200]  # type: ignore[attr-defined]
             columns = max([columns, *map(_column_number, set(_COLUMN_LETTERS.findall(xml)))])
             rows = max([rows, *map(int, set(_FAR_ROWS.findall(xml)))])
             limits.check_shape(rows, columns)

@@ -15,7 +15,7 @@ from trustguard.files import replacing
 
 EXCEL_ROWS = 1_048_575
 _EXCEL_DIGITS = 15
-_FORMULA = r"^(\s*[=@]|[\t\r]|\s*[-+].*[^\d\s.,/eE+-]|(?s)\s*[-+][^-+]*\d[\s.,]*[-+/][\s.,]*\d)"
+_FORMULA = r"(?s)^(\s*[=@]|[\t\r]|\s*[-+].*[^\d\s.,/eE+-]|\s*[-+][^-+]*\d[\s.,]*[-+/][\s.,]*\d)"
 """A sign starts a formula unless only a number follows it."""
 
 

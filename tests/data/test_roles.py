@@ -1,0 +1,220 @@
+import io
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from trustguard.data.conform import conform
+from trustguard.data.corrections import with_roles, with_settings
+from trustguard.data.reading import read_table
+from trustguard.data.roles import infer_schema
+from trustguard.data.schema import Kind, Role
+from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.writing import table_bytes
+from trustguard.errors import InputError
+
+ROWS = 400
+RANDOM = np.random.default_rng(0)
+MOMENTS = [datetime(2024, 3, 1) + timedelta(minutes=97 * row) for row in range(ROWS)]
+CELLS = {
+    "moment": [f"{moment:%Y-%m-%d %H:%M:%S}" for moment in MOMENTS],
+    "day": [f"{moment:%d/%m/%Y}" for moment in MOMENTS],
+    "clock": [f"{moment:%H:%M}" for moment in MOMENTS],
+    "epoch": [1_709_251_200_000 + 5_820_000 * row for row in range(ROWS)],
+    "packed day": [int(f"{moment:%Y%m%d}") for moment in MOMENTS],
+    "packed clock": [int(f"{moment:%H%M%S}") for moment in MOMENTS],
+    "money": RANDOM.lognormal(8, 1, ROWS).round(2),
+    "rupees": [f"Rs. {amount:,}" for amount in RANDOM.integers(100, 90_000, ROWS)],
+    "whole": RANDOM.integers(1, 9_000, ROWS),
+    "account": [f"00{number}" for number in RANDOM.integers(10**8, 10**8 + 60, ROWS)],
+    "number": RANDOM.integers(10**9, 10**9 + 90, ROWS),
+    "key": [f"T{row * 7919}" for row in range(ROWS)],
+    "count": range(ROWS),
+    "person": [f"Person {chr(65 + row % 26)}{chr(97 + row % 7)}" for row in range(ROWS)],
+    "kind": RANDOM.choice(["ATM", "IBFT", "POS"], ROWS),
+    "code": RANDOM.choice([5411, 5812, 6011], ROWS),
+    "flag": (np.arange(ROWS) % 20 == 0).astype(int),
+    "yes": np.where(np.arange(ROWS) % 20 == 0, "Yes", "No"),
+    "verdict": np.where(np.arange(ROWS) % 20 == 0, "Fraud", "Genuine"),
+    "same": ["PKR"] * ROWS,
+    "blank": [None] * ROWS,
+}
+EXPORTS = {
+    "branch report": """
+        Sr. No: count, ignored; Txn Date: day, time; Txn Time: clock, time of day;
+        Value Date: day, ignored; Debit Account No: account, account;
+        Credit Account No: account, counterparty; Account Title: person, ignored;
+        Amount (PKR): money, amount; Opening Balance: money, balance before;
+        Closing Balance: money, balance after; Channel: kind, type; Narration: key, ignored;
+        Is Fraud?: yes, label""",
+    "core banking": """
+        TRAN_ID: key, id; TRAN_DT: packed day, time; TRAN_TIME: packed clock, time of day;
+        CIF: number, ignored; DR_ACCT: account, account; CR_ACCT: account, counterparty;
+        FEE_AMT: money, input; TXN_AMT: money, amount; CCY: same, ignored; TRAN_CODE: code, type;
+        CHANNEL: kind, input; BAL_BEFORE: money, balance before; FRAUD_IND: flag, label;
+        FRAUD_REPORTED_DATE: day, label date""",
+    "wallet": """
+        id: key, id; createdAt: epoch, time; senderMsisdn: account, account;
+        receiverMsisdn: account, counterparty; senderAge: whole, input; value: rupees, amount;
+        senderOldBalance: money, balance before; receiverNewBalance: money, counterparty balance after;
+        source: kind, input; transactionType: kind, type; deviceId: number, ignored;
+        status: verdict, label""",
+    "cards": """
+        Reference: key, id; Account Opened: day, ignored; Timestamp: moment, time;
+        Card Number: number, account; Card Type: kind, input; Merchant Name: person, ignored;
+        Merchant ID: number, counterparty; MCC: code, type; Avg Amount 30d: money, input;
+        Billing Amount PKR: money, amount; Date of Birth: day, birth date; Postcode: whole, ignored;
+        Rule Flagged: flag, input; Notes: blank, ignored; Chargeback: flag, label""",
+    "statement": """
+        Posting Date: moment, time; A/C #: account, account; Beneficiary: person, counterparty;
+        Beneficiary Bank: kind, input; Debit: whole, input; Transaction Amount (Rs): money, amount;
+        Account Holder Balance: money, input; Mode: kind, type; Email: person, ignored;
+        Fraudulent: yes, label""",
+    "run together": """
+        transactionid: key, id; transactiondate: moment, time; fromaccount: account, account;
+        toaccount: account, counterparty; amountpkr: money, amount; txntype: kind, type;
+        isfraud: flag, label""",
+}
+
+
+def export(name):
+    """The table as it comes back from a CSV file, and the role that each column should get."""
+    fields = [field.strip().split(": ") for field in EXPORTS[name].split(";")]
+    frame = pl.DataFrame({header: CELLS[told.split(", ")[0]] for header, told in fields})
+    return as_csv(frame), {header: told.split(", ")[1] for header, told in fields}
+
+
+def as_csv(frame):
+    return read_table(io.BytesIO(table_bytes(frame, "csv")))
+
+
+def roles(schema):
+    return {column.name: column.role.value for column in schema.columns}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_a_banks_own_export_needs_no_configuration(name):
+    frame, expected = export(name)
+    schema = infer_schema(frame)
+    assert roles(schema) == expected
+    assert schema.currency == "PKR"
+    assert all(column.reason for column in schema.columns if column.role is Role.IGNORED)
+    table = conform(frame, schema).strict()
+    assert table[schema[Role.TIME]].to_list() == MOMENTS
+    assert table[schema[Role.LABEL]].sum() == ROWS / 20
+
+
+@pytest.mark.parametrize("respell", [str, str.upper, str.lower])
+def test_paysims_columns_in_any_case(respell):
+    frame = simulate(2_000).with_columns(isFlaggedFraud=pl.int_range(pl.len()) == 1_234).rename(respell)
+    schema = infer_schema(frame)
+    assert list(roles(schema).values()) == list(roles(simulated_schema()).values())
+    assert (schema.seconds_per_tick, schema.currency) == (3600, None)
+
+
+PUBLIC = {
+    "ulb": {"time": "Time", "amount": "Amount", "label": "Class"},
+    "handbook": {
+        "id": "TRANSACTION_ID",
+        "time": "TX_DATETIME",
+        "account": "CUSTOMER_ID",
+        "counterparty": "TERMINAL_ID",
+        "amount": "TX_AMOUNT",
+        "label": "TX_FRAUD",
+    },
+    "sparkov_train": {
+        "time": "trans_date_trans_time",
+        "account": "cc_num",
+        "counterparty": "merchant",
+        "amount": "amt",
+        "type": "category",
+        "birth date": "dob",
+        "id": "trans_num",
+        "label": "is_fraud",
+    },
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_public_data_sets_as_their_publishers_write_them(name, shared):
+    frame = read_table(shared / "data" / f"{name}.parquet").head(12_000).with_row_index("")
+    schema = infer_schema(read_table(io.BytesIO(frame.write_csv(quote_style="always").encode())))
+    assert {role: name for name, role in roles(schema).items() if role not in ("input", "ignored")} == PUBLIC[
+        name
+    ]
+    assert schema.columns[0].reason == "It only numbers the rows."
+    assert schema.seconds_per_tick == 1
+
+
+def test_a_label_with_an_unusual_name_must_be_named():
+    frame = pl.DataFrame({"amount": CELLS["money"], "Outcome X": CELLS["flag"]})
+    assert not infer_schema(frame).has(Role.LABEL)
+    assert infer_schema(frame, label="outcome x")[Role.LABEL] == "Outcome X"
+    with pytest.raises(InputError, match=r"no column 'nope'.*amount, Outcome X"):
+        infer_schema(frame, label="nope")
+
+
+def test_a_few_words_among_numbers_do_not_make_a_category():
+    frame = pl.DataFrame({"velocity": ["fast", "n/a", *map(str, range(30))]})
+    with pytest.raises(InputError, match="Row 1: column 'velocity' holds 'fast'"):
+        conform(frame, infer_schema(frame)).strict()
+
+
+def test_a_flag_set_in_one_row_of_many_is_not_constant():
+    frame = pl.select(rare=(pl.int_range(200_000) == 77).cast(pl.Int8), never=0)
+    assert roles(infer_schema(frame)) == {"rare": "input", "never": "ignored"}
+
+
+def test_mixed_currencies_name_none():
+    assert infer_schema(pl.DataFrame({"amount": [1.5, 2.5], "currency": ["USD", "PKR"]})).currency is None
+
+
+def test_the_schema_remembers_how_times_are_written():
+    schema = infer_schema(pl.DataFrame({"date": ["25/03/2024 10:00 +05:00", "26/03/2024 11:00 +05:00"]}))
+    later = pl.DataFrame({"date": ["03/04/2024 05:00 UTC"]})
+    assert conform(later, schema).strict().item() == datetime(2024, 4, 3, 10)
+
+
+def test_a_corrected_role_displaces_the_column_that_had_it():
+    frame, _ = export("core banking")
+    schema = with_roles(infer_schema(frame), frame, {"CIF": "account", "TRAN_CODE": Role.INPUT})
+    by_name = {column.name: column for column in schema.columns}
+    assert (schema[Role.ACCOUNT], by_name["CIF"].kind) == ("CIF", Kind.TEXT)
+    assert (by_name["DR_ACCT"].role, by_name["DR_ACCT"].reason) == (
+        Role.IGNORED,
+        "CIF is the account instead.",
+    )
+    assert by_name["TRAN_CODE"].kind is Kind.CATEGORY
+
+
+@pytest.mark.parametrize(
+    ("correction", "message"),
+    [
+        ({"Nope": "amount"}, "no column 'Nope'"),
+        ({"Channel": "boss"}, "'boss' is not a role"),
+        ({"Channel": "amount"}, "'Channel' cannot be the amount"),
+        ({"Opening Balance": "label"}, "cannot be the label"),
+        ({"Channel": "time"}, "cannot be the time"),
+        ({"Value Date": "input"}, "holds dates"),
+        ({"Txn Date": "ignored"}, "needs a column of dates"),
+        ({"Opening Balance": "amount", "Closing Balance": "amount"}, "Both"),
+    ],
+)
+def test_a_correction_that_cannot_work_is_refused(correction, message):
+    frame, _ = export("branch report")
+    with pytest.raises(InputError, match=message):
+        with_roles(infer_schema(frame), frame, correction)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"currency": "rupee"}, "three letters"),
+        ({"legit_weight": 0.5}, "1 or more"),
+        ({"time_zone": "Mars"}, "zone"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused(setting, message):
+    with pytest.raises(InputError, match=message):
+        with_settings(simulated_schema(), **setting)
