@@ -1,0 +1,136 @@
+"""Importing, correcting, inspecting and deleting the tables that models are trained on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from trustguard.data.conform import conform
+from trustguard.data.corrections import with_roles, with_settings
+from trustguard.data.profile import SAMPLE_LIKE_RATE, Profile, profile
+from trustguard.data.reading import EXTENSIONS, read_table
+from trustguard.data.roles import infer_schema
+from trustguard.data.schema import Role
+from trustguard.errors import InputError
+from trustguard.features.choice import FeatureChoice, left_out, screened
+from trustguard.progress import Progress, silent
+from trustguard.services.context import Clearance, Context, NotAllowed
+from trustguard.workspace import datasets
+from trustguard.workspace.datasets import Dataset
+
+_LONGEST_NAME = 80
+
+
+@dataclass(frozen=True)
+class Inspection:
+    profile: Profile
+    left_out: dict[str, str]
+    """Each column that the default recipe does not learn from as it is, with the reason."""
+    leaks: tuple[str, ...]
+    """Those of them that give the label away."""
+    may_be_sample: bool
+
+
+def import_upload(
+    context: Context, upload: IO[bytes], file_name: str, *, progress: Progress = silent
+) -> Dataset:
+    return _imported(context, upload, file_name, progress)
+
+
+def import_path(context: Context, path: str | Path, *, progress: Progress = silent) -> Dataset:
+    if not context.actor.owns_machine:
+        raise NotAllowed("Only the owner of this machine can import by path. Upload the file instead.")
+    path = Path(str(path).strip().strip("\"'"))  # Windows copies a path with quotes around it.
+    return _imported(context, path, path.name, progress)
+
+
+def correct_dataset(
+    context: Context,
+    dataset_id: str,
+    *,
+    name: str | None = None,
+    roles: Mapping[str, Role | str] | None = None,
+    **settings: Any,
+) -> Dataset:
+    """`settings` are fields of the schema, such as `currency` and `legit_weight`. The rows never change."""
+    context.require(Clearance.SCIENTIST)
+    dataset = datasets.get(context.workspace, dataset_id)
+    schema = with_settings(dataset.schema, **settings)
+    current = {column.name: column.role for column in schema.columns}
+    changed = {column: role for column, role in (roles or {}).items() if current.get(column) != role}
+    if changed:
+        cells = dataset.scan().select(pl.selectors.by_name(changed, require_all=False)).collect()
+        schema = with_roles(schema, cells, changed)
+    renamed = dataset.name if name is None else _free_name(context, name, besides=dataset.id)
+    dataset = replace(dataset, name=renamed, schema=schema)
+    with context.changing(
+        Clearance.SCIENTIST, "dataset corrected", renamed, roles=changed, **settings
+    ) as connection:
+        datasets.update(connection, dataset)
+    return dataset
+
+
+def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
+    context.require(Clearance.ANALYST)
+    dataset = datasets.get(context.workspace, dataset_id)
+    schema = dataset.schema
+    table = conform(dataset.read(), schema)
+    kept = screened(schema, FeatureChoice(), table.frame) if schema.has(Role.LABEL) else schema
+    summary = profile(table, schema)
+    unexplained = schema.legit_weight == 1 and not (schema.complete or schema.simulated)
+    return Inspection(
+        summary,
+        left_out(kept),
+        leaks=tuple(column.name for column in kept.columns if column not in schema.columns),
+        may_be_sample=unexplained
+        and summary.balance.legitimate > 0
+        and summary.balance.rate_in_file > SAMPLE_LIKE_RATE,
+    )
+
+
+def delete_dataset(context: Context, dataset_id: str) -> None:
+    """Models that were trained on it stay."""
+    dataset = datasets.get(context.workspace, dataset_id)
+    if context.workspace.demo and dataset.schema.simulated:
+        raise InputError(
+            "The demo needs its simulated dataset. Datasets in your own workspace can be deleted."
+        )
+    with context.changing(
+        Clearance.SCIENTIST, "dataset deleted", dataset.name, rows=dataset.rows
+    ) as connection:
+        datasets.remove(connection, dataset)
+    dataset.path.unlink(missing_ok=True)
+
+
+def _imported(context: Context, source: Path | IO[bytes], file_name: str, progress: Progress) -> Dataset:
+    context.require(Clearance.SCIENTIST)
+    if context.workspace.demo:
+        raise InputError("The demo holds simulated data only. Open your own workspace to import a file.")
+    progress(f"Reading {file_name}", 0.05)
+    frame = read_table(source, name=file_name)
+    progress("Finding what each column means", 0.45)
+    schema = infer_schema(frame)
+    progress(f"Storing {frame.height:,} rows", 0.55)
+    stem = re.sub(rf"(?i)(\.({'|'.join(EXTENSIONS)}))+$", "", file_name) or file_name
+    dataset = datasets.write(context.workspace, _free_name(context, stem), frame, schema)
+    try:
+        with context.changing(
+            Clearance.SCIENTIST, "dataset imported", dataset.name, rows=dataset.rows
+        ) as connection:
+            datasets.add(connection, dataset)
+    except Exception:
+        dataset.path.unlink(missing_ok=True)
+        raise
+    return dataset
+
+
+def _free_name(context: Context, wanted: str, *, besides: str = "") -> str:
+    name = " ".join(wanted.split())[:_LONGEST_NAME]
+    if not name:
+        raise InputError("The dataset needs a name. Type one.")
+    taken = {dataset.name for dataset in datasets.listed(context.workspace) if dataset.id != besides}
+    return next(free for n in count(1) if (free := name if n == 1 else f"{name} ({n})") not in taken)
