@@ -1,6 +1,7 @@
 """What the benchmarks share: where the public data lies, a stopwatch and a table."""
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -21,6 +22,17 @@ def shared(relative: str) -> Path:
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start
+
+
+def run_python(*arguments: object) -> tuple[str, float, float]:
+    """Run a fresh interpreter, and return its output, its seconds from start to exit, and its peak GB."""
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as child:
+        output = child.stdout.read() if child.stdout else ""
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed")
+    return output, time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
 def show(title: str, rows: list[dict[str, object]]) -> None:

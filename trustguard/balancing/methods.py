@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,8 @@ from trustguard.features.timeline import Ints
 from trustguard.progress import Progress
 
 Labels = NDArray[np.int8]
-_AUTOMATIC_LEGITIMATE_ROWS = 250_000
+_LEGITIMATE_PER_FRAUD = 50
+_LEGITIMATE_ROWS = (40_000, 200_000)
 
 
 class Balance(StrEnum):
@@ -24,6 +26,7 @@ class Balance(StrEnum):
     SMOTE = "smote"
     DRAIN = "drain"
     DRAIN_SMOTE = "drain-smote"
+    GAN = "gan"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +35,8 @@ class Balancing:
     smote_ratio: float = 0.3
     """Frauds for each legitimate row after SMOTE."""
     undersample_ratio: float | None = None
-    """Frauds for each legitimate row after undersampling. By default only a very large set is thinned."""
+    """Frauds for each legitimate row after undersampling. By default, as many as still help."""
+    gan_recipe: Literal["default", "ffd"] = "default"
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,8 @@ def rows_to_learn(rows: Ints, labels: Labels, balancing: Balancing, seed: int) -
     frauds = int(labels[rows].sum())
     if balancing.undersample_ratio:
         return thinned(rows, labels, round(frauds / balancing.undersample_ratio), seed)
-    return thinned(rows, labels, max(_AUTOMATIC_LEGITIMATE_ROWS, 5 * frauds), seed)
+    enough = int(np.clip(_LEGITIMATE_PER_FRAUD * frauds, *_LEGITIMATE_ROWS))
+    return thinned(rows, labels, max(enough, 5 * frauds), seed)
 
 
 def balanced(
@@ -108,6 +113,13 @@ def balanced(
     if balancing.method in (Balance.SMOTE, Balance.DRAIN_SMOTE):
         progress("Oversampling with SMOTE")
         add("SMOTE", smote_frauds(matrix, labels, features.discrete, ratio=balancing.smote_ratio, seed=seed))
+    if balancing.method is Balance.GAN:
+        from trustguard.balancing.gan.recipes import gan_recipe
+        from trustguard.balancing.gan.synthesis import generated_frauds
+
+        recipe = gan_recipe(balancing.gan_recipe)
+        made = generated_frauds(rows, features.schema, recipe, seed=seed, progress=progress)
+        add("GAN", features.matrix(features.values(made)))
     if balancing.method is Balance.WEIGHTS:
         weight = float((labels == 0).sum() / labels.sum())
         return Examples(matrix, labels, weight), [stage("Class weights", labels, weight)]

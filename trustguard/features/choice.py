@@ -49,13 +49,13 @@ def overruled(schema: Schema, choice: FeatureChoice, frame: pl.DataFrame) -> tup
     }[choice.kind]
     taken = tuple(name for name in names if name in (*included, *choice.include))
     columns = tuple(_as_input(column, frame) if column.name in taken else column for column in schema.columns)
-    return _without(replace(schema, columns=columns), _declined(columns, choice)), taken
+    return without(replace(schema, columns=columns), _declined(columns, choice)), taken
 
 
 def screened(schema: Schema, choice: FeatureChoice, training: pl.DataFrame) -> Schema:
     """The schema without the columns that give the label away in the training rows."""
     leaks = leaking_columns(training, schema)
-    return _without(schema, {name: why for name, why in leaks.items() if name not in choice.include})
+    return without(schema, {name: why for name, why in leaks.items() if name not in choice.include})
 
 
 def left_out(schema: Schema, taken: tuple[str, ...] = ()) -> dict[str, str]:
@@ -91,7 +91,7 @@ def _declined(columns: tuple[Column, ...], choice: FeatureChoice) -> dict[str, s
     return reasons
 
 
-def _without(schema: Schema, reasons: Mapping[str, str]) -> Schema:
+def without(schema: Schema, reasons: Mapping[str, str]) -> Schema:
     columns = tuple(
         replace(column, role=Role.IGNORED, reason=reasons[column.name]) if column.name in reasons else column
         for column in schema.columns

@@ -113,7 +113,10 @@ class History:
         frauds, goods = self._labels[role]
         fraud_end, good_end = frauds.before(now), goods.before(now)
         yield f"{role}_since_fraud", frauds.since_last(now, fraud_end)
-        yield f"{role}_since_good", goods.since_last(now, good_end)
+        since_good = goods.since_last(now, good_end)
+        yield f"{role}_since_good", since_good
+        last_good = now - np.where(np.isnan(since_good), now % self._span, since_good).astype(np.int64)
+        yield f"{role}_fraud_streak", fraud_end - frauds.before(last_good)
         for window in LABEL_WINDOWS:
             fraud_count = fraud_end - frauds.before(now - WINDOWS[window])
             good_count = good_end - goods.before(now - WINDOWS[window])

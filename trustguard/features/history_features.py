@@ -66,6 +66,12 @@ def _known_outcomes(role: Role) -> Iterator[Feature]:
             f"the {role}'s latest {words} became known {{}} earlier",
             f"the {role} has no known {words}",
         )
+    yield _stored(
+        f"{role}_fraud_streak",
+        f"{who}: known frauds in a row",
+        Unit.NUMBER,
+        f"the {role} has had {{}} known fraud(s) since its last known good payment",
+    )
     for window in LABEL_WINDOWS:
         yield _stored(
             f"{role}_fraud_rate_{window}",

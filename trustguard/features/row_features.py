@@ -37,13 +37,7 @@ def derived_features(schema: Schema) -> Iterator[Feature]:
         yield Feature(
             "hour", "Hour of day", Unit.HOUR, schema.seconds() % DAY // HOUR, "the time of day is {}"
         )
-    if not _has_calendar(schema):
-        return
-    time = pl.col(schema[Role.TIME])
-    yield Feature(
-        "weekend", "Weekend", Unit.FLAG, time.dt.weekday() > 5, "it is a weekend", "it is a weekday"
-    )
-    if schema.has(Role.BIRTH_DATE):
+    if schema.has(Role.BIRTH_DATE) and _has_calendar(schema):
         age = (schema.seconds() - schema.seconds(Role.BIRTH_DATE)) // _YEAR
         yield Feature("age", "Customer's age", Unit.NUMBER, age, "the customer is {} years old")
 

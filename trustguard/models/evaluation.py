@@ -33,6 +33,10 @@ class Figures:
     """Like `false_alerts`, counts each legitimate row of a sample by its weight."""
 
     @property
+    def legit_weight(self) -> float:
+        return round((self.false_alerts + self.passed) / (self.rows - self.frauds), 6)
+
+    @property
     def accuracy(self) -> float:
         return (self.caught + self.passed) / (self.frauds + self.false_alerts + self.passed)
 

@@ -93,6 +93,7 @@ _PUBLISHED_SETTINGS: dict[tuple[str, str], dict[str, float]] = {
         "depth": 6,
         "learning_rate": 0.05,
         "column_share": 1,
+        "row_share": 1,
         "leaf_weight": 1,
         "penalty": 1,
         "patience": 0,

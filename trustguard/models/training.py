@@ -22,6 +22,7 @@ from trustguard.models.recipes import Recipe, recipe_named
 from trustguard.models.reference import Reference
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.models.study import Study
+from trustguard.models.traits import without_idle_traits
 from trustguard.progress import Progress, silent
 
 _REFERENCE_ROWS = 50_000
@@ -67,15 +68,20 @@ def run_training(
     recipe: Recipe,
     *,
     test: pl.DataFrame | None = None,
+    test_weight: float | None = None,
     progress: Progress = silent,
 ) -> Training:
+    """`test_weight` is the sampling weight of `test`, where it is not that of `frame`."""
     started = time.perf_counter()
-    study = Study.of(frame, schema, recipe, test, progress)
+    study = without_idle_traits(Study.of(frame, schema, recipe, test, progress), recipe, progress)
     split, schema = study.split, study.schema
     fitted = fit(study, split, recipe, progress)
     recipe = replace(recipe, hyperparameters=dict(fitted.settings), search_seconds=0)
     cross_validation = _cross_validated(study, recipe, progress) if recipe.folds else None
-    scored, by_rule = tested(study, fitted, split.test, progress)
+    scored, by_rule = (
+        replace(rows, legit_weight=test_weight or rows.legit_weight)
+        for rows in tested(study, fitted, split.test, progress)
+    )
 
     progress("Writing the model card")
     predictor, validation = fitted.predictor, fitted.validation

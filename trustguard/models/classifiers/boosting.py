@@ -23,17 +23,20 @@ if TYPE_CHECKING:
     import xgboost
 
 _ROUNDS_PER_POINT = 10
+# The ranking of the rarest frauds still improves after the loss has settled.
+_FEWEST_TREES = 80
 
 
 class Boosting(Classifier):
     title = "XGBoost"
     hyperparameters: ClassVar = {
         "trees": Hyperparameter("Most trees", 400, 1, 5000),
-        "depth": Hyperparameter("Depth", 5, 1, 16, (3, 4, 5, 6, 8)),
+        "depth": Hyperparameter("Depth", 6, 1, 16, (3, 4, 5, 6, 8)),
         "learning_rate": Hyperparameter("Learning rate", 0.1, 0.001, 1, (0.03, 0.05, 0.1, 0.2)),
         "column_share": Hyperparameter(
             "Share of columns for a split", 0.5, 0.05, 1, (0.2, 0.35, 0.5, 0.8, 1)
         ),
+        "row_share": Hyperparameter("Share of rows for a tree", 0.7, 0.05, 1, (0.5, 0.7, 1)),
         "leaf_weight": Hyperparameter("Least weight of a leaf", 1.0, 0, 1000, (0.3, 1, 3, 10)),
         "penalty": Hyperparameter("L2 penalty", 5.0, 0, 1000, (1, 5, 20, 50)),
         "patience": Hyperparameter("Stop after this many trees with no gain (0: never)", 30, 0, 5000),
@@ -43,16 +46,22 @@ class Boosting(Classifier):
     def fit(cls, train: Examples, held: Examples, settings: Settings, seed: int, progress: Progress) -> Self:
         import xgboost
 
-        learnt = xgboost.QuantileDMatrix(train.matrix, train.labels)
-        watched = xgboost.QuantileDMatrix(held.matrix, held.labels, weight=held.weights, ref=learnt)
+        # Finer cuts find sharp limits, but only many frauds can place them.
+        bins = int(np.clip(train.labels.sum(), 256, 1024))
+        learnt = xgboost.QuantileDMatrix(train.matrix, train.labels, max_bin=bins)
+        watched = xgboost.QuantileDMatrix(
+            held.matrix, held.labels, weight=held.weights, ref=learnt, max_bin=bins
+        )
         parameters = {
             "objective": "binary:logistic",
             "max_depth": settings["depth"],
             "eta": settings["learning_rate"],
             "colsample_bynode": settings["column_share"],
+            "subsample": settings["row_share"],
             "min_child_weight": settings["leaf_weight"],
             "lambda": settings["penalty"],
             "scale_pos_weight": train.fraud_weight,
+            "max_bin": bins,
             "seed": seed,
         }
         booster = xgboost.Booster(parameters, [learnt, watched])
@@ -65,7 +74,7 @@ class Boosting(Classifier):
             loss, held_loss = (float(booster.eval(rows).rpartition(":")[2]) for rows in (learnt, watched))
             progress(FITTING, size / trees, step=size, loss=loss, validation_loss=held_loss)
             # A gain below half a percent is not worth the slower scoring.
-            if not patience or held_loss < 0.995 * best_loss:
+            if not patience or size <= _FEWEST_TREES or held_loss < 0.995 * best_loss:
                 best_loss, best_size = held_loss, size
             elif size - best_size >= patience:
                 break
