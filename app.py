@@ -16,7 +16,10 @@ sections = {
         # Report, Regulations
     ],
     "Build": [
-        # Data, Train, Models, GAN
+        st.Page("pages/data.py", title="Data", icon=":material/database:"),
+        st.Page("pages/train.py", title="Train", icon=":material/model_training:"),
+        st.Page("pages/models.py", title="Models", icon=":material/leaderboard:"),
+        st.Page("pages/gan.py", title="GAN", icon=":material/scatter_plot:"),
     ],
 }
 page = st.navigation(sections, expanded=True)

@@ -79,6 +79,10 @@ def _balancing(recipe: Recipe) -> Iterator[Variant]:
     oversampling = Balance.DRAIN_SMOTE if drains else Balance.SMOTE
     for ratio in _SMOTE_RATIOS:
         yield Variant(f"SMOTE {ratio}", recipe.changed(balance=oversampling, smote_ratio=ratio))
+    if method is Balance.GAN:
+        yield Variant("No GAN frauds", recipe.changed(balance=Balance.NONE))
+    else:
+        yield Variant("GAN frauds", recipe.changed(balance=Balance.GAN))
 
 
 def _trees(recipe: Recipe, family: str) -> Iterator[Variant]:

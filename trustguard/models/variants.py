@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -51,6 +51,7 @@ def compare_variants(
     variants: Sequence[Variant],
     *,
     test: pl.DataFrame | None = None,
+    test_weight: float | None = None,
     progress: Progress = silent,
 ) -> Experiment:
     """A later variant that the data cannot support is skipped with its reason. No model is kept."""
@@ -69,7 +70,8 @@ def compare_variants(
                 raise
             skipped[variant.name] = str(error)
             continue
-        scored = [fitted.validation, tested(study, fitted, study.split.test, silent)[0]]
+        held, _ = tested(study, fitted, study.split.test, silent)
+        scored = [fitted.validation, replace(held, legit_weight=test_weight or held.legit_weight)]
         seconds, reference = time.perf_counter() - started, reference or scored
         on_validation, on_test = (rows.figures(fitted.threshold) for rows in scored)
         validation_gain, test_gain = map(gain, scored, reference)

@@ -1,0 +1,41 @@
+import streamlit as st
+
+from trustguard.services.registry import list_models
+from trustguard.ui.access import visit
+from trustguard.ui.leaderboard import choose_model, show_comparisons
+from trustguard.ui.model_results import (
+    follow_measuring,
+    show_ablation,
+    show_features,
+    show_mistakes,
+    show_performance,
+)
+from trustguard.ui.registry import show_no_model, show_registry, show_standing
+from trustguard.ui.threshold import show_threshold
+from trustguard.ui.widgets import title_bar
+
+context = visit()
+entries = list_models(context)
+with title_bar("Models"):
+    if entries:
+        entry = choose_model(entries)
+        show_standing(context, entry)
+if not entries:
+    show_no_model(context)
+    st.stop()
+
+with st.container():
+    follow_measuring(context, entry)
+views = {
+    "Leaderboard": lambda: show_comparisons(context, entries, entry),
+    "Performance": lambda: show_performance(context, entry),
+    "Features": lambda: show_features(context, entry),
+    "Mistakes": lambda: show_mistakes(context, entry),
+    "Threshold": lambda: show_threshold(context, entry),
+    "Ablation": lambda: show_ablation(context, entry),
+    "Registry": lambda: show_registry(context, entries, entry),
+}
+for tab, show in zip(st.tabs(list(views), key="models_view", on_change="rerun"), views.values(), strict=True):
+    if tab.open:
+        with tab:
+            show()

@@ -1,0 +1,125 @@
+"""Challenger against champion, on rows that neither was trained or validated on."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from trustguard.data.conform import conform
+from trustguard.data.schema import Kind, Role, Schema
+from trustguard.data.values import identifier_text
+from trustguard.errors import InputError
+from trustguard.models.bundle import Bundle
+from trustguard.models.card import Part
+from trustguard.models.evaluation import Difference, Figures
+from trustguard.models.scored_rows import ScoredRows
+from trustguard.models.splits import Split, Splitter
+from trustguard.models.study import data_fingerprint
+from trustguard.models.variants import gain, gain_words
+
+Mask = NDArray[np.bool_]
+_IDENTIFYING = (Role.TIME, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    challenger: Figures
+    champion: Figures
+    gain: Difference
+
+    @classmethod
+    def of(cls, challenger: ScoredRows, champion: ScoredRows, thresholds: tuple[float, float]) -> Self:
+        return cls(
+            challenger.figures(thresholds[0]), champion.figures(thresholds[1]), gain(challenger, champion)
+        )
+
+    @property
+    def verdict(self) -> str:
+        if self.gain.interval == (0, 0):
+            return "The two rank these rows equally well. Only their thresholds can differ."
+        if not self.gain.exceeds_noise:
+            return f"Too close to call: the difference is within the noise ({gain_words(self.gain)})."
+        return f"The challenger is {'better' if self.gain.ap > 0 else 'worse'} ({gain_words(self.gain)})."
+
+
+@dataclass(frozen=True)
+class Unseen:
+    rows: Mask
+    basis: str
+    """How it is known that the model never saw them."""
+
+
+def own_split(bundle: Bundle, frame: pl.DataFrame) -> Split | None:
+    """The model's split made again, if `frame` is its data. With a separate test set, `test` is empty."""
+    card, schema = bundle.card, bundle.schema
+    if data_fingerprint(frame) != card.data_fingerprint:
+        return None
+    rows = conform(frame, schema, required=()).frame
+    labels = rows[schema[Role.LABEL]].fill_null(-1).to_numpy()
+    seconds = rows.select(schema.seconds()).to_series().to_numpy() if card.split == "time" else None
+    labelled = np.flatnonzero(labels >= 0)
+    split = Splitter(labels, seconds, card.recipe.seed).split(
+        labelled, labelled if card.separate_test else None
+    )
+    for name in ("train", "validation"):
+        part = getattr(split, name)
+        if card.parts[name] != Part(len(part), int(labels[part].sum())):
+            return None
+    return Split(split.train, split.validation, labelled[:0]) if card.separate_test else split
+
+
+def unseen_rows(bundle: Bundle, frame: pl.DataFrame, trained_on: pl.DataFrame | None = None) -> Unseen:
+    """The rows of `frame` that the model provably neither trained nor validated on."""
+    schema, unseen = bundle.schema, np.ones(frame.height, bool)
+    if split := own_split(bundle, frame):
+        unseen[split.train] = unseen[split.validation] = False
+        return Unseen(unseen, "was trained on this dataset, so its training and validation rows are left out")
+    if trained_on is not None and (split := own_split(bundle, trained_on)):
+        seen = _identities(bundle, trained_on)[np.concatenate([split.train, split.validation])]
+        unseen = ~_identities(bundle, frame).is_in(seen.implode()).to_numpy()
+        return Unseen(unseen, f"was trained on another dataset and saw {(~unseen).sum():,} of these rows")
+    if bundle.card.seen_until is None:
+        return Unseen(~unseen, "has no time column and its data is not here, so any row may have been seen")
+    seconds = conform(frame, schema, required=[schema[Role.TIME]]).frame.select(schema.seconds()).to_series()
+    later = (seconds > bundle.card.seen_until).fill_null(False).to_numpy()
+    return Unseen(later, "was trained on data that is not here, so only rows after its last one count")
+
+
+def fair_rows(unseen: dict[str, Unseen], labels: NDArray[np.int8], *, fewest: int = 3) -> NDArray[np.intp]:
+    """The labelled rows that none of the named models saw. `labels` is -1 for a row that cannot be used."""
+    rows = np.flatnonzero(np.logical_and.reduce([labels >= 0, *(model.rows for model in unseen.values())]))
+    frauds = int(labels[rows].sum())
+    if min(frauds, len(rows) - frauds) < fewest:
+        found = f"Only {len(rows):,} unseen rows remain, {frauds:,} of them fraud." if len(rows) else ""
+        raise InputError(
+            f"{found or 'This dataset has no labelled row that is known to be unseen.'} {bases(unseen)} "
+            "Import later labelled transactions, or the data that the model was trained on."
+        )
+    return rows
+
+
+def bases(unseen: dict[str, Unseen]) -> str:
+    return " ".join(f"{name} {model.basis}." for name, model in unseen.items())
+
+
+def _identities(bundle: Bundle, frame: pl.DataFrame) -> pl.Series:
+    """A hash of when, how much and who, which survives another file format and a corrected label."""
+    schema: Schema = bundle.schema
+    columns = [column for column in schema.columns if column.role in _IDENTIFYING]
+    if not any(column.kind is Kind.TEXT for column in columns):
+        columns += [
+            column for column in bundle.inputs if column.kind is Kind.NUMBER and column not in columns
+        ]
+    columns = columns or list(bundle.inputs)
+    rows = conform(frame, schema, required=[column.name for column in columns]).frame
+    cells = [
+        rows[column.name].cast(pl.Float32)
+        if column.kind is Kind.NUMBER
+        else rows[column.name]
+        if column.kind is Kind.DATETIME
+        else identifier_text(rows[column.name])
+        for column in columns
+    ]
+    return pl.DataFrame(cells).hash_rows()

@@ -1,0 +1,164 @@
+"""A training run: from a stored dataset and recipes to models in the registry, all of them or none."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from trustguard.data.schema import Role
+from trustguard.errors import InputError
+from trustguard.models.ablation import without_balances
+from trustguard.models.bundle import Bundle
+from trustguard.models.classifiers.families import FAMILIES
+from trustguard.models.comparison import unseen_rows
+from trustguard.models.recipe_words import recipe_words
+from trustguard.models.recipes import Recipe, recipe_from
+from trustguard.models.training import run_training
+from trustguard.models.variants import Outcome, compare_variants
+from trustguard.progress import Progress
+from trustguard.scoring.batch import Batch
+from trustguard.scoring.review import Review
+from trustguard.services.context import Clearance, Context
+from trustguard.services.history import seed_source
+from trustguard.services.jobs import Run, start_job
+from trustguard.services.registry import write_model
+from trustguard.workspace import datasets, jobs, registry, reviews
+from trustguard.workspace.datasets import Dataset
+from trustguard.workspace.jobs import Job, State
+from trustguard.workspace.registry import StoredModel
+
+_CHANCE_OVERLAP = 0.001
+"""The share of rows that two unrelated tables may have in common."""
+
+
+def start_training(
+    context: Context,
+    dataset_id: str,
+    recipes: Sequence[Recipe] = (Recipe(),),
+    *,
+    test_dataset_id: str | None = None,
+    source: str | None = None,
+) -> Job:
+    """One model for each recipe. `source` names the account history that they will score with."""
+    context.require(Clearance.SCIENTIST)
+    dataset = datasets.get(context.workspace, dataset_id)
+    if not recipes:
+        raise InputError("Choose at least one model to train.")
+    if not dataset.schema.has(Role.LABEL):
+        raise InputError(f"'{dataset.name}' has no label column. Name one on the Data page.")
+    if test_dataset_id:
+        _check_test_set(dataset, datasets.get(context.workspace, test_dataset_id))
+    return start_job(
+        context,
+        train_job,
+        f"Training on {dataset.name}",
+        dataset_id=dataset_id,
+        recipes=[asdict(recipe) for recipe in recipes],
+        test_dataset_id=test_dataset_id,
+        source=source or usual_source(context, dataset),
+    )
+
+
+def usual_source(context: Context, dataset: Dataset) -> str:
+    """A model of the same dataset is for the same traffic, and so keeps its account history."""
+    kin = (model.source for model in registry.listed(context.workspace) if model.dataset_id == dataset.id)
+    return next(kin, dataset.name)
+
+
+def train_job(
+    run: Run, *, dataset_id: str, recipes: list[dict[str, Any]], test_dataset_id: str | None, source: str
+) -> list[str]:
+    """The ids of the models."""
+    run.progress("Reading the dataset")
+    workspace = run.context.workspace
+    dataset = datasets.get(workspace, dataset_id)
+    tested_on = datasets.get(workspace, test_dataset_id) if test_dataset_id else dataset
+    frame, test = dataset.read(), tested_on.read() if test_dataset_id else None
+    weight = tested_on.schema.legit_weight
+    finished: list[tuple[Bundle, Path]] = []
+    for recipe in map(recipe_from, recipes):
+        progress = _prefixed(run.progress, f"{FAMILIES[recipe.model].title}: " if len(recipes) > 1 else "")
+        training = run_training(
+            frame, dataset.schema, recipe, test=test, test_weight=weight, progress=progress
+        )
+        bundle, staged = training.bundle, run.folder / f"{len(finished)}.zip"
+        if test is not None:
+            _check_apart(bundle, frame, test, tested_on)
+        progress("Explaining the results")
+        batch = Batch.of(bundle, frame) if test is None else Batch.of(bundle, test, frame)
+        review = Review.of(bundle, batch, training.validation, training.test)
+        del batch
+        twin = train_without_balances(bundle, frame, test, progress)
+        reviews.write(staged, review, reviews.Summary(tested_on.name, True, tested_on.schema.simulated, twin))
+        finished.append((bundle, staged))
+    if any(bundle.uses_history for bundle, _ in finished):
+        seed_source(run.context, source, frame, dataset.schema, progress=run.progress)
+
+    run.progress("Keeping the model")
+    models = []
+    for bundle, staged in finished:
+        name = f"{recipe_words(bundle.card.recipe)} on {dataset.name}"
+        model = write_model(
+            workspace, name, bundle, source=source, dataset_id=dataset_id, test_dataset_id=test_dataset_id
+        )
+        kept = reviews.path_of(workspace, model.id)
+        kept.parent.mkdir(exist_ok=True)
+        staged.replace(kept)
+        models.append(model)
+    return _register(run, models)
+
+
+def train_without_balances(
+    bundle: Bundle, frame: pl.DataFrame, test: pl.DataFrame | None, progress: Progress
+) -> Outcome | None:
+    variant = without_balances(bundle)
+    if variant is None:
+        return None
+    progress("Training again without balances")
+    try:
+        return compare_variants(
+            frame, bundle.schema, [variant], test=test, test_weight=bundle.card.test.legit_weight
+        ).outcomes[0]
+    except InputError:
+        return None  # The balances are all that there is to learn from.
+
+
+def _check_test_set(dataset: Dataset, test: Dataset) -> None:
+    if test.id == dataset.id:
+        raise InputError("A model cannot be tested on the rows that it learns from. Choose another dataset.")
+    if test.schema.simulated != dataset.schema.simulated:
+        raise InputError("One of the two datasets is simulated and one is not. Choose two of a kind.")
+
+
+def _check_apart(bundle: Bundle, frame: pl.DataFrame, test: pl.DataFrame, tested_on: Dataset) -> None:
+    if bundle.uses_history and tested_on.schema.legit_weight > 1:
+        raise InputError(
+            f"'{tested_on.name}' is a sample, which holds only part of each account's payments. "
+            "Turn account history off, or test on a whole dataset."
+        )
+    seen = int((~unseen_rows(bundle, test, frame).rows).sum())
+    if seen > _CHANCE_OVERLAP * test.height:
+        raise InputError(
+            f"{seen:,} rows of '{tested_on.name}' are among those that the model learnt from, which would "
+            "flatter it. Choose a test dataset from another period."
+        )
+
+
+def _prefixed(progress: Progress, prefix: str) -> Progress:
+    def report(stage: str, fraction: float | None = None, /, **figures: float) -> None:
+        progress(prefix + stage, fraction, **figures)
+
+    return report
+
+
+def _register(run: Run, models: list[StoredModel]) -> list[str]:
+    """The run ends in the transaction that adds its models, so a stopped or failed run never has one."""
+    ids = [model.id for model in models]
+    with run.context.workspace.writing() as connection:
+        if jobs.end(connection, run.id, State.DONE, result=ids):
+            for model in models:
+                registry.add(connection, model)
+                run.context.record(connection, "model trained", model.name, version=model.details["version"])
+    return ids

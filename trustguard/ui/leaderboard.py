@@ -1,0 +1,231 @@
+"""Models side by side: choosing one, the leaderboard, and challenger against champion."""
+
+from statistics import fmean, stdev
+from typing import Any
+
+import polars as pl
+import streamlit as st
+
+from trustguard.models.card import ModelCard
+from trustguard.models.evaluation import Figures
+from trustguard.models.variants import Outcome
+from trustguard.services.context import Context
+from trustguard.services.registry import Entry
+from trustguard.services.trials import (
+    CONTEST,
+    Contest,
+    contest_job,
+    contest_on_record,
+    latest_job,
+    start_contest,
+)
+from trustguard.ui.jobs import duration, show_job
+from trustguard.ui.verdict import chance
+from trustguard.ui.widgets import attempt, page_link, plain
+from trustguard.workspace import datasets
+
+SELECTED = "selected_model"
+SHARE = st.column_config.NumberColumn(format="%.1f%%")
+_COLUMNS = {
+    "Model": st.column_config.TextColumn(pinned=True),
+    "Val. AP": st.column_config.NumberColumn(format="%.3f", help="On the validation rows. Choose by this."),
+    "AP": st.column_config.NumberColumn(format="%.3f", help="Average precision on the test rows."),
+    "AUC": st.column_config.NumberColumn(format="%.4f"),
+    "Precision": SHARE,
+    "Recall": SHARE,
+    "F1": st.column_config.NumberColumn(format="%.3f"),
+    "Value caught": st.column_config.NumberColumn(format="%.1f%%", help="The share of fraud value caught."),
+    "CV AP": st.column_config.TextColumn(help="Mean and standard deviation over the folds."),
+}
+
+
+def select_model(entry: Entry) -> None:
+    st.session_state[SELECTED] = entry.model.id
+
+
+def choose_model(entries: list[Entry]) -> Entry:
+    by_id = {entry.model.id: entry for entry in entries}
+    current = by_id.get(st.session_state.get(SELECTED, ""), entries[0])
+    key = f"model_{current.model.id}_{[entry.live for entry in entries]}"
+    st.selectbox(
+        "Model",
+        by_id,
+        list(by_id).index(current.model.id),
+        format_func=lambda model_id: by_id[model_id].title,
+        key=key,
+        on_change=lambda: select_model(by_id[st.session_state[key]]),
+        label_visibility="collapsed",
+        width=400,
+    )
+    return current
+
+
+def rows_words(figures: Figures, *, simulated: bool) -> str:
+    weight = figures.legit_weight
+    sample = f" of a sample, each legitimate one standing for {weight:g}," * (weight > 1)
+    return (
+        f"{figures.rows:,} {'simulated ' * simulated}rows{sample} with {figures.frauds:,} frauds "
+        f"(a fraud rate of {figures.fraud_rate:.2%})"
+    )
+
+
+def show_notes(card: ModelCard) -> None:
+    if figures := card.by_protocol:
+        st.caption(
+            f"By the published protocol ({card.recipe.protocol}): AP {figures.ap:.3f}, "
+            f"AUC {figures.auc:.4f}, precision {figures.precision:.3f}, "
+            f"recall {figures.recall:.3f}, F1 {figures.f1:.3f}."
+        )
+    if card.notes:
+        st.caption(plain(" ".join(card.notes)))
+
+
+def figure_cells(figures: Figures) -> dict[str, Any]:
+    low, high = figures.ap_interval
+    return {
+        "AP": figures.ap,
+        "95% interval": f"{low:.3f}–{high:.3f}",
+        "AUC": figures.auc,
+        "Precision": 100 * figures.precision,
+        "Recall": 100 * figures.recall,
+        "F1": figures.f1,
+        "Value caught": None if figures.value_caught is None else 100 * figures.value_caught,
+    }
+
+
+def show_table(rows: list[dict[str, Any]]) -> None:
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    st.dataframe(table, hide_index=True, column_config=_COLUMNS, placeholder="–", height="content")
+
+
+def show_leaderboard(entries: list[Entry]) -> None:
+    """For models of one split."""
+    ranked = sorted(entries, key=lambda entry: (-entry.card.validation_ap, -entry.model.number))
+    last_of_each = {entry.facts.version: entry for entry in ranked}
+    rows = []
+    for entry in ranked:
+        rows += [
+            _model_row(entry),
+            *(_twin_rows(entry) if last_of_each[entry.facts.version] is entry else []),
+        ]
+    strongest = max((entry.card for entry in ranked), key=lambda card: card.baseline.ap)
+    show_table([*rows, {"Model": "One rule"} | figure_cells(strongest.baseline)])
+    st.caption(
+        "Ranked by validation AP. The other figures are from "
+        f"{rows_words(strongest.test, simulated=strongest.simulated)}, "
+        f"split {'by time' if strongest.split == 'time' else 'at random'}. "
+        f"The one rule: {plain(strongest.baseline_rule)}."
+    )
+
+
+def show_comparisons(context: Context, entries: list[Entry], chosen: Entry) -> None:
+    champion = next((entry for entry in entries if entry.live), None)
+    if champion is None:
+        st.info("No model is live yet. Promote one, and the Score and Batch pages will use it.")
+    elif champion is not chosen:
+        _show_contest(context, chosen, champion)
+    _show_leaderboards(entries, chosen)
+
+
+def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
+    """Figures from different rows cannot be compared, so each split has its own board."""
+    groups: list[list[Entry]] = []
+    for entry in (chosen, *(entry for entry in entries if entry is not chosen)):
+        if group := next((group for group in groups if group[0].shares_rows_with(entry)), None):
+            group.append(entry)
+        else:
+            groups.append([entry])
+    show_leaderboard(groups[0])
+    if len(entries) == 1:
+        page_link("pages/train.py", label="Train a challenger", icon=":material/model_training:")
+    for group in groups[1:]:
+        more = f" and {len(group) - 1} more" * (len(group) > 1)
+        with st.expander(f"Tested on other rows: {plain(group[0].title)}{more}"):
+            show_leaderboard(group)
+
+
+def _show_contest(context: Context, challenger: Entry, champion: Entry) -> None:
+    title = f"Challenger v{challenger.model.number} against the live model, v{champion.model.number}"
+    with st.card(title, icon=":material/compare_arrows:", height="content"):
+        ids = {"challenger_id": challenger.model.id, "champion_id": champion.model.id}
+        job = latest_job(context, contest_job, **ids)
+        if job:
+            show_job(context, job)
+        contest = contest_on_record(challenger, champion)
+        if job and job.result:
+            contest = CONTEST.validate_python(job.result)
+        if contest:
+            _show_outcome(contest, challenger, champion)
+        if job and job.running:
+            return
+        with (
+            st.popover("Compare on another dataset", key=f"other_{job and job.id}")
+            if contest
+            else st.container()
+        ):
+            _offer_contest(context, challenger, champion)
+
+
+def ask_for_dataset(context: Context, entry: Entry, *, label: str, action: str) -> str | None:
+    """The chosen dataset's id, once the button has been pressed. It starts at the model's own."""
+    names = {dataset.id: dataset.name for dataset in datasets.listed(context.workspace)}
+    if not names:
+        page_link("pages/data.py", label="Import labelled transactions first", icon=":material/upload_file:")
+        return None
+    own = entry.facts.test_dataset_id or entry.model.dataset_id
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = st.selectbox(
+            label,
+            names,
+            list(names).index(own) if own in names else 0,
+            format_func=names.__getitem__,
+            width=340,
+        )
+        return chosen if st.button(action) else None
+
+
+def _offer_contest(context: Context, challenger: Entry, champion: Entry) -> None:
+    label = "Score both on the rows that neither saw in"
+    if chosen := ask_for_dataset(context, challenger, label=label, action="Compare"):
+        with attempt():
+            start_contest(context, challenger, champion, chosen)
+            st.rerun()
+
+
+def _show_outcome(contest: Contest, challenger: Entry, champion: Entry) -> None:
+    comparison = contest.comparison
+    st.markdown(f"**{plain(comparison.verdict)}**")
+    show_table(
+        [
+            {"Model": _short(entry), **figure_cells(figures), "Alerts from": chance(entry.facts.threshold)}
+            for entry, figures in ((challenger, comparison.challenger), (champion, comparison.champion))
+        ]
+    )
+    rows = rows_words(comparison.challenger, simulated=contest.simulated)
+    st.caption(f"From {plain(contest.dataset)}: {rows}. {plain(contest.basis)}")
+
+
+def _short(entry: Entry) -> str:
+    name = entry.model.name.partition(" on ")[0]
+    return f"v{entry.model.number} · {name}" + " (live)" * entry.live
+
+
+def outcome_row(name: str, outcome: Outcome) -> dict[str, Any]:
+    cells = figure_cells(outcome.test)
+    return {"Model": name, "Val. AP": outcome.validation.ap, **cells, "Time": duration(outcome.seconds)}
+
+
+def _model_row(entry: Entry) -> dict[str, Any]:
+    card, folds = entry.card, entry.card.cross_validation
+    return {
+        "Model": _short(entry),
+        "Val. AP": card.validation_ap,
+        **figure_cells(card.test),
+        "CV AP": f"{fmean(folds.ap):.3f} ± {stdev(folds.ap):.3f}" if folds else None,
+        "Time": duration(card.seconds),
+    }
+
+
+def _twin_rows(entry: Entry) -> list[dict[str, Any]]:
+    twin = summary.without_balances if (summary := entry.summary) else None
+    return [outcome_row(f"↳ v{entry.model.number} without balances", twin)] if twin else []

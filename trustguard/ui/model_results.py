@@ -1,0 +1,202 @@
+"""One model in depth: its curves, the features it leans on, its mistakes, and its ablation."""
+
+import polars as pl
+import streamlit as st
+
+from trustguard.data.display import BLANK, money, readable
+from trustguard.models.ablation import verdict
+from trustguard.models.curves import by_type, calibration_bands, curve
+from trustguard.scoring.review import WORST, Review
+from trustguard.services.context import Context
+from trustguard.services.registry import Entry
+from trustguard.services.trials import (
+    EXPERIMENT,
+    ablation_job,
+    latest_job,
+    review_job,
+    start_ablation,
+    start_review,
+    training_data,
+)
+from trustguard.ui import model_charts as charts
+from trustguard.ui.jobs import show_job
+from trustguard.ui.leaderboard import SHARE, ask_for_dataset, outcome_row, rows_words, show_notes, show_table
+from trustguard.ui.measures import show_figures
+from trustguard.ui.theme import show_chart
+from trustguard.ui.verdict import chance
+from trustguard.ui.widgets import attempt, plain
+
+FEATURES_SHOWN = 15
+COUNT = st.column_config.NumberColumn(format="%,.0f")
+
+
+def follow_measuring(context: Context, entry: Entry) -> None:
+    """A model that came without scored rows is measured at once, if the data that it learnt from is here."""
+    job = latest_job(context, review_job, origin=entry.origin)
+    untried = job is None and not entry.review_path.exists() and not entry.card.separate_test
+    if untried and (dataset := training_data(context, entry)):
+        job = start_review(context, entry, dataset.id)
+    if job:
+        show_job(context, job)
+
+
+def review_or_offer(context: Context, entry: Entry) -> Review | None:
+    if review := entry.review:
+        return review
+    if not ((job := latest_job(context, review_job, origin=entry.origin)) and job.running):
+        with st.card("This model came without scored rows", icon=":material/query_stats:", height="content"):
+            st.markdown("A bundle holds no transactions. Its curves, SHAP values and mistakes need some.")
+            _offer_measuring(context, entry)
+    return None
+
+
+def show_performance(context: Context, entry: Entry) -> None:
+    card, summary, review = entry.card, entry.summary, entry.review
+    own = not summary or summary.own_test
+    figures, threshold, baseline = card.test, card.threshold, card.baseline if own else None
+    if review and not (own and threshold == entry.facts.threshold):
+        threshold = entry.facts.threshold
+        figures = review.test.figures(threshold)
+    show_figures(figures, baseline=baseline)
+    where = f" from {plain(summary.dataset)}" if summary else ", as its card reports"
+    rows = rows_words(figures, simulated=summary.simulated if summary else card.simulated)
+    st.caption(f"Alerting from {plain(chance(threshold))}, on {rows}{where}.")
+    left, right = st.columns(2)
+    with left:
+        if review:
+            points = curve(review.test)
+            show_chart(charts.precision_recall_chart(points, figures, baseline), key="pr", height=350)
+        show_chart(charts.confusion_chart(figures), key="confusion", height=330)
+    with right:
+        if review:
+            show_chart(charts.roc_chart(points, figures, baseline), key="roc", height=350)
+            show_chart(
+                charts.calibration_chart(calibration_bands(review.test)), key="calibration", height=330
+            )
+        else:
+            review_or_offer(context, entry)
+    show_notes(card)
+    if not own:
+        _offer_measuring(context, entry)
+
+
+def show_features(context: Context, entry: Entry) -> None:
+    review = review_or_offer(context, entry)
+    if review is None:
+        st.markdown(f"**Its features:** {plain('; '.join(entry.card.features))}.")
+        return
+    importance = review.importance
+    strongest = importance.features[:FEATURES_SHOWN]
+    st.markdown(f"It leans most on {', '.join(f'**{plain(feature.label)}**' for feature in strongest[:3])}.")
+    left, right = st.columns(2)
+    height = 140 + 26 * len(strongest)
+    with left:
+        show_chart(charts.importance_chart(strongest), key="importance", height=height)
+    with right:
+        show_chart(charts.beeswarm_chart(strongest, importance.scale), key="beeswarm", height=height)
+    st.caption(
+        f"The strongest {len(strongest)} of {len(importance.features)} features, "
+        f"on {importance.frauds:,} frauds and {importance.legitimate:,} legitimate rows "
+        "drawn from the test rows. Right of zero raises the risk."
+    )
+
+
+def show_mistakes(context: Context, entry: Entry) -> None:
+    review, summary = review_or_offer(context, entry), entry.summary
+    if review is None or summary is None:
+        return
+    threshold, currency = entry.facts.threshold, entry.facts.currency
+    if review.types is not None:
+        st.subheader("By transaction type", anchor=False)
+        _show_types(by_type(review.test, review.types, threshold))
+    for title, listed, why, if_none in (
+        ("Worst misses", review.misses(threshold), "Why it looked safe", "Every fraud raised an alert."),
+        ("Worst false alerts", review.false_alerts(threshold), "Why it looked like fraud", "There are none."),
+    ):
+        st.subheader(title, anchor=False)
+        if listed.is_empty():
+            st.markdown(if_none)
+        else:
+            _show_listed(listed, why, currency)
+    weight = review.test.legit_weight
+    st.caption(
+        f"Up to {WORST} each, from the {'simulated ' * summary.simulated}test rows of "
+        f"{plain(summary.dataset)}: the costliest misses and the surest false alerts. Rows count from 1."
+        + f" It is a sample: in the counts, each legitimate row stands for {weight:g}."
+        * (weight > 1)
+    )
+
+
+def show_ablation(context: Context, entry: Entry) -> None:
+    job = latest_job(context, ablation_job, origin=entry.origin)
+    if not (job and (job.running or job.result)):
+        st.markdown(
+            "Train the recipe again with one thing changed at a time: simulation, SMOTE, a GAN, "
+            "derived features, account history and the number of trees. "
+            "That is about ten trainings, and none is kept."
+        )
+        if st.button("Run the ablation", type="primary", icon=":material/play_arrow:"):
+            with attempt():
+                start_ablation(context, entry)
+                st.rerun()
+    if job:
+        show_job(context, job)
+    if not (job and job.result):
+        return
+    experiment = EXPERIMENT.validate_python(job.result)
+    headline, *findings = verdict(experiment)
+    left, right = st.columns(2, gap="medium")
+    left.subheader(plain(headline), anchor=False)
+    left.markdown("\n".join(f"- {plain(finding)}" for finding in findings))
+    for name, why in experiment.skipped.items():
+        left.caption(f"Skipped: **{plain(name)}**. {plain(why)}")
+    with right:
+        changed = experiment.outcomes[1:]
+        show_chart(charts.gains_chart(changed), key="gains", height=130 + 32 * len(changed))
+    show_table(
+        [
+            outcome_row(outcome.name, outcome) | {"Fraud learnt at": f"{outcome.stages[-1].fraud_rate:.2%}"}
+            for outcome in experiment.outcomes
+        ]
+    )
+    st.caption(
+        f"The verdict rests on the validation rows. The table's other figures are from "
+        f"{rows_words(experiment.outcomes[0].test, simulated=entry.card.simulated)}. "
+        "The intervals cover the luck of the rows, not of the seed, "
+        "and one in twenty excludes zero by chance."
+    )
+
+
+def _offer_measuring(context: Context, entry: Entry) -> None:
+    if chosen := ask_for_dataset(
+        context, entry, label="Score the rows that it never saw in", action="Measure"
+    ):
+        start_review(context, entry, chosen)
+        st.rerun()
+
+
+def _show_types(types: pl.DataFrame) -> None:
+    table = types.select(
+        pl.Series("Type", [readable(kind or BLANK) for kind in types["type"]]),
+        pl.col("transactions", "frauds", "caught", "false_alerts").name.map(readable),
+        (pl.col("recall", "precision") * 100).name.map(readable),
+    )
+    styles = {name: SHARE if name in ("Recall", "Precision") else COUNT for name in table.columns[1:]}
+    st.dataframe(table, hide_index=True, column_config=styles, placeholder="–")
+
+
+def _show_listed(listed: pl.DataFrame, why: str, currency: str | None) -> None:
+    shown = {"Row": [f"{row:,}" for row in listed["row"]], "Chance": list(map(chance, listed["probability"]))}
+    if "amount" in listed.columns:
+        shown["Amount"] = [money(amount, currency) for amount in listed["amount"]]
+    if "type" in listed.columns:
+        shown["Type"] = [readable(kind or BLANK) for kind in listed["type"]]
+    table = pl.DataFrame(shown | {why: listed["reasons"].to_list()})
+    widths = {"Row": 70, "Chance": 60, "Amount": 120, "Type": 90, why: 680}
+    st.dataframe(
+        table,
+        hide_index=True,
+        row_height=64,
+        height=38 + 64 * min(len(table), 5),
+        column_config={name: st.column_config.TextColumn(width=width) for name, width in widths.items()},
+    )

@@ -1,0 +1,132 @@
+"""Choosing a model's threshold on its validation rows: by hand, by cost, by alerts a day or by recall."""
+
+import numpy as np
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from trustguard.data.display import money
+from trustguard.models.curves import cost_at, tradeoff_at
+from trustguard.models.scored_rows import ScoredRows
+from trustguard.models.thresholds import Tradeoff
+from trustguard.services.context import Context
+from trustguard.services.registry import Entry, set_threshold
+from trustguard.ui.leaderboard import select_model
+from trustguard.ui.model_charts import tradeoff_chart
+from trustguard.ui.model_results import review_or_offer
+from trustguard.ui.theme import show_chart
+from trustguard.ui.widgets import attempt, plain
+
+BY_HAND, BY_COST, BY_ALERTS, BY_RECALL = "By hand", "By cost", "Alerts a day", "Recall target"
+_FINE = np.array([1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3])
+LADDER = np.concatenate([_FINE, np.arange(1, 100) / 100, 1 - _FINE[::-1]]).round(4)
+
+
+def show_threshold(context: Context, entry: Entry) -> None:
+    if review := review_or_offer(context, entry):
+        _choose(context, entry, review.validation)
+        return
+    chosen = _by_hand(entry)
+    _offer_saving(context, entry, chosen, BY_HAND)
+
+
+@st.fragment
+def _choose(context: Context, entry: Entry, rows: ScoredRows) -> None:
+    current, currency = entry.facts.threshold, entry.facts.currency
+    possible = {BY_HAND: True, BY_COST: rows.amounts is not None, BY_ALERTS: rows.days, BY_RECALL: True}
+    left, right = st.columns([2, 3], gap="large")
+    with left:
+        ways = [way for way, offered in possible.items() if offered]
+        way = st.segmented_control(
+            "Choose", ways, default=BY_HAND, required=True, label_visibility="collapsed"
+        )
+        chosen, basis = current, BY_HAND
+        with attempt():
+            chosen, basis = (_by_hand(entry), BY_HAND) if way == BY_HAND else _by_goal(way, entry, rows)
+        tradeoff = tradeoff_at(rows, [*LADDER, current, chosen])
+        st.markdown(f"### Alert from {_percent(chosen)}\n:gray[It is {_percent(current)} now.]")
+        _offer_saving(context, entry, chosen, basis)
+    with right:
+        show_chart(tradeoff_chart(tradeoff, chosen), key="tradeoff", height=340)
+    now, then = (_effects(tradeoff, threshold) for threshold in (current, chosen))
+    for place, name in zip(st.columns(len(then)), then, strict=True):
+        _show_effect(place, name, then[name], now[name], currency)
+    summary = entry.summary
+    assert summary
+    period = f", which stand for {rows.days:,.1f} days" if rows.days else ""
+    scaled = f" They are a sample: each legitimate one stands for {rows.legit_weight:.4g}." * (
+        rows.legit_weight > 1
+    )
+    st.caption(
+        f"On {len(rows.rows):,} {'simulated ' * summary.simulated}validation rows with "
+        f"{int(rows.labels.sum()):,} frauds{period}.{scaled} The test rows play no part in this choice."
+    )
+
+
+def _by_hand(entry: Entry) -> float:
+    current = entry.facts.threshold
+    steps = sorted({_percent(step): step for step in (*LADDER.tolist(), current)}.values())
+    return st.select_slider("Threshold", steps, current, format_func=_percent, key=f"cut_{entry.model.id}")
+
+
+def _by_goal(way: str, entry: Entry, rows: ScoredRows) -> tuple[float, str]:
+    tradeoff, key = Tradeoff.of(rows), f"{way}_{entry.model.id}"
+    if way == BY_RECALL:
+        target = st.slider("Share of frauds to catch", 1, 100, 90, format="%d%%", key=key)
+        return tradeoff.for_recall(target / 100), f"to catch {target}% of frauds"
+    if way == BY_ALERTS:
+        usual = _effects(tradeoff_at(rows, [entry.facts.threshold]), entry.facts.threshold)[BY_ALERTS]
+        most = st.number_input("Alerts that the team can review a day", 1, value=int(usual) + 1, key=key)
+        return tradeoff.for_alerts_a_day(most), f"for {most:,} alerts a day"
+    assert tradeoff.value_caught is not None
+    currency = entry.facts.currency
+    price = st.number_input(
+        "Price of reviewing one alert" + (f" ({plain(currency)})" if currency else ""),
+        0.0,
+        value=float(f"{0.02 * tradeoff.value_caught[-1] / tradeoff.caught[-1]:.1g}"),
+        step=1.0,
+        help="A missed fraud costs its amount. The starting price is only a guess: 2% of the average fraud.",
+        key=key,
+    )
+    chosen = tradeoff.for_cost(price)
+    now, then = (round(cost_at(rows, threshold, price)) for threshold in (entry.facts.threshold, chosen))
+    st.caption(
+        plain(f"Missed fraud plus reviews: {money(then, currency)}, against {money(now, currency)} now.")
+    )
+    return chosen, f"by cost, at {money(price, currency)} a review"
+
+
+def _effects(tradeoff: Tradeoff, threshold: float) -> dict[str, float]:
+    at = int(np.flatnonzero(tradeoff.thresholds == threshold)[0])
+    alerts = tradeoff.alerts[at]
+    effects = {
+        "Frauds caught": tradeoff.recall[at],
+        "Alerts that are fraud": tradeoff.caught[at] / alerts if alerts else 0,
+        "False alerts": tradeoff.false_alerts[at],
+        BY_ALERTS if tradeoff.days else "Alerts": alerts / (tradeoff.days or 1),
+    }
+    if tradeoff.value_caught is not None:
+        effects["Fraud value missed"] = tradeoff.value_caught[-1] - tradeoff.value_caught[at]
+    return {name: float(value) for name, value in effects.items()}
+
+
+def _show_effect(place: DeltaGenerator, name: str, value: float, now: float, currency: str | None) -> None:
+    share = name in ("Frauds caught", "Alerts that are fraud")
+    style = ".1%" if share else ",.1f" if name == BY_ALERTS else ",.0f"
+    label = f"{name} ({plain(currency)})" if currency and "value" in name else name
+    change = f"{value - now:+{style}}" if value != now else None
+    place.metric(label, f"{value:{style}}", change, delta_color="off")
+
+
+def _offer_saving(context: Context, entry: Entry, chosen: float, basis: str) -> None:
+    asked = st.button("Use this threshold", type="primary", disabled=chosen == entry.facts.threshold)
+    st.caption(
+        "It is kept as a new version" + ", which goes live at once and can be rolled back" * entry.live + "."
+    )
+    if asked:
+        with attempt():
+            select_model(set_threshold(context, entry.model.id, chosen, basis=basis))
+            st.rerun()
+
+
+def _percent(threshold: float) -> str:
+    return f"{100 * threshold:.4g}%"

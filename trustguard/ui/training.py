@@ -1,0 +1,142 @@
+"""The Train page's parts: the dataset, a run while it goes, and what it made."""
+
+from itertools import groupby
+
+import streamlit as st
+
+from trustguard.data.schema import Role
+from trustguard.models.classifiers.base import FITTING
+from trustguard.models.recipe_words import recipe_words
+from trustguard.models.recipes import Recipe
+from trustguard.services.context import Context
+from trustguard.services.registry import Entry, list_models
+from trustguard.ui.datasets import CHOSEN
+from trustguard.ui.frame import switch_workspace
+from trustguard.ui.jobs import duration, show_job
+from trustguard.ui.leaderboard import rows_words, select_model, show_leaderboard, show_notes
+from trustguard.ui.measures import show_figures
+from trustguard.ui.model_charts import loss_chart, stages_chart
+from trustguard.ui.theme import show_chart
+from trustguard.ui.widgets import page_link, plain, simulated_badge
+from trustguard.workspace import jobs
+from trustguard.workspace.datasets import Dataset
+from trustguard.workspace.jobs import Job, State
+
+STEPS = {
+    "1 · Split": "The latest fifth is set aside for the test. Columns that give the label away are left out.",
+    "2 · Learn": "From each transaction and, where accounts are named, from what they did before.",
+    "3 · Calibrate": "Validation rows turn scores into probabilities, and set the alert threshold.",
+    "4 · Test": "At the real fraud rate, beside one simple rule. Nothing goes live until you promote it.",
+}
+
+
+def show_no_dataset() -> None:
+    with st.card("Training needs labelled transactions", icon=":material/database:"):
+        st.markdown("Import a file that says which rows are fraud. One button then trains and tests a model.")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            page_link("pages/data.py", label="Import transactions", icon=":material/upload_file:")
+            st.button("Try it in the demo", on_click=switch_workspace, kwargs={"demo": True})
+
+
+def choose_training_set(stored: list[Dataset]) -> Dataset:
+    """The choice is shared with the Data page."""
+    by_id = {dataset.id: dataset for dataset in stored}
+    current = by_id.get(st.session_state.get(CHOSEN, ""), stored[0])
+    key = f"train_on_{current.id}"
+    st.selectbox(
+        "Dataset",
+        by_id,
+        list(by_id).index(current.id),
+        format_func=lambda dataset_id: by_id[dataset_id].name,
+        key=key,
+        on_change=lambda: st.session_state.update({CHOSEN: st.session_state[key]}),
+        label_visibility="collapsed",
+        width=340,
+    )
+    if current.schema.simulated:
+        simulated_badge()
+    return current
+
+
+def show_steps() -> None:
+    for place, (title, meaning) in zip(st.columns(len(STEPS), border=True), STEPS.items(), strict=True):
+        place.markdown(f"**{title}**  \n:gray[{meaning}]")
+
+
+def plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:
+    schema = dataset.schema
+    if not schema.has(Role.LABEL):
+        return "This dataset has no label column. Name one on the Data page."
+    sample = f" of a sample, each legitimate one standing for {schema.legit_weight:g}" * (
+        schema.legit_weight > 1
+    )
+    models = ", ".join(map(recipe_words, recipes)) or "No model"
+    return f"{plain(models)} on {dataset.rows:,} rows{sample}, labelled by **{plain(schema[Role.LABEL])}**."
+
+
+def choose_run(runs: list[Job]) -> Job:
+    by_id = {job.id: job for job in runs}
+    if len(runs) == 1:
+        return runs[0]
+    chosen = st.selectbox(
+        "Run", by_id, format_func=lambda key: run_words(by_id[key]), key=f"run_{runs[0].id}", width=560
+    )
+    return by_id[chosen]
+
+
+def show_run(context: Context, job: Job) -> None:
+    show_job(context, job, live=lambda job: _show_losses(context, job, latest_only=True))
+    if job.state is not State.DONE:
+        return
+    made = [entry for entry in list_models(context) if entry.model.id in job.result]
+    if not made:
+        st.info("The models of this run have been deleted.")
+        return
+    best = max(made, key=lambda entry: entry.card.validation_ap)
+    _show_best(best, job, len(made))
+    left, right = st.columns([2, 3])
+    with left:
+        show_chart(stages_chart(best.card.stages), key="stages", height=280)
+    with right:
+        _show_losses(context, job, latest_only=False)
+    show_leaderboard(made)
+    with st.expander(f"{len(best.card.features)} features used, {len(best.card.left_out)} columns left out"):
+        st.markdown(plain("; ".join(best.card.features)))
+        st.markdown(
+            "\n".join(f"- **{plain(name)}**: {plain(why)}" for name, why in best.card.left_out.items())
+        )
+
+
+def _show_best(best: Entry, job: Job, count: int) -> None:
+    card = best.card
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            took = duration(job.seconds)
+            among = f", the best of {count} on the validation rows" * (count > 1)
+            st.markdown(
+                f":material/check_circle: **Trained {plain(best.title)}**{among} :gray[· {took}]",
+                width="stretch",
+            )
+            if st.button("Compare and promote", icon=":material/leaderboard:"):
+                select_model(best)
+                st.switch_page("pages/models.py")
+        show_figures(card.test, baseline=card.baseline)
+        st.caption(f"Tested on {rows_words(card.test, simulated=card.simulated)}.")
+        show_notes(card)
+
+
+def _show_losses(context: Context, job: Job, *, latest_only: bool) -> None:
+    points = [point for point in jobs.curve(context.workspace, job.id) if "validation_loss" in point]
+    curves = {stage: list(part) for stage, part in groupby(points, key=lambda point: point["stage"])}
+    stages = list(curves)[-1:] if latest_only else list(curves)
+    names = [stage.removesuffix(FITTING).rstrip(": ") or "Loss" for stage in stages]
+    places = st.tabs(names) if len(stages) > 1 else [st.container() for _ in stages]
+    for place, stage, name in zip(places, stages, names, strict=True):
+        with place:
+            title = "Loss while learning" if name == "Loss" else f"{name}: loss while learning"
+            show_chart(loss_chart(curves[stage], title), key=f"loss_{latest_only}_{stage}", height=280)
+
+
+def run_words(job: Job) -> str:
+    started = job.started_at.astimezone()
+    return f"{job.title}  ·  {started.day} {started:%b, %H:%M:%S}  ·  {job.state}"
