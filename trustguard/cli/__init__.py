@@ -1,11 +1,13 @@
 """The `trustguard` command. Commands import what they need when they run, so that each starts quickly."""
 
+import os
 import sys
 
 import typer
 
 from trustguard.cli import modelling
 from trustguard.cli.app import app
+from trustguard.cli.gan import gan
 from trustguard.cli.regulations import regulations
 from trustguard.cli.report import report
 from trustguard.errors import InputError
@@ -17,6 +19,7 @@ commands.command()(modelling.train)
 commands.command()(modelling.score)
 commands.command()(modelling.explain)
 commands.command()(report)
+commands.command()(gan)
 commands.add_typer(regulations, name="regulations")
 
 
@@ -26,6 +29,9 @@ def trustguard() -> None:
 
 
 def main() -> None:
+    # TensorFlow would otherwise fill standard error with notices as it loads.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     try:
         commands()
     except (InputError, OSError) as error:

@@ -81,7 +81,7 @@ def train(
         "search_seconds": search_seconds,
         "seed": seed,
     }
-    _keep_inputs(out, file, test)
+    keep_inputs(out, file, test)
     with progress_bars() as progress:
         bundle = training.train(
             file,
@@ -105,7 +105,7 @@ def score(file: Table, model: Model, out: OutTable, history: History = None) -> 
     from trustguard.models.bundle import load_bundle
     from trustguard.scoring import scores
 
-    _keep_inputs(out, model, history)
+    keep_inputs(out, model, history)
     check_writable(out)
     bundle = load_bundle(model)
     with progress_bars() as progress:
@@ -159,6 +159,6 @@ def explain(
         print(f"{part.shap:>+9.3f}  {part.label}: {part.shown}")
 
 
-def _keep_inputs(out: Path, *inputs: Path | None) -> None:
+def keep_inputs(out: Path, *inputs: Path | None) -> None:
     if any(path and path.resolve() == out.resolve() for path in inputs):
         raise InputError(f"Writing to '{out}' would overwrite an input. Give --out another name.")

@@ -1,0 +1,1 @@
+"""Generative adversarial networks that learn from real frauds and make up new ones."""

@@ -1,0 +1,133 @@
+"""Training a generator on real frauds, measuring it as it goes, and keeping its best checkpoint."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from trustguard.balancing.gan.fidelity import Fidelity, Yardstick
+from trustguard.balancing.gan.generator import Generator, form_and_space, indicators
+from trustguard.balancing.gan.margins import Floats
+from trustguard.balancing.gan.recipes import Architecture, GanRecipe, check_enough
+from trustguard.data.schema import Schema
+from trustguard.errors import InputError
+from trustguard.progress import Progress, silent
+
+Scatter = list[tuple[float, float]]
+CHECKPOINTS = 10
+_SCATTERED_ROWS = 300
+_COMPARED_ROWS = 600
+_MEASURED_ROWS = 1000
+_MOST_EPOCHS_IN_A_CALL = 120
+_RUNAWAY = 1e4
+
+
+class Diverged(InputError):
+    """The networks' numbers ran away. Nothing of such a run is kept."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What stays the same throughout a run."""
+
+    epochs: int
+    learnt: int
+    held: int
+    architectures: tuple[Architecture, Architecture]
+    parameters: tuple[int, int]
+    real: Scatter
+    """Real frauds on their first two principal components, the axes of every frame."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    epoch: int
+    generator_loss: float
+    discriminator_loss: float
+    accuracy: float
+    """The discriminator's; like the losses, a mean over the epochs since the last frame."""
+    made: Scatter
+    fidelity: Fidelity | None
+    """Measured at checkpoints only."""
+
+    @property
+    def faults(self) -> list[str]:
+        return self.fidelity.faults if self.fidelity else []
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    generator: Generator
+    epoch: int
+    fidelity: Fidelity
+
+
+def train_gan(
+    frauds: pl.DataFrame,
+    schema: Schema,
+    recipe: GanRecipe,
+    *,
+    held: pl.DataFrame | None = None,
+    seed: int = 0,
+    watch: Callable[[Opening | Frame], None] | None = None,
+    enough: Callable[[], bool] = lambda: False,
+    progress: Progress = silent,
+) -> Checkpoint:
+    """Learn from `frauds`, as `form.distinct_frauds` gives them, and return the best checkpoint.
+
+    Checkpoints are measured against the `held` frauds, or without any against the learnt ones.
+    Once `enough` says so, the run ends at its next frame.
+    """
+    check_enough(frauds.height, "this data")
+    progress("Loading TensorFlow")
+    from trustguard.balancing.gan.contests import PublishedContest, SteadiedContest
+
+    progress("Building the networks")
+    form, space = form_and_space(frauds, schema, recipe)
+    points = space.points(np.random.default_rng(seed))
+    groups = space.groups(points, seed)
+    told = indicators(groups, int(groups.max()) + 1)
+    architectures = recipe.architectures(points.shape[1], told.shape[1])
+    contest = (PublishedContest if recipe.published else SteadiedContest)(
+        architectures, points, told, recipe.learning_rate, seed
+    )
+    generator = Generator(form, space, groups, architectures[0], contest.weights())
+    epochs, scatter = recipe.epochs_for(frauds.height), _projection(points)
+    if watch:
+        sizes = contest.generator.network.count_params(), contest.discriminator.network.count_params()
+        real = scatter(np.random.default_rng(seed).permutation(points)[:_SCATTERED_ROWS])
+        watch(Opening(epochs, frauds.height, 0 if held is None else held.height, architectures, sizes, real))
+
+    yardstick, compared = Yardstick(frauds, schema), frauds if held is None else held
+    compared = compared.sample(min(compared.height, _COMPARED_ROWS), seed=seed)
+    stride, checkpoints = recipe.epochs_per_frame(epochs), []
+    for start in range(0, epochs, stride):
+        epoch = min(start + stride, epochs)
+        making, judging, accuracy = contest.play(epoch - start, min(stride, _MOST_EPOCHS_IN_A_CALL))
+        generator, fidelity = replace(generator, weights=contest.weights()), None
+        if not np.max([making, judging, *(np.abs(part).max() for part in generator.weights)]) < _RUNAWAY:
+            raise Diverged(
+                f"The GAN diverged by epoch {epoch:,}: its losses or weights ran away, so nothing was kept. "
+                "Try another seed, fewer epochs or the default recipe."
+            )
+        ending = enough()
+        if ending or epoch * CHECKPOINTS // epochs > start * CHECKPOINTS // epochs:
+            made = generator.unchecked_rows(_MEASURED_ROWS, np.random.default_rng(seed))
+            fidelity = yardstick.measure(made, compared, learnt=held is None)
+            checkpoints.append(Checkpoint(generator, epoch, fidelity))
+        if watch:
+            # The same noise in every frame, so that each dot can be followed as it moves.
+            shown = scatter(generator.points(_SCATTERED_ROWS, np.random.default_rng(seed))[0])
+            watch(Frame(epoch, making, judging, accuracy, shown, fidelity))
+        progress("Training the GAN", epoch / epochs)
+        if ending:
+            break
+    return min(checkpoints, key=lambda kept: (len(kept.fidelity.faults), kept.fidelity.shortfall))
+
+
+def _projection(points: Floats) -> Callable[[Floats], Scatter]:
+    centre = points.mean(axis=0)
+    components = np.linalg.eigh((points - centre).T @ (points - centre))[1][:, ::-1][:, :2]
+    axes = np.pad(components, [(0, 0), (0, 2 - components.shape[1])])
+    return lambda shown: list(map(tuple, ((shown - centre) @ axes).round(2).tolist()))

@@ -1,0 +1,166 @@
+"""GAN runs as jobs: training one while a page watches, reopening it, generating from it, and its verdict."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from trustguard.balancing.gan.fidelity import Fidelity, Yardstick
+from trustguard.balancing.gan.form import distinct_frauds
+from trustguard.balancing.gan.generator import Generator
+from trustguard.balancing.gan.recipes import FEWEST_FRAUDS, check_enough, gan_recipe
+from trustguard.balancing.gan.stand_ins import in_source_columns
+from trustguard.balancing.gan.training import Frame, Opening, train_gan
+from trustguard.data.conform import conform
+from trustguard.data.distributions import Distribution, distribution_of
+from trustguard.data.schema import Schema
+from trustguard.models.gan_verdict import GanVerdict, gan_verdict
+from trustguard.models.recipes import recipe_named
+from trustguard.models.splits import HELD_SHARE
+from trustguard.models.study import Study
+from trustguard.progress import silent
+from trustguard.services.context import Clearance, Context
+from trustguard.services.jobs import Run, clearance_over, list_jobs, start_job
+from trustguard.workspace import datasets
+from trustguard.workspace.jobs import Job
+
+_FILM, _ENOUGH = "film.jsonl", "enough"
+_HOLD_ONE_IN = 4
+_FEWEST_IN_TRAINING = FEWEST_FRAUDS * _HOLD_ONE_IN // (_HOLD_ONE_IN - 1)
+_FEWEST_IN_A_DATASET = math.ceil(_FEWEST_IN_TRAINING / (1 - HELD_SHARE) ** 2)
+_OVERLAID_ROWS = 5000
+_OPENING, _FRAME = TypeAdapter(Opening), TypeAdapter(Frame)
+
+
+@dataclass(frozen=True)
+class Film:
+    """A run so far."""
+
+    opening: Opening
+    frames: list[Frame]
+
+
+@dataclass(frozen=True)
+class Kept:
+    epoch: int
+    fidelity: Fidelity
+    distributions: dict[str, Distribution]
+    schema: Schema
+    """As it was when the run began; the dataset's may be corrected later."""
+
+
+def start_gan(
+    context: Context, dataset_id: str, recipe: str, *, epochs: int | None = None, seed: int = 0
+) -> Job:
+    gan_recipe(recipe, epochs=epochs)
+    title = f"GAN ({recipe}) on {datasets.get(context.workspace, dataset_id).name}"
+    return start_job(context, gan_job, title, dataset_id=dataset_id, recipe=recipe, epochs=epochs, seed=seed)
+
+
+def gan_job(run: Run, *, dataset_id: str, recipe: str, epochs: int | None, seed: int) -> Kept:
+    """Learn from the training part's frauds, less a quarter that the checkpoints are measured against."""
+    run.progress("Reading the frauds")
+    dataset = datasets.get(run.context.workspace, dataset_id)
+    frauds, schema = _training_frauds(dataset, seed), dataset.schema
+    check_enough(frauds.height, "the training part", _FEWEST_IN_TRAINING)
+    held, learnt = frauds[: frauds.height // _HOLD_ONE_IN], frauds[frauds.height // _HOLD_ONE_IN :]
+    with (run.folder / _FILM).open("wb", buffering=0) as film:
+
+        def record(moment: Opening | Frame) -> None:
+            film.write(to_json(moment) + b"\n")
+
+        chosen = gan_recipe(recipe, epochs=epochs)
+        best = train_gan(
+            learnt,
+            schema,
+            chosen,
+            held=held,
+            seed=seed,
+            watch=record,
+            enough=(run.folder / _ENOUGH).exists,
+            progress=run.progress,
+        )
+    run.progress("Keeping the best checkpoint")
+    best.generator.save(run.folder)
+    yardstick = Yardstick(learnt, schema)
+    real, made = yardstick.values(frauds), yardstick.values(best.generator.rows(_OVERLAID_ROWS, seed=seed))
+    overlays = {name: distribution_of({"real": real[name], "generated": made[name]}) for name in real.columns}
+    return Kept(best.epoch, best.fidelity, {name: both for name, both in overlays.items() if both}, schema)
+
+
+def finish_early(context: Context, job: Job) -> None:
+    """Unlike stopping, this keeps the best checkpoint so far."""
+    with (
+        context.changing(clearance_over(context, job), "job finished early", job.title, job=job.id),
+        suppress(FileNotFoundError),
+    ):
+        (job.folder / _ENOUGH).touch()
+
+
+def film_of(job: Job) -> Film | None:
+    """None before the first frame, and once a run is stopped. A line that is still being written is left."""
+    try:
+        *lines, _ = (job.folder / _FILM).read_bytes().split(b"\n")
+    except FileNotFoundError:
+        return None
+    if len(lines) < 2:
+        return None
+    return Film(_OPENING.validate_json(lines[0]), [_FRAME.validate_json(line) for line in lines[1:]])
+
+
+@dataclass(frozen=True)
+class GanRun:
+    """A run that ended well."""
+
+    context: Context
+    job: Job
+
+    @cached_property
+    def kept(self) -> Kept:
+        return TypeAdapter(Kept).validate_python(self.job.result)
+
+    def generate(self, count: int) -> pl.DataFrame:
+        """Made-up frauds in the dataset's own columns."""
+        self.context.require(Clearance.SCIENTIST)
+        asked, schema = self.job.arguments, self.kept.schema
+        source = datasets.get(self.context.workspace, asked["dataset_id"]).scan()
+        made = Generator.load(self.job.folder, schema, gan_recipe(asked["recipe"])).rows(
+            count, seed=asked["seed"]
+        )
+        return in_source_columns(made, source, schema, seed=asked["seed"])
+
+    def start_verdict(self) -> Job:
+        return start_job(self.context, verdict_job, f"Verdict: {self.job.title}", **self._question)
+
+    def latest_verdict(self) -> Job | None:
+        """Runs of one dataset, recipe and seed share their verdict."""
+        asked = list_jobs(self.context, verdict_job, limit=None)
+        return next((job for job in asked if job.arguments == self._question), None)
+
+    @property
+    def _question(self) -> dict[str, Any]:
+        return {name: self.job.arguments[name] for name in ("dataset_id", "recipe", "seed")}
+
+
+def verdict_job(run: Run, *, dataset_id: str, recipe: str, seed: int) -> GanVerdict:
+    run.progress("Reading")
+    dataset = datasets.get(run.context.workspace, dataset_id)
+    return gan_verdict(dataset.read(), dataset.schema, gan_recipe=recipe, seed=seed, progress=run.progress)
+
+
+def verdict_of(job: Job) -> GanVerdict:
+    return TypeAdapter(GanVerdict).validate_python(job.result)
+
+
+def _training_frauds(dataset: datasets.Dataset, seed: int) -> pl.DataFrame:
+    """In random order, from the part that the default recipe trains on."""
+    rows, schema = conform(dataset.read(), dataset.schema).strict(), dataset.schema
+    check_enough(distinct_frauds(rows, schema).height, "this dataset", _FEWEST_IN_A_DATASET)
+    study = Study.of(rows, schema, recipe_named(history=False, seed=seed), None, silent)
+    training = study.split.train[study.labels[study.split.train] == 1]
+    return distinct_frauds(rows[training], schema).sample(fraction=1, shuffle=True, seed=seed)

@@ -1,0 +1,87 @@
+"""Watching a GAN: the two networks, and its training as it happens or replayed."""
+
+import streamlit as st
+
+from trustguard.balancing.gan.recipes import Architecture, GanRecipe, Layer
+from trustguard.balancing.gan.training import Opening
+from trustguard.services.context import Context
+from trustguard.services.gan import Film, film_of, finish_early
+from trustguard.ui import gan_charts
+from trustguard.ui.theme import show_chart
+from trustguard.ui.widgets import attempt, plain
+from trustguard.workspace.jobs import Job
+
+_ABOUT = {
+    "default": "Sees each number by its rank, and is told which kind of fraud to make. A gradient penalty, "
+    "blurred inputs and averaged weights keep it steady.",
+    "ffd": "The published card-fraud GAN, layer for layer. It sees standardised numbers and trains for "
+    "1,000 epochs with Adam and binary cross-entropy.",
+}
+_ACTIVATIONS = {"relu": "ReLU", "leaky relu": "leaky ReLU", "linear": "linear", "sigmoid": "sigmoid"}
+
+
+def show_architectures(recipe: GanRecipe, opening: Opening | None = None) -> None:
+    """The widths that depend on the data are known once a run has opened."""
+    networks = opening.architectures if opening else recipe.architectures(0, 0)
+    kind = "" if recipe.published else " and a kind of fraud"
+    ends = [
+        ("Generator", f"Noise{kind}", "A made-up fraud"),
+        ("Discriminator", f"A fraud{kind}", "Real or made up?"),
+    ]
+    st.caption(_ABOUT[recipe.name])
+    for place, (column, (title, taken, given)) in enumerate(zip(st.columns(2), ends, strict=True)):
+        network = networks[place]
+        size = f" :gray[· {opening.parameters[place]:,} parameters]" if opening else ""
+        with column.container(border=True, height="stretch", gap="xsmall"):
+            st.markdown(f"**{title}**{size}")
+            st.markdown(f":gray-badge[{taken}]" + (f" :gray[{network.inputs} numbers]" if opening else ""))
+            for line in _layer_lines(network):
+                st.markdown(f":gray[:material/arrow_downward:] {line}")
+            st.markdown(f":gray-badge[{given}]")
+
+
+def watch(context: Context, job: Job) -> None:
+    film = film_of(job)
+    if film is None:
+        return
+    show_film(film, film.opening.epochs, key=f"live_{job.id}")
+    latest = next((frame.fidelity for frame in reversed(film.frames) if frame.fidelity), None)
+    for fault in latest.faults if latest else ():
+        st.warning(f"At the latest checkpoint: {plain(fault)}", icon=":material/warning:")
+    if st.button("Finish now and keep the best", help="Stop, above, discards the run.", key=f"end_{job.id}"):
+        with attempt():
+            finish_early(context, job)
+
+
+def show_film(film: Film, epoch: int, *, key: str) -> None:
+    """The run at `epoch`, or where the slider is put. Past the latest frame, it follows the run."""
+    left, right = st.columns([5, 4], gap="medium")
+    with left.container(gap=None):
+        picture, stride = st.container(), film.frames[0].epoch
+        if film.opening.epochs > stride:
+            epoch = st.slider("Replay epoch", stride, film.opening.epochs, epoch, stride, key=f"{key}_epoch")
+        frame = min(film.frames, key=lambda frame: abs(frame.epoch - epoch))
+        with picture:
+            show_chart(gan_charts.scatter_chart(film.opening, frame), key="gan_scatter", height=330)
+    with right.container(gap=None):
+        show_chart(gan_charts.losses_chart(film, frame.epoch), key="gan_losses", height=215)
+        show_chart(gan_charts.accuracy_chart(film, frame.epoch), key="gan_accuracy", height=185)
+    st.caption(
+        f"Losses say little about a GAN. These compare its rows with {film.opening.held:,} real frauds "
+        "that it does not learn from."
+    )
+    figures = gan_charts.fidelity_charts(film, frame.epoch)
+    for place, (column, figure) in enumerate(zip(st.columns(len(figures)), figures, strict=True)):
+        with column:
+            show_chart(figure, key=f"gan_fidelity_{place}", height=200)
+    measured = [(abs(f.epoch - frame.epoch), f.epoch, f.fidelity) for f in film.frames if f.fidelity]
+    if measured:
+        show_chart(gan_charts.ks_chart(min(measured)[2]), key="gan_ks", height=290)
+
+
+def _layer_lines(network: Architecture) -> list[str]:
+    def line(layer: Layer) -> str:
+        units = f"Dense {layer.units}" if layer.units else "Dense, as wide as the data"
+        return f"{units}, {_ACTIVATIONS[layer.activation]}{', batch normalisation' * layer.normalised}"
+
+    return [line(layer) for layer in network.layers]
