@@ -5,6 +5,7 @@ from trustguard.ui.access import visit
 from trustguard.ui.datasets import (
     choose_dataset,
     edit_roles,
+    offer_deletion,
     offer_import,
     show_findings,
     show_left_out,
@@ -17,7 +18,9 @@ from trustguard.workspace import datasets
 context = visit()
 stored = datasets.listed(context.workspace)
 with title_bar("Data"):
-    dataset = choose_dataset(context, stored) if stored else None
+    dataset = choose_dataset(stored) if stored else None
+    if dataset and not context.workspace.demo:
+        offer_deletion(context, dataset)
     if dataset and dataset.schema.has(Role.LABEL):
         page_link("pages/train.py", label="Train a model on it", icon=":material/model_training:")
 offer_import(context)

@@ -129,6 +129,11 @@ def test_a_time_of_day_is_folded_into_the_date(clock):
     assert conform(frame, Schema((TIME, CLOCK))).strict()["time"].to_list() == [MOMENT]
 
 
+def test_a_blank_time_of_day_is_not_midnight():
+    frame = pl.DataFrame({"time": ["2024-03-25"] * 2, "clock": ["00:00", None]})
+    assert conform(frame, Schema((TIME, CLOCK))).strict()["time"].to_list() == [datetime(2024, 3, 25), None]
+
+
 def test_the_time_of_day_is_needed_only_where_the_date_lacks_it():
     schema = Schema((TIME, CLOCK))
     assert conform(pl.DataFrame({"time": [MOMENT]}), schema).strict().row(0) == (MOMENT, MOMENT.time())

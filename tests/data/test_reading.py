@@ -164,6 +164,10 @@ def test_cells_that_only_look_like_numbers_stay_text():
     assert read("\n".join(lines)).to_dict(as_series=False) == cells
 
 
+def test_one_urdu_name_among_many_figures_is_not_garbled():
+    assert read("name,amount\n" + "x,1234.5\n" * 50_000 + "علی,1\n")["name"][-1] == "علی"
+
+
 def test_a_card_number_keeps_every_digit():
     assert read("card,amount\n4958589671582726883,1\n,2\n")["card"].to_list() == [4958589671582726883, None]
 

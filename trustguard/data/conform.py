@@ -60,6 +60,9 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
     if required is None:
         required = [column.name for column in schema.columns if column.role is not Role.IGNORED]
     sources = match_columns(frame.columns, [column.name for column in schema.columns])
+    _check_present(
+        frame, [name for name in required if name not in (*sources, schema.name(Role.TIME_OF_DAY))]
+    )
     reader = _Reader({name: frame[source] for name, source in sources.items()}, schema)
     columns: dict[str, pl.Series] = {}
     problems = []
@@ -74,8 +77,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
             if bad is not None and column.name in required and bad.any():
                 problems.append(_problems(column, cells, bad, schema))
     spare = [frame[name] for name in frame.columns if name not in sources.values()]
-    columns |= _with_time_of_day(columns, schema, spare)
-    _check_present(frame, [name for name in required if name not in sources], columns, schema)
+    columns |= _with_time_of_day(columns, reader, spare, required)
     told = _joined(problems) if problems else _nulls(pl.String(), frame.height)
     return Conformed(pl.DataFrame(columns), told.alias("problem"), told.is_not_null().alias("unreadable"))
 
@@ -183,30 +185,34 @@ def _identifiers(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
 
 
 def _with_time_of_day(
-    columns: dict[str, pl.Series], schema: Schema, spare: list[pl.Series]
+    columns: dict[str, pl.Series], reader: _Reader, spare: list[pl.Series], required: Collection[str]
 ) -> dict[str, pl.Series]:
     """A file may split date and time in two columns, or join them, whichever way the schema has them."""
-    time, clock = schema.name(Role.TIME), schema.name(Role.TIME_OF_DAY)
-    if time is None or columns[time].dtype != pl.Datetime:
+    time, clock = reader.schema.name(Role.TIME), reader.schema.name(Role.TIME_OF_DAY)
+    if time is None or time not in reader.cells or columns[time].dtype != pl.Datetime or not (clock or spare):
         return {}
     moments = columns[time]
-    if clock and columns[clock].null_count() < len(moments):
+    if clock and clock in reader.cells:
         return {time: dates.at_time_of_day(moments, columns[clock])}
-    if not (clock or spare):
-        return {}
-    if not dates.all_at_midnight(moments):
+    if not _days_only(reader.cells[time], moments):
         return {clock: moments.dt.time()} if clock else {}
     clocks = [cells for cells in spare if dates.looks_like_times_of_day(cells)]
-    if clock or len(clocks) != 1:
-        return {}
-    return {time: dates.at_time_of_day(moments, dates.parse_times_of_day(clocks[0]))}
+    if len(clocks) == 1:
+        times = dates.parse_times_of_day(clocks[0])
+        return {time: dates.at_time_of_day(moments, times)} | ({clock: times} if clock else {})
+    if clock in required:
+        raise InputError(f"Missing column '{clock}'. Add it, or give '{time}' its hours and minutes.")
+    return {}
 
 
-def _check_present(
-    frame: pl.DataFrame, absent: list[str], columns: dict[str, pl.Series], schema: Schema
-) -> None:
-    clock = schema.name(Role.TIME_OF_DAY)
-    missing = [name for name in absent if name != clock or columns[name].null_count() == frame.height]
+def _days_only(cells: pl.Series, moments: pl.Series) -> bool:
+    """One or two payments may really have been made at midnight, if their cells say so."""
+    if not (moments.count() and dates.all_at_midnight(moments)):
+        return False
+    return moments.count() > 2 or not as_text(cells).str.contains(":").any()
+
+
+def _check_present(frame: pl.DataFrame, missing: list[str]) -> None:
     if missing:
         shown = ", ".join(frame.columns[:15]) + (", …" if frame.width > 15 else "")
         names = ", ".join(f"'{name}'" for name in missing)

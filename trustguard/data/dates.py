@@ -241,9 +241,10 @@ def looks_like_times_of_day(cells: pl.Series) -> bool:
 
 
 def at_time_of_day(dates: pl.Series, times: pl.Series) -> pl.Series:
-    """A date with no time beside it stays as it is."""
+    """A blank time is not midnight: the moment is then unknown, unless the date has hours of its own."""
     midnight = dates.dt.epoch("us") // _DAY * _DAY
-    return (midnight + times.cast(pl.Int64) // 1000).cast(MOMENT).fill_null(dates)
+    with_hours = dates.set((dates.dt.epoch("us") == midnight).fill_null(False), None)
+    return (midnight + times.cast(pl.Int64) // 1000).cast(MOMENT).fill_null(with_hours)
 
 
 def all_at_midnight(dates: pl.Series) -> bool:

@@ -125,9 +125,8 @@ def _regularity(rows: list[list[str]]) -> tuple[int, int]:
 def _parsed(block: bytes, dialect: _Dialect) -> pl.DataFrame:
     """Decimal columns are parsed in place unless a cell objects; ragged rows take the slow, patient way."""
     as_text = dict.fromkeys(dialect.names, pl.String)
-    for schema in (
-        [] if dialect.spaced_quotes else [as_text | dict.fromkeys(dialect.decimals, pl.Float64), as_text]
-    ):
+    typed = {name: pl.Float64 if name in dialect.decimals else pl.String for name in dialect.names}
+    for schema in [] if dialect.spaced_quotes else [pl.Schema(typed), pl.Schema(as_text)]:
         try:
             return pl.read_csv(block, has_header=False, separator=dialect.separator, schema=schema)
         except pl.exceptions.PolarsError:

@@ -131,11 +131,15 @@ def as_frame(table: Table) -> pl.DataFrame:
     if isinstance(table, Mapping):
         return as_frame([table])
     if isinstance(table, Sequence) and all(isinstance(row, Mapping) for row in table):
-        names = dict.fromkeys(name for row in table for name in row)
-        return pl.DataFrame([_series(str(name), [row.get(name) for row in table]) for name in names])
+        return _from_rows(table)
     if type(table).__module__.startswith("pandas"):
         return _from_pandas(table)
     raise InputError(f"A {type(table).__name__} is not a table. Pass a data frame, a path or rows as dicts.")
+
+
+def _from_rows(rows: Sequence[Any]) -> pl.DataFrame:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pl.DataFrame([_series(str(name), [row.get(name) for row in rows]) for name in names])
 
 
 def _series(name: str, cells: list[Any]) -> pl.Series:

@@ -25,9 +25,8 @@ def text_blocks(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
         raise InputError(_LONG_LINE)
     wide = start[:400].count(b"\0") * 10 > len(start[:400])
     if wide or b"\n" not in start.rstrip():
-        stream = _with_line_feeds(
-            _decoded(b"".join(_pieces(stream, packed_bytes)), _WIDE if wide else _NARROW)
-        )
+        whole = b"".join(_pieces(stream, packed_bytes))
+        stream = _with_line_feeds(_decoded(whole, _WIDE if wide else _NARROW))
         packed_bytes = max(packed_bytes, len(stream.getbuffer()))
     for block in _pieces(stream, packed_bytes):
         whole_rows = block + _rest_of_row(block, stream)

@@ -94,10 +94,9 @@ def identifier_text(cells: pl.Series) -> pl.Series:
 
 def _all_plain(text: pl.Series) -> bool:
     plain = pl.first().str.contains(r"^[0-9A-Za-z][0-9A-Za-z_-]*[0-9]$").all()
-    engine = (
-        "streaming" if len(text) > 100_000 else "in-memory"
-    )  # Streaming shares one column among the cores.
-    return text.to_frame().lazy().select(plain).collect(engine=engine).item()
+    query = text.to_frame().lazy().select(plain)
+    # Streaming shares one long column among the cores.
+    return query.collect(engine="streaming" if len(text) > 100_000 else "in-memory").item()
 
 
 def parse_labels(cells: pl.Series) -> tuple[pl.Series, pl.Series]:

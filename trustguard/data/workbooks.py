@@ -1,6 +1,7 @@
 """Excel workbooks: the sheet that holds the table, wherever it is."""
 
 import io
+import logging
 import re
 import zipfile
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ _FAR_ROWS = re.compile(rb""" r=["'][A-Z]+([0-9]{5,10})""" + _FILLED)
 def read_workbook(content: bytes) -> pl.DataFrame:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
     if zipfile.is_zipfile(io.BytesIO(content)):
         _check_size(content)
     try:

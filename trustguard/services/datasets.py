@@ -65,7 +65,7 @@ def correct_dataset(
     if changed:
         cells = dataset.scan().select(pl.selectors.by_name(changed, require_all=False)).collect()
         schema = with_roles(schema, cells, changed)
-    renamed = dataset.name if name is None else _free_name(context, name, besides=dataset.id)
+    renamed = dataset.name if name is None else free_name(context, name, besides=dataset.id)
     dataset = replace(dataset, name=renamed, schema=schema)
     with context.changing(
         Clearance.SCIENTIST, "dataset corrected", renamed, roles=changed, **settings
@@ -95,7 +95,7 @@ def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
 def delete_dataset(context: Context, dataset_id: str) -> None:
     """Models that were trained on it stay."""
     dataset = datasets.get(context.workspace, dataset_id)
-    if context.workspace.demo and dataset.schema.simulated:
+    if context.workspace.demo and dataset.schema.simulated and not dataset.source:
         raise InputError(
             "The demo needs its simulated dataset. Datasets in your own workspace can be deleted."
         )
@@ -116,7 +116,7 @@ def _imported(context: Context, source: Path | IO[bytes], file_name: str, progre
     schema = infer_schema(frame)
     progress(f"Storing {frame.height:,} rows", 0.55)
     stem = re.sub(rf"(?i)(\.({'|'.join(EXTENSIONS)}))+$", "", file_name) or file_name
-    dataset = datasets.write(context.workspace, _free_name(context, stem), frame, schema)
+    dataset = datasets.write(context.workspace, free_name(context, stem), frame, schema)
     try:
         with context.changing(
             Clearance.SCIENTIST, "dataset imported", dataset.name, rows=dataset.rows
@@ -128,7 +128,7 @@ def _imported(context: Context, source: Path | IO[bytes], file_name: str, progre
     return dataset
 
 
-def _free_name(context: Context, wanted: str, *, besides: str = "") -> str:
+def free_name(context: Context, wanted: str, *, besides: str = "") -> str:
     name = " ".join(wanted.split())[:_LONGEST_NAME]
     if not name:
         raise InputError("The dataset needs a name. Type one.")

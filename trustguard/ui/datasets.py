@@ -87,31 +87,34 @@ def show_needs() -> None:
         )
 
 
-def choose_dataset(context: Context, stored: list[Dataset]) -> Dataset:
+def choose_dataset(stored: list[Dataset]) -> Dataset:
+    """One choice for every page that works on a dataset."""
     by_id = {dataset.id: dataset for dataset in stored}
-    names = {dataset.name: dataset.id for dataset in stored}
     current = by_id.get(st.session_state.get(CHOSEN, ""), stored[0])
     key = f"choose_{current.id}_{current.name}"
     st.selectbox(
         "Dataset",
-        names,
-        list(names).index(current.name),
+        by_id,
+        list(by_id).index(current.id),
+        format_func=lambda dataset_id: by_id[dataset_id].name,
         key=key,
-        on_change=lambda: st.session_state.update({CHOSEN: names[st.session_state[key]]}),
+        on_change=lambda: st.session_state.update({CHOSEN: st.session_state[key]}),
         label_visibility="collapsed",
         width=340,
     )
     if current.schema.simulated:
         simulated_badge()
-    if not context.workspace.demo:
-        with st.popover("Delete", icon=":material/delete:", key=f"delete_{current.id}"):
-            st.markdown(f"Delete the {current.rows:,} rows of **{plain(current.name)}**?")
-            st.caption("Your own file, the models trained on it and their account history stay.")
-            if st.button("Delete for good", type="primary"):
-                with attempt():
-                    delete_dataset(context, current.id)
-                    st.rerun()
     return current
+
+
+def offer_deletion(context: Context, dataset: Dataset) -> None:
+    with st.popover("Delete", icon=":material/delete:", key=f"delete_{dataset.id}"):
+        st.markdown(f"Delete the {dataset.rows:,} rows of **{plain(dataset.name)}**?")
+        st.caption("Your own file, the models trained on it and their account history stay.")
+        if st.button("Delete for good", type="primary"):
+            with attempt():
+                delete_dataset(context, dataset.id)
+                st.rerun()
 
 
 def show_findings(context: Context, dataset: Dataset, inspection: Inspection) -> None:
