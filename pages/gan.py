@@ -2,8 +2,9 @@ from trustguard.balancing.gan.recipes import gan_recipe
 from trustguard.services.gan import gan_job
 from trustguard.services.jobs import list_jobs
 from trustguard.ui.access import visit
+from trustguard.ui.datasets import choose_dataset
 from trustguard.ui.gan import choose_gan_run, offer_start, show_introduction, show_run
-from trustguard.ui.training import choose_training_set, show_no_dataset
+from trustguard.ui.training import show_no_dataset
 from trustguard.ui.widgets import title_bar
 from trustguard.workspace import datasets
 
@@ -12,7 +13,7 @@ stored, runs = datasets.listed(context.workspace), list_jobs(context, gan_job, l
 recipe = gan_recipe()
 with title_bar("GAN"):
     if stored:
-        recipe = offer_start(context, choose_training_set(stored), busy=any(run.running for run in runs))
+        recipe = offer_start(context, choose_dataset(stored), busy=any(run.running for run in runs))
 
 if not stored:
     show_no_dataset()

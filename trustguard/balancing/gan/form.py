@@ -1,5 +1,6 @@
 """Transactions of any schema as a matrix of free numbers, and such numbers as valid transactions."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from trustguard.features.timeline import Ints
 
 _LEARNT_ROLES = (*INPUT_ROLES, Role.TIME, Role.BIRTH_DATE, Role.LABEL_DATE)
 _MOST_TYPES_IN_PATTERNS = 40
-_INDIVIDUAL_SHARE = 0.5
+_COMBINATIONS_FOR_A_ROW = 20
 
 
 def learnt_part(schema: Schema) -> Schema:
@@ -43,7 +44,8 @@ def distinct_frauds(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
 
 def _individual(rows: pl.DataFrame) -> bool:
     """Where a few categories are all there is, equal rows are no duplicates and a match is no copy."""
-    return rows.n_unique() >= _INDIVIDUAL_SHARE * rows.height if rows.height else True
+    combinations = math.prod(cells.n_unique() for cells in rows)
+    return combinations > _COMBINATIONS_FOR_A_ROW * rows.height or 2 * rows.n_unique() >= rows.height
 
 
 class RowForm:
