@@ -9,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy.dialects import postgresql
 
+import trustguard.desk.tables
 import trustguard.workspace
 from trustguard.errors import InputError
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed, owner_context

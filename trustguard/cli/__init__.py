@@ -7,6 +7,7 @@ import typer
 
 from trustguard.cli import modelling
 from trustguard.cli.app import app
+from trustguard.cli.audit import audit, backup, restore
 from trustguard.cli.gan import gan
 from trustguard.cli.regulations import regulations
 from trustguard.cli.report import report
@@ -21,6 +22,9 @@ commands.command()(modelling.explain)
 commands.command()(report)
 commands.command()(gan)
 commands.add_typer(regulations, name="regulations")
+commands.add_typer(audit, name="audit")
+commands.command()(backup)
+commands.command()(restore)
 
 
 @commands.callback()

@@ -41,7 +41,7 @@ class Payment:
 
     @property
     def cash(self) -> bool:
-        return self._type_is("cash(?! ?back)|atm|withdrawal")
+        return is_cash(str(self._cell(Role.TYPE) or ""))
 
     @property
     def transfer(self) -> bool:
@@ -62,6 +62,10 @@ class Payment:
 
     def _type_is(self, pattern: str) -> bool:
         return _mentions(str(self._cell(Role.TYPE) or ""), pattern)
+
+
+def is_cash(kind: str) -> bool:
+    return _mentions(kind, "cash(?! ?back)|atm|withdrawal")
 
 
 def _mentions(name: str, pattern: str) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from trustguard.data.reading import as_frame
 from trustguard.errors import InputError
@@ -28,8 +29,14 @@ def explain_row(model: Bundle, batch: Batch, index: int) -> Explanation:
     if batch.read.unreadable[index]:
         raise InputError(f"Row {index + 1:,} cannot be scored: {batch.read.problems[index]}")
     row = batch.transactions.rows(np.array([index]))
+    return explain_values(model, row, model.features.values(row), batch.read.frame.row(index, named=True))
+
+
+def explain_values(
+    model: Bundle, row: pl.DataFrame, table: pl.DataFrame, transaction: dict[str, Any]
+) -> Explanation:
+    """From a conformed row and its feature values, which may have been stored when it was scored."""
     schema, features = model.schema, model.features.features
-    table = model.features.values(row)
     values, matrix = table.row(0, named=True), model.features.matrix(table)
     probability, attribution = float(model.probability(matrix)[0]), model.attribution(matrix)
     effects = list(zip(attribution.values[0].tolist(), features, strict=True))
@@ -60,7 +67,7 @@ def explain_row(model: Bundle, batch: Batch, index: int) -> Explanation:
         reassurances=reassurances,
         problems=tuple(noticed.split(SEPARATOR)) if noticed else (),
         history_rows=int(row[EARLIER_ROWS][0]) if model.uses_history else None,
-        transaction=batch.read.frame.row(index, named=True),
+        transaction=transaction,
         schema=schema,
         model_version=model.version,
     )

@@ -27,12 +27,20 @@ def score(model: Bundle, table: Any, *, history: Any = None, progress: Progress 
     """
     progress("Reading")
     frame = as_frame(table)
-    batch = Batch.of(model, frame, history)
+    return with_results(frame, score_batch(model, Batch.of(model, frame, history), progress))
+
+
+def score_batch(model: Bundle, batch: Batch, progress: Progress = silent) -> pl.DataFrame:
+    """The result columns alone, for a caller that has further use for the prepared batch."""
     parts = []
     for rows, chunk in batch.transactions.chunks():
-        progress("Scoring", rows[0] / frame.height)
+        progress("Scoring", rows[0] / batch.read.frame.height)
         parts.append(_results(model, chunk, batch.read.unreadable[rows], batch.read.problems[rows]))
-    return frame.drop(RESULT_COLUMNS, strict=False).hstack(pl.concat(parts))
+    return pl.concat(parts)
+
+
+def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    return frame.drop(RESULT_COLUMNS, strict=False).hstack(results)
 
 
 def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: pl.Series) -> pl.DataFrame:

@@ -10,13 +10,16 @@ from trustguard.data.conform import conform
 from trustguard.data.reading import read_table
 from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import table_bytes
+from trustguard.desk.screening import Scored
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle, load_bundle
 from trustguard.models.evaluation import Figures, evaluate
 from trustguard.models.tiers import Tier
+from trustguard.scoring.batch import Batch as Prepared
 from trustguard.scoring.explanations import explain
 from trustguard.scoring.results import Explanation
-from trustguard.scoring.scores import RESULT_COLUMNS, score
+from trustguard.scoring.scores import RESULT_COLUMNS, score_batch, with_results
+from trustguard.services.alerts import file_alerts, files_alerts
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import history_for, record_transactions
 from trustguard.services.jobs import Run, start_job
@@ -34,6 +37,16 @@ SAMPLE_ROWS = 5_000
 
 
 @dataclass(frozen=True)
+class Filed:
+    """What became of a file's alerts, the rules' included."""
+
+    new: int
+    quietened: int
+    repeated: int
+    rules_not_applied: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Summary:
     rows: int
     tiers: dict[Tier, int]
@@ -46,6 +59,7 @@ class Summary:
     labelled_frauds: int
     added: int = 0
     """Transactions that were new to the ledger."""
+    queue: Filed | None = None
 
     @property
     def alerts(self) -> int:
@@ -81,6 +95,10 @@ class Batch:
             rows["label"], rows[PROBABILITY], threshold, amounts=amounts, legit_weight=legit_weight
         )
 
+    def scored_rows(self) -> pl.DataFrame:
+        """Conformed, without those that could not be read."""
+        return self._scan(ROWS).drop_nulls(PROBABILITY).drop(NUMBER, *RESULT_COLUMNS).collect()
+
     def export(self, suffix: str) -> bytes:
         return table_bytes(self._scan(RESULTS).collect(), suffix)
 
@@ -111,7 +129,7 @@ _SUMMARY = TypeAdapter(Summary)
 
 
 def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, record: bool = True) -> Job:
-    """With `record`, the file's transactions and labels join the history of the model's source."""
+    """With `record`, the file joins the history of the model's source, and its alerts are filed."""
     files = {UPLOAD: content, MODEL: scorer.bundle.to_bytes()}
     settings = {"name": name, "model": scorer.name, "source": scorer.source, "record": record}
     return start_job(
@@ -124,11 +142,15 @@ def batch_job(run: Run, *, name: str, model: str, source: str, record: bool) -> 
     run.progress("Opening the file")
     bundle, frame = load_bundle(run.folder / MODEL), read_table(run.folder / UPLOAD, name=name)
     (run.folder / UPLOAD).unlink()
-    summary = _scored(run, bundle, frame, source)
-    if not (record and bundle.uses_history):
+    scored, summary = _scored(run, bundle, frame, source)
+    if not (record and files_alerts(run.context, bundle)):
         return summary
     run.progress("Adding to account history")
-    return replace(summary, added=record_transactions(run.context, source, frame, bundle.schema).transactions)
+    added = record_transactions(run.context, source, frame, bundle.schema).transactions
+    run.progress("Filing the alerts")
+    filing = file_alerts(run.context, scored)
+    filed = Filed(filing.filed, filing.quietened, filing.repeated, filing.not_applied)
+    return replace(summary, added=added, queue=filed)
 
 
 def sample_rows(context: Context, scorer: Scorer) -> pl.DataFrame:
@@ -144,19 +166,21 @@ def template(bundle: Bundle) -> pl.DataFrame:
     return pl.DataFrame([typical_row(bundle)])
 
 
-def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> Summary:
+def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> tuple[Scored, Summary]:
     schema, history = bundle.schema, None
     rows = conform(frame, schema, required=[column.name for column in bundle.inputs]).frame
     if bundle.uses_history:
         run.progress("Finding account history")
         history = history_for(run.context, source, rows, schema)
-    results = score(bundle, frame, history=history, progress=run.progress)
+    run.progress("Reading")
+    prepared = Prepared.of(bundle, frame, history)
+    results = score_batch(bundle, prepared, run.progress)
 
     run.progress("Saving the results")
     kept = rows.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
     scored = kept.with_columns(results.select(RESULT_COLUMNS)).with_row_index(NUMBER, offset=1)
-    _save(run.folder, results, scored, history)
-    return _summary(scored, bundle)
+    _save(run.folder, with_results(frame, results), scored, history)
+    return Scored(source, bundle, prepared, results), _summary(scored, bundle)
 
 
 def _save(folder: Path, results: pl.DataFrame, scored: pl.DataFrame, history: pl.DataFrame | None) -> None:

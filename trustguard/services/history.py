@@ -7,7 +7,7 @@ from trustguard.data.schema import Role, Schema
 from trustguard.features.history import supports_history
 from trustguard.progress import Progress, silent
 from trustguard.services.context import Clearance, Context
-from trustguard.workspace import ledger
+from trustguard.workspace import labels, ledger
 from trustguard.workspace.folder import Workspace, demo_workspace
 
 CONTENT = (Role.TIME, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
@@ -36,7 +36,7 @@ def record_transactions(
 
 def records(context: Context, schema: Schema) -> bool:
     """What a model of simulated data scores outside the demo may be real or not, so no ledger takes it."""
-    return supports_history(schema) and _keeper(context, schema) == context.workspace
+    return schema.has(Role.TIME) and _keeper(context, schema) == context.workspace
 
 
 def history_for(context: Context, source: str, frame: pl.DataFrame, schema: Schema) -> pl.DataFrame | None:
@@ -51,6 +51,7 @@ def forget_source(context: Context, source: str) -> None:
         context.changing(Clearance.ADMIN, "history forgotten", source) as connection,
     ):
         connection.execute(deletion)
+        connection.execute(labels.table.delete().where(labels.table.c.source == source))
 
 
 def _keeper(context: Context, schema: Schema) -> Workspace:

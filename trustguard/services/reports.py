@@ -37,7 +37,7 @@ def write_report(
     context.require(Clearance.ANALYST)
     settings = load_settings()
     writer = _llm_writer(context, settings) if (settings.llm_writer if llm is None else llm) else None
-    return build_report(case, library(context), cash_threshold=_cash(settings), llm=writer, progress=progress)
+    return build_report(case, library(context), cash_threshold=cash_threshold(settings), llm=writer, progress=progress)
 
 
 def may_use_llm(context: Context) -> bool:
@@ -54,7 +54,7 @@ def _llm_writer(context: Context, settings: Settings) -> LlmWriter:
         )
 
 
-def _cash(settings: Settings) -> CashThreshold | None:
+def cash_threshold(settings: Settings) -> CashThreshold | None:
     if settings.ctr_threshold is None:
         return None
     if settings.ctr_threshold_date is None:

@@ -64,7 +64,7 @@ def browse(dataset: Dataset, bundle: Bundle, *, first: int = 1, frauds_only: boo
         spellings = dataset.scan().select(pl.col(label).unique()).collect().to_series()
         rows = rows.filter(pl.col(label).is_in(spellings.filter(parse_labels(spellings)[0] == 1).implode()))
     found = rows.head(BROWSED_ROWS).collect()
-    return _as_model_reads(found, dataset, bundle).with_columns(found[NUMBER])
+    return as_model_reads(found, dataset, bundle).with_columns(found[NUMBER])
 
 
 def dataset_row(dataset: Dataset, number: int, bundle: Bundle) -> Example:
@@ -118,10 +118,10 @@ def _fits(dataset: Dataset, bundle: Bundle) -> bool:
 
 
 def _rows(dataset: Dataset, start: int, count: int, bundle: Bundle) -> pl.DataFrame:
-    return _as_model_reads(dataset.scan().slice(start, count).collect(), dataset, bundle)
+    return as_model_reads(dataset.scan().slice(start, count).collect(), dataset, bundle)
 
 
-def _as_model_reads(rows: pl.DataFrame, dataset: Dataset, bundle: Bundle) -> pl.DataFrame:
+def as_model_reads(rows: pl.DataFrame, dataset: Dataset, bundle: Bundle) -> pl.DataFrame:
     """The dataset's own schema goes first, since it knows how its dates and numbers are written."""
     stored = conform(rows, dataset.schema, required=()).frame
     if dataset.schema.has(Role.LABEL):

@@ -64,7 +64,7 @@ def start_training(
 def usual_source(context: Context, dataset: Dataset) -> str:
     """A model of the same dataset is for the same traffic, and so keeps its account history."""
     kin = (model.source for model in registry.listed(context.workspace) if model.dataset_id == dataset.id)
-    return next(kin, dataset.name)
+    return dataset.source or next(kin, dataset.name)
 
 
 def train_job(
@@ -93,7 +93,8 @@ def train_job(
         twin = train_without_balances(bundle, frame, test, progress)
         reviews.write(staged, review, reviews.Summary(tested_on.name, True, tested_on.schema.simulated, twin))
         finished.append((bundle, staged))
-    if any(bundle.uses_history for bundle, _ in finished):
+    # A copy of the ledger must not flow back into it: its presumed labels would pass for facts.
+    if source != dataset.source and any(bundle.uses_history for bundle, _ in finished):
         seed_source(run.context, source, frame, dataset.schema, progress=run.progress)
 
     run.progress("Keeping the model")

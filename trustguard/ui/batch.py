@@ -8,10 +8,12 @@ import polars as pl
 import streamlit as st
 
 from trustguard.data.display import masked, money
+from trustguard.data.profile import SAMPLE_LIKE_RATE
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import EXCEL_ROWS, table_bytes
 from trustguard.models.tiers import Tier
+from trustguard.services.alerts import files_alerts
 from trustguard.services.batches import (
     PROBABILITY,
     Batch,
@@ -21,7 +23,6 @@ from trustguard.services.batches import (
     template,
 )
 from trustguard.services.context import Context
-from trustguard.services.history import records
 from trustguard.services.jobs import delete_job
 from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import NUMBER
@@ -30,11 +31,10 @@ from trustguard.ui.measures import show_figures
 from trustguard.ui.rows import pick_from, row_table
 from trustguard.ui.theme import TIER_COLOURS
 from trustguard.ui.verdict import chance, show_verdict, show_waterfall
-from trustguard.ui.widgets import attempt, page_link, plain
+from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.jobs import Job
 
 UPLOADS = "batch_uploads"
-SAMPLE_LIKE_RATE = 0.05
 DOWNLOAD = ":material/download:"
 
 
@@ -53,9 +53,8 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
             lambda: table_bytes(sample_rows(context, scorer), "csv"),
         )
         _offer("Template", "template.csv", lambda: table_bytes(template(bundle), "csv"))
-        record = bundle.uses_history and records(context, bundle.schema)
-        record = record and st.checkbox(
-            "Add the file to account history",
+        record = files_alerts(context, bundle) and st.checkbox(
+            "File its alerts and add it to account history",
             value=True,
             help="Later scores then know these transactions and labels. Turn it off for trial rows.",
         )
@@ -67,7 +66,7 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
             scorer,
             "sample.parquet",
             table_bytes(sample_rows(context, scorer), "parquet"),
-            record=False,
+            record=record and context.workspace.demo,  # Elsewhere it is training data, not traffic.
         )
     if upload or tried:
         st.session_state[UPLOADS] += 1  # A new, empty uploader lets go of the file.
@@ -152,7 +151,7 @@ def show_rows(batch: Batch, *, doubtful: bool = False) -> None:
                 f"**Row {number:,}** :gray[{plain(_parties(explanation.transaction, explanation.schema))} ]",
                 width="stretch",
             )
-            page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
+            st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
         show_verdict(explanation)
         show_waterfall(explanation, key="row_waterfall", height=340)
 

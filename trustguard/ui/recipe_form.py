@@ -75,7 +75,7 @@ def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) ->
             format_func=lambda key: others.get(key, "A fifth of this dataset"),
             **keyed("test"),
         )
-        source = _source(context, dataset, keyed) if changes["history"] else dataset.name
+        source = _source(context, dataset, keyed) if changes["history"] else usual_source(context, dataset)
     recipes = [
         recipe_named(name, model=family, hyperparameters=_hyperparameters(name, family, keyed), **changes)
         for family in families
@@ -199,7 +199,8 @@ def _hyperparameters(recipe: str, family: str, keyed: _Keys) -> dict[str, float]
                 type(spec.default),
             )
             if number is int and (spec.lowest, spec.highest) == (0, 1):
-                chosen[name] = float(place.checkbox(spec.label, bool(usual[name]), **key))
+                label = spec.label.partition(" (1)")[0]
+                chosen[name] = float(place.checkbox(label, bool(usual[name]), **key))
             else:
                 bounds = number(spec.lowest), number(spec.highest)
                 style = "%d" if number is int else "%g"

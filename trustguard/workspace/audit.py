@@ -40,6 +40,20 @@ class Entry:
         return hashlib.sha256(json.dumps([*facts, self.details]).encode()).hexdigest()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    words: str = ""
+    """Each must be somewhere in the actor, action, subject or details."""
+    since: datetime | None = None
+    before: datetime | None = None
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        text = table.c.actor + " " + table.c.action + " " + table.c.subject + " " + table.c.details
+        found = [text.icontains(word, autoescape=True) for word in self.words.replace("\0", "").split()[:20]]
+        found += [table.c.at >= self.since] if self.since else []
+        return found + ([table.c.at < self.before] if self.before else [])
+
+
 def append(
     connection: sa.Connection, actor: str, action: str, subject: str, details: Mapping[str, object]
 ) -> None:
@@ -52,9 +66,23 @@ def append(
 
 def latest(workspace: Workspace, limit: int = 20) -> list[Entry]:
     """Newest first."""
-    return [
-        Entry(**row) for row in workspace.rows(table.select().order_by(table.c.number.desc()).limit(limit))
-    ]
+    return found(workspace, Search(), limit=limit)
+
+
+def found(workspace: Workspace, search: Search, skip: int = 0, limit: int | None = None) -> list[Entry]:
+    """Newest first."""
+    query = table.select().where(*search.conditions()).order_by(table.c.number.desc())
+    return [Entry(**row) for row in workspace.rows(query.offset(skip).limit(limit))]
+
+
+def count(workspace: Workspace, search: Search) -> int:
+    query = sa.select(sa.func.count(table.c.number).label("entries")).where(*search.conditions())
+    return workspace.rows(query)[0]["entries"]
+
+
+def hash_of(workspace: Workspace, number: int) -> str | None:
+    with workspace.reading() as connection:
+        return connection.scalar(sa.select(table.c.hash).where(table.c.number == number))
 
 
 def first_break(workspace: Workspace) -> int | None:

@@ -27,6 +27,7 @@ table = sa.Table(
     sa.Column("schema", sa.JSON, nullable=False),
     sa.Column("rows", sa.BigInteger, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
+    sa.Column("source", sa.Text),
 )
 
 
@@ -38,6 +39,8 @@ class Dataset:
     rows: int
     created_at: datetime
     path: Path
+    source: str | None = None
+    """The ledger source that it is a copy of, if it was not imported."""
 
     def scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.path, glob=False)
@@ -46,10 +49,12 @@ class Dataset:
         return self.scan().collect()
 
 
-def write(workspace: Workspace, name: str, frame: pl.DataFrame, schema: Schema) -> Dataset:
+def write(
+    workspace: Workspace, name: str, frame: pl.DataFrame, schema: Schema, *, source: str | None = None
+) -> Dataset:
     """Write the file. The dataset exists once `add` has committed its row."""
     key = new_id()
-    dataset = Dataset(key, name, schema, frame.height, now(), _path(workspace, key))
+    dataset = Dataset(key, name, schema, frame.height, now(), _path(workspace, key), source)
     with replacing(dataset.path) as scratch:
         frame.write_parquet(scratch, compression="lz4", row_group_size=ROW_GROUP)
     return dataset

@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.values import identifier_text
+from trustguard.workspace import labels
 from trustguard.workspace.database import insertion, new_id, now
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.overlap import ENTRY, IDENTITY, stored_entries
@@ -52,13 +53,13 @@ class Addition:
 @contextmanager
 def adding(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schema) -> Iterator[Addition]:
     """Prepare the rows that the source lacks. Commit inside the block, while other writers wait."""
-    with _sole_writer(workspace):
-        yield _addition(workspace, source, _stored_form(rows, schema), _clock(schema))
+    with sole_writer(workspace):
+        yield _addition(workspace, source, _stored_form(rows, schema), clock_of(schema))
 
 
 def history(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schema) -> pl.DataFrame | None:
     """Every transaction made by one of the rows' accounts, or paid to any of their parties."""
-    segments = _segments(workspace, source, _clock(schema))
+    segments = _segments(workspace, source, clock_of(schema))
     if not segments:
         return None
     accounts, counterparties = (_parties(rows, schema, role) for role in PARTIES)
@@ -70,7 +71,35 @@ def history(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schem
         for role, names in wanted.items()
     ]
     stored = _latest(found).sort(Role.TIME.value, ENTRY).collect()
+    told = labels.given(workspace, source, clock_of(schema), wanted[Role.COUNTERPARTY])
+    stored = labels.laid_over(stored, told) if told.height else stored
     return stored.select(_restored(stored, column) for column in _kept(schema))
+
+
+def everything(
+    workspace: Workspace, source: str, schema: Schema, *, since: float | None = None
+) -> pl.DataFrame | None:
+    """The source in time order, or its part after `since`, with the ORIGIN of each later label."""
+    rows = _whole(workspace, source, schema)
+    if rows is None:
+        return None
+    time = pl.col(Role.TIME.value)
+    stored = (rows if since is None else rows.filter(time.to_physical() > since)).sort(time, ENTRY).collect()
+    stored = labels.laid_over(stored, labels.given(workspace, source, clock_of(schema)))
+    return stored.select(*(_restored(stored, column) for column in _kept(schema)), labels.ORIGIN)
+
+
+def latest_time(workspace: Workspace, source: str, schema: Schema) -> float | None:
+    """A date's microseconds, or ticks."""
+    latest = pl.col(Role.TIME.value).max().to_physical()
+    segments = _segments(workspace, source, clock_of(schema))
+    times = [segment.scan(workspace, Role.ACCOUNT).select(latest).collect().item() for segment in segments]
+    return max(times, default=None)
+
+
+def _whole(workspace: Workspace, source: str, schema: Schema) -> pl.LazyFrame | None:
+    segments = _segments(workspace, source, clock_of(schema))
+    return _latest([segment.scan(workspace, Role.ACCOUNT) for segment in segments]) if segments else None
 
 
 def sources(workspace: Workspace) -> list[Source]:
@@ -85,13 +114,13 @@ def sources(workspace: Workspace) -> list[Source]:
 @contextmanager
 def forgetting(workspace: Workspace, source: str) -> Iterator[sa.Delete]:
     """Commit the statement inside the block; the source's files are then deleted."""
-    with _sole_writer(workspace):
+    with sole_writer(workspace):
         yield table.delete().where(table.c.source == source)
         _sweep(workspace, older_than=0)
 
 
 @contextmanager
-def _sole_writer(workspace: Workspace) -> Iterator[None]:
+def sole_writer(workspace: Workspace) -> Iterator[None]:
     with FileLock(workspace.folder / "ledger.lock"):
         _sweep(workspace, older_than=SECONDS_FOR_READERS)
         yield
@@ -168,9 +197,8 @@ def _segments(workspace: Workspace, source: str, clock: str) -> list[Segment]:
     return [Segment(**row) for row in workspace.rows(query)]
 
 
-def _clock(schema: Schema) -> str:
-    dated = any(column.role is Role.TIME and column.kind is Kind.DATETIME for column in schema.columns)
-    return "dates" if dated else f"ticks of {schema.seconds_per_tick:g} s"
+def clock_of(schema: Schema) -> str:
+    return "dates" if labels.has_dates(schema) else f"ticks of {schema.seconds_per_tick:g} s"
 
 
 def _kept(schema: Schema) -> list[Column]:

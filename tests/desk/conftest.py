@@ -1,0 +1,86 @@
+"""A desk on dated traffic with ids and card numbers. Every test gets its database from `workspace`."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+from trustguard.data.schema import Column, Kind, Role
+from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.desk.queue import Search, View
+from trustguard.models.training import train
+from trustguard.services import cases, queue
+from trustguard.services.alerts import file_alerts, scored_with_history
+from trustguard.services.context import OWNER, Actor, Clearance, Context
+from trustguard.services.history import record_transactions, seed_source
+from trustguard.services.scorers import Scorer, list_scorers
+from trustguard.workspace import registry
+from trustguard.workspace.folder import own_workspace
+
+SOURCE = "wallets"
+PAST_ROWS, NEW_ROWS = 10_000, 2_000
+
+
+@pytest.fixture
+def workspace(home):
+    return own_workspace()
+
+
+@pytest.fixture(scope="session")
+def traffic():
+    """A month that ended ten days ago."""
+    start = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(41)
+    return simulate(PAST_ROWS + NEW_ROWS, seed=3).with_columns(
+        step=start + pl.duration(hours="step", seconds=pl.int_range(pl.len()) % 3600),
+        nameOrig="400000" + pl.col("nameOrig").str.slice(1).str.zfill(10),
+        txn="T" + pl.int_range(pl.len()).cast(pl.String),
+    )
+
+
+@pytest.fixture(scope="session")
+def bundle(traffic):
+    plain = simulated_schema()
+    columns = [replace(c, kind=Kind.DATETIME) if c.role is Role.TIME else c for c in plain.columns]
+    columns.append(Column("txn", Role.ID, Kind.TEXT))
+    schema = replace(plain, columns=tuple(columns), simulated=False, seconds_per_tick=1.0)
+    return train(traffic.head(PAST_ROWS), schema=schema)
+
+
+@dataclass(frozen=True)
+class Desk:
+    context: Context
+    scorer: Scorer
+    new: pl.DataFrame
+    """Traffic that the model has not seen, without its labels."""
+
+    def person(self, name, clearance=Clearance.ANALYST):
+        return Context(Actor(name, clearance), self.context.workspace)
+
+    def score(self, frame=None):
+        frame = self.new if frame is None else frame
+        scored = scored_with_history(self.context, SOURCE, self.scorer.bundle, frame)
+        record_transactions(self.context, SOURCE, frame, self.scorer.bundle.schema)
+        return file_alerts(self.context, scored)
+
+    def cases(self, view=View.ALL, **filters):
+        return queue.find_cases(self.context, Search(view=view, **filters), size=10_000).cases
+
+    def alerts(self, case):
+        return cases.open_file(self.context, case.number).alerts
+
+
+@pytest.fixture
+def desk(workspace, traffic, bundle):
+    context = Context(OWNER, workspace)
+    seed_source(context, SOURCE, traffic.head(PAST_ROWS), bundle.schema)
+    model = registry.write(workspace, "Wallets", bundle.to_bytes(), source=SOURCE)
+    with workspace.writing() as connection:
+        registry.promote(connection, registry.add(connection, model).id, actor="test")
+    return Desk(context, list_scorers(context)[0], traffic.tail(NEW_ROWS).drop("isFraud"))
+
+
+@pytest.fixture
+def busy(desk):
+    desk.score()
+    return desk

@@ -1,0 +1,155 @@
+from dataclasses import replace
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+import sqlalchemy as sa
+
+from trustguard.desk.cases import Outcome, State
+from trustguard.desk.casework import Stale
+from trustguard.desk.policy import Policy
+from trustguard.desk.queue import View
+from trustguard.errors import InputError
+from trustguard.reports.formats import report_bytes
+from trustguard.scoring.explanations import explain
+from trustguard.services import cases, queue
+from trustguard.services.alerts import open_case
+from trustguard.services.history import forget_source, history_for
+from trustguard.workspace import audit
+
+
+def test_take_next_hands_out_the_largest_free_loss_and_skips_escalated_cases(busy):
+    first, second, third, *rest = busy.cases()
+    cases.escalate(busy.context, [second], "Staff may be involved")
+    taken = [cases.take_next(busy.person(name)) for name in ("a", "b")]
+    assert [(case.number, case.assignee) for case in taken] == [(first.number, "a"), (third.number, "b")]
+    cases.assign(busy.context, rest, "c")
+    assert cases.take_next(busy.context) is None
+    assert queue.overview(busy.context).people == ["owner", "a", "b", "c"]
+
+
+def test_a_stale_edit_is_refused_with_who_got_there_first(busy):
+    untouched, seen = busy.cases()[:2]
+    cases.close(busy.person("Sana"), [seen], Outcome.FRAUD, "Customer denies it")
+    with pytest.raises(
+        Stale, match=r"changed while you had it open: Sana closed it as fraud\. Nothing was saved"
+    ):
+        cases.close(busy.person("Omar"), [untouched, seen], Outcome.LEGITIMATE, "Looks fine")
+    assert [(case.number, case.outcome) for case in busy.cases(View.CLOSED)] == [(seen.number, Outcome.FRAUD)]
+    assert "Omar" not in {entry.actor for entry in audit.latest(busy.context.workspace)}
+
+
+def test_a_case_cannot_be_closed_over_an_alert_that_its_analyst_never_saw(busy):
+    seen = busy.cases()[0]
+    busy.score(busy.new.with_columns(txn=pl.col("txn") + "b").filter(nameOrig=seen.account))
+    with pytest.raises(Stale, match="a new alert joined it"):
+        cases.close(busy.context, [seen], Outcome.LEGITIMATE, "Looks fine")
+
+
+def test_a_decision_and_its_audit_entry_commit_together(busy, monkeypatch):
+    monkeypatch.setattr(
+        audit, "append", lambda connection, *_: connection.execute(sa.text("no such statement"))
+    )
+    with pytest.raises(sa.exc.DBAPIError):
+        cases.close(busy.context, busy.cases()[:1], Outcome.FRAUD, "Confirmed")
+    assert busy.cases(View.CLOSED) == [] and busy.alerts(busy.cases()[0])[0].outcome is None
+
+
+def test_the_case_agrees_with_the_decisions_on_its_transactions(busy):
+    case = next(case for case in busy.cases() if case.alerts > 1)
+    case = cases.decide(busy.context, case, busy.alerts(case)[0], Outcome.FRAUD)
+    with pytest.raises(InputError, match="exactly if one of its transactions"):
+        cases.close(busy.context, [case], Outcome.LEGITIMATE, "Fine")
+    with pytest.raises(InputError, match="reason is empty"):
+        cases.close(busy.context, [case], Outcome.FRAUD, " ")
+    case = cases.decide(busy.context, case, busy.alerts(case)[0], Outcome.LEGITIMATE)
+    cases.close(busy.context, [case], Outcome.FRAUD, "The later ones were not hers")
+    assert [alert.outcome for alert in busy.alerts(case)] == ["legitimate"] + ["fraud"] * (case.alerts - 1)
+
+
+def test_an_alert_reads_as_it_was_decided_after_its_model_and_history_are_gone(busy, monkeypatch):
+    context, bundle, case = busy.context, busy.scorer.bundle, busy.cases()[0]
+    alert = busy.alerts(case)[0]
+    row = busy.new.filter(txn=alert.transaction_id).select("txn", *(column.name for column in bundle.inputs))
+    scored = explain(bundle, row, history=history_for(context, alert.source, row, bundle.schema))
+    assert cases.explanation_of(context, alert) == scored
+    read = cases.report_on(context, case, alert)
+    (case,) = cases.close(context, [case], Outcome.FRAUD, "Confirmed")
+    forget_source(context, alert.source)
+    busy.scorer.path.unlink()
+    monkeypatch.setenv("TRUSTGUARD_CTR_THRESHOLD", "1")
+    alert = busy.alerts(case)[0]
+    assert cases.explanation_of(context, alert) == scored and alert.model_version == bundle.version
+    assert replace(cases.report_on(context, case, alert), created_at=read.created_at) == read
+    assert read.citations and case.account.encode() not in report_bytes(read, ".json")
+
+
+def test_notes_keep_no_card_number(busy):
+    case = busy.cases()[0]
+    cases.add_note(busy.context, case.number, "She lost 4111 1111 1111 1111 on Monday")
+    assert cases.open_file(busy.context, case.number).history[0].text == "She lost •••• 1111 on Monday"
+
+
+@pytest.mark.parametrize(
+    ("policy", "notice", "due"),
+    [
+        (Policy(), date(2026, 3, 2), date(2026, 3, 16)),
+        (Policy(), date(2026, 3, 7), date(2026, 3, 20)),
+        (Policy(holidays=(date(2026, 3, 23), date(2026, 3, 21))), date(2026, 3, 13), date(2026, 3, 30)),
+        (
+            Policy(business_days=("Mon", "Tue", "Wed", "Thu", "Fri", "Sat")),
+            date(2026, 3, 2),
+            date(2026, 3, 13),
+        ),
+    ],
+    ids=["Monday", "Saturday", "holidays", "six-day week"],
+)
+def test_a_dispute_is_due_ten_business_days_after_notice_even_if_the_calendar_changes(
+    busy, policy, notice, due
+):
+    cases.record_dispute(busy.context, busy.cases()[-1], notice)
+    queue.set_policy(busy.context, policy)
+    assert [case.due_on for case in busy.cases(View.DUE)] == [due]
+
+
+@pytest.mark.parametrize(("outcome", "days"), [(Outcome.FRAUD, 1), (Outcome.LEGITIMATE, 3)])
+def test_closing_a_dispute_keeps_it_due_until_the_customer_is_answered(busy, outcome, days):
+    context, today = busy.context, date.today()
+    with pytest.raises(InputError, match="future"):
+        cases.record_dispute(context, busy.cases()[0], today + timedelta(1))
+    case = cases.record_dispute(context, busy.cases()[0], today)
+    report = cases.report_on(context, case, busy.alerts(case)[0])
+    assert "section 36(2)" in {citation.provision for citation in report.citations}
+    (case,) = cases.close(context, [case], outcome, "Investigated")
+    assert busy.cases(View.DUE) == [case] and case.due_on == Policy().business_days_after(today, days)
+    case = cases.answer_customer(context, case)
+    assert busy.cases(View.DUE) == []
+    case = cases.reopen(context, case, "New evidence")
+    assert (case.state, case.due_on) == (State.OPEN, Policy().business_days_after(today, 10))
+
+
+def test_an_str_needs_a_second_person_where_there_is_one(busy):
+    first, second = busy.cases()[:2]
+    case = cases.recommend_str(busy.person("Sana"), first, "Funds passed straight on")
+    assert busy.cases(View.APPROVAL) == [case]
+    with pytest.raises(InputError, match="second person"):
+        cases.review_str(busy.person("Sana"), case, "Agreed", approve=True)
+    assert cases.review_str(busy.person("Omar"), case, "Agreed", approve=True).str_approved_by == "Omar"
+    assert not cases.recommend_str(busy.context, second, "Working alone").awaits_approval
+    assert busy.cases(View.APPROVAL) == []
+
+
+def test_the_graph_reaches_two_hops_and_marks_known_frauds(desk, traffic):
+    def payment(number, payer, payee, amount, fraud=None):
+        row = desk.new.row(number, named=True) | {"nameOrig": payer, "nameDest": payee}
+        return row | {"amount": amount, "isFraud": fraud}
+
+    usual = [payment(number, "A", "shop", amount, 0) for number, amount in enumerate((100.0, 200.0, 900.0))]
+    others = [payment(10, "victim", "mule", 5.0, 1), payment(11, "victim", "third hop", 5.0)]
+    desk.score(pl.DataFrame([*usual, *others]))
+    number = open_case(desk.context, desk.scorer.source, desk.scorer.bundle, payment(900, "A", "mule", 9e4))
+    found = cases.surroundings_of(desk.context, cases.open_file(desk.context, number))
+    parties = {party.name.strip("\u200b"): (party.hop, party.frauds) for party in found.network.parties}
+    assert parties == {"A": (0, 0), "shop": (1, 0), "mule": (1, 1), "victim": (2, 1)}
+    assert (found.timeline.rows.height, found.timeline.rows["in_case"][-1]) == (4, True)
+    assert (found.timeline.norm.median, found.timeline.norm.payments) == (200, 3)

@@ -1,0 +1,112 @@
+import io
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+from trustguard.desk.cases import Outcome
+from trustguard.desk.policy import Policy
+from trustguard.errors import InputError
+from trustguard.models.training import train
+from trustguard.services import cases, feedback, queue
+from trustguard.services.history import history_for
+from trustguard.services.training import usual_source
+from trustguard.workspace.labels import ORIGIN, Origin
+
+
+def ledger(desk):
+    return feedback.labelled_ledger(desk.context, desk.scorer).frame
+
+
+def state(desk, alert):
+    return ledger(desk).filter(txn=alert.transaction_id).select("isFraud", ORIGIN).row(0)
+
+
+def charge_back(desk, rows):
+    return feedback.import_chargebacks(
+        desk.context, desk.scorer, io.BytesIO(rows.write_csv().encode()), "back.csv"
+    )
+
+
+@pytest.mark.parametrize(
+    ("outcome", "expected"),
+    [
+        (Outcome.FRAUD, (1, Origin.DECISION)),
+        (Outcome.LEGITIMATE, (0, Origin.DECISION)),
+        (Outcome.INCONCLUSIVE, (None, Origin.INCONCLUSIVE)),
+    ],
+)
+def test_a_decision_is_a_label_until_the_case_is_reopened(busy, outcome, expected):
+    queue.set_policy(busy.context, Policy(presume_after_days=1))
+    (case,) = cases.close(busy.context, busy.cases()[:1], outcome, "Decided")
+    alert = busy.alerts(case)[0]
+    assert state(busy, alert) == expected
+    cases.reopen(busy.context, case, "A mistake")
+    assert state(busy, alert) == (None, Origin.WAITING)
+
+
+def test_a_decision_is_dated_reaches_account_history_and_survives_a_later_upload(busy):
+    start = datetime.now()
+    (case,) = cases.close(busy.context, busy.cases()[:1], Outcome.FRAUD, "Confirmed")
+    busy.score(busy.new.with_columns(isFraud=0))
+    row = busy.new.filter(txn=busy.alerts(case)[0].transaction_id)
+    history = history_for(busy.context, case.source, row, busy.scorer.bundle.schema)
+    assert history.filter(txn=row["txn"][0])["isFraud"].item() == 1
+    assert start <= ledger(busy).filter(txn=row["txn"][0])["label date"].item() <= datetime.now()
+
+
+def test_unreviewed_transactions_are_presumed_legitimate_only_after_the_period(busy):
+    assert Origin.PRESUMED not in ledger(busy)[ORIGIN]
+    queue.set_policy(busy.context, Policy(presume_after_days=12))
+    table = feedback.labelled_ledger(busy.context, busy.scorer)
+    waiting = {alert.transaction_id for case in busy.cases() for alert in busy.alerts(case)}
+    old = busy.new.filter(pl.col("step") <= datetime.now() - timedelta(12), ~pl.col("txn").is_in(waiting))
+    assert set(table.frame.filter(pl.col(ORIGIN) == Origin.PRESUMED, isFraud=0)["txn"]) == set(old["txn"])
+    counts = {origin: rows for origin, rows, _ in table.counts()}
+    assert (
+        counts[Origin.WAITING] + counts[Origin.RECENT] == table.frame["isFraud"].null_count() > len(waiting)
+    )
+    assert counts[Origin.PRESUMED] == old.height > 0
+
+
+@pytest.mark.parametrize("columns", [["txn"], ["step", "nameOrig", "amount"]], ids=["by id", "by content"])
+def test_chargebacks_become_dated_labels_once(busy, columns):
+    rows, day = busy.new[[5, 50, 500]], datetime.now().date() - timedelta(2)
+    stranger = rows.head(1).with_columns(txn=pl.lit("unknown"), amount=0.07)
+    file = pl.concat([rows, stranger]).select(*columns, pl.lit(day).alias("Chargeback Date"))
+    first, again = charge_back(busy, file), charge_back(busy, file)
+    assert [(len(r.labels), r.repeated, r.unmatched.height) for r in (first, again)] == [(3, 0, 1), (0, 3, 1)]
+    charged = ledger(busy).filter(pl.col(ORIGIN) == Origin.CHARGEBACK)
+    assert set(charged.select("txn", "isFraud", pl.col("label date").dt.date()).rows()) == {
+        (txn, 1, day) for txn in rows["txn"]
+    }
+
+
+def test_one_chargeback_labels_one_of_two_identical_payments(desk):
+    twins = desk.new[[7, 7]].drop("txn")
+    desk.score(twins)
+    for count in (1, 2):
+        charge_back(desk, twins.head(count))
+        assert (ledger(desk)[ORIGIN] == Origin.CHARGEBACK).sum() == count
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ({"amount": [1.0], "note": ["x"]}, "which transactions"),
+        ({"txn": ["T1"], "label date": ["soon"]}, "soon"),
+    ],
+)
+def test_a_chargeback_file_that_cannot_be_used_changes_nothing(desk, file, message):
+    with pytest.raises(InputError, match=message):
+        charge_back(desk, pl.DataFrame(file))
+    assert set(ledger(desk)[ORIGIN]) == {Origin.FILE}
+
+
+def test_a_model_trains_on_the_ledger_and_keeps_its_source(busy):
+    cases.close(busy.context, busy.cases()[:3], Outcome.FRAUD, "Confirmed")
+    dataset = feedback.ledger_dataset(busy.context, busy.scorer)
+    retrained = train(dataset.read(), schema=dataset.schema)
+    assert usual_source(busy.context, dataset) == busy.scorer.source
+    assert {ORIGIN, "label date"}.isdisjoint(column.name for column in retrained.inputs)
+    assert retrained.version != busy.scorer.bundle.version

@@ -1,0 +1,135 @@
+import io
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from trustguard.data.reading import read_table
+from trustguard.data.writing import table_bytes
+from trustguard.desk import filing
+from trustguard.desk.cases import Outcome
+from trustguard.desk.queue import Search, View
+from trustguard.errors import InputError
+from trustguard.models.bundle import load_bundle
+from trustguard.models.training import train
+from trustguard.services import cases, queue
+from trustguard.services.alerts import file_alerts, open_case, scored_with_history
+from trustguard.services.context import Clearance, NotAllowed
+from trustguard.shipped import DEMO_MODEL
+
+
+def scored(desk, frame=None):
+    frame = desk.new if frame is None else frame
+    return scored_with_history(desk.context, desk.scorer.source, desk.scorer.bundle, frame)
+
+
+def likeliest_fraud(desk):
+    return desk.new[scored(desk).results["fraud_probability"].arg_max()]
+
+
+def test_alerts_are_grouped_by_account_and_ordered_by_expected_loss(desk):
+    rows = desk.new.hstack(scored(desk).results).filter("alert")
+    loss = (pl.col("fraud_probability") * pl.col("amount")).sum()
+    expected = rows.group_by("nameOrig").agg(pl.len(), loss=loss).sort("loss", descending=True)
+    assert desk.score().filed == rows.height > expected.height > 5
+    assert [(case.account, case.alerts) for case in desk.cases()] == expected.drop("loss").rows()
+    assert [case.expected_loss for case in desk.cases()] == pytest.approx(expected["loss"].to_list())
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        lambda frame: frame,
+        lambda frame: frame.reverse(),
+        lambda frame: frame.drop("txn"),
+        lambda frame: read_table(io.BytesIO(table_bytes(frame, "csv")), name="again.csv"),
+    ],
+    ids=["same", "reversed", "without ids", "through CSV"],
+)
+def test_scoring_the_same_transactions_again_files_nothing(desk, again):
+    first = desk.score()
+    before, second = desk.cases(), desk.score(again(desk.new))
+    assert (second.filed, second.repeated) == (0, first.filed)
+    assert desk.cases() == before
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "filed"),
+    [
+        ([None, None], [None, None], (2, 0)),
+        ([None], [None, None], (1, 1)),
+        (["a", "b"], ["b", "c"], (2, 1)),
+        (["a", "a"], ["a"], (1, 0)),
+        ([None, None], ["a", "b", "c"], (2, 1)),
+        (["a"], [None, "a"], (1, 1)),
+    ],
+)
+def test_identical_payments_are_as_many_as_the_file_and_their_ids_say(desk, first, second, filed):
+    row = likeliest_fraud(desk)
+    files = [
+        pl.concat([row.with_columns(txn=pl.lit(id, pl.String)) for id in ids]) for ids in (first, second)
+    ]
+    assert tuple(file_alerts(desk.context, scored(desk, frame)).filed for frame in files) == filed
+
+
+def test_filing_in_parts_gives_the_same_cases(desk, monkeypatch):
+    monkeypatch.setattr(filing, "ALERTS_AT_ONCE", 4)
+    twice = pl.concat([desk.new.drop("txn")] * 2)
+    alerted = twice.filter(scored(desk, twice).results["alert"])
+    assert desk.score(twice).filed == alerted.height
+    assert {case.account: case.alerts for case in desk.cases()} == dict(
+        alerted["nameOrig"].value_counts().rows()
+    )
+
+
+def test_a_new_alert_joins_the_open_case_but_never_a_closed_one(desk):
+    row = likeliest_fraud(desk)
+    (first,), (second,) = (desk.score(row.with_columns(txn=pl.lit(id))).cases.values() for id in "ab")
+    cases.close(desk.context, desk.cases(), Outcome.FRAUD, "Confirmed")
+    (third,) = desk.score(row.with_columns(txn=pl.lit("c"))).cases.values()
+    assert first == second != third
+
+
+def test_data_with_no_account_or_time_gets_a_case_for_each_alert(desk, traffic):
+    bare = traffic.select("type", "amount", "oldbalanceOrg", "newbalanceOrig", "isFraud")
+    results = scored_with_history(desk.context, "bare", train(bare.head(6000)), bare.tail(2000))
+    assert file_alerts(desk.context, results).filed == len(desk.cases()) == results.results["alert"].sum() > 0
+    assert file_alerts(desk.context, results).filed == 0
+    assert cases.close(desk.context, desk.cases()[:1], Outcome.FRAUD, "Confirmed")[0].closed
+
+
+def test_a_simulated_model_files_nothing_in_a_real_queue(desk, traffic):
+    rows = traffic.tail(2000).with_columns(step=pl.col("step").dt.hour())
+    found = file_alerts(
+        desk.context, scored_with_history(desk.context, "demo", load_bundle(DEMO_MODEL), rows)
+    )
+    assert found.verdicts.height and not desk.cases()
+
+
+def test_a_case_opens_once_on_a_transaction_that_raised_no_alert(desk):
+    ordinary = desk.new.row(scored(desk).results["fraud_probability"].arg_min(), named=True)
+    numbers = {open_case(desk.context, desk.scorer.source, desk.scorer.bundle, ordinary) for _ in range(2)}
+    (case,) = desk.cases()
+    assert numbers == {case.number} and (case.alerts, case.amount) == (1, ordinary["amount"])
+    with pytest.raises(InputError, match="amount"):
+        open_case(desk.context, desk.scorer.source, desk.scorer.bundle, ordinary | {"amount": "lots"})
+
+
+def test_the_queue_is_searched_paged_and_exported_with_cards_masked(busy):
+    every = busy.cases()
+    pages = [queue.find_cases(busy.context, Search(), page, size=4) for page in (1, 2)]
+    assert pages[0].cases + pages[1].cases == every[:8] and pages[1].total == len(every)
+    assert every[3] in busy.cases(account=f"•••• {every[3].account[-4:]}")
+    assert busy.cases(account="%") == []
+    assert busy.cases(least_loss=every[2].expected_loss) == every[:3]
+    cases.assign(busy.context, every[:2], "=Sana")
+    assert len(busy.cases(assignee="=Sana")) == len(every) - len(busy.cases(assignee="")) == 2
+    exported = queue.export_cases(busy.context, Search(view=View.ALL), "csv").decode()
+    assert exported.count("••••") == len(every) and every[0].account not in exported
+
+
+def test_someone_with_no_role_sees_and_files_nothing(busy):
+    stranger = replace(busy, context=busy.person("stranger", Clearance.NONE))
+    for step in (stranger.cases, stranger.score, lambda: cases.take_next(stranger.context)):
+        with pytest.raises(NotAllowed):
+            step()

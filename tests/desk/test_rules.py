@@ -1,0 +1,126 @@
+from dataclasses import replace
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+
+from trustguard.desk import rules as stored
+from trustguard.desk.fields import fields_of
+from trustguard.desk.rules import Condition, Effect, Rule
+from trustguard.errors import InputError
+from trustguard.models.training import train
+from trustguard.scoring.scores import score
+from trustguard.services import queue, rules
+from trustguard.services.alerts import file_alerts, open_quietened, scored_with_history
+from trustguard.services.context import NotAllowed
+from trustguard.workspace import datasets
+from trustguard.workspace.database import now
+
+LARGE_TO_NEW = Rule(
+    "Large", (Condition("amount", ">", 25_000.0), Condition("new_payee", "is", True)), on=True
+)
+IS_LARGE_TO_NEW = (pl.col("amount") > 25_000) & (
+    pl.col("step") == pl.col("step").min().over("nameOrig", "nameDest")
+)
+QUIET = Rule("Quiet", (Condition("type", "is", ("transfer",)),), Effect.QUIETEN, True, date.today())
+
+
+def save(desk, rule):
+    return rules.save_rule(desk.context, desk.scorer, rule)
+
+
+def test_a_rule_raises_exactly_its_rows_and_each_alert_names_the_version_that_fired(desk, traffic):
+    first = save(desk, replace(LARGE_TO_NEW, on=False))
+    second = save(desk, replace(first, on=True))
+    raised = desk.score().verdicts.drop_nulls("raised_by")
+    expected = traffic.filter(IS_LARGE_TO_NEW).join(desk.new, "txn", "semi")
+    assert set(desk.new["txn"][raised["row"]]) == set(expected["txn"]) and not raised["by_model"].all()
+    save(desk, replace(second, name="Renamed"))
+    assert {a.raised_by for case in desk.cases(by_rule=True) for a in desk.alerts(case)} - {None} == {
+        "Large (v2)"
+    }
+    assert [rule.version for rule in rules.rule_versions(desk.context, first.id)] == [3, 2, 1]
+    assert second.words(fields_of(desk.scorer.bundle)) == "amount > 25,000 and new payee"
+    with pytest.raises(InputError, match="changed this rule"):
+        save(desk, second)
+
+
+def test_a_rule_sees_history_that_its_model_does_not_use(desk, traffic, bundle):
+    save(desk, LARGE_TO_NEW)
+    blind = train(traffic.head(6000), schema=bundle.schema, history=False)
+    found = file_alerts(desk.context, scored_with_history(desk.context, desk.scorer.source, blind, desk.new))
+    assert not blind.uses_history
+    assert (
+        found.verdicts["raised_by"].count()
+        == traffic.filter(IS_LARGE_TO_NEW).join(desk.new, "txn", "semi").height
+    )
+
+
+def test_quietened_alerts_stay_listed_and_can_be_given_a_case(desk):
+    save(desk, QUIET)
+    done = desk.score()
+    listed, total = queue.quietened_alerts(desk.context)
+    assert total == done.quietened == (desk.new["type"][done.verdicts["row"]] == "TRANSFER").sum() > 0
+    assert sum(case.alerts for case in desk.cases()) == done.filed == done.verdicts.height - total
+    open_quietened(desk.context, listed[0].number)
+    assert listed[0].quietened_by == "Quiet (v1)" and queue.quietened_alerts(desk.context)[1] == total - 1
+    assert sum(case.alerts for case in desk.cases()) == done.filed + 1
+
+
+def test_quietening_ends_on_its_date_and_never_overrules_a_raising_rule(desk):
+    with desk.context.workspace.writing() as connection:
+        stored.save(connection, replace(QUIET, until=date.today() - timedelta(1)), actor="test", at=now())
+    assert desk.score(desk.new.head(1000)).quietened == 0
+    save(desk, replace(QUIET, name="Again", id="again"))
+    save(desk, Rule("Transfers", QUIET.conditions, on=True))
+    assert desk.score(desk.new.tail(1000)).quietened == 0
+
+
+def test_a_rule_in_another_currency_is_reported_and_not_applied(desk):
+    with desk.context.workspace.writing() as connection:
+        stored.save(connection, replace(LARGE_TO_NEW, currency="USD"), actor="test", at=now())
+    done = desk.score()
+    assert done.verdicts["raised_by"].count() == 0 and "amounts are in USD" in done.not_applied[0]
+
+
+def test_a_trial_counts_what_the_rule_adds_to_the_model(desk, traffic, bundle):
+    dataset = datasets.write(desk.context.workspace, "past", traffic, bundle.schema)
+    trial = rules.try_on_past(desk.context, desk.scorer, LARGE_TO_NEW, dataset)
+    hits = score(bundle, traffic).filter(IS_LARGE_TO_NEW)
+    days = (traffic["step"].max() - traffic["step"].min()) / timedelta(1)
+    assert (trial.a_day, trial.precision) == pytest.approx((hits.height / days, hits["isFraud"].mean()))
+    assert trial.frauds_beyond_model == hits.filter(isFraud=1, alert=False).height
+    assert desk.cases() == []
+
+
+def test_templates_are_off_until_confirmed_and_can_be_edited(desk):
+    offered = rules.unused_templates(desk.context)
+    assert len(offered) == 6 and not any(rule.on for rule in offered)
+    cash = replace(offered[0], on=True, conditions=(offered[0].conditions[0], Condition("amount", ">", 3e4)))
+    with pytest.raises(InputError, match="until its figure is confirmed"):
+        save(desk, cash)
+    save(desk, replace(cash, confirmed_on=date.today()))
+    expected = desk.new.filter(pl.col("type").is_in(["CASH_IN", "CASH_OUT"]), pl.col("amount") > 3e4)
+    assert desk.score().verdicts["raised_by"].count() == expected.height > 0
+    assert all(rules.try_on_past(desk.context, desk.scorer, rule).transactions for rule in offered)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"name": " "}, "needs a name"),
+        ({"conditions": ()}, "conditions"),
+        ({"effect": Effect.QUIETEN}, "until a date"),
+        ({"conditions": (Condition("shoe size", ">", 1.0),)}, "has no 'Shoe size'"),
+        ({"conditions": (Condition("amount", "is", ("large",)),)}, "of its own kind"),
+        ({"conditions": (Condition("amount", ">", float("nan")),)}, "of its own kind"),
+    ],
+)
+def test_a_rule_that_cannot_work_is_refused(desk, change, message):
+    with pytest.raises(InputError, match=message):
+        save(desk, replace(LARGE_TO_NEW, **change))
+
+
+def test_an_analyst_cannot_change_rules(desk):
+    with pytest.raises(NotAllowed):
+        rules.save_rule(desk.person("Sana"), desk.scorer, LARGE_TO_NEW)

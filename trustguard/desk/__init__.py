@@ -1,0 +1,1 @@
+"""The analyst's desk: rules, alerts, cases, decisions and monitoring."""

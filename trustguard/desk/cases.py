@@ -1,0 +1,128 @@
+"""A case, its alerts and its history, as they are read."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from trustguard.desk.tables import alerts, cases, events
+from trustguard.errors import InputError
+
+
+class State(StrEnum):
+    OPEN = "open"
+    ESCALATED = "escalated"
+    CLOSED = "closed"
+
+
+class Outcome(StrEnum):
+    FRAUD = "fraud"
+    LEGITIMATE = "legitimate"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Case:
+    number: int
+    version: int
+    """Rises with every change, so that an edit made on an older view can be refused."""
+    source: str
+    account: str | None
+    gathers: str | None
+    state: State
+    assignee: str | None
+    alerts: int
+    rule_alerts: int
+    amount: float
+    currency: str | None
+    expected_loss: float
+    probability: float
+    """That of its likeliest fraud."""
+    headline: str
+    opened_at: datetime
+    closed_at: datetime | None
+    outcome: Outcome | None
+    notice_on: date | None
+    """When the customer disputed it."""
+    due_on: date | None
+    """Set for as long as the customer is owed something."""
+    facts: list[str]
+    """What the data cannot show, as keys of the report's circumstances."""
+    str_recommended_by: str | None
+    str_approved_by: str | None
+
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        outcome = row["outcome"] and Outcome(row["outcome"])
+        return cls(**{**row, "state": State(row["state"]), "outcome": outcome})
+
+    @property
+    def title(self) -> str:
+        return f"Case {self.number}"
+
+    @property
+    def closed(self) -> bool:
+        return self.state is State.CLOSED
+
+    @property
+    def awaits_approval(self) -> bool:
+        return bool(self.str_recommended_by and not self.str_approved_by)
+
+
+@dataclass(frozen=True)
+class Alert:
+    number: int
+    fingerprint: str
+    copy: int
+    """Its place among identical payments."""
+    case_number: int | None
+    source: str
+    transaction_id: str | None
+    account: str | None
+    counterparty: str | None
+    time: float | None
+    """A date's microseconds, or ticks."""
+    amount: float | None
+    currency: str | None
+    probability: float
+    by_model: bool
+    raised_by: str | None
+    """The names and versions of the rules that fired."""
+    quietened_by: str | None
+    model: str
+    model_version: str
+    filed_at: datetime
+    outcome: str | None
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    actor: str
+    action: str
+    text: str
+
+
+def get(connection: sa.Connection, number: int) -> Case:
+    row = connection.execute(cases.select().where(cases.c.number == number)).mappings().first()
+    if row is None:
+        raise InputError(f"There is no case {number} in this workspace. Choose one from the queue.")
+    return Case.of(row)
+
+
+def alerts_where(
+    connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int | None = None
+) -> list[Alert]:
+    """The largest expected loss first."""
+    loss = alerts.c.probability * sa.func.abs(sa.func.coalesce(alerts.c.amount, 1))
+    query = alerts.select().where(*conditions).order_by(loss.desc(), alerts.c.number).limit(limit)
+    return [Alert(**row) for row in connection.execute(query).mappings()]
+
+
+def history(connection: sa.Connection, number: int) -> list[Event]:
+    """Newest first."""
+    query = sa.select(events.c.at, events.c.actor, events.c.action, events.c.text)
+    rows = connection.execute(query.where(events.c.case_number == number).order_by(events.c.number.desc()))
+    return [Event(*row) for row in rows]

@@ -1,0 +1,84 @@
+"""Whether recent traffic still looks like the traffic that a model was calibrated on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from trustguard.data.schema import Role
+from trustguard.desk.fields import needs_history
+from trustguard.features.history import DAY
+from trustguard.features.transactions import Transactions
+from trustguard.models.bundle import Bundle
+from trustguard.models.evaluation import Floats
+from trustguard.models.reference import Distribution, feature_numbers
+
+FEWEST_ROWS, MOST_ROWS = 500, 20_000
+WATCH, DRIFTED = 0.1, 0.25
+"""The customary marks for the population stability index."""
+_LEAST_SHARE = 1e-3
+_CYCLES = {"hour": DAY, "night": DAY, "weekend": 7 * DAY}
+_SETTLED_HISTORY = ("_hour", "_day", "amount_vs_norm", "inflow_passed_on")
+
+
+@dataclass(frozen=True)
+class Shift:
+    name: str
+    label: str
+    index: float
+    """The population stability index, less what chance alone gives in a sample of this size."""
+    expected: Distribution
+    seen: Distribution
+    counts: bool = True
+    """False where it moves by itself: with the ledger's age, the arrival of labels, or a part of the week."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    rows: int
+    scores: Shift
+    features: list[Shift]
+    """The largest shift first."""
+
+    def beyond(self, mark: float) -> list[Shift]:
+        return [shift for shift in (self.scores, *self.features) if shift.counts and shift.index >= mark]
+
+
+def sample_of(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.gather_every(-(-rows.height // MOST_ROWS) or 1)
+
+
+def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = None) -> Drift | None:
+    """`rows` are conformed. None if they are too few to say anything."""
+    if rows.height < FEWEST_ROWS:
+        return None
+    features, reference, schema = bundle.features, bundle.reference, bundle.schema
+    values = features.values(
+        Transactions(rows, schema, features.history, history).rows(np.arange(rows.height))
+    )
+    numbers, probability = feature_numbers(features, values), bundle.probability(features.matrix(values))
+    span = rows.select(schema.seconds().max() - schema.seconds().min()).item() if schema.has(Role.TIME) else 0
+    shifts = [
+        _shift(
+            f.name, f.label, reference.features[f.name], numbers[f.name], _steady(bundle, f.name, span or 0)
+        )
+        for f in features.features
+    ]
+    scores = _shift("score", "The model's score", reference.scores, probability, True)
+    return Drift(rows.height, scores, sorted(shifts, key=lambda shift: -shift.index))
+
+
+def _steady(bundle: Bundle, name: str, span: float) -> bool:
+    if name in bundle.features.columns:
+        return True
+    if name in _CYCLES:
+        return span >= max(3 * DAY, 0.9 * _CYCLES[name])
+    feature = next(feature for feature in bundle.features.features if feature.name == name)
+    return not needs_history(feature) or name.endswith(_SETTLED_HISTORY)
+
+
+def _shift(name: str, label: str, expected: Distribution, values: Floats, counts: bool) -> Shift:
+    seen = Distribution.of(values, np.ones(len(values)), np.array(expected.edges))
+    before, after = (np.maximum(side.shares, _LEAST_SHARE) for side in (expected, seen))
+    index = float(((after - before) * np.log(after / before)).sum()) - len(expected.edges) / len(values)
+    return Shift(name, label, max(index, 0.0), expected, seen, counts)

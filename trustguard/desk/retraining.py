@@ -1,0 +1,62 @@
+"""A plain statement of whether to retrain, from drift and from what analysts have confirmed."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+from trustguard.desk.drift import DRIFTED, FEWEST_ROWS, WATCH, Drift, Shift
+from trustguard.desk.workload import Verdicts
+
+FEWEST_DECISIONS = 30
+TOLERATED_SHARE = 0.8
+_Z = 1.96
+_MOST_NAMED = 3
+POLICY = (
+    f"Retrain when the score or a steady feature has shifted by {DRIFTED} or more, or when "
+    f"{FEWEST_DECISIONS} or more decisions put precision clearly below {TOLERATED_SHARE:.0%} of the test's."
+)
+
+
+class Advice(StrEnum):
+    RETRAIN = "Retrain the model"
+    WATCH = "No need to retrain yet, but keep watching"
+    KEEP = "No need to retrain"
+    UNKNOWN = "Too little traffic to judge"
+
+
+@dataclass(frozen=True)
+class Statement:
+    advice: Advice
+    reasons: tuple[str, ...]
+
+
+def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) -> Statement:
+    drifted, moving = (drift.beyond(mark) if drift else [] for mark in (DRIFTED, WATCH))
+    judged = verdicts.decided >= FEWEST_DECISIONS
+    imprecise = judged and _highest_plausible(verdicts) < TOLERATED_SHARE * tested_precision
+    if drift is None:
+        traffic = f"Drift needs at least {FEWEST_ROWS} recent transactions."
+    elif moving:
+        traffic = f"Traffic has {'drifted' if drifted else 'moved a little'}: {_named(drifted or moving)}."
+    else:
+        traffic = "Recent traffic looks like the traffic that the model was calibrated on."
+    decisions = (
+        f"Analysts confirmed {verdicts.precision:.0%} of its {verdicts.decided:,} decided alerts, "
+        f"against {tested_precision:.0%} in its test."
+        if judged
+        else f"Its precision is judged from {FEWEST_DECISIONS} decided alerts, and it has {verdicts.decided}."
+    )
+    quiet = Advice.WATCH if moving else Advice.KEEP if drift else Advice.UNKNOWN
+    return Statement(Advice.RETRAIN if drifted or imprecise else quiet, (traffic, decisions))
+
+
+def _named(shifts: list[Shift]) -> str:
+    more = f"; and {len(shifts) - _MOST_NAMED} more" * (len(shifts) > _MOST_NAMED)
+    return "; ".join(f"{shift.label} ({shift.index:.2f})" for shift in shifts[:_MOST_NAMED]) + more
+
+
+def _highest_plausible(verdicts: Verdicts) -> float:
+    """The upper end of Wilson's 95% interval."""
+    count, share = verdicts.decided, verdicts.frauds / verdicts.decided
+    spread = _Z * math.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
+    return (share + _Z**2 / (2 * count) + spread) / (1 + _Z**2 / count)

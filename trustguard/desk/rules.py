@@ -1,0 +1,172 @@
+"""Rules beside the model: what one says, whether it holds, and every version that it has had."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from enum import StrEnum
+
+import polars as pl
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from trustguard.data.display import masked, money, readable
+from trustguard.data.values import category_key, identifier_text
+from trustguard.desk.tables import rules as table
+from trustguard.errors import InputError
+from trustguard.features.feature import Feature, Unit
+from trustguard.features.history import ENTITIES, HOUR
+from trustguard.workspace.database import new_id
+from trustguard.workspace.folder import Workspace
+
+Fields = Mapping[str, Feature]
+LONGEST_NAME, MOST_CONDITIONS = 80, 8
+COMPARISONS: dict[str, Callable[[pl.Series, float], pl.Series]] = {
+    ">": operator.gt,
+    "≥": operator.ge,
+    "<": operator.lt,
+    "≤": operator.le,
+    "=": operator.eq,
+}
+MEMBERSHIPS = ("is", "is not")
+TYPED_IN = {Unit.SHARE: (0.01, "%"), Unit.SECONDS: (HOUR, " hours"), Unit.TIMES: (1, "×")}
+"""The unit in which a person states a limit, where it is not the field's own."""
+
+
+class Effect(StrEnum):
+    RAISE = "raise"
+    QUIETEN = "quieten"
+
+
+@dataclass(frozen=True)
+class Condition:
+    field: str
+    test: str
+    value: bool | float | tuple[str, ...]
+    """A flag's state, a limit, or the categories or ids to look for."""
+
+    def holds(self, cells: pl.Series) -> pl.Series:
+        """A blank meets no condition."""
+        if isinstance(self.value, bool):
+            return (cells.cast(pl.Boolean) == self.value).fill_null(False)
+        if not isinstance(self.value, tuple):
+            return COMPARISONS[self.test](cells.cast(pl.Float64).fill_nan(None), self.value).fill_null(False)
+        cells, wanted = identifier_text(cells), list(self.value)
+        if self.field not in ENTITIES:
+            keys = set(map(category_key, wanted))
+            wanted = [cell for cell in cells.unique().drop_nulls() if category_key(cell) in keys]
+        return (cells.is_in(wanted) == (self.test == "is")).fill_null(False)
+
+    def fits(self, fields: Fields) -> bool:
+        if self.field not in fields:
+            return False
+        unit = fields[self.field].unit
+        if unit is Unit.FLAG or isinstance(self.value, bool):
+            return unit is Unit.FLAG and isinstance(self.value, bool) and self.test == "is"
+        if isinstance(self.value, tuple):
+            return unit is Unit.CATEGORY and self.test in MEMBERSHIPS and bool(self.value)
+        return unit is not Unit.CATEGORY and self.test in COMPARISONS and math.isfinite(self.value)
+
+    def words(self, fields: Fields, currency: str | None) -> str:
+        known = fields.get(self.field)
+        label, unit = (known.label, known.unit) if known else (readable(self.field), Unit.NUMBER)
+        label = label[0].lower() + label[1:] if label[1:2].islower() else label
+        if isinstance(self.value, bool):
+            return label if self.value else f"not {label}"
+        if isinstance(self.value, tuple):
+            return f"{label} {self.test} {' or '.join(map(masked, self.value))}"
+        size, suffix = TYPED_IN.get(unit, (1, ""))
+        limit = money(self.value, currency) if unit is Unit.MONEY else f"{self.value / size:,.10g}{suffix}"
+        return f"{label} {self.test} {limit}"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    conditions: tuple[Condition, ...]
+    """All of them must hold."""
+    effect: Effect = Effect.RAISE
+    on: bool = False
+    until: date | None = None
+    """Its last day."""
+    currency: str | None = None
+    """That of its amounts. It is not applied to traffic in another."""
+    basis: str = ""
+    """Where a template's figure comes from. Such a rule stays off until it has `confirmed_on`."""
+    confirmed_on: date | None = None
+    id: str = field(default_factory=new_id)
+    version: int = 0
+    saved_by: str = ""
+    saved_at: datetime | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (v{self.version})"
+
+    def in_force(self, today: date) -> bool:
+        return self.on and (self.until is None or today <= self.until)
+
+    def words(self, fields: Fields) -> str:
+        return " and ".join(condition.words(fields, self.currency) for condition in self.conditions)
+
+    def obstacle(self, fields: Fields, currency: str | None) -> str | None:
+        """Why it cannot be applied to traffic with these fields."""
+        for condition in self.conditions:
+            if condition.field not in fields:
+                return f"this data has no '{readable(condition.field)}'"
+            if not condition.fits(fields):
+                return f"'{fields[condition.field].label}' needs a test and a value of its own kind"
+            if fields[condition.field].unit is Unit.MONEY and self.currency not in (None, currency):
+                return f"its amounts are in {self.currency}, not {currency or 'an unstated currency'}"
+        return None
+
+    def holds(self, rows: pl.DataFrame, fields: Fields) -> pl.Series:
+        tests = (c.holds(rows.select(fields[c.field].formula).to_series()) for c in self.conditions)
+        return pl.select(pl.all_horizontal(tests)).to_series()
+
+
+_STORED = TypeAdapter(Rule)
+
+
+def check(rule: Rule, today: date) -> None:
+    if not 0 < len(rule.name.strip()) <= LONGEST_NAME:
+        raise InputError(f"A rule needs a name of at most {LONGEST_NAME} characters. Type one.")
+    if not 0 < len(rule.conditions) <= MOST_CONDITIONS:
+        raise InputError(f"A rule needs from 1 to {MOST_CONDITIONS} conditions. Add or remove one.")
+    if rule.effect is Effect.QUIETEN and rule.until is None:
+        raise InputError("A rule quietens alerts only until a date. Choose its last day.")
+    if rule.on and not rule.in_force(today):
+        raise InputError(f"The rule's last day, {rule.until}, has passed. Choose a later one.")
+    if rule.on and rule.basis and not (rule.confirmed_on and rule.confirmed_on <= today):
+        raise InputError("A template stays off until its figure is confirmed. Give the date on which it was.")
+
+
+def save(connection: sa.Connection, rule: Rule, *, actor: str, at: datetime) -> Rule:
+    """Keep `rule` as the version after its own, which must still be the latest."""
+    same = table.c.id == rule.id
+    if (connection.scalar(sa.select(sa.func.max(table.c.version)).where(same)) or 0) != rule.version:
+        raise InputError("Someone changed this rule while you had it open. Look at it again, then save.")
+    saved = replace(
+        rule, name=" ".join(rule.name.split()), version=rule.version + 1, saved_by=actor, saved_at=at
+    )
+    connection.execute(table.update().where(same).values(latest=False))
+    connection.execute(
+        table.insert().values(id=rule.id, version=saved.version, latest=True, definition=saved)
+    )
+    return saved
+
+
+def listed(workspace: Workspace) -> list[Rule]:
+    """The latest version of each, by name."""
+    return sorted(_read(workspace, table.c.latest), key=lambda rule: rule.name.casefold())
+
+
+def versions(workspace: Workspace, rule_id: str) -> list[Rule]:
+    """Newest first."""
+    return _read(workspace, table.c.id == rule_id)
+
+
+def _read(workspace: Workspace, condition: sa.ColumnElement[bool]) -> list[Rule]:
+    query = sa.select(table.c.definition).where(condition).order_by(table.c.version.desc())
+    return [_STORED.validate_python(row["definition"]) for row in workspace.rows(query)]

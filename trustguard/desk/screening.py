@@ -1,0 +1,64 @@
+"""Which scored transactions become alerts, once the rules have had their say."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from trustguard.desk.fields import SCORE, fields_of, needs_history
+from trustguard.desk.rules import Effect, Rule
+from trustguard.features.transactions import Transactions
+from trustguard.models.bundle import Bundle
+from trustguard.scoring.batch import Batch
+
+SEPARATOR = "; "
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Transactions of one source, as one model saw and scored them."""
+
+    source: str
+    bundle: Bundle
+    batch: Batch
+    results: pl.DataFrame
+    """What `scoring.scores.score_batch` gave."""
+
+
+def look_at_history(rules: Sequence[Rule], bundle: Bundle) -> bool:
+    fields = fields_of(bundle)
+    return any(needs_history(fields[condition.field]) for rule in rules for condition in rule.conditions)
+
+
+def screen(scored: Scored, rules: Sequence[Rule], transactions: Transactions) -> pl.DataFrame:
+    """Each alert's `row` (from 0), whether it is `by_model`, and the rules `raised_by` and `quietened_by`.
+
+    Only the model's alerts can be quietened: a rule that raises one has the last word.
+    """
+    by_model = scored.results["alert"].fill_null(False)
+    verdicts = pl.DataFrame({"row": np.arange(len(by_model)), "by_model": by_model})
+    named = {effect: pl.lit(None, pl.String) for effect in Effect}
+    if rules:
+        matches = pl.concat(_matches(scored, rules, transactions))
+        verdicts = verdicts.hstack(matches).filter(pl.any_horizontal("by_model", *matches.columns))
+        for effect in {rule.effect for rule in rules}:
+            titles = [pl.when(rule.id).then(pl.lit(rule.title)) for rule in rules if rule.effect is effect]
+            named[effect] = pl.concat_str(titles, separator=SEPARATOR, ignore_nulls=True).replace("", None)
+    raised = named[Effect.RAISE]
+    return verdicts.filter(pl.col("by_model") | raised.is_not_null()).select(
+        "row",
+        "by_model",
+        raised_by=raised,
+        quietened_by=pl.when(raised.is_null()).then(named[Effect.QUIETEN]),
+    )
+
+
+def _matches(scored: Scored, rules: Sequence[Rule], transactions: Transactions) -> Iterator[pl.DataFrame]:
+    fields, probability = fields_of(scored.bundle), scored.results["fraud_probability"].alias(SCORE)
+    whole = [(np.arange(len(probability)), transactions.frame)]
+    for rows, chunk in transactions.chunks() if look_at_history(rules, scored.bundle) else whole:
+        chunk = chunk.with_columns(probability[rows])
+        yield pl.DataFrame(
+            {rule.id: rule.holds(chunk, fields) & chunk[SCORE].is_not_null() for rule in rules}
+        )

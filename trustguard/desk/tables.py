@@ -1,0 +1,120 @@
+"""The desk's tables. Those that lists read stay narrow; what is bulky has a table of its own."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from trustguard.workspace.database import Moment, metadata
+
+Item = TypeVar("Item")
+MOST_PARAMETERS = 500
+
+cases = sa.Table(
+    "cases",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("account", sa.Text),
+    # The account again, for as long as its new alerts join this case. Nulls never clash.
+    sa.Column("gathers", sa.Text),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("assignee", sa.Text),
+    sa.Column("alerts", sa.Integer, nullable=False),
+    sa.Column("rule_alerts", sa.Integer, nullable=False),
+    sa.Column("amount", sa.Double, nullable=False),
+    sa.Column("currency", sa.Text),
+    sa.Column("expected_loss", sa.Double, nullable=False),
+    sa.Column("probability", sa.Double, nullable=False),
+    sa.Column("headline", sa.Text, nullable=False),
+    sa.Column("opened_at", Moment, nullable=False),
+    sa.Column("closed_at", Moment),
+    sa.Column("outcome", sa.Text),
+    sa.Column("notice_on", sa.Date),
+    sa.Column("due_on", sa.Date),
+    sa.Column("facts", sa.JSON, nullable=False),
+    sa.Column("str_recommended_by", sa.Text),
+    sa.Column("str_approved_by", sa.Text),
+    sa.Index("ix_cases_gathers", "gathers", "source", unique=True),
+    sa.Index("ix_cases_queue", "state", "expected_loss", "number"),
+    sa.Index("ix_cases_assignee", "assignee", "state", "expected_loss", "number"),
+    sa.Index("ix_cases_age", "state", "opened_at"),
+    sa.Index("ix_cases_due_on", "due_on"),
+    sa.Index("ix_cases_str", "str_recommended_by", "str_approved_by"),
+)
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("fingerprint", sa.String(32), nullable=False),
+    sa.Column("copy", sa.Integer, nullable=False),
+    sa.Column("case_number", sa.Integer, sa.ForeignKey("cases.number")),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("transaction_id", sa.Text),
+    sa.Column("account", sa.Text),
+    sa.Column("counterparty", sa.Text),
+    sa.Column("time", sa.Double),
+    sa.Column("amount", sa.Double),
+    sa.Column("currency", sa.Text),
+    sa.Column("probability", sa.Double, nullable=False),
+    sa.Column("by_model", sa.Boolean, nullable=False),
+    sa.Column("raised_by", sa.Text),
+    sa.Column("quietened_by", sa.Text),
+    sa.Column("model", sa.String(32), nullable=False),
+    sa.Column("model_version", sa.Text, nullable=False),
+    sa.Column("filed_at", Moment, nullable=False),
+    sa.Column("outcome", sa.Text),
+    sa.Index("ix_alerts_fingerprint", "fingerprint", "copy", unique=True),
+    sa.Index("ix_alerts_case_number", "case_number"),
+    sa.Index("ix_alerts_filed_at", "filed_at"),
+    sa.Index("ix_alerts_outcome", "outcome"),
+)
+evidence = sa.Table(
+    "alert_evidence",
+    metadata,
+    sa.Column("alert_number", sa.Integer, sa.ForeignKey("alerts.number"), primary_key=True),
+    sa.Column("inputs", sa.JSON, nullable=False),
+    sa.Column("features", sa.JSON, nullable=False),
+    sa.Column("history_rows", sa.Integer),
+)
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("alert_number", sa.Integer, sa.ForeignKey("alerts.number"), nullable=False, index=True),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("explanation", sa.JSON, nullable=False),
+    sa.Column("report", sa.JSON, nullable=False),
+)
+events = sa.Table(
+    "case_events",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("case_number", sa.Integer, sa.ForeignKey("cases.number"), nullable=False, index=True),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+)
+rules = sa.Table(
+    "rules",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("latest", sa.Boolean, nullable=False),
+    sa.Column("definition", sa.JSON, nullable=False),
+)
+policy = sa.Table(
+    "desk_policy",
+    metadata,
+    sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("definition", sa.JSON, nullable=False),
+)
+
+
+def in_parts(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Short enough for an IN list on any database."""
+    return (items[start : start + MOST_PARAMETERS] for start in range(0, len(items), MOST_PARAMETERS))

@@ -1,0 +1,122 @@
+"""From scored transactions to the queue: applying the rules, filing alerts, and opening a case by hand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from trustguard.desk import filing, rules
+from trustguard.desk.casework import Hand, note
+from trustguard.desk.evidence import keep_model
+from trustguard.desk.fields import fields_of, history_rules
+from trustguard.desk.rules import Rule
+from trustguard.desk.screening import Scored, look_at_history, screen
+from trustguard.errors import InputError
+from trustguard.features.transactions import Transactions
+from trustguard.models.bundle import Bundle
+from trustguard.scoring.batch import Batch
+from trustguard.scoring.scores import score_batch
+from trustguard.services.context import Clearance, Context
+from trustguard.services.history import history_for, record_transactions
+from trustguard.workspace.database import now
+
+
+@dataclass(frozen=True)
+class Filing:
+    verdicts: pl.DataFrame
+    """A row for each alert, as `desk.screening.screen` gives them, whether or not it was new."""
+    cases: dict[int, int] = field(default_factory=dict)
+    """The case of each of those rows that has one."""
+    filed: int = 0
+    quietened: int = 0
+    repeated: int = 0
+    """Alerts that the queue already had."""
+    not_applied: tuple[str, ...] = ()
+    """Each rule that is on and cannot be held against this data, with the reason."""
+
+
+def files_alerts(context: Context, bundle: Bundle) -> bool:
+    """What a model of simulated data says never enters a real queue."""
+    return context.workspace.demo or not bundle.schema.simulated
+
+
+def file_alerts(context: Context, scored: Scored) -> Filing:
+    """Apply the rules in force and file the alerts of one row or millions. No alert, no write."""
+    context.require(Clearance.ANALYST)
+    bundle, today = scored.bundle, date.today()
+    in_force = [rule for rule in rules.listed(context.workspace) if rule.in_force(today)]
+    obstacles = {rule: rule.obstacle(fields_of(bundle), bundle.schema.currency) for rule in in_force}
+    applied = [rule for rule in in_force if not obstacles[rule]]
+    verdicts = screen(scored, applied, seen_by_rules(context, scored, applied))
+    done = Filing(verdicts, not_applied=tuple(f"{r.title}: {why}" for r, why in obstacles.items() if why))
+    if verdicts.is_empty() or not files_alerts(context, bundle):
+        return done
+    for drafts in filing.drafted(scored, verdicts, keep_model(context.workspace, bundle)):
+        with context.workspace.writing() as connection:
+            filing.file(connection, drafts, now())
+            new = [draft for draft in drafts if draft.new]
+            filed = sum(draft.case is not None for draft in new)
+            if new:
+                counts = {"alerts": filed, "quietened": len(new) - filed, "model": bundle.version}
+                context.record(connection, "alerts filed", scored.source, **counts)
+        done.cases.update((draft.row, draft.case) for draft in drafts if draft.case)
+        done = replace(
+            done,
+            filed=done.filed + filed,
+            quietened=done.quietened + len(new) - filed,
+            repeated=done.repeated + len(drafts) - len(new),
+        )
+    return done
+
+
+def scored_with_history(context: Context, source: str, bundle: Bundle, frame: pl.DataFrame) -> Scored:
+    history = history_for(context, source, frame, bundle.schema) if bundle.uses_history else None
+    batch = Batch.of(bundle, frame, history)
+    return Scored(source, bundle, batch, score_batch(bundle, batch))
+
+
+def seen_by_rules(context: Context, scored: Scored, applied: Sequence[Rule]) -> Transactions:
+    bundle, rows = scored.bundle, scored.batch.read.frame
+    if bundle.uses_history or not look_at_history(applied, bundle):
+        return scored.batch.transactions
+    history = history_for(context, scored.source, rows, bundle.schema)
+    return Transactions(rows, bundle.schema, history_rules(bundle), history)
+
+
+def open_case(context: Context, source: str, bundle: Bundle, transaction: dict[str, Any]) -> int:
+    """The case of any transaction, alert or not: the one that it has, its account's, or a new one."""
+    context.require(Clearance.ANALYST)
+    if not files_alerts(context, bundle):
+        raise InputError(
+            "A model of simulated data opens cases only in the demo. Train one on your own data."
+        )
+    frame = pl.DataFrame([transaction])
+    scored = scored_with_history(context, source, bundle, frame)
+    if scored.batch.read.unreadable[0]:
+        raise InputError(f"This transaction cannot be scored: {scored.batch.read.problems[0]}")
+    record_transactions(context, source, frame, bundle.schema)
+    nothing = pl.lit(None, pl.String)
+    verdict = scored.results.select(row=0, by_model="alert", raised_by=nothing, quietened_by=nothing)
+    ((draft,),) = filing.drafted(scored, verdict, keep_model(context.workspace, bundle))
+    with context.workspace.writing() as connection:
+        hand = Hand(connection, context.actor.name, now())
+        filing.file(connection, [draft], hand.at)
+        if draft.case and not draft.new:
+            return draft.case
+        number = draft.case or filing.release(connection, draft.stored or 0, hand.at)
+        note(hand, number, "added a transaction")
+        context.record(connection, "case opened", f"Case {number}")
+    return number
+
+
+def open_quietened(context: Context, alert_number: int) -> int:
+    """Give a quietened alert a case after all."""
+    context.require(Clearance.ANALYST)
+    with context.workspace.writing() as connection:
+        hand = Hand(connection, context.actor.name, now())
+        number = filing.release(connection, alert_number, hand.at)
+        note(hand, number, "added a quietened alert")
+        context.record(connection, "case opened", f"Case {number}", alert=alert_number)
+    return number

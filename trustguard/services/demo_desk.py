@@ -1,0 +1,137 @@
+"""A lived-in desk for the demo: six days of simulated alerts, most of the older ones worked.
+
+It is made on the first visit to a desk page, so that the app's first start does not wait for it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+
+import polars as pl
+import sqlalchemy as sa
+from filelock import FileLock
+
+from trustguard import shipped
+from trustguard.data.schema import Role
+from trustguard.demo import demo_transactions
+from trustguard.desk import cases, casework, evidence, feedback, filing, rules
+from trustguard.desk.cases import Case, Outcome
+from trustguard.desk.casework import Decision, Hand
+from trustguard.desk.filing import Draft
+from trustguard.desk.rules import Condition, Effect, Rule
+from trustguard.desk.screening import Scored, screen
+from trustguard.desk.tables import alerts
+from trustguard.features.history import DAY
+from trustguard.models.bundle import Bundle
+from trustguard.scoring.batch import Batch
+from trustguard.scoring.scores import score_batch
+from trustguard.services.batches import SAMPLE_ROWS
+from trustguard.services.cases import record_of
+from trustguard.services.context import Context
+from trustguard.services.scorers import cached_bundle
+from trustguard.services.workspaces import DEMO_DATASET, FURNISHER
+from trustguard.workspace import audit
+from trustguard.workspace.database import now
+from trustguard.workspace.folder import Workspace
+
+FURNISHED = "demo queue furnished"
+DAYS, WORKED_UNTIL_DAYS_AGO = 6, 3
+ANALYSTS = ("Simulated analyst 1", "Simulated analyst 2")
+_REASONS = {
+    Outcome.FRAUD: "Simulated: the customer did not recognise the payment.",
+    Outcome.LEGITIMATE: "Simulated: the customer confirmed the payment on a call.",
+    Outcome.INCONCLUSIVE: "Simulated: the customer could not be reached.",
+}
+_furnished: set[Workspace] = set()
+
+
+def needs_furnishing(workspace: Workspace) -> bool:
+    if workspace.demo and workspace not in _furnished:
+        if not workspace.rows(
+            sa.select(audit.table.c.number).where(audit.table.c.action == FURNISHED).limit(1)
+        ):
+            return True
+        _furnished.add(workspace)
+    return False
+
+
+def furnish_desk(workspace: Workspace) -> None:
+    if needs_furnishing(workspace):
+        with FileLock(workspace.folder / "furnishing.lock"):
+            if needs_furnishing(workspace):
+                _furnish(Context(FURNISHER, workspace), cached_bundle(shipped.DEMO_MODEL))
+
+
+def _rules() -> list[Rule]:
+    large = Condition("amount", ">", 100_000.0), Condition("new_payee", "is", True)
+    familiar = Condition("new_payee", "is", False), Condition("score", "<", 0.9)
+    return [
+        Rule("Large payment to a new payee", large, on=True, currency="PKR"),
+        Rule("Close calls to a known payee", familiar, Effect.QUIETEN, True, date.today() + timedelta(30)),
+    ]
+
+
+def _furnish(context: Context, bundle: Bundle) -> None:
+    # The last rows are the Batch page's sample, and are left for the visitor to file.
+    frame, schema, start = demo_transactions().head(-SAMPLE_ROWS), bundle.schema, now()
+    age = (schema.seconds().max() - schema.seconds()) / DAY
+    recent = frame.with_columns(age=age).filter(pl.col("age") < DAYS)
+    batch = Batch.of(bundle, recent, frame.filter(age >= DAYS))
+    scored = Scored(DEMO_DATASET, bundle, batch, score_batch(bundle, batch))
+    present = feedback.present(context.workspace, DEMO_DATASET, schema, start)
+    model = evidence.keep_model(context.workspace, bundle)
+    with context.workspace.writing() as connection:
+        saved = [
+            rules.save(connection, rule, actor=FURNISHER.name, at=start - timedelta(DAYS))
+            for rule in _rules()
+        ]
+        (drafts,) = filing.drafted(scored, screen(scored, saved, batch.transactions), model)
+        for days_ago in reversed(range(DAYS)):
+            day = [draft for draft in drafts if int(recent["age"][draft.row]) == days_ago]
+            filing.file(connection, day, start - timedelta(days_ago, hours=2))
+        by_case: dict[int, list[Draft]] = {}
+        for draft in drafts:
+            if draft.case and draft.new:
+                by_case.setdefault(draft.case, []).append(draft)
+        story = _Story(context, connection, bundle, recent[schema[Role.LABEL]], present)
+        for turn, (number, filed) in enumerate(by_case.items()):
+            story.work(cases.get(connection, number), filed, turn, start)
+        context.record(connection, FURNISHED, DEMO_DATASET, cases=len(by_case))
+
+
+class _Story:
+    """Simulated analysts, who close the older cases as the simulator labelled them."""
+
+    def __init__(
+        self, context: Context, connection: sa.Connection, bundle: Bundle, truth: pl.Series, present: float
+    ) -> None:
+        self.context, self.connection, self.bundle = context, connection, bundle
+        self.truth, self.present = truth, present
+
+    def work(self, case: Case, filed: Sequence[Draft], turn: int, start: datetime) -> None:
+        hand = Hand(self.connection, ANALYSTS[turn % 2], case.opened_at + timedelta(hours=1))
+        old = start - case.opened_at > timedelta(WORKED_UNTIL_DAYS_AGO)
+        if turn % 19 == 2:
+            notice = hand.at.astimezone().date() - timedelta(turn % 7)
+            casework.dispute(hand, casework.assign(hand, case, hand.actor), notice)
+        elif turn % 23 == 7:
+            casework.escalate(hand, case, "Simulated: the payee appears in other cases.")
+        elif old and turn % 6 and case.alerts == len(filed):
+            self._close(hand, case, filed, unsure=turn % 17 == 4)
+        elif turn % 9 == 0:
+            casework.assign(hand, case, hand.actor)
+            casework.note(hand, case.number, "wrote a note", "Simulated: left a message for the customer.")
+
+    def _close(self, hand: Hand, case: Case, filed: Sequence[Draft], *, unsure: bool) -> None:
+        drafts = {(draft.alert["fingerprint"], draft.alert["copy"]): draft for draft in filed}
+        made = []
+        for alert in cases.alerts_where(self.connection, alerts.c.case_number == case.number):
+            draft = drafts[alert.fingerprint, alert.copy]
+            found = Outcome.FRAUD if self.truth[draft.row] else Outcome.LEGITIMATE
+            outcome = Outcome.INCONCLUSIVE if unsure else found
+            record = record_of(self.context, case, alert, evidence.explained(self.bundle, draft.evidence))
+            record = replace(record, report=replace(record.report, created_at=hand.at.replace(microsecond=0)))
+            label = feedback.label_of(alert, outcome, self.bundle.schema, self.present)
+            made.append(Decision(alert, outcome, record, label))
+        outcome = min((decision.outcome for decision in made), key=list(Outcome).index)
+        casework.close(hand, case, outcome, _REASONS[outcome], made)
