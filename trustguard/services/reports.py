@@ -37,7 +37,9 @@ def write_report(
     context.require(Clearance.ANALYST)
     settings = load_settings()
     writer = _llm_writer(context, settings) if (settings.llm_writer if llm is None else llm) else None
-    return build_report(case, library(context), cash_threshold=cash_threshold(settings), llm=writer, progress=progress)
+    return build_report(
+        case, library(context), cash_threshold=cash_threshold(settings), llm=writer, progress=progress
+    )
 
 
 def may_use_llm(context: Context) -> bool:
