@@ -2,7 +2,7 @@ import io
 
 import polars as pl
 
-GENERATED_DOTS = "document.querySelector('.st-key-gan_scatter .js-plotly-plot')?.data?.[1]?.x.join()"
+GENERATED_DOTS = "document.querySelector('.st-key-gan_scatter .js-plotly-plot')?._fullData?.[1]?.x.join()"
 
 
 def start_a_long_run(app):
@@ -39,9 +39,12 @@ def test_a_run_finished_early_reopens_replays_and_generates(app):
     press(app, "Finish now")
     app.sees("Kept epoch").open("gan").sees("Kept epoch")
 
-    kept = other_dots(app, None)
+    app.main.get_by_role("slider").press("End")
+    latest = other_dots(app.settle(), None)
     app.main.get_by_role("slider").press("Home")
-    assert other_dots(app, kept) != kept
+    earliest = other_dots(app, latest)
+    app.settle().main.locator(".updatemenu-button").click()
+    assert other_dots(app, earliest) != earliest
 
     app.main.get_by_role("tab", name="Distributions").click()
     app.sees("worst match first")

@@ -14,7 +14,7 @@ Model = Annotated[Path, typer.Option("--model", metavar="BUNDLE", help="A bundle
 OutTable = Annotated[Path, typer.Option("--out", help="Where to write: .csv, .parquet or .xlsx.")]
 History = Annotated[Path | None, typer.Option(help="Earlier transactions, in the same columns.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 _SHOWN_CONTRIBUTIONS = 10
 
 
@@ -40,7 +40,7 @@ def train(
     label: Annotated[str | None, typer.Option(metavar="COL", help="The column that marks fraud.")] = None,
     model: Annotated[str | None, typer.Option(help="xgboost, random-forest, logistic or ann.")] = None,
     balance: Annotated[
-        str | None, typer.Option(help="none, weights, undersample, smote, drain, drain-smote or gan.")
+        str | None, typer.Option(help="auto, none, weights, undersample, smote, drain, drain-smote or gan.")
     ] = None,
     smote_ratio: Annotated[
         float | None, typer.Option(help="Frauds for each legitimate row after SMOTE.")

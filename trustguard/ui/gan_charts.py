@@ -1,5 +1,6 @@
 """The figures of a GAN run. Axes are fixed from the start, so that what moves is the generator."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from trustguard.ui.theme import ACCENT, FRAUD, NEUTRAL, chart_text, translucent
 
 COLOURS = {"real": FRAUD, "generated": ACCENT}
 _MOST_FEATURES = 30
+_PLAYED_FRAMES = 50
 _LEGEND_ABOVE = {"x": 1, "xanchor": "right", "y": 1, "yref": "paper"}
 _MEASURES = {
     "detection": ("Detection AUC", 0.5, "ideal"),
@@ -31,7 +33,7 @@ def scatter_chart(opening: Opening, frame: Frame) -> go.Figure:
         {"title": f"Principal component {place + 1}", "range": ends, "zeroline": False, "fixedrange": True}
         for place, ends in enumerate(zip(real.min(axis=0) - margin, real.max(axis=0) + margin, strict=True))
     ]
-    figure = titled_figure(f"Real and generated frauds at epoch {frame.epoch:,}", *axes)
+    figure = titled_figure(_scatter_title(frame), *axes)
     for (name, colour), points, symbol in zip(
         COLOURS.items(), (opening.real, frame.made), ("circle", "diamond"), strict=True
     ):
@@ -39,6 +41,33 @@ def scatter_chart(opening: Opening, frame: Frame) -> go.Figure:
         marker = {"color": translucent(colour, 0.6), "size": 6, "symbol": symbol}
         figure.add_scatter(x=x, y=y, name=name.capitalize(), mode="markers", marker=marker, hoverinfo="skip")
     return figure.update_layout(legend=_LEGEND_ABOVE)
+
+
+def playable(scatter: go.Figure, film: Film) -> go.Figure:
+    """A run takes seconds, so the browser can play it again at leisure."""
+    scatter.frames = [
+        {
+            "data": [dict(zip("xy", np.array(frame.made, np.float32).T, strict=True))],
+            "traces": [1],
+            "layout": {"title": {"text": _scatter_title(frame)}},
+        }
+        for frame in film.frames[:: math.ceil(len(film.frames) / _PLAYED_FRAMES)]
+    ]
+    pace = {
+        "frame": {"duration": 160},
+        "transition": {"duration": 150, "easing": "linear"},
+        "mode": "immediate",
+    }
+    button = {"label": "▶ Play", "method": "animate", "args": [None, pace]}
+    place = {
+        "x": 0,
+        "xanchor": "left",
+        "y": 1,
+        "showactive": False,
+        "bordercolor": NEUTRAL,
+        "font_color": ACCENT,
+    }
+    return scatter.update_layout(updatemenus=[{"type": "buttons", "buttons": [button], **place}])
 
 
 def losses_chart(film: Film, epoch: int) -> go.Figure:
@@ -66,7 +95,10 @@ def fidelity_charts(film: Film, epoch: int) -> list[go.Figure]:
         _add_line(figure, checkpoints, values, title, ACCENT, mode="lines+markers")
         if meaning:
             guide = {"color": NEUTRAL, "dash": "dash", "width": 1}
-            figure.add_hline(level, line=guide, annotation_text=meaning, annotation_position="bottom left")
+            label = {"text": meaning, "textposition": "start", "yanchor": "top", "font_size": 11}
+            figure.add_shape(
+                type="line", x0=0, x1=1, xref="paper", y0=level, y1=level, line=guide, label=label
+            )
         figures.append(figure)
     return figures
 
@@ -99,8 +131,15 @@ def verdict_chart(verdict: GanVerdict) -> go.Figure:
     )
 
 
+def _scatter_title(frame: Frame) -> str:
+    return f"Real and generated frauds at epoch {frame.epoch:,}"
+
+
 def _over_epochs(title: str, film: Film, epoch: int, scale: dict[str, Any]) -> go.Figure:
     figure = titled_figure(title, {"range": [0, film.opening.epochs * 1.03], "tickformat": "~s"}, scale)
+    # Unmarked while it follows a run, a chart is drawn again only when it has something new.
+    if epoch == film.frames[-1].epoch:
+        return figure
     mark = {"color": translucent(NEUTRAL, 0.7), "width": 1, "dash": "dot"}
     return figure.add_shape(type="line", x0=epoch, x1=epoch, y0=0, y1=1, yref="paper", line=mark)
 

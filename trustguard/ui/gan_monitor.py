@@ -44,25 +44,30 @@ def watch(context: Context, job: Job) -> None:
     film = film_of(job)
     if film is None:
         return
-    show_film(film, film.opening.epochs, key=f"live_{job.id}")
-    latest = next((frame.fidelity for frame in reversed(film.frames) if frame.fidelity), None)
-    for fault in latest.faults if latest else ():
-        st.warning(f"At the latest checkpoint: {plain(fault)}", icon=":material/warning:")
-    if st.button("Finish now and keep the best", help="Stop, above, discards the run.", key=f"end_{job.id}"):
-        with attempt():
-            finish_early(context, job)
+    latest = next((frame for frame in reversed(film.frames) if frame.fidelity), film.frames[0])
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Finish now and keep the best", key=f"end_{job.id}"):
+            with attempt():
+                finish_early(context, job)
+        if latest.faults:
+            st.markdown(
+                f":orange[:material/warning: Epoch {latest.epoch:,}. {plain(' '.join(latest.faults))}]"
+            )
+    show_film(film, film.opening.epochs, key=f"live_{job.id}", live=True)
 
 
-def show_film(film: Film, epoch: int, *, key: str) -> None:
+def show_film(film: Film, epoch: int, *, key: str, live: bool = False) -> None:
     """The run at `epoch`, or where the slider is put. Past the latest frame, it follows the run."""
     left, right = st.columns([5, 4], gap="medium")
     with left.container(gap=None):
         picture, stride = st.container(), film.frames[0].epoch
-        if film.opening.epochs > stride:
-            epoch = st.slider("Replay epoch", stride, film.opening.epochs, epoch, stride, key=f"{key}_epoch")
+        last = film.opening.epochs if live else film.frames[-1].epoch
+        if last > stride:
+            epoch = st.slider("Replay epoch", stride, last, epoch, stride, key=f"{key}_epoch")
         frame = min(film.frames, key=lambda frame: abs(frame.epoch - epoch))
+        scatter = gan_charts.scatter_chart(film.opening, frame)
         with picture:
-            show_chart(gan_charts.scatter_chart(film.opening, frame), key="gan_scatter", height=330)
+            show_chart(scatter if live else gan_charts.playable(scatter, film), key="gan_scatter", height=330)
     with right.container(gap=None):
         show_chart(gan_charts.losses_chart(film, frame.epoch), key="gan_losses", height=215)
         show_chart(gan_charts.accuracy_chart(film, frame.epoch), key="gan_accuracy", height=185)

@@ -14,7 +14,7 @@ from trustguard.features.row_features import INPUT_ROLES, column_feature
 from trustguard.features.timeline import Ints
 
 COPYING_BELOW = 0.8
-COLLAPSE_BELOW = 0.5
+COLLAPSE_BELOW = 0.75
 _SAFE_DISTANCE = 0.9
 _MOST_INDICATORS = 64
 _NEIGHBOURS = 5
@@ -35,7 +35,7 @@ class Fidelity:
     copies: float
     """The share of made-up rows that equal a training row in every measured feature."""
     coverage: float
-    """The share of real frauds with a made-up row among their near neighbours."""
+    """The share of real frauds with a made-up row near them."""
 
     @property
     def mean_ks(self) -> float:
@@ -80,7 +80,7 @@ class Yardstick:
         numbers = values.drop(list(self._categories))
         self._centre = {cells.name: cells.mean() or 0.0 for cells in numbers}
         self._spread = {cells.name: cells.std(ddof=0) or 1.0 for cells in numbers}
-        self._learnt = self._points(values)
+        self._learnt, self._hashes = self._points(values), values.hash_rows().implode()
 
     def values(self, rows: pl.DataFrame) -> pl.DataFrame:
         """One column for each feature, under its label."""
@@ -106,16 +106,14 @@ class Yardstick:
         gaps = _neighbours(self._learnt, made_points, 1)[0][:, 0]
         real_gaps = _neighbours(self._learnt, real_points, 1 + learnt)[0][:, -1]
         ratios = (np.percentile(gaps, [50, 5]) + _TOUCHING) / (np.percentile(real_gaps, [50, 5]) + _TOUCHING)
-        reach = _neighbours(real_points, real_points, 1 + _NEIGHBOURS)[0][:, -1]
-        covered = _neighbours(made_points[: real.height], real_points, 1)[0][:, 0] <= reach + _TOUCHING
         return Fidelity(
             detection=_detection(made_codes[: real.height], real_codes, thorough),
             ks=dict(zip(self.features, map(_ks, made_codes.T, real_codes.T), strict=True)),
             correlation_error=_correlation_error(made_codes, real_codes),
             distance=float(ratios[0]),
             close_distance=float(ratios[1]),
-            copies=float((gaps < _TOUCHING).mean()),
-            coverage=float(covered.mean()),
+            copies=made_values.hash_rows().is_in(self._hashes).sum() / made.height,
+            coverage=_coverage(made_points[: real.height], real_points),
         )
 
     def _codes(self, values: pl.DataFrame) -> Floats:
@@ -145,6 +143,13 @@ def _neighbours(among: Floats, points: Floats, count: int) -> tuple[Floats, Ints
     from sklearn.neighbors import NearestNeighbors
 
     return NearestNeighbors(n_neighbors=count).fit(among).kneighbors(points)
+
+
+def _coverage(made: Floats, real: Floats) -> float:
+    """Near is by the spacing of either set, so that a generator that is merely blurred has not collapsed."""
+    made_reach, real_reach = (_neighbours(part, part, 1 + _NEIGHBOURS)[0][:, -1] for part in (made, real))
+    gaps, nearest = (found[:, 0] for found in _neighbours(made, real, 1))
+    return float((gaps <= np.maximum(real_reach, made_reach[nearest]) + _TOUCHING).mean())
 
 
 def _detection(made: Floats, real: Floats, thorough: bool) -> float:
