@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,21 +46,11 @@ def add(files: Annotated[list[Path], typer.Argument(help="PDF, Markdown or text 
     """Index documents in the workspace. One with the name of an earlier one replaces it."""
     from trustguard.retrieval.documents import file_content
     from trustguard.services.context import owner_context
-    from trustguard.services.regulations import Outcome, add_document
+    from trustguard.services.regulations import add_documents
 
-    if twice := next(
-        (one for one in files for other in files if one.name == other.name and one != other), None
-    ):
-        raise InputError(f"Two of the files are called {twice.name}. Rename one, so that both can be kept.")
-    outcomes = []
+    given = [(path.name, partial(file_content, path)) for path in dict.fromkeys(files)]
     with progress_bars() as progress:
-        for path in files:
-            try:
-                outcomes.append(
-                    add_document(owner_context(), path.name, file_content(path), progress=progress)
-                )
-            except (InputError, OSError) as error:
-                outcomes.append(Outcome(path.name, str(error), failed=True))
+        outcomes = add_documents(owner_context(), given, progress=progress)
     _finish(outcomes)
 
 
@@ -105,9 +96,8 @@ def list_documents(as_json: AsJson = False) -> None:
         return
     for row in listed:
         text = f"full text, {row['origin']}" if row["official"] else "model-written digest only"
-        print(
-            f"{row['document']}\n  {row['title']}\n  {row['edition'] or 'undated'}; {text}. {row['notice']}".rstrip()
-        )
+        state = f"{row['edition'] or 'undated'}; {text}. {row['notice']}".rstrip()
+        print(row["document"], row["title"], state, sep="\n  ")
 
 
 def _shelf() -> "Shelf":

@@ -24,7 +24,7 @@ class Edition:
     edition: str
     address: str
     sha256: str
-    text_sha256: str = ""  # of its words and the pages they are on; see documents.text_fingerprint
+    text_sha256: str = ""
     pages: int
     entries: tuple[Clause, ...] = ()
 
@@ -69,7 +69,7 @@ def _entries(path: Path) -> tuple[Clause, ...]:
     )
 
 
-def recognised(document: Document, text_sha256: str, catalogue: Sequence[Edition]) -> Document:
+def recognised(document: Document, catalogue: Sequence[Edition]) -> Document:
     """Give a document the catalogue's key only if it is that very edition, however its file was saved."""
     for edition in catalogue:
         if document.sha256 == edition.sha256:
@@ -79,7 +79,7 @@ def recognised(document: Document, text_sha256: str, catalogue: Sequence[Edition
         dates_agree = document.edition.startswith(edition.edition) or edition.edition.startswith(
             document.edition
         )
-        if dates_agree and text_sha256 == edition.text_sha256:
+        if dates_agree and document.text_sha256 == edition.text_sha256:
             return replace(document, **edition.identity)
     if not namesakes:
         return document

@@ -15,7 +15,6 @@ from trustguard.retrieval.furniture import split_footnotes, without_contents, wi
 from trustguard.retrieval.lines import Line, text_lines
 from trustguard.retrieval.numbering import clauses_of
 from trustguard.retrieval.outline import outline
-from trustguard.retrieval.pdf import read_pdf
 from trustguard.retrieval.provisions import Clause, Document, letters_and_digits
 from trustguard.retrieval.tables import with_rows
 from trustguard.retrieval.titles import edition_of, title_of
@@ -52,14 +51,15 @@ def read_document(
         short_title=textwrap.shorten(title, 70, placeholder="…"),
         edition=edition_of(lines),
         sha256=hashlib.sha256(content).hexdigest(),
+        text_sha256=_fingerprint(body),
         pages=pages,
         notice=notice,
         clauses=(*clauses, *map(_footnote, notes)),
     )
-    return recognised(document, text_fingerprint(body), load_catalogue() if catalogue is None else catalogue)
+    return recognised(document, load_catalogue() if catalogue is None else catalogue)
 
 
-def text_fingerprint(body: list[Line]) -> str:
+def _fingerprint(body: list[Line]) -> str:
     """The same for any copy with the same letters on each page, in whatever order a program stored them."""
     pages = [
         (page, "".join(sorted(letters_and_digits("".join(line.text for line in lines)))))
@@ -81,10 +81,14 @@ def _check(name: str, size: int) -> None:
 
 
 def _pdf(content: bytes, name: str, progress: Progress) -> tuple[list[Line], int, str]:
+    from trustguard.retrieval.pdf import read_pdf
+
     text = read_pdf(content, name, progress)
     scanned = text.scanned_pages
-    if scanned and all(line.page in scanned for line in text.lines):
-        raise InputError(f"{name} is a scan with no text layer. Run it through OCR and add the result.")
+    if all(line.page in scanned for line in text.lines):
+        raise InputError(
+            f"{name} has no text layer: it is scanned or blank. Run it through OCR and add the result."
+        )
     listed = textwrap.shorten(", ".join(map(str, scanned)), 60, placeholder="…")
     notice = (
         f"Scanned pages cannot be searched until they have been through OCR: {listed}." if scanned else ""

@@ -1,8 +1,11 @@
 """The two neural models. They load when first needed, from the local cache if they are in it."""
 
+import sys
 import threading
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,21 +25,28 @@ _LOADING = threading.Lock()
 
 class Encoders:
     def __init__(self, embedder: str, reranker: str) -> None:
+        import torch
         from sentence_transformers import CrossEncoder, SentenceTransformer
         from transformers.utils.logging import disable_progress_bar
 
         disable_progress_bar()
-        self._embedder = SentenceTransformer(embedder, device="cpu", local_files_only=True)
-        self._reranker = CrossEncoder(reranker, device="cpu", local_files_only=True, max_length=256)
+        # Half precision is twice as fast where the processor has it, and far slower where it has not.
+        precision = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+        options: dict[str, Any] = {
+            "device": "cpu",
+            "local_files_only": True,
+            "model_kwargs": {"dtype": precision},
+        }
+        self._embedder = SentenceTransformer(embedder, **options)
+        self._reranker = CrossEncoder(reranker, max_length=256, **options)
         self._turn = threading.Lock()  # a tokenizer serves one thread at a time
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector for each text."""
         with self._turn:
-            vectors = self._embedder.encode(
-                list(texts), batch_size=16, normalize_embeddings=True, show_progress_bar=False
-            )
-        return np.asarray(vectors, dtype=np.float32)
+            raw = self._embedder.encode(list(texts), batch_size=16, show_progress_bar=False)
+        vectors = np.asarray(raw, dtype=np.float32)
+        return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True) if len(texts) else vectors
 
     def relevance(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
         """The cross-encoder's logit that each text answers the query."""
@@ -49,7 +59,7 @@ class Encoders:
 
 def encoders(progress: Progress = silent) -> Encoders | None:
     """None if the models are neither cached nor downloadable. That is remembered until `try_again`."""
-    if not _load.cache_info().currsize:
+    if "sentence_transformers" not in sys.modules:
         progress("Loading the search models")
     with _LOADING:
         return _load()
@@ -67,8 +77,6 @@ def _load() -> Encoders | None:
 
 
 def _folder(model: str, files: list[str]) -> str | None:
-    from pathlib import Path
-
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:

@@ -32,7 +32,9 @@ class Library:
         self.catalogue = tuple(load_catalogue() if catalogue is None else catalogue)
         given = list(documents)
         present = {document.key: document for document in given if document.key}
-        catalogued = [present.pop(edition.key, None) or edition.digest for edition in self.catalogue]
+        catalogued = [
+            present.pop(each.key) if each.key in present else each.digest for each in self.catalogue
+        ]
         self.documents = (
             *catalogued,
             *present.values(),
@@ -66,13 +68,14 @@ class Library:
         progress: Progress = silent,
     ) -> list[Hit]:
         """The passages that best answer the query, or none if nothing does."""
-        return self.searcher().search(query, limit, within=within, progress=progress)
+        among = [document for document in (self.documents if within is None else within) if document.clauses]
+        return self._search().search(query, limit, among, progress) if among else []
 
     def prepare(self, progress: Progress = silent) -> bool:
         """Load the models and bring the index up to date. False if search has only keywords to go on."""
-        return self.searcher().prepare(progress)
+        return not any(document.clauses for document in self.documents) or self._search().prepare(progress)
 
-    def searcher(self) -> "Searcher":
+    def _search(self) -> "Searcher":
         from trustguard.retrieval.search import Searcher
 
         with self._building:

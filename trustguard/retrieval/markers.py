@@ -27,6 +27,10 @@ class Marker:
     ordinal: tuple[int, ...]  # (7, 1) for "7A", (4, 2) for "4.2"; empty for a bullet
     rest: str
 
+    @property
+    def counting(self) -> str:
+        return self.kind.strip("(.)")
+
     def steps_after(self, other: "Marker") -> int:
         """1 if this is the very next number, more if some were skipped, 0 or less if it is not later."""
         if self.ordinal[0] == other.ordinal[0]:
@@ -46,7 +50,8 @@ _RANKS = {
 _DASH = r"[\s\[\-–—―:#]"
 _NAMED = re.compile(
     rf"\[?(?:(?i:the) )?(?P<nth>(?i:first|second|third|fourth|fifth) )?(?P<word>(?i:{'|'.join(_RANKS)}))"
-    rf"(?:{_DASH}+(?:No\. ?)?[“\"'(]?(?P<label>(?:[A-Z]{{1,3}} ?[-–] ?)?(?:\d+(?:\.\d+)*[A-Z]?|[IVXL]+|[A-Z]))"
+    rf"(?:{_DASH}+(?:No\. ?)?[“\"'(]?"
+    r"(?P<label>(?:[A-Z]{1,3} ?[-–] ?)?(?:\d+(?:\.\d+)*[A-Z]?|[IVXL]+|[A-Z]))"
     r"[”\"')\]]?(?![\w(]))?(?P<rest>.*)"
 )
 _QUESTION = re.compile(r"(?:Q|Question)[ .]*(?:No\.? ?)?(\d{1,3})[.:)\- ]+(.*)")
@@ -74,7 +79,8 @@ def readings(line: Line) -> list[Marker]:
         return [Marker(Rank.DECIMAL, "1.1", decimal[1], ordinal, decimal[2])]
     if item := _ITEM.fullmatch(text):
         return _items(item[1], item[2], item[3][0], item[4], line)
-    if (line.bold or text.isupper()) and (bare := re.fullmatch(r"(\d{1,2}) ([A-Z].*)", text)):
+    bare = re.fullmatch(r"(\d{1,2}) ([A-Z].*)", text)
+    if bare and (line.bold or (is_title_case(bare[2]) and not re.search(r"[\d.,;]", bare[2]))):
         return [Marker(Rank.LIST, "1.", bare[1], (int(bare[1]), 0), bare[2])]
     if bullet := _BULLET.fullmatch(text):
         return [Marker(Rank.LIST, "•", "", (), bullet[1])]
@@ -136,7 +142,7 @@ def is_capitals(text: str) -> bool:
 
 
 def is_title_case(text: str) -> bool:
-    words = re.findall(r"\b[^\W\d_]{5,}", text)
+    words = re.findall(r"\b[^\W\d_]{5,}", text) or text.split()
     return (
         len(text) < 110 and text[0].isupper() and sum(word[0].isupper() for word in words) >= 0.8 * len(words)
     )

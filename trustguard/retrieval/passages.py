@@ -9,7 +9,10 @@ from trustguard.retrieval.provisions import Clause, Document, Provision, letters
 
 MAX_CHARACTERS = 1_200
 _SHORT = 300  # a list item below this says little alone, and is shown with its neighbours
+_RUN_OF_ITEMS = 900
 _LEAD_IN = 200
+_DIVISION = re.compile(r"(Chapter|Part) \w+")  # however short, it is cited by what is in it
+_ITEM = re.compile(r"\([A-Za-z]+\)$|^(Annex|Schedule|Appendix).*\d\w?$")
 _BREAKS = (r"\n", r"(?<=[a-z)\]]{2}[.;]) (?=[A-Z(\[])| (?=•|[ivx]+\. |[a-z]\) )", r"(?<=[,;:]) ", " ", "")
 
 
@@ -20,17 +23,33 @@ class Passage:
     lead_in: str  # the words that its list hangs from: "A bank shall:"
 
 
+@dataclass(frozen=True)
+class _Part:
+    clauses: list[Clause]
+    first: str
+    last: str
+    lead_in: str
+    is_short: bool = False
+
+    @property
+    def number(self) -> str:
+        """A run of items is cited by its first and its last."""
+        if self.first == self.last:
+            return self.first
+        return self.first + "–" + re.findall(r"\(?\w+\)?$", self.last)[0]
+
+
 def passages_of(document: Document) -> list[Passage]:
-    """Each is the largest provision that fits, a few short items of one list, or a part of a long paragraph."""
+    """Each is the largest provision that fits, a few short items of a list, or part of a long paragraph."""
     if not document.official:
         return [
             Passage(provision_of(document, [entry], entry.trail[0]), (entry,), "")
             for entry in document.clauses
         ]
     return [
-        Passage(provision_of(document, clauses, number), tuple(clauses), lead_in)
-        for clauses, number, lead_in in _divide(document.clauses, 0, "")
-        if not all(map(is_only_a_heading, clauses))
+        Passage(provision_of(document, part.clauses, part.number), tuple(part.clauses), part.lead_in)
+        for part in _divide(document.clauses, 0, "")
+        if not all(map(is_only_a_heading, part.clauses))
     ]
 
 
@@ -49,58 +68,55 @@ def _length(clauses: Sequence[Clause]) -> int:
     return sum(len(clause.text) + 1 for clause in clauses) - 1
 
 
-def _divide(clauses: Sequence[Clause], depth: int, lead_in: str) -> Iterator[tuple[list[Clause], str, str]]:
+def _divide(clauses: Sequence[Clause], depth: int, lead_in: str) -> list[_Part]:
     """`clauses` are one provision, too long to show whole, whose trails agree up to `depth`."""
     number = clauses[0].trail[depth - 1] if depth else ""
-    short: list[list[Clause]] = []
-    for (inner, _), grouped in groupby(
-        clauses, key=lambda c: (c.trail[depth:][:1], len(c.trail) == depth and c.heading)
-    ):
-        part = list(grouped)
-        fits = _length(part) <= MAX_CHARACTERS and not _is_division(part, depth)
-        is_short = bool(inner) and fits and _length(part) < _SHORT and _is_item(part, depth)
-        if short and not (
-            is_short
-            and _length([*sum(short, []), *part]) <= MAX_CHARACTERS // 2 + 100
-            and part[0].heading == short[0][0].heading
-        ):
-            yield sum(short, []), _span(short, depth), lead_in
-            short = []
-        if is_short:
-            short.append(part)
-        elif inner and fits:
-            yield part, inner[0], lead_in
-        elif inner:
-            yield from _divide(part, depth + 1, lead_in)
+    parts: list[_Part] = []
+    for (inner, _), grouped in groupby(clauses, key=lambda clause: _branch(clause, depth)):
+        run = list(grouped)
+        if not inner:
+            parts += [_Part(piece, number, number, lead_in) for piece in _own_text(run, by_page=not number)]
+            lead_in = run[-1].text[-_LEAD_IN:] if depth and introduces(run[-1]) else lead_in
+        elif _length(run) > MAX_CHARACTERS or _DIVISION.fullmatch(inner):
+            parts += _divide(run, depth + 1, lead_in)
         else:
-            yield from ((piece, number, lead_in) for piece in _own_text(part, by_page=not number))
-            if depth and not is_only_a_heading(part[-1]):
-                lead_in = part[-1].text[-_LEAD_IN:] if re.search(r"[:—―?,-]\W*$", part[-1].text) else lead_in
-    if short:
-        yield sum(short, []), _span(short, depth), lead_in
+            _append(parts, _Part(run, inner, inner, lead_in, _is_short_item(run, inner)), number)
+    return parts
 
 
-def _is_division(clauses: list[Clause], depth: int) -> bool:
-    """A short chapter is still cited by its sections."""
-    return (
-        len(clauses[0].trail) > depth
-        and clauses[0].trail[depth].startswith(("Chapter", "Part"))
-        and len(clauses) > 1
-    )
+def _branch(clause: Clause, depth: int) -> tuple[str, str]:
+    """The sub-provision that a clause is in, or else the heading that it is under."""
+    return (clause.trail[depth], "") if len(clause.trail) > depth else ("", clause.heading)
 
 
-def _is_item(clauses: list[Clause], depth: int) -> bool:
-    number = clauses[0].trail[depth]
-    return (
-        re.search(r"\([A-Za-z]+\)$|^(Annex|Schedule|Appendix).*\d\w?$", number) is not None
-        and "“" not in clauses[0].text[:12]
-    )
+def _append(parts: list[_Part], part: _Part, parent: str) -> None:
+    if parts and _are_neighbours(parts[-1], part):
+        parts[-1] = replace(parts[-1], clauses=parts[-1].clauses + part.clauses, last=part.last)
+    elif parts and parts[-1].last == parent and _only_leads_to(parts[-1], part):
+        parts[-1] = replace(part, clauses=parts[-1].clauses + part.clauses)
+    else:
+        parts.append(part)
 
 
-def _span(items: list[list[Clause]], depth: int) -> str:
-    """Such as "4.2(b)(v)–(viii)"."""
-    first, last = items[0][0].trail[depth], items[-1][0].trail[depth]
-    return first if first == last else first + "–" + re.findall(r"\(?\w+\)?$", last)[0]
+def _are_neighbours(one: _Part, other: _Part) -> bool:
+    same_list = (one.clauses[0].heading, one.lead_in) == (other.clauses[0].heading, other.lead_in)
+    fits = _length(one.clauses + other.clauses) <= _RUN_OF_ITEMS
+    return one.is_short and other.is_short and same_list and fits
+
+
+def _only_leads_to(opening: _Part, item: _Part) -> bool:
+    fits = _length(opening.clauses) < _SHORT and _length(opening.clauses + item.clauses) <= MAX_CHARACTERS
+    return fits and introduces(opening.clauses[-1]) and opening.clauses[0].page == item.clauses[0].page
+
+
+def introduces(clause: Clause) -> bool:
+    """Whether the clause leads on to a list, or asks the question that the next one answers."""
+    return re.search(r"[:—―–?,-][\]\s]*$", clause.text[-6:]) is not None
+
+
+def _is_short_item(clauses: list[Clause], number: str) -> bool:
+    is_definition = "“" in clauses[0].text[:12]
+    return _length(clauses) < _SHORT and _ITEM.search(number) is not None and not is_definition
 
 
 def _own_text(paragraphs: list[Clause], *, by_page: bool) -> Iterator[list[Clause]]:

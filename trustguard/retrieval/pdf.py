@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -66,7 +66,7 @@ def read_pdf(content: bytes, name: str, progress: Progress) -> PdfText:
         for number, page in enumerate(pdf, start=1):
             progress(f"Reading {name}", number / len(pdf))
             found = _page_lines(page, number)
-            if sum(len(line.text) for line in found) < 100 and _is_mostly_picture(page):
+            if sum(len(line.text) for line in found) < 30 and _is_inked(page):
                 scanned.append(number)
             lines += found
             page.close()
@@ -138,14 +138,14 @@ def _look(text: pdfium.PdfTextPage, index: int, view: pdfium.PdfMatrix) -> tuple
 def _page_lines(page: pdfium.PdfPage, number: int) -> list[Line]:
     grid, height = Grid(_rules(page)), page.get_height()
     lines = []
-    for run in _runs(glyphs(page)):
+    for run in runs(glyphs(page)):
         level = median(glyph.baseline - glyph.size / 4 for glyph in run)
         for cell, part in groupby(run, key=lambda g, y=level: grid.cell_at((g.left + g.right) / 2, y)):  # type: ignore[misc]
             lines.append(_line(list(part), number, cell, height))
     return [line for line in lines if line.text]
 
 
-def _runs(found: Iterator[Glyph]) -> Iterator[list[Glyph]]:
+def runs(found: Iterator[Glyph]) -> Iterator[list[Glyph]]:
     run: list[Glyph] = []
     for glyph in found:
         if run:
@@ -195,7 +195,7 @@ def _rules(page: pdfium.PdfPage) -> Iterator[Box]:
     for path in page.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH], max_depth=1):
         raw.FPDFPath_GetDrawMode(path, fill, stroked)
         for points in _outlines(path, path.get_matrix().multiply(view)):
-            for shape in zip(points, points[1:], strict=False) if stroked.value else [points]:
+            for shape in pairwise(points) if stroked.value else [points]:
                 across, down = zip(*shape, strict=True)
                 box = Box(min(across), min(down), max(across), max(down))
                 thickness, length = sorted((box.right - box.left, box.bottom - box.top))
@@ -215,7 +215,7 @@ def _outlines(path: pdfium.PdfObject, matrix: pdfium.PdfMatrix) -> list[list[tup
     return outlines
 
 
-def _is_mostly_picture(page: pdfium.PdfPage) -> bool:
-    bounds = [image.get_bounds() for image in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
-    area = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
-    return area > 0.3 * page.get_width() * page.get_height()
+def _is_inked(page: pdfium.PdfPage) -> bool:
+    """Whether there is something to read on the page. A pale watermark is nothing."""
+    shades = page.render(scale=800 / max(page.get_size()), grayscale=True).to_numpy()
+    return bool((shades < 150).mean() > 0.002)

@@ -31,6 +31,7 @@ class Document:
     issuer: str = ""
     edition: str = ""  # "" if the document states no date
     sha256: str
+    text_sha256: str = ""  # the same for any copy with the same words on the same pages
     pages: int  # 0 for Markdown and plain text
     official: bool = True
     notice: str = ""  # what the user should know about how it was read
@@ -78,7 +79,8 @@ class Provision:
 
 @dataclass(frozen=True, kw_only=True)
 class Hit(Provision):
-    score: float  # higher is better; comparable within one library
+    score: float
+    """The cross-encoder's logit or, with no models, the share of the keywords. The order rests on more."""
 
 
 def number_key(number: str) -> tuple[str, ...]:

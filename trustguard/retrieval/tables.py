@@ -55,7 +55,8 @@ class _Row:
 def with_rows(lines: list[Line]) -> Iterator[Line]:
     """The same lines, with those of each table replaced by its rows."""
     for in_table, group in groupby(lines, key=lambda line: line.cell is not None):
-        yield from _in_words(list(group)) if in_table else group
+        run = list(group)
+        yield from _in_words(run) if in_table else run
 
 
 def _rows(lines: list[Line]) -> Iterator[_Row]:

@@ -5,9 +5,10 @@ import shutil
 import tempfile
 import threading
 import uuid
+import weakref
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,12 @@ class VectorIndex:
     """The nearest of a fixed list of texts, each of which belongs to a document."""
 
     def __init__(self, folder: Path | None, texts: Sequence[str], documents: Sequence[str]) -> None:
-        self._scratch = None if folder else tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self._store = _store_in(folder or Path(self._scratch.name))  # type: ignore[union-attr]
+        if folder is None:
+            folder = Path(tempfile.mkdtemp(prefix="trustguard-index-"))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            self._store = _Store(folder)
+        else:
+            self._store = _store_in(folder)
         self._texts, self._documents = texts, documents
         self._rows: dict[str, list[int]] = {}
         for row, entry in enumerate(zip(documents, texts, strict=True)):
@@ -98,7 +103,7 @@ class _Store:
     """Chroma allows one process at a time. Each takes its turn, and reopens it if another has written."""
 
     folder: Path
-    threads: threading.Lock
+    threads: threading.Lock = field(default_factory=threading.Lock)
     client: Any = None
     collection: Any = None
     stamp: str = ""
@@ -122,8 +127,10 @@ class _Store:
         import chromadb
 
         self._close()
+        # Chroma remembers a path that it failed to open, so each index gets a folder with a new name.
+        path = next(self.folder.glob("chroma/*/"), self.folder / "chroma" / uuid.uuid4().hex)
         settings = chromadb.Settings(anonymized_telemetry=False)
-        self.client = chromadb.PersistentClient(self.folder / "chroma", settings=settings)
+        self.client = chromadb.PersistentClient(path, settings=settings)
         graph: Any = {"hnsw": {"space": "cosine", "ef_search": 300}}
         self.collection = self.client.get_or_create_collection(
             "provisions", configuration=graph, embedding_function=None
@@ -142,4 +149,4 @@ class _Store:
 
 @cache
 def _store_in(folder: Path) -> _Store:
-    return _Store(folder, threading.Lock())
+    return _Store(folder)

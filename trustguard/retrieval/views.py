@@ -1,15 +1,16 @@
-"""The short texts by which a passage is found: each of its paragraphs in context, and the digest's summaries."""
+"""The short texts by which a passage is found: its paragraphs in context, and the digest's summaries."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trustguard.retrieval.catalogue import Edition
 from trustguard.retrieval.lookup import Numbers
-from trustguard.retrieval.passages import Passage, is_only_a_heading, passages_of, split
+from trustguard.retrieval.passages import Passage, introduces, is_only_a_heading, passages_of, split
 from trustguard.retrieval.provisions import Clause, Document
 from trustguard.retrieval.vocabulary import terms
 
 _LONGEST = 520  # characters: the embedder blurs longer texts, and the cross-encoder's time grows with them
+_SHORTEST = 150
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,10 @@ def views_of(documents: Sequence[Document], catalogue: Sequence[Edition]) -> tup
         own, source = passages_of(document), source_of(document)
         if document.official:
             found = [(at, text, False) for at, passage in enumerate(own) for text in _in_context(passage)]
-            found += [
-                (at, _summary(entry), True)
-                for at, entry in _described(document, own, entries.get(document.key, ()))
-            ]
+            described = _described(document, own, entries.get(document.key, ()))
         else:
-            found = [(at, _summary(passage.clauses[0]), True) for at, passage in enumerate(own)]
+            found, described = [], enumerate(document.clauses)
+        found += [(at, _summary(entry), True) for at, entry in described]
         views += [View(len(passages) + at, source, text, is_summary) for at, text, is_summary in found]
         passages += own
     return passages, views
@@ -51,20 +50,21 @@ def _summary(entry: Clause) -> str:
 def _in_context(passage: Passage) -> Iterator[str]:
     clauses = [clause for clause in passage.clauses if not is_only_a_heading(clause)]
     heading = ". ".join(clauses[0].heading.split(" › ")[-2:])[-120:]
-    opening = clauses[0].text[-150:] if len(clauses) > 1 and clauses[0].text.rstrip()[-1] in ":—―?-" else ""
-    lead_in, text = passage.lead_in, ""
-    for part in (part for clause in clauses for part in split(clause, _LONGEST)):
-        if len(text) > 150 and len(text) + len(part.text) > _LONGEST:
-            yield " ".join(filter(None, (heading and f"{heading}:", lead_in, text.strip())))
-            lead_in, text = opening or lead_in, ""
-        text += f" {part.text}"
-    yield " ".join(filter(None, (heading and f"{heading}:", lead_in, text.strip())))
+    opening = clauses[0].text[-150:] if len(clauses) > 1 and introduces(clauses[0]) else ""
+    texts = [""]
+    for part in (part.text for clause in clauses for part in split(clause, _LONGEST)):
+        if len(texts[-1]) > _SHORTEST and len(texts[-1]) + len(part) > _LONGEST:
+            texts.append("")
+        texts[-1] += f" {part}"
+    for position, text in enumerate(texts):
+        lead_in = opening if position and opening else passage.lead_in
+        yield " ".join(filter(None, (heading and f"{heading}:", lead_in, text.strip())))
 
 
 def _described(
     document: Document, passages: list[Passage], entries: Sequence[Clause]
 ) -> Iterator[tuple[int, Clause]]:
-    """The passage that each entry summarises. Of a long provision's passages, the one that is most like it."""
+    """The passage that each entry summarises. Of a long provision's, the one most like the entry."""
     numbers = Numbers(document)
     holding: dict[str, list[int]] = {}
     for at, passage in enumerate(passages):

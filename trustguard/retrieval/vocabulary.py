@@ -4,19 +4,19 @@ import re
 import threading
 import tomllib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import snowballstemmer
 
-_STOP_WORDS = frozenset(
-    """a about all also am an and any anything are as at be been being but by can could did do does doing for
-    from get got had has have he her him his how i if in into is it its just long many may me much must my need of
-    on or our s shall she should so some still such t than that the their them then there these they this those
-    to us was we were what when where whether which who whom whose why will with would you your""".split()  # noqa: SIM905
-)
+_TRANSLATED = 0.6  # what a word counts for that the user did not type
 _WORD = re.compile(r"\d+(?:,\d{2,3})+|[^\W_]+")
+_THE_BANK = re.compile(
+    r"(SBP(’s)? )?\bREs?\b|\bA?FIs?\b|[Bb]anks? ?/ ?DFIs?( ?/ ?MFBs)?"
+    r"|(Financial Institution|reporting entit(y|ies))s?( or (the )?Authorized Party)?"
+)
 _STEMMER = snowballstemmer.stemmer("english")
 _STEMMING = threading.Lock()
 
@@ -33,10 +33,12 @@ def _stems(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """>>> terms("What are the unauthorised transfers of Rs 25,000?")
+    """The stems of the words that carry meaning.
+
+    >>> terms("What are the unauthorised transfers of Rs 25,000?")
     ['unauthor', 'transfer', 'rs', '25000']
     """
-    return [_stem(word) for word in _WORD.findall(text.lower()) if word not in _STOP_WORDS]
+    return [_stem(word) for word in _WORD.findall(text.lower()) if word not in _stop_words()]
 
 
 @cache
@@ -44,8 +46,20 @@ def _listed() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
 
 
+@cache
+def _stop_words() -> frozenset[str]:
+    return frozenset(_listed()["stop_words"].split())
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str  # for the models: as asked, then in the regulations' words
+    weights: dict[str, float]  # for BM25
+    length: int  # distinct terms, as asked
+
+
 class Vocabulary:
-    """The trade's abbreviations, and any more that the documents define as they go: "Key Fact Sheet (KFS)"."""
+    """The trade's abbreviations, and any that the documents define as they go: "Key Fact Sheet (KFS)"."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._own = {short: long for text in texts for short, long in _defined_in(text)}
@@ -66,7 +80,9 @@ class Vocabulary:
         )
 
     def spelt_out(self, text: str) -> str:
-        """>>> Vocabulary().spelt_out("When are STRs due?")
+        """Each abbreviation is explained once.
+
+        >>> Vocabulary().spelt_out("When are STRs due?")
         'When are STRs (suspicious transaction report) due?'
         """
         said = text.lower()
@@ -81,10 +97,24 @@ class Vocabulary:
 
         return _WORD.sub(explained, text)
 
-    def legal_wording(self, query: str) -> list[str]:
-        """What the regulations would call the things that the query names."""
-        stems = f" {' '.join(_stems(query))} "
-        return list(dict.fromkeys(wording for phrase, wording in self._everyday if phrase in stems))
+    def restated(self, provision: str) -> str:
+        """A provision as it is indexed. Each regulation has its own name for what a reader calls the bank.
+
+        >>> Vocabulary().restated("SBP REs shall apply EDD.")
+        'bank shall apply EDD (enhanced due diligence).'
+        """
+        return self.spelt_out(_THE_BANK.sub("bank", provision))
+
+    def read(self, asked: str) -> Query:
+        """Add what the regulations would call the things that were asked about.
+
+        >>> Vocabulary().read("the minister's account").text
+        "the minister's account (politically exposed person)"
+        """
+        stems, text = f" {' '.join(_stems(asked))} ", self.spelt_out(asked)
+        legal = "; ".join(dict.fromkeys(wording for phrase, wording in self._everyday if phrase in stems))
+        weights = dict.fromkeys(terms(legal), _TRANSLATED) | dict.fromkeys(terms(text), 1.0)
+        return Query(f"{text} ({legal})" if legal else text, weights, len(set(terms(text))))
 
 
 def _defined_in(text: str) -> Iterable[tuple[str, str]]:

@@ -1,9 +1,10 @@
 """The regulations library: what is in it, and adding, fetching and removing documents.
 
-Regulations are real whichever data one is looking at, so the demo shares the library of the user's own workspace.
+Regulations are real whatever the data, so the demo shares the library of the user's own workspace.
 """
 
 import hashlib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -93,6 +94,25 @@ def add_document(
     for old in replaced:
         old.path.unlink(missing_ok=True)
     return Outcome(name, _told(document, [old.document for old in replaced]))
+
+
+def add_documents(
+    context: Context,
+    files: Sequence[tuple[str, Callable[[], bytes]]],
+    *,
+    replaces: str = "",
+    progress: Progress = silent,
+) -> list[Outcome]:
+    """Add files, each given as its name and a way to read it. One failure does not stop the rest."""
+    outcomes: list[Outcome] = []
+    for name, read in files:
+        try:
+            if any(earlier.name == name and not earlier.failed for earlier in outcomes):
+                raise InputError(f"Two of the files are called {name}. Rename the second and add it again.")
+            outcomes.append(add_document(context, name, read(), replaces=replaces, progress=progress))
+        except (InputError, OSError) as error:
+            outcomes.append(Outcome(name, str(error), failed=True))
+    return outcomes
 
 
 def remove_document(context: Context, name: str) -> Outcome:

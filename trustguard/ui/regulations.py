@@ -1,0 +1,143 @@
+"""Searching the regulations: the hits on the left, the chosen one on its printed page on the right."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import streamlit as st
+
+from trustguard.retrieval import encoders
+from trustguard.retrieval.provisions import Hit, Provision
+from trustguard.services.regulations import Shelf
+from trustguard.ui.widgets import plain, progress_bar
+
+EXAMPLES = (
+    "When is a CTR due?",
+    "A customer says she never made this transfer",
+    "Level 0 wallet limits",
+    "May we tell the customer about an STR?",
+)
+_PREVIEW = 330  # characters of a hit that is not the chosen one
+
+
+def show_search(shelf: Shelf) -> None:
+    query = st.text_input(
+        "Question",
+        st.session_state.get("regulations_asked", ""),
+        key="regulations_query",
+        max_chars=1_000,
+        placeholder="Ask a question, describe a situation, or give a number such as “section 7D”",
+        icon=":material/search:",
+        label_visibility="collapsed",
+    ).strip()
+    st.session_state["regulations_asked"] = query  # a widget forgets its value while it is not shown
+    if not query:
+        _show_start(shelf)
+        return
+    hits = _hits(shelf, query)
+    if hits:
+        _show_hits(shelf, hits)
+    else:
+        st.info(
+            "Nothing in the library answers this. Try other words, or add the circular or policy that covers "
+            "it under Documents.",
+            icon=":material/search_off:",
+        )
+
+
+def _show_start(shelf: Shelf) -> None:
+    with st.container(horizontal=True):
+        for example in EXAMPLES:
+            st.button(example, on_click=st.session_state.update, kwargs={"regulations_query": example})
+    documents = shelf.library.documents
+    if shelf.missing:
+        st.caption(
+            f"Of these {len(documents)} documents, {len(shelf.missing)} are here only as model-written "
+            "summaries. Add their official PDFs under Documents to search and quote the full text."
+        )
+    for start in range(0, len(documents), 3):
+        for column, document in zip(st.columns(3), documents[start : start + 3], strict=False):
+            with column.container(border=True, gap=None, height="stretch"):
+                st.markdown(f"**{plain(document.short_title)}**")
+                held = "Full text" if document.official else f"{len(document.clauses)} summaries"
+                st.caption(plain(f"{held} · {edition_label(document.edition)}"))
+
+
+def edition_label(edition: str) -> str:
+    return f"{edition} edition" if edition else "undated"
+
+
+def _hits(shelf: Shelf, query: str) -> list[Hit]:
+    with progress_bar() as progress:
+        has_models = shelf.library.prepare(progress)
+    if not has_models:
+        st.warning(encoders.KEYWORDS_ONLY, icon=":material/cloud_off:")
+        st.button("Try the download again", on_click=encoders.try_again)
+    asked = (shelf.library, query, has_models)
+    if st.session_state.get("regulations_hits", (None,))[0] != asked:
+        st.session_state.update(regulations_hits=(asked, shelf.library.search(query)), regulations_chosen=0)
+    return list(st.session_state["regulations_hits"][1])
+
+
+def _show_hits(shelf: Shelf, hits: Sequence[Hit]) -> None:
+    chosen = st.session_state["regulations_chosen"]
+    listing, page = st.columns([1, 1], gap="medium")
+    with listing.container(height=540, border=False):
+        for position, hit in enumerate(hits):
+            with st.container(border=True, gap="xsmall"):
+                _show_hit(hit, position, is_chosen=position == chosen)
+    with page:
+        _show_source(shelf, hits[chosen])
+
+
+def _show_hit(hit: Hit, position: int, *, is_chosen: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{plain(hit.short_title)}** · {plain(hit.place)}", width="stretch")
+        st.button(
+            "Shown" if is_chosen else "Show",
+            key=f"regulations_show_{position}",
+            type="primary" if is_chosen else "secondary",
+            on_click=st.session_state.update,
+            kwargs={"regulations_chosen": position},
+        )
+    kind = ":green-badge[Official text]" if hit.key else ":blue-badge[Document's own text]"
+    kind = kind if hit.official else ":violet-badge[Model-written summary]"
+    topic = hit.heading.rpartition(" › ")[2]
+    st.caption(f"{kind} {plain(' · '.join(filter(None, (topic, edition_label(hit.edition)))))}")
+    text = (
+        hit.text if is_chosen or len(hit.text) <= _PREVIEW else f"{hit.text[:_PREVIEW].rpartition(' ')[0]} …"
+    )
+    st.markdown("  \n".join(plain(paragraph) for paragraph in text.splitlines()))
+
+
+def _show_source(shelf: Shelf, hit: Hit) -> None:
+    path = shelf.file_of(hit)
+    if path is None:
+        st.info(
+            plain(
+                f"This is a model-written summary, not the regulation's words. Check it against {hit.place} "
+                f"of {hit.short_title}, or add that PDF under Documents to see the passage highlighted here."
+            ),
+            icon=":material/summarize:",
+        )
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(plain(hit.document), width="stretch")
+        whole = hit.paged and st.toggle("Whole page")
+        st.download_button(
+            "File", path.read_bytes, hit.document, icon=":material/download:", on_click="ignore"
+        )
+    if not hit.paged:
+        st.caption("This document has no pages to show. The passage is given in full on the left.")
+        return
+    with st.container(height=485, border=False):
+        for number, png in _pictures(path, hit, close_up=not whole):
+            st.image(png, caption=f"Page {number}", width="stretch")
+
+
+@st.cache_data(max_entries=20, show_spinner=False)
+def _pictures(path: Path, provision: Provision, *, close_up: bool) -> list[tuple[int, bytes]]:
+    from trustguard.retrieval.highlight import marked_pages
+
+    return [
+        (marked.page, marked.png) for marked in marked_pages(path.read_bytes(), provision, close_up=close_up)
+    ]
