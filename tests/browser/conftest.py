@@ -118,6 +118,10 @@ def serving(home, *, by_streamlit=False, **environment):
         process.wait()
 
 
+def find_chromium(playwright):
+    return next(filter(None, map(shutil.which, CHROMIUMS)), playwright.chromium.executable_path)
+
+
 def _answers(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -126,7 +130,7 @@ def _answers(port):
 @pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
-        found = next(filter(None, map(shutil.which, CHROMIUMS)), playwright.chromium.executable_path)
+        found = find_chromium(playwright)
         if not Path(found).exists():
             reason = "no Chromium: put one on PATH, or run `python -m playwright install chromium`"
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
