@@ -16,10 +16,12 @@ from trustguard.progress import Progress
 
 Labels = NDArray[np.int8]
 _LEGITIMATE_PER_FRAUD = 50
-_LEGITIMATE_ROWS = (40_000, 200_000)
+_ENOUGH_LEGITIMATE_ROWS = 200_000
 
 
 class Balance(StrEnum):
+    AUTO = "auto"
+    """Thin out a very large set, and weight frauds up to one in fifty where they are rarer than that."""
     NONE = "none"
     WEIGHTS = "weights"
     UNDERSAMPLE = "undersample"
@@ -31,11 +33,11 @@ class Balance(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Balancing:
-    method: Balance = Balance.UNDERSAMPLE
+    method: Balance = Balance.AUTO
     smote_ratio: float = 0.3
     """Frauds for each legitimate row after SMOTE."""
-    undersample_ratio: float | None = None
-    """Frauds for each legitimate row after undersampling. By default, as many as still help."""
+    undersample_ratio: float = 0.1
+    """Frauds for each legitimate row after undersampling."""
     gan_recipe: Literal["default", "ffd"] = "default"
 
 
@@ -71,21 +73,19 @@ def thinned(rows: Ints, labels: Labels, most_legitimate: int, seed: int) -> tupl
     legitimate = np.flatnonzero(~fraud)
     if len(legitimate) <= most_legitimate:
         return rows, 1.0
-    fraud[np.random.default_rng(seed).choice(legitimate, most_legitimate, replace=False, shuffle=False)] = (
-        True
-    )
+    kept = np.random.default_rng(seed).choice(legitimate, most_legitimate, replace=False, shuffle=False)
+    fraud[kept] = True
     return rows[fraud], len(legitimate) / most_legitimate
 
 
 def rows_to_learn(rows: Ints, labels: Labels, balancing: Balancing, seed: int) -> tuple[Ints, float]:
     """Undersampling picks rows before their features are computed, which is what makes it quick."""
-    if balancing.method is not Balance.UNDERSAMPLE:
-        return rows, 1.0
     frauds = int(labels[rows].sum())
-    if balancing.undersample_ratio:
+    if balancing.method is Balance.UNDERSAMPLE:
         return thinned(rows, labels, round(frauds / balancing.undersample_ratio), seed)
-    enough = int(np.clip(_LEGITIMATE_PER_FRAUD * frauds, *_LEGITIMATE_ROWS))
-    return thinned(rows, labels, max(enough, 5 * frauds), seed)
+    if balancing.method is Balance.AUTO:
+        return thinned(rows, labels, max(_ENOUGH_LEGITIMATE_ROWS, 5 * frauds), seed)
+    return rows, 1.0
 
 
 def balanced(
@@ -120,7 +120,8 @@ def balanced(
         recipe = gan_recipe(balancing.gan_recipe)
         made = generated_frauds(rows, features.schema, recipe, seed=seed, progress=progress)
         add("GAN", features.matrix(features.values(made)))
-    if balancing.method is Balance.WEIGHTS:
-        weight = float((labels == 0).sum() / labels.sum())
+    odds = float((labels == 0).sum() / labels.sum())
+    weight = {Balance.WEIGHTS: odds, Balance.AUTO: max(1, odds / _LEGITIMATE_PER_FRAUD)}.get(balancing.method, 1)
+    if weight != 1:
         return Examples(matrix, labels, weight), [stage("Class weights", labels, weight)]
     return Examples(matrix, labels), stages

@@ -4,6 +4,7 @@ from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.recipes import Recipe, recipe_named
 
 BALANCING = {
+    "auto": "Automatic balancing",
     "undersample": "Undersampling",
     "none": "No balancing",
     "weights": "Class weights",
@@ -22,7 +23,8 @@ def recipe_words(recipe: Recipe) -> str:
     """
     family, usual = FAMILIES[recipe.model], recipe_named(recipe.name, model=recipe.model)
     features, balancing = recipe.features, recipe.balancing
-    ratio = balancing.smote_ratio if "smote" in balancing.method else balancing.undersample_ratio
+    ratios = {"smote": balancing.smote_ratio, "undersample": balancing.undersample_ratio}
+    ratio = ratios.get(balancing.method.removeprefix("drain-"))
     retuned = family.settings(recipe.hyperparameters) != family.settings(usual.hyperparameters)
     departures = {
         recipe.name: recipe.name != "default",

@@ -33,7 +33,7 @@ class Recipe:
             raise InputError(f"There is no model '{self.model}'. Choose from: {', '.join(FAMILIES)}.")
         FAMILIES[self.model].settings(self.hyperparameters)
         ratios = (self.balancing.smote_ratio, self.balancing.undersample_ratio)
-        if not all(ratio is None or 0 < ratio <= 1 for ratio in ratios):
+        if not all(0 < ratio <= 1 for ratio in ratios):
             raise InputError("A ratio of frauds to legitimate rows lies above 0 and at most at 1.")
         if self.folds == 1 or not 0 <= self.folds <= 20:
             raise InputError("Cross-validation takes 2 to 20 folds, or 0 for none.")
@@ -116,7 +116,7 @@ RECIPES = {
     "sparkov-ann": Recipe(
         name="sparkov-ann",
         model="ann",
-        balancing=Balancing(undersample_ratio=1),
+        balancing=Balancing(method=Balance.UNDERSAMPLE, undersample_ratio=1),
         features=FeatureChoice(kind="numeric", history=False),
         split="random",
         protocol="balanced",

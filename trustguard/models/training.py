@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from trustguard.data.profile import SAMPLE_LIKE_RATE
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import SETTLED_BALANCES, Schema
@@ -26,7 +27,6 @@ from trustguard.models.traits import without_idle_traits
 from trustguard.progress import Progress, silent
 
 _REFERENCE_ROWS = 50_000
-_SUSPICIOUS_FRAUD_RATE = 0.05
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ def train(
     schema: Schema | None = None,
     recipe: str = "default",
     test: Any = None,
+    test_weight: float | None = None,
     progress: Progress = silent,
     **settings: Any,
 ) -> Bundle:
@@ -57,9 +58,8 @@ def train(
     progress("Reading")
     frame = as_frame(table)
     schema = schema or infer_schema(frame, label=label, legit_weight=legit_weight)
-    return run_training(
-        frame, schema, chosen, test=None if test is None else as_frame(test), progress=progress
-    ).bundle
+    test = None if test is None else as_frame(test)
+    return run_training(frame, schema, chosen, test=test, test_weight=test_weight, progress=progress).bundle
 
 
 def run_training(
@@ -156,7 +156,7 @@ def _notes(study: Study, recipe: Recipe) -> Iterator[str]:
         yield f"Trained on a sample: in every figure, each legitimate row stands for {weight:g}."
         if recipe.features.history and supports_history(replace(study.schema, legit_weight=1)):
             yield "Account history is off, because a sample holds only part of each account's payments."
-    elif (rate := (labels == 1).sum() / (labels >= 0).sum()) > _SUSPICIOUS_FRAUD_RATE:
+    elif (rate := (labels == 1).sum() / (labels >= 0).sum()) > SAMPLE_LIKE_RATE and not study.schema.complete:
         yield (
             f"{rate:.0%} of the rows are fraud. If this file is a sample, give its sampling weight "
             "(--legit-weight), or precision, AP and probabilities will be too high."

@@ -104,9 +104,9 @@ def _balancing(preset: Recipe, schema: Schema, keyed: _Keys) -> dict[str, Any]:
             "GAN", GAN_TITLES, format_func=GAN_TITLES.__getitem__, **keyed("gan")
         )
     if method is Balance.UNDERSAMPLE:
-        ratio = usual.undersample_ratio and float(usual.undersample_ratio)
+        ratio = float(usual.undersample_ratio)
         changes["undersample_ratio"] = st.number_input(
-            label, 0.001, 1.0, ratio, 0.05, format="%g", placeholder="Automatic", **keyed("undersample")
+            label, 0.001, 1.0, ratio, 0.05, format="%g", **keyed("undersample")
         )
     return changes
 

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     import xgboost
 
 _ROUNDS_PER_POINT = 10
-# The ranking of the rarest frauds still improves after the loss has settled.
-_FEWEST_TREES = 80
+_FEWEST_TREES = (80, 300)
+_CHEAP_ROW_PASSES = 3_000_000
 
 
 class Boosting(Classifier):
@@ -37,7 +37,7 @@ class Boosting(Classifier):
             "Share of columns for a split", 0.5, 0.05, 1, (0.2, 0.35, 0.5, 0.8, 1)
         ),
         "row_share": Hyperparameter("Share of rows for a tree", 0.7, 0.05, 1, (0.5, 0.7, 1)),
-        "leaf_weight": Hyperparameter("Least weight of a leaf", 1.0, 0, 1000, (0.3, 1, 3, 10)),
+        "leaf_weight": Hyperparameter("Least weight of a leaf", 0.2, 0, 1000, (0.2, 1, 3, 10)),
         "penalty": Hyperparameter("L2 penalty", 5.0, 0, 1000, (1, 5, 20, 50)),
         "patience": Hyperparameter("Stop after this many trees with no gain (0: never)", 30, 0, 5000),
     }
@@ -66,6 +66,8 @@ class Boosting(Classifier):
         }
         booster = xgboost.Booster(parameters, [learnt, watched])
         trees, patience = int(settings["trees"]), settings["patience"]
+        # The ranking still improves after the loss has settled, so go on while that is cheap.
+        fewest = np.clip(_CHEAP_ROW_PASSES / len(train.labels), *_FEWEST_TREES)
         best_loss, best_size = np.inf, 0
         for size in range(1, trees + 1):
             booster.update(learnt, size - 1)
@@ -74,7 +76,7 @@ class Boosting(Classifier):
             loss, held_loss = (float(booster.eval(rows).rpartition(":")[2]) for rows in (learnt, watched))
             progress(FITTING, size / trees, step=size, loss=loss, validation_loss=held_loss)
             # A gain below half a percent is not worth the slower scoring.
-            if not patience or size <= _FEWEST_TREES or held_loss < 0.995 * best_loss:
+            if not patience or size <= fewest or held_loss < 0.995 * best_loss:
                 best_loss, best_size = held_loss, size
             elif size - best_size >= patience:
                 break
