@@ -12,7 +12,7 @@ from trustguard.ui.datasets import (
     show_needs,
 )
 from trustguard.ui.profile import inspection_of, show_balance, show_distributions, show_patterns, show_quality
-from trustguard.ui.widgets import attempt, page_link, title_bar
+from trustguard.ui.widgets import attempt, title_bar
 from trustguard.workspace import datasets
 
 context = visit()
@@ -22,7 +22,7 @@ with title_bar("Data"):
     if dataset and not context.workspace.demo:
         offer_deletion(context, dataset)
     if dataset and dataset.schema.has(Role.LABEL):
-        page_link("pages/train.py", label="Train a model on it", icon=":material/model_training:")
+        st.page_link("pages/train.py", label="Train a model on it", icon=":material/model_training:")
 offer_import(context)
 if dataset is None:
     show_needs()

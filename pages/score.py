@@ -4,7 +4,7 @@ from trustguard.ui.access import visit
 from trustguard.ui.current import choose_scorer, draft_for, mark_if_simulated, remember_transaction
 from trustguard.ui.form import choose_start, show_form
 from trustguard.ui.verdict import show_verdict, show_waterfall
-from trustguard.ui.widgets import page_link, title_bar
+from trustguard.ui.widgets import title_bar
 
 context = visit()
 with title_bar("Score a transaction"):
@@ -15,7 +15,7 @@ draft = draft_for(context, scorer)
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
     choose_start(context, draft)
     st.space("stretch")
-    page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
+    st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
 
 inputs, outcome = st.columns([1, 2])
 with inputs:

@@ -9,7 +9,7 @@ from trustguard.services.scorers import Scorer
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.measures import show_figures
 from trustguard.ui.verdict import chance
-from trustguard.ui.widgets import attempt, page_link, plain, simulated_badge
+from trustguard.ui.widgets import attempt, plain, simulated_badge
 from trustguard.workspace import datasets, ledger, registry
 
 LISTED = 4
@@ -62,7 +62,7 @@ def show_steps(context: Context) -> None:
     for place, page in zip(st.columns(len(steps), border=True), steps, strict=True):
         title, icon, purpose = STEPS[page]
         with place.container(gap="xsmall"):
-            page_link(f"pages/{page}.py", label=f":primary[**{title}**]", icon=f":material/{icon}:")
+            st.page_link(f"pages/{page}.py", label=f":primary[**{title}**]", icon=f":material/{icon}:")
             st.caption(purpose)
 
 
@@ -97,7 +97,9 @@ def show_contents(context: Context) -> None:
             ("As a model-written digest", f"{len(documents) - official}"),
         ]
         _show_lines(lines)
-        page_link("pages/regulations.py", label="Search them, or add official PDFs", icon=":material/search:")
+        st.page_link(
+            "pages/regulations.py", label="Search them, or add official PDFs", icon=":material/search:"
+        )
 
 
 def _show_lines(lines: list[tuple[str, str]], if_none: str = "") -> None:
