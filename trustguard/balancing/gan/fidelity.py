@@ -112,7 +112,7 @@ class Yardstick:
             correlation_error=_correlation_error(made_codes, real_codes),
             distance=float(ratios[0]),
             close_distance=float(ratios[1]),
-            copies=made_values.hash_rows().is_in(self._hashes).sum() / made.height,
+            copies=int(made_values.hash_rows().is_in(self._hashes).sum()) / made.height,
             coverage=_coverage(made_points[: real.height], real_points),
         )
 
@@ -148,8 +148,8 @@ def _neighbours(among: Floats, points: Floats, count: int) -> tuple[Floats, Ints
 def _coverage(made: Floats, real: Floats) -> float:
     """Near is by the spacing of either set, so that a generator that is merely blurred has not collapsed."""
     made_reach, real_reach = (_neighbours(part, part, 1 + _NEIGHBOURS)[0][:, -1] for part in (made, real))
-    gaps, nearest = (found[:, 0] for found in _neighbours(made, real, 1))
-    return float((gaps <= np.maximum(real_reach, made_reach[nearest]) + _TOUCHING).mean())
+    gaps, nearest = _neighbours(made, real, 1)
+    return float((gaps <= np.maximum(real_reach[:, None], made_reach[nearest]) + _TOUCHING).mean())
 
 
 def _detection(made: Floats, real: Floats, thorough: bool) -> float:
