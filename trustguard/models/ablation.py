@@ -76,6 +76,9 @@ def _balancing(recipe: Recipe) -> Iterator[Variant]:
         yield Variant("No SMOTE", recipe.changed(balance=_WITHOUT_SMOTE[method]))
     else:
         yield Variant("No SMOTE", recipe, "The model uses none, so adding it is tried instead.")
+    if method in (Balance.AUTO, Balance.UNDERSAMPLE, Balance.WEIGHTS):
+        # The others replace this method, so their effect shows only beside its absence.
+        yield Variant("No balancing", recipe.changed(balance=Balance.NONE))
     oversampling = Balance.DRAIN_SMOTE if drains else Balance.SMOTE
     for ratio in _SMOTE_RATIOS:
         yield Variant(f"SMOTE {ratio}", recipe.changed(balance=oversampling, smote_ratio=ratio))

@@ -116,7 +116,7 @@ def run_training(
         by_protocol=_by_protocol(scored, fitted.threshold, recipe),
         cross_validation=cross_validation,
         search_trials=fitted.trials,
-        notes=tuple(_notes(study, recipe)),
+        notes=tuple(_notes(study, recipe, scored.legit_weight)),
         seconds=time.perf_counter() - started,
     )
     bundle = Bundle(
@@ -148,12 +148,13 @@ def _by_protocol(scored: ScoredRows, threshold: float, recipe: Recipe) -> Figure
     )
 
 
-def _notes(study: Study, recipe: Recipe) -> Iterator[str]:
+def _notes(study: Study, recipe: Recipe, test_weight: float) -> Iterator[str]:
     weight, labels = study.schema.legit_weight, study.labels
     if study.schema.simulated:
         yield "Trained on simulated data: its figures say nothing about real traffic."
     if weight > 1:
-        yield f"Trained on a sample: in every figure, each legitimate row stands for {weight:g}."
+        on_test = f" ({test_weight:g} in the test set)" * (test_weight != weight)
+        yield f"Trained on a sample: in every figure, each legitimate row stands for {weight:g}{on_test}."
         if recipe.features.history and supports_history(replace(study.schema, legit_weight=1)):
             yield "Account history is off, because a sample holds only part of each account's payments."
     elif (rate := (labels == 1).sum() / (labels >= 0).sum()) > SAMPLE_LIKE_RATE and not study.schema.complete:

@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from trustguard.models.card import ModelCard
 from trustguard.models.evaluation import Figures
 from trustguard.models.variants import Outcome
 from trustguard.services.context import Context
@@ -21,15 +20,16 @@ from trustguard.services.trials import (
 )
 from trustguard.ui.jobs import duration, show_job
 from trustguard.ui.verdict import chance
-from trustguard.ui.widgets import attempt, page_link, plain
+from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace import datasets
 
 SELECTED = "selected_model"
+SPLITS = {"time": "split by time", "random": "split at random"}
 SHARE = st.column_config.NumberColumn(format="%.1f%%")
 _COLUMNS = {
     "Model": st.column_config.TextColumn(pinned=True),
-    "Val. AP": st.column_config.NumberColumn(format="%.3f", help="On the validation rows. Choose by this."),
-    "AP": st.column_config.NumberColumn(format="%.3f", help="Average precision on the test rows."),
+    "Val. AP": st.column_config.NumberColumn(format="%.4f", help="On the validation rows. Choose by this."),
+    "AP": st.column_config.NumberColumn(format="%.4f", help="Average precision on the test rows."),
     "AUC": st.column_config.NumberColumn(format="%.4f"),
     "Precision": SHARE,
     "Recall": SHARE,
@@ -69,15 +69,18 @@ def rows_words(figures: Figures, *, simulated: bool) -> str:
     )
 
 
-def show_notes(card: ModelCard) -> None:
+def show_notes(entry: Entry) -> None:
+    card, notes = entry.card, list(entry.card.notes)
+    if twin := _twin(entry):
+        notes.insert(0, f"Without the balances, the same recipe gets AP {twin.test.ap:.3f}.")
     if figures := card.by_protocol:
         st.caption(
             f"By the published protocol ({card.recipe.protocol}): AP {figures.ap:.3f}, "
             f"AUC {figures.auc:.4f}, precision {figures.precision:.3f}, "
             f"recall {figures.recall:.3f}, F1 {figures.f1:.3f}."
         )
-    if card.notes:
-        st.caption(plain(" ".join(card.notes)))
+    if notes:
+        st.caption(plain(" ".join(notes)))
 
 
 def figure_cells(figures: Figures) -> dict[str, Any]:
@@ -109,11 +112,12 @@ def show_leaderboard(entries: list[Entry]) -> None:
             *(_twin_rows(entry) if last_of_each[entry.facts.version] is entry else []),
         ]
     strongest = max((entry.card for entry in ranked), key=lambda card: card.baseline.ap)
+    how = "in a separate dataset" if strongest.separate_test else SPLITS[strongest.split]
     show_table([*rows, {"Model": "One rule"} | figure_cells(strongest.baseline)])
     st.caption(
         "Ranked by validation AP. The other figures are from "
         f"{rows_words(strongest.test, simulated=strongest.simulated)}, "
-        f"split {'by time' if strongest.split == 'time' else 'at random'}. "
+        f"{how}. "
         f"The one rule: {plain(strongest.baseline_rule)}."
     )
 
@@ -137,7 +141,7 @@ def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
             groups.append([entry])
     show_leaderboard(groups[0])
     if len(entries) == 1:
-        page_link("pages/train.py", label="Train a challenger", icon=":material/model_training:")
+        st.page_link("pages/train.py", label="Train a challenger", icon=":material/model_training:")
     for group in groups[1:]:
         more = f" and {len(group) - 1} more" * (len(group) > 1)
         with st.expander(f"Tested on other rows: {plain(group[0].title)}{more}"):
@@ -156,6 +160,13 @@ def _show_contest(context: Context, challenger: Entry, champion: Entry) -> None:
             contest = CONTEST.validate_python(job.result)
         if contest:
             _show_outcome(contest, challenger, champion)
+        sources = [entry.model.source for entry in (challenger, champion) if entry.facts.uses_history]
+        if len(set(sources)) > 1:
+            st.caption(
+                f"The challenger takes account history from **{plain(sources[0])}**, "
+                f"not **{plain(sources[1])}**. "
+                "To carry the live history on, train with that source chosen under Settings."
+            )
         if job and job.running:
             return
         with (
@@ -170,7 +181,9 @@ def ask_for_dataset(context: Context, entry: Entry, *, label: str, action: str) 
     """The chosen dataset's id, once the button has been pressed. It starts at the model's own."""
     names = {dataset.id: dataset.name for dataset in datasets.listed(context.workspace)}
     if not names:
-        page_link("pages/data.py", label="Import labelled transactions first", icon=":material/upload_file:")
+        st.page_link(
+            "pages/data.py", label="Import labelled transactions first", icon=":material/upload_file:"
+        )
         return None
     own = entry.facts.test_dataset_id or entry.model.dataset_id
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -226,6 +239,10 @@ def _model_row(entry: Entry) -> dict[str, Any]:
     }
 
 
+def _twin(entry: Entry) -> Outcome | None:
+    return summary.without_balances if (summary := entry.summary) else None
+
+
 def _twin_rows(entry: Entry) -> list[dict[str, Any]]:
-    twin = summary.without_balances if (summary := entry.summary) else None
+    twin = _twin(entry)
     return [outcome_row(f"↳ v{entry.model.number} without balances", twin)] if twin else []

@@ -22,10 +22,7 @@ _LONGEST_LABEL = 46
 
 
 def loss_chart(points: Sequence[dict[str, Any]], title: str) -> go.Figure:
-    figure = titled_figure(
-        title, {"title": "Trees or epochs"}, {"title": "Log loss", "type": "log", "dtick": "D2"}
-    )
-    figure.update_yaxes(tickformat=".2~r")
+    figure = titled_figure(title, {"title": "Trees or epochs"}, {"title": "Log loss", "rangemode": "tozero"})
     for key, name, colour in (("loss", "Training", NEUTRAL), ("validation_loss", "Validation", ACCENT)):
         known = [point for point in points if key in point]
         x, y = [point["step"] for point in known], [point[key] for point in known]
@@ -176,7 +173,7 @@ def tradeoff_chart(tradeoff: Tradeoff, chosen: float) -> go.Figure:
 def gains_chart(outcomes: Sequence[Outcome]) -> go.Figure:
     figure = titled_figure(
         "Change in AP, with its 95% paired interval",
-        {"zeroline": True, "zerolinewidth": 2, "zerolinecolor": NEUTRAL, "tickformat": "+.4~f"},
+        {"zeroline": True, "zerolinewidth": 2, "zerolinecolor": NEUTRAL, "tickformat": ".4~f"},
         {"autorange": "reversed"},
     )
     for name, colour, gains in (

@@ -27,6 +27,7 @@ from trustguard.ui.verdict import chance
 from trustguard.ui.widgets import attempt, plain
 
 FEATURES_SHOWN = 15
+ONE_LINE = 110
 COUNT = st.column_config.NumberColumn(format="%,.0f")
 
 
@@ -61,6 +62,7 @@ def show_performance(context: Context, entry: Entry) -> None:
     where = f" from {plain(summary.dataset)}" if summary else ", as its card reports"
     rows = rows_words(figures, simulated=summary.simulated if summary else card.simulated)
     st.caption(f"Alerting from {plain(chance(threshold))}, on {rows}{where}.")
+    show_notes(entry)
     left, right = st.columns(2)
     with left:
         if review:
@@ -75,7 +77,6 @@ def show_performance(context: Context, entry: Entry) -> None:
             )
         else:
             review_or_offer(context, entry)
-    show_notes(card)
     if not own:
         _offer_measuring(context, entry)
 
@@ -133,7 +134,7 @@ def show_ablation(context: Context, entry: Entry) -> None:
         st.markdown(
             "Train the recipe again with one thing changed at a time: simulation, SMOTE, a GAN, "
             "derived features, account history and the number of trees. "
-            "That is about ten trainings, and none is kept."
+            "That is about ten trainings, and none is kept. On millions of rows it takes many minutes."
         )
         if st.button("Run the ablation", type="primary", icon=":material/play_arrow:"):
             with attempt():
@@ -155,7 +156,8 @@ def show_ablation(context: Context, entry: Entry) -> None:
         show_chart(charts.gains_chart(changed), key="gains", height=130 + 32 * len(changed))
     show_table(
         [
-            outcome_row(outcome.name, outcome) | {"Fraud learnt at": f"{outcome.stages[-1].fraud_rate:.2%}"}
+            outcome_row(outcome.name, outcome)
+            | {"Training fraud rate": f"{outcome.stages[-1].fraud_rate:.2%}"}
             for outcome in experiment.outcomes
         ]
     )
@@ -193,10 +195,12 @@ def _show_listed(listed: pl.DataFrame, why: str, currency: str | None) -> None:
         shown["Type"] = [readable(kind or BLANK) for kind in listed["type"]]
     table = pl.DataFrame(shown | {why: listed["reasons"].to_list()})
     widths = {"Row": 70, "Chance": 60, "Amount": 120, "Type": 90, why: 680}
+    # Only rows this tall wrap their text.
+    tall = 64 if max(map(len, table[why])) > ONE_LINE else 34
     st.dataframe(
         table,
         hide_index=True,
-        row_height=64,
-        height=38 + 64 * min(len(table), 5),
+        row_height=tall,
+        height=min(36 + tall * len(table), 356),
         column_config={name: st.column_config.TextColumn(width=width) for name, width in widths.items()},
     )

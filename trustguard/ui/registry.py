@@ -18,10 +18,10 @@ from trustguard.services.registry import (
     roll_back_model,
 )
 from trustguard.ui.frame import switch_workspace
-from trustguard.ui.leaderboard import select_model
+from trustguard.ui.leaderboard import SPLITS, select_model
 from trustguard.ui.recipe_form import MOMENTS
 from trustguard.ui.verdict import chance
-from trustguard.ui.widgets import attempt, page_link, plain, simulated_badge
+from trustguard.ui.widgets import attempt, plain, simulated_badge
 from trustguard.workspace import registry
 
 IMPORTS = "model_imports"
@@ -32,7 +32,7 @@ def show_no_model(context: Context) -> None:
     with st.card("No model has been trained here yet", icon=":material/leaderboard:"):
         st.markdown("Train one, or import a bundle. This page then compares them and makes one live.")
         with st.container(horizontal=True, vertical_alignment="center"):
-            page_link("pages/train.py", label="Train a model", icon=":material/model_training:")
+            st.page_link("pages/train.py", label="Train a model", icon=":material/model_training:")
             st.button("See it in the demo", on_click=switch_workspace, kwargs={"demo": True})
     offer_import(context)
 
@@ -41,7 +41,7 @@ def show_standing(context: Context, entry: Entry) -> None:
     """Beside the page's title: whether the model is live, or the button that makes it so."""
     if entry.live:
         st.badge("Live", icon=":material/check_circle:", color="green")
-        page_link("pages/score.py", label="Score with it", icon=":material/bolt:")
+        st.page_link("pages/score.py", label="Score with it", icon=":material/bolt:")
     elif st.button("Promote", type="primary", icon=":material/publish:", help="Make it the live model."):
         with attempt():
             promote_model(context, entry.model.id)
@@ -137,8 +137,7 @@ def _settings(entry: Entry) -> dict[str, str]:
         "Balancing": f"{BALANCING[recipe.balancing.method]}; fraud rate {stages}",
         "Features": f"{len(card.features)}" + f"; turned off: {', '.join(switches)}" * bool(switches),
         "Scores": MOMENTS[card.moment].lower(),
-        "Split": ("by time" if card.split == "time" else "at random")
-        + ", with a separate test dataset" * card.separate_test,
+        "Tested": SPLITS[card.split] + ", with a separate test dataset" * card.separate_test,
         "Rows": ", ".join(
             f"{name} {part.rows:,} ({part.frauds:,} frauds)" for name, part in card.parts.items()
         ),

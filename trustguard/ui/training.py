@@ -10,14 +10,13 @@ from trustguard.models.recipe_words import recipe_words
 from trustguard.models.recipes import Recipe
 from trustguard.services.context import Context
 from trustguard.services.registry import Entry, list_models
-from trustguard.ui.datasets import CHOSEN
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.jobs import duration, show_job
 from trustguard.ui.leaderboard import rows_words, select_model, show_leaderboard, show_notes
 from trustguard.ui.measures import show_figures
 from trustguard.ui.model_charts import loss_chart, stages_chart
 from trustguard.ui.theme import show_chart
-from trustguard.ui.widgets import page_link, plain, simulated_badge
+from trustguard.ui.widgets import plain
 from trustguard.workspace import jobs
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, State
@@ -34,28 +33,8 @@ def show_no_dataset() -> None:
     with st.card("Training needs labelled transactions", icon=":material/database:"):
         st.markdown("Import a file that says which rows are fraud. One button then trains and tests a model.")
         with st.container(horizontal=True, vertical_alignment="center"):
-            page_link("pages/data.py", label="Import transactions", icon=":material/upload_file:")
+            st.page_link("pages/data.py", label="Import transactions", icon=":material/upload_file:")
             st.button("Try it in the demo", on_click=switch_workspace, kwargs={"demo": True})
-
-
-def choose_training_set(stored: list[Dataset]) -> Dataset:
-    """The choice is shared with the Data page."""
-    by_id = {dataset.id: dataset for dataset in stored}
-    current = by_id.get(st.session_state.get(CHOSEN, ""), stored[0])
-    key = f"train_on_{current.id}"
-    st.selectbox(
-        "Dataset",
-        by_id,
-        list(by_id).index(current.id),
-        format_func=lambda dataset_id: by_id[dataset_id].name,
-        key=key,
-        on_change=lambda: st.session_state.update({CHOSEN: st.session_state[key]}),
-        label_visibility="collapsed",
-        width=340,
-    )
-    if current.schema.simulated:
-        simulated_badge()
-    return current
 
 
 def show_steps() -> None:
@@ -122,7 +101,7 @@ def _show_best(best: Entry, job: Job, count: int) -> None:
                 st.switch_page("pages/models.py")
         show_figures(card.test, baseline=card.baseline)
         st.caption(f"Tested on {rows_words(card.test, simulated=card.simulated)}.")
-        show_notes(card)
+        show_notes(best)
 
 
 def _show_losses(context: Context, job: Job, *, latest_only: bool) -> None:

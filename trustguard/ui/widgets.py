@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from trustguard import shipped
 from trustguard.errors import InputError
 from trustguard.progress import Progress
 
@@ -61,12 +60,6 @@ def title_bar(title: str) -> Iterator[None]:
     with st.container(horizontal=True, vertical_alignment="center", key="title_bar"):
         st.title(title, anchor=False, width="content")
         yield
-
-
-def page_link(page: str, *, label: str, icon: str) -> None:
-    """A link to a page, if this deployment has it."""
-    if (shipped.ROOT / page).exists():
-        st.page_link(page, label=label, icon=icon)
 
 
 def simulated_badge(label: str = "Simulated data") -> None:
