@@ -3,10 +3,11 @@ import streamlit as st
 from trustguard.services.jobs import list_jobs
 from trustguard.services.training import start_training, train_job
 from trustguard.ui.access import visit
+from trustguard.ui.datasets import choose_dataset
+from trustguard.ui.intake import offer_ledger, show_label_origins
 from trustguard.ui.recipe_form import choose_request
 from trustguard.ui.training import (
     choose_run,
-    choose_training_set,
     plan_words,
     show_no_dataset,
     show_run,
@@ -18,7 +19,8 @@ from trustguard.workspace import datasets
 context = visit()
 stored, runs = datasets.listed(context.workspace), list_jobs(context, train_job)
 with title_bar("Train"):
-    dataset = choose_training_set(stored) if stored else None
+    dataset = choose_dataset(stored) if stored else None
+    offer_ledger(context)
 
 if dataset is None:
     show_no_dataset()
@@ -27,6 +29,7 @@ else:
         busy = any(run.running for run in runs)
         asked = st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=busy)
         plan = st.empty()
+    show_label_origins(dataset)
     # A new run closes the settings, so that it comes into view.
     with st.expander("Settings", icon=":material/tune:", key=f"settings_{runs[0].id if runs else ''}"):
         request = choose_request(context, dataset, stored)
