@@ -10,6 +10,7 @@ from trustguard.reports.facts import percent, score_of, transaction_facts
 from trustguard.reports.findings import Case, findings_of
 from trustguard.reports.limits import CashThreshold
 from trustguard.reports.llm import LlmWriter, WriterFailed
+from trustguard.reports.notes import read_note
 from trustguard.reports.passages import further_passages, uncatalogued
 from trustguard.reports.payment import Payment
 from trustguard.reports.results import Draft, Edition, Fact, Finding, Report, Score, Source
@@ -19,6 +20,10 @@ from trustguard.retrieval.encoders import encoders
 from trustguard.retrieval.library import Library
 
 DETERMINISTIC = "deterministic"
+NOTHING_READ = (
+    "Nothing in the note was recognised as calling for a duty. If it describes a problem, name the problem "
+    "plainly or state it as a fact."
+)
 
 
 def build_report(
@@ -32,7 +37,8 @@ def build_report(
     """The search models load only for a note to read, or for documents outside the catalogue."""
     explanation, note = case.explanation, case.masked_note
     models = encoders(progress) if note else None
-    findings = findings_of(case, models.embed if models else None, cash_threshold)
+    reading = read_note(note, models.embed if models else None)
+    findings = findings_of(case, reading, cash_threshold)
     resolved = [(duty, library.provision(*duty.cites)) for duty in duties_for(findings)]
     duties = [(duty, provision) for duty, provision in resolved if provision]
     notices = [
@@ -40,8 +46,10 @@ def build_report(
     ]
     if note and not models:
         notices.append("The search models are not available, so the note was read by its keywords only.")
+    if reading.unread and not reading.reassures and not duties_for(reading.findings):
+        notices.append(NOTHING_READ)
 
-    passages = further_passages(library, findings, note, progress)
+    passages = further_passages(library, findings, reading, progress)
     provisions = [provision for _, provision in (*duties, *passages)]
     facts, score = (transaction_facts(explanation), score_of(explanation)) if explanation else ((), None)
     known = _known(facts, score, findings) + " ".join(
@@ -93,9 +101,9 @@ def _merged(plain: Draft, reworded: Draft) -> Draft:
 def _cautions(case: Case, library: Library, draft: Draft) -> Iterator[str]:
     if case.explanation and case.level is not None and not Payment(case.explanation).in_rupees:
         currency = case.explanation.schema.currency or "an unknown currency"
-        yield f"The amount is in {currency}, so it was not compared with the wallet limits, which are in rupees."
+        yield f"The amount is in {currency}, so it was not compared with the rupee limits on wallets."
     cited = {(citation.title, citation.document): citation.edition for citation in draft.citations}
     for other in uncatalogued(library):
         for (title, document), edition in cited.items():
             if title == other.short_title and getattr(library.document(document), "key", ""):
-                yield f"Duties cite the {edition} edition of {title}. Check them against {other.name}, another edition."
+                yield f"Duties cite {title} of {edition}. Check them against the edition in {other.name}."

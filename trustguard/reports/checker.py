@@ -10,12 +10,14 @@ from trustguard.retrieval.provisions import Provision, number_key
 
 _QUOTATION = re.compile(r'["“„«]([^"“”«»]+)(?:["”»]|$)|(?<!\w)[\'‘](\S+ .+?)[\'’](?!\w)')
 _REFERENCE = re.compile(
-    r"(?:\b(?:sections?|regulations?|rules?|articles?|clauses?|paras?|paragraphs?|questions?|circulars?(?: no\.?)?)"
-    r"[ –-]+|\b(?:s|sec|reg)\. ?|§ ?)(?:[a-z]-)?\d+[a-z]?(?:\.\d+)*(?: ?\(\w{1,4}\))*(?:,? para \d+(?:\(\w+\))*)?",
+    r"(?:\b(?:section|regulation|rule|article|clause|para|paragraph|question|circular)s?(?: no\.?)?[ –-]+"
+    r"|\b(?:s|sec|reg)\. ?|§ ?)"
+    r"(?:[a-z]-)?\d+[a-z]?(?:\.\d+)*(?: ?\(\w{1,4}\))*(?:,? para \d+(?:\(\w+\))*)?",
     re.IGNORECASE,
 )
 _VERDICT_OF_LAW = re.compile(
-    r"\b(?:violat(?:ed|es)|contraven(?:ed|es)|breached|broke the|in (?:violation|breach) of|(?:is|are|was) guilty)\b",
+    r"\b(?:violat(?:ed|es)|contraven(?:ed|es)|breached|broke the"
+    r"|in (?:violation|breach) of|(?:is|are|was) guilty)\b",
     re.IGNORECASE,
 )
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!Rs\.)(?<!\b[Ss]\.)\s+(?=[A-Z])")

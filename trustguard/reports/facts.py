@@ -32,9 +32,11 @@ def percent(share: float) -> str:
     """Never rounds to certainty.
 
     >>> percent(0.99999), percent(0.4567), percent(0.00001)
-    ('over 99.9%', '45.7%', 'under 0.1%')
+    ('over 99.9%', '45.7%', 'under 0.01%')
     """
-    return "over 99.9%" if share > 0.999 else "under 0.1%" if share < 0.001 else f"{share:.1%}"
+    if not 0.0001 <= share <= 0.999:
+        return "over 99.9%" if share > 0.5 else "under 0.01%"
+    return f"{share:.{2 if share < 0.01 else 1}%}"
 
 
 def transaction_facts(explanation: Explanation) -> tuple[Fact, ...]:

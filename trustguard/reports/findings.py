@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from trustguard.errors import InputError
 from trustguard.reports import limits
 from trustguard.reports.facts import percent, without_card_numbers
-from trustguard.reports.notes import Embed, read_note
+from trustguard.reports.notes import Reading
 from trustguard.reports.patterns import patterns_in
 from trustguard.reports.payment import Payment
 from trustguard.reports.results import Finding, Source
@@ -48,9 +48,9 @@ class Case:
         return limits.wallet_level_in(self.note) if self.wallet_level is None else self.wallet_level
 
 
-def findings_of(case: Case, embed: Embed | None, cash: limits.CashThreshold | None) -> tuple[Finding, ...]:
+def findings_of(case: Case, reading: Reading, cash: limits.CashThreshold | None) -> tuple[Finding, ...]:
     """Patterns first. Where two sources agree, the data's evidence is the one kept."""
-    told = [*_stated(case), *read_note(case.masked_note, embed)]
+    told = [*_stated(case), *reading.findings]
     shown = list(_shown(Payment(case.explanation), case.level, told, cash)) if case.explanation else []
     first = {finding.key: finding for finding in reversed([*shown, *told])}
     ordered = sorted(circumstances().values(), key=lambda entry: (not entry.pattern, entry.background))

@@ -1,4 +1,4 @@
-"""Rupee limits: the wallet caps and the institution's cash threshold. No other currency is held against them."""
+"""Wallet caps and the institution's cash threshold. Only rupees are ever held against them."""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ WALLET_CAPS = {0: WalletCaps(25_000, 50_000, 200_000), 1: WalletCaps(50_000, 200
 
 @dataclass(frozen=True)
 class CashThreshold:
-    """The amount for a currency transaction report. No document gives it, so the institution sets and dates it."""
+    """The amount for a currency transaction report. No document gives it: the institution sets it."""
 
     rupees: float
     as_of: date
@@ -38,15 +38,14 @@ def payment_over_caps(payment: Payment, level: int) -> str | None:
     if not payment.in_rupees:
         return None
     caps = WALLET_CAPS[level]
-    # The history counts payments made, and receipts have a limit of their own.
+    # The history does not tell payments from receipts, so a total is only a reason to check.
     day, month = (
-        payment.amount + (0 if payment.incoming else payment.feature(f"account_amount_{window}") or 0)
-        for window in ("day", "month")
+        payment.amount + (payment.feature(f"account_amount_{window}") or 0) for window in ("day", "month")
     )
     return (
         _over("The amount is", payment.amount, caps.day, "daily", level)
-        or _over("With this one, payments in the last day come to", day, caps.day, "daily", level)
-        or _over("With this one, payments in the last month come to", month, caps.month, "monthly", level)
+        or _over("The last day's transactions come to", day, caps.day, "daily", level)
+        or _over("The last month's transactions come to", month, caps.month, "monthly", level)
         or _over("The balance is", payment.number(Role.BALANCE_AFTER) or 0, caps.balance, "balance", level)
     )
 

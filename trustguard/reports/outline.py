@@ -103,7 +103,8 @@ def provenance(report: Report) -> list[tuple[str, str]]:
 def _score(score: Score) -> Iterator[Block]:
     yield Heading("Score and reasons")
     yield Paragraph(
-        f"The probability of fraud is {percent(score.probability)}. Alerts start at {percent(score.threshold)}.",
+        f"The probability of fraud is {percent(score.probability)}. "
+        f"Alerts start at {percent(score.threshold)}.",
         f"{score.tier} risk.",
     )
     for lead, facts in (

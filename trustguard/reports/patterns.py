@@ -13,7 +13,6 @@ MOST = 0.5
 FAR_ABOVE_NORM = 3
 MANY_SENDERS = 4
 PASSED_ON = (0.7, 1.1)
-ALIKE = 0.15
 JUST_UNDER = 0.9
 
 
@@ -59,14 +58,14 @@ def _mule(payment: Payment) -> str | None:
 
 def _structuring(payment: Payment) -> str | None:
     count, total = payment.feature("account_count_day") or 0, payment.feature("account_amount_day") or 0
-    if count < 2 or not payment.amount or not (payment.cash or payment.transfer):
+    if not payment.amount or not (payment.cash or payment.transfer) or _share_of_balance(payment) == 1:
         return None
     ceiling = _next_round_figure(payment.amount)
-    if payment.amount < JUST_UNDER * ceiling or abs(total / count / payment.amount - 1) > ALIKE:
+    if count < 2 or payment.amount < JUST_UNDER * ceiling or total < count * JUST_UNDER * payment.amount:
         return None
     return (
-        f"The amount is just under {payment.money(ceiling)}, and follows {count:,.0f} payments in a day "
-        f"that averaged {payment.money(total / count)}."
+        f"The amount is just under {payment.money(ceiling)}, and follows {count:,.0f} transactions "
+        f"in a day that came to {payment.money(total)}."
     )
 
 

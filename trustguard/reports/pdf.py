@@ -78,6 +78,7 @@ class _Pages(FPDF):
     def _table(self, block: Table) -> None:
         self._pen(9)
         self.set_draw_color(RULE)
+        self.set_fill_color(255)
         self.set_line_width(0.15)
         rows = [[self._printable(cell) for cell in row] for row in block.rows]
         with self.table(

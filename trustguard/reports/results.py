@@ -11,8 +11,8 @@ MARKING = (
     "that could tip off someone who may be reported."
 )
 DISCLAIMER = (
-    "A score is a reason to look, not a finding of law. This report says which duties apply, in model-written "
-    "words, and is not legal advice. Check that each edition is still in force."
+    "A score is a reason to look, not a finding of law. This report says which duties apply, in "
+    "model-written words, and is not legal advice. Check that each edition is still in force."
 )
 SUMMARY_LABEL = "Model-written summary, not the official text"
 
@@ -114,7 +114,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Dropped:
-    """Something that failed the checker. Its text is not kept, so that it cannot be mistaken for a finding."""
+    """Something that failed the checker. Its text is not kept, lest it be taken for a finding."""
 
     part: str
     reason: str

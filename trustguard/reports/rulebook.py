@@ -29,7 +29,10 @@ class Circumstance:
     """More particular circumstances, which take its place when a note is read."""
     advice: str = ""
     cues: Sequence[str] = ()
+    """Any one of these is enough. See `cues`."""
     examples: Sequence[str] = ()
+    hint: str = ""
+    """A looser cue, which counts only in a sentence that is also like the examples."""
 
     def found(self, source: Source, evidence: str = "") -> Finding:
         return Finding(self.key, self.label, source, evidence)
@@ -64,8 +67,13 @@ def all_duties() -> tuple[Duty, ...]:
     return tuple(Duty(**entry) for entry in _entries("duty"))
 
 
-def ordinary_examples() -> list[str]:
-    return list(_read("ordinary")["examples"])
+def ordinary() -> Circumstance:
+    """What a sentence looks like when it calls for nothing."""
+    return Circumstance(key="", label="Ordinary", **_read("ordinary"))
+
+
+def word_families() -> dict[str, str]:
+    return _read("words")
 
 
 def implied(findings: Iterable[Finding]) -> set[str]:

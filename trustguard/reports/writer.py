@@ -80,19 +80,18 @@ def _findings(findings: Sequence[Finding]) -> str:
     entries = [circumstances()[finding.key] for finding in findings]
     patterns = [_lowered(entry.label) for entry in entries if entry.pattern]
     others = [_lowered(e.label) for e in entries if not (e.pattern or e.background or e.key == "unusual")]
-    parts = (("The facts are consistent with", patterns), ("To be taken into account:", others))
-    return " ".join(f"{opening} {_listed(names)}." for opening, names in parts if names)
+    parts = (
+        ("The facts are consistent with", patterns),
+        ("Also to be weighed" if patterns else "To be weighed", others),
+    )
+    return " ".join(f"{opening}: {'; '.join(names)}." for opening, names in parts if names)
 
 
 def _outlook(duties: Sequence[tuple[Duty, Provision]], passages: Sequence[object]) -> str:
     if not duties:
-        return "" if passages else "Nothing here calls for action beyond routine monitoring."
+        return "" if passages else "No duty beyond routine monitoring was identified."
     first = next((duty for duty, _ in duties if duty.step), None)
     return f"First step: {_lowered(first.step)}" if first else ""
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def _lowered(text: str) -> str:

@@ -1,0 +1,35 @@
+import streamlit as st
+
+from trustguard.ui.access import visit
+from trustguard.ui.current import current_transaction, mark_if_simulated
+from trustguard.ui.report import ask_for_case, ask_for_llm, offer_downloads, report_on, show_report
+from trustguard.ui.widgets import title_bar
+
+TRANSACTION, SITUATION = "This transaction", "A situation"
+
+context = visit()
+with title_bar("Risk report"):
+    top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+inputs, outcome = st.columns([3, 7], gap="medium")
+with inputs:
+    subject = st.segmented_control("Report on", [TRANSACTION, SITUATION], default=TRANSACTION, required=True)
+    explanation = current_transaction(context) if subject == TRANSACTION else None
+    case = ask_for_case(explanation)
+    llm = ask_for_llm(context)
+
+with outcome:
+    if case is None:
+        st.info("Tick what you know, or describe the situation in the note, to see which duties apply.")
+        st.stop()
+    report = report_on(context, case, llm=llm)
+    show_report(report, explanation)
+with top:
+    mark_if_simulated(bool(explanation and explanation.schema.simulated))
+    st.space("stretch")
+    offer_downloads(report)
+    st.space("xsmall")
+if not all(citation.official for citation in report.citations):
+    with inputs:
+        st.page_link(
+            "pages/regulations.py", label="Add the official PDFs to quote them", icon=":material/gavel:"
+        )

@@ -1,0 +1,66 @@
+import json
+
+import pypdfium2 as pdfium
+import pytest
+from markdown_it import MarkdownIt
+from pydantic import TypeAdapter
+
+from trustguard.reports.formats import report_bytes
+from trustguard.reports.results import MARKING, SUMMARY_LABEL, Report
+
+CARD = "4111111111111234"
+
+
+def text_of(report, suffix):
+    content = report_bytes(report, suffix)
+    if suffix != ".pdf":
+        return content.decode()
+    return " ".join(
+        " ".join(page.get_textpage().get_text_range().split()) for page in pdfium.PdfDocument(content)
+    )
+
+
+@pytest.mark.parametrize("suffix", [".md", ".json", ".pdf"])
+def test_every_format_is_marked_versioned_and_masked(report_on, explained, suffix):
+    note = "Card 4111 1111 1111 1234 was stolen."
+    text = text_of(report_on(explained(account=CARD, merchant=f"ref {CARD}"), note=note), suffix)
+    assert all(part in text for part in (MARKING, "abc123", "2022-11-28", "Regulation O-2", "•••• 1234"))
+    assert "4111" not in text
+    assert (SUMMARY_LABEL in text) == (suffix != ".json")
+
+
+def test_json_has_the_promised_citations_and_reads_back(report_on, explained):
+    report = report_on(explained())
+    content = report_bytes(report, ".json")
+    assert {"document", "provision", "page", "quote", "official"} <= json.loads(content)["citations"][
+        0
+    ].keys()
+    assert TypeAdapter(Report).validate_json(content) == report
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["<script>x</script>", "![a](http://b.test/c)", "**x** _y_ `z`", "a | b\n# c", "1. x", "> &amp;", "---"],
+)
+def test_a_users_text_stays_text_in_markdown(report_on, explained, text):
+    def tags(value):
+        report = report_on(explained(merchant=value, name=value), note=value)
+        blocks = MarkdownIt().enable("table").parse(text_of(report, ".md"))
+        inline = [token for block in blocks for token in block.children or ()]
+        shown = "".join(token.content for token in inline)
+        return {token.type for token in (*blocks, *inline)}, shown
+
+    (kinds, shown), (usual_kinds, _) = tags(text), tags("plain")
+    assert kinds == usual_kinds
+    assert shown.count(" ".join(text.split())) >= 3
+
+
+def test_the_pdf_sets_urdu_and_names_letters_that_it_cannot_set(report_on, explained):
+    text = text_of(report_on(explained(name="عائشہ", merchant="李 Łukasz\x00 **x**")), ".pdf")
+    assert set("عائشہ") <= set(text)
+    assert "[U+674E] Łukasz **x**" in text
+
+
+def test_the_pdf_draws_the_waterfall_and_takes_the_longest_note(report_on, explained):
+    text = text_of(report_on(explained(name="w" * 9_000), note="suspicious " * 450), ".pdf")
+    assert all(part in text for part in ("The model's average", "−4.00", "+1.00", "−2.00", "log-odds"))
