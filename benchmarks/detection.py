@@ -81,14 +81,28 @@ def ulb() -> None:
 
 
 def sparkov() -> None:
-    test = table("sparkov_test")
-    model = trustguard.train(table("sparkov_train"), legit_weight=SPARKOV_TRAIN_WEIGHT)
-    probability = trustguard.score(model, test)["fraud_probability"]
-    figures = evaluate(test["is_fraud"], probability, model.threshold, legit_weight=SPARKOV_TEST_WEIGHT)
-    show(
-        "Sparkov sample, train file to test file, weighted",
-        [{"Model": "Default", "AP": figures.ap, "AUC": figures.auc}],
+    train, test = table("sparkov_train"), table("sparkov_test")
+    whole = trustguard.train(
+        train, legit_weight=SPARKOV_TRAIN_WEIGHT, test=test, test_weight=SPARKOV_TEST_WEIGHT
     )
+    part = trustguard.train(train, legit_weight=SPARKOV_TRAIN_WEIGHT)
+    probability = trustguard.score(part, test)["fraud_probability"]
+    ways = {
+        "train --test": whole.card.test,
+        "train, which keeps its own last fifth back, then score": evaluate(
+            test["is_fraud"], probability, part.threshold, legit_weight=SPARKOV_TEST_WEIGHT
+        ),
+    }
+    rows = [
+        {
+            "Way": way,
+            "AP": figures.ap,
+            "95% interval": "{:.3f} to {:.3f}".format(*figures.ap_interval),
+            "AUC": figures.auc,
+        }
+        for way, figures in ways.items()
+    ]
+    show("Sparkov sample, train file to test file, weighted", rows)
 
 
 def network() -> None:

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from trustguard.errors import InputError as InputError
     from trustguard.models.bundle import load_bundle as load_bundle
     from trustguard.models.training import train as train
+    from trustguard.reports.formats import save_report as save_report
     from trustguard.scoring.explanations import explain as explain
     from trustguard.scoring.scores import score as score
+    from trustguard.services.reports import report as report
 
 # Each name loads on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
@@ -28,6 +30,8 @@ _HOMES = {
     "infer_schema": "data.roles",
     "load_bundle": "models.bundle",
     "read_table": "data.reading",
+    "report": "services.reports",
+    "save_report": "reports.formats",
     "score": "scoring.scores",
     "simulate": "data.simulator",
     "train": "models.training",

@@ -121,7 +121,9 @@ def balanced(
         made = generated_frauds(rows, features.schema, recipe, seed=seed, progress=progress)
         add("GAN", features.matrix(features.values(made)))
     odds = float((labels == 0).sum() / labels.sum())
-    weight = {Balance.WEIGHTS: odds, Balance.AUTO: max(1, odds / _LEGITIMATE_PER_FRAUD)}.get(balancing.method, 1)
+    weight = {Balance.WEIGHTS: odds, Balance.AUTO: max(1, odds / _LEGITIMATE_PER_FRAUD)}.get(
+        balancing.method, 1
+    )
     if weight != 1:
         return Examples(matrix, labels, weight), [stage("Class weights", labels, weight)]
     return Examples(matrix, labels), stages

@@ -48,7 +48,9 @@ def train(
     recipe: Annotated[str, typer.Option(help="default, trustguard-ai or sparkov-ann.")] = "default",
     split: Annotated[str | None, typer.Option(help="time or random.")] = None,
     test: Annotated[Path | None, typer.Option(help="Test on this file instead of the last fifth.")] = None,
-    test_weight: Annotated[float | None, typer.Option(min=1, help="The test file's own sampling weight.")] = None,
+    test_weight: Annotated[
+        float | None, typer.Option(min=1, help="The test file's own sampling weight.")
+    ] = None,
     no_history: Annotated[bool, typer.Option("--no-history", help="Leave account history out.")] = False,
     legit_weight: Annotated[
         float, typer.Option(min=1, help="How many legitimate rows each one in a sampled extract stands for.")

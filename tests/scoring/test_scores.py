@@ -1,0 +1,114 @@
+import math
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import trustguard
+from trustguard.demo import demo_transactions
+from trustguard.scoring.balances import settle
+from trustguard.shipped import DEMO_MODEL
+
+DRAIN = {
+    "step": 699,
+    "type": "TRANSFER",
+    "amount": 48_000.0,
+    "nameOrig": "C1",
+    "oldbalanceOrg": 48_000.0,
+    "newbalanceOrig": 0.0,
+    "nameDest": "C2",
+    "oldbalanceDest": 150.0,
+    "newbalanceDest": 48_150.0,
+}
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return trustguard.load_bundle(DEMO_MODEL)
+
+
+def test_the_shipped_model_belongs_to_todays_simulator(demo):
+    held = demo.card.parts["test"].rows
+    rows = demo_transactions()
+    scored = trustguard.score(demo, rows.tail(held), history=rows)
+    assert scored.filter("alert", isFraud=1).height == demo.card.test.caught
+
+
+def test_a_drain_is_explained_in_words(demo):
+    explanation = trustguard.explain(demo, DRAIN)
+    assert "the transfer takes 100% of the balance" in explanation.reasons
+    assert 1 / (1 + math.exp(-explanation.output)) == pytest.approx(explanation.probability)
+    assert [(part.label, part.shown) for part in explanation.contributions if part.feature == "type"] == [
+        ("Type", "Transfer")
+    ]
+
+
+def test_every_row_comes_back_in_order_and_alerts_have_reasons(model, traffic):
+    scored = trustguard.score(model, traffic)
+    assert scored.select(traffic.columns).equals(traffic)
+    assert scored["alert"].equals(scored["risk_tier"].is_in(["High", "Critical"]))
+    assert scored["alert"].equals(scored["reasons"].str.len_chars().fill_null(0) > 0)
+    assert trustguard.score(model, scored).equals(scored)
+
+
+def test_pandas_scores_as_polars_does(model, traffic):
+    rows = traffic.tail(200)
+    assert trustguard.score(model, rows.to_pandas())["fraud_probability"].equals(
+        trustguard.score(model, rows)["fraud_probability"]
+    )
+
+
+@given(st.floats(0.001, 1), st.floats(0.001, 1))
+def test_a_higher_threshold_never_flags_more(model, traffic, one, other):
+    low, high = (
+        trustguard.score(model.with_threshold(t), traffic.tail(100))["alert"] for t in sorted((one, other))
+    )
+    assert (low | ~high).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "problem", "scored"),
+    [
+        ({"amount": None}, "'amount' is blank", True),
+        ({"type": "CRYPTO"}, "'type' is 'CRYPTO', which the model never saw", True),
+        ({"amount": "-5"}, "'amount' is negative", True),
+        ({"amount": "lots"}, "column 'amount' holds 'lots'", False),
+    ],
+)
+def test_an_odd_row_is_pointed_out_and_spoils_no_other(demo, change, problem, scored):
+    rows = pl.DataFrame([{**DRAIN, "amount": "48000"}, {**DRAIN, "amount": "48000", **change}])
+    clean, odd = trustguard.score(demo, rows).rows(named=True)
+    assert (clean["problem"], clean["fraud_probability"]) == (
+        None,
+        trustguard.explain(demo, DRAIN).probability,
+    )
+    assert problem in odd["problem"]
+    assert (odd["fraud_probability"] is not None) is (odd["alert"] is not None) is scored
+
+
+def test_a_categorys_spelling_does_not_matter(demo):
+    one, other = (trustguard.explain(demo, {**DRAIN, "type": kind}) for kind in ("CASH_OUT", " cash out"))
+    assert (other.probability, other.problems) == (one.probability, ())
+
+
+@pytest.mark.parametrize("column", ["amount", "oldbalanceOrg", "newbalanceOrig", "oldbalanceDest", "type"])
+def test_a_blank_does_not_turn_honest_payments_into_alerts(demo, column):
+    rows = demo_transactions()
+    honest = rows.tail(2000).filter(isFraud=0).with_columns(pl.lit(None, rows[column].dtype).alias(column))
+    assert trustguard.score(demo, honest, history=rows.head(-2000))["alert"].mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("change", "after", "problems"),
+    [
+        ({"amount": 8000.0}, (40_000, 8150), ()),
+        ({"amount": 100.0, "type": "CASH_IN"}, (48_100, 50), ()),
+        ({"amount": 50_000.0}, (0, 50_150), ("the amount is more than the account held",)),
+    ],
+)
+def test_balances_follow_the_amount(demo, change, after, problems):
+    settled = settle({**DRAIN, **change}, demo)
+    assert (settled["newbalanceOrig"], settled["newbalanceDest"]) == after
+    assert trustguard.explain(demo, settled).problems == problems
+    assert trustguard.explain(demo, {**settled, "newbalanceOrig": 49_000.0}).problems
