@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -70,7 +70,7 @@ def train(
     from trustguard.models import training
     from trustguard.models.card_text import card_text
 
-    chosen = {
+    chosen: dict[str, Any] = {
         "model": model,
         "balance": balance,
         "smote_ratio": smote_ratio,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -42,12 +42,12 @@ def overruled(schema: Schema, choice: FeatureChoice, frame: pl.DataFrame) -> tup
     for name in (*choice.include, *choice.exclude):
         if name not in names:
             raise InputError(f"There is no input column '{name}'. Choose from: {', '.join(names)}.")
-    included = {
+    published: dict[str, list[Any]] = {
         "all": [],
         "twelve": [schema.name(Role.TIME)],
         "numeric": [name for name in names if name in frame.columns and frame[name].dtype.is_numeric()],
-    }[choice.kind]
-    taken = tuple(name for name in names if name in (*included, *choice.include))
+    }
+    taken = tuple(name for name in names if name in (*published[choice.kind], *choice.include))
     columns = tuple(_as_input(column, frame) if column.name in taken else column for column in schema.columns)
     return without(replace(schema, columns=columns), _declined(columns, choice)), taken
 

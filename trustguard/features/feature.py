@@ -13,6 +13,7 @@ class Unit(Enum):
     TIMES = auto()
     SECONDS = auto()
     HOUR = auto()
+    DECADE = auto()
     FLAG = auto()
     CATEGORY = auto()
 

@@ -5,6 +5,7 @@ There is one pass for each entity key, and a pass reads only the rows of that ke
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -57,7 +58,7 @@ class History:
         self._rules = rules
         seconds = frame.select(schema.seconds().floor()).to_series()
         dated = seconds.is_not_null().to_numpy()
-        origin = (seconds.min() or 0) - WINDOWS["month"]  # type: ignore[operator]
+        origin = cast(float, seconds.min() or 0) - WINDOWS["month"]
         self._time = (seconds - origin).fill_null(0).cast(pl.Int64).to_numpy()
         self._span = int(self._time.max(initial=0)) + WINDOWS["week"] + 2
         if 2 * frame.height * self._span >= 2**63:

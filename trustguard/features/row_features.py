@@ -38,8 +38,13 @@ def derived_features(schema: Schema) -> Iterator[Feature]:
             "hour", "Hour of day", Unit.HOUR, schema.seconds() % DAY // HOUR, "the time of day is {}"
         )
     if schema.has(Role.BIRTH_DATE) and _has_calendar(schema):
-        age = (schema.seconds() - schema.seconds(Role.BIRTH_DATE)) // _YEAR
-        yield Feature("age", "Customer's age", Unit.NUMBER, age, "the customer is {} years old")
+        # An exact age would let a model memorise the few customers who were defrauded.
+        decade = age_in_years(schema) // 10 * 10
+        yield Feature("age", "Customer's age", Unit.DECADE, decade, "the customer is aged {}")
+
+
+def age_in_years(schema: Schema) -> pl.Expr:
+    return (schema.seconds() - schema.seconds(Role.BIRTH_DATE)) / _YEAR
 
 
 def _money_features(schema: Schema) -> Iterator[Feature]:

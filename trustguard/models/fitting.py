@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.balancing.methods import Examples, Stage, balanced, rows_to_learn, stage, thinned
-from trustguard.features.feature_set import FeatureSet, Matrix
+from trustguard.features.feature_set import FeatureSet
 from trustguard.features.timeline import Ints
 from trustguard.models.calibration import Calibration
 from trustguard.models.classifiers.base import Classifier, Settings
@@ -80,9 +80,9 @@ def fit(study: Study, split: Split, recipe: Recipe, progress: Progress) -> Fit:
 def tested(study: Study, fitted: Fit, rows: Ints, progress: Progress) -> tuple[ScoredRows, ScoredRows]:
     """The model's and the one-rule baseline's scores on `rows`."""
     probability, fired = [], []
-    for _, chunk in study.transactions.chunks(rows):
-        progress("Testing", sum(map(len, fired)) / len(rows))
-        matrix: Matrix = fitted.predictor.matrix(chunk)
+    for part, chunk in study.transactions.chunks(rows):
+        progress("Testing", float(np.searchsorted(rows, part[0]) / len(rows)))
+        matrix = fitted.predictor.matrix(chunk)
         probability.append(fitted.predictor.probability(matrix))
         fired.append(fitted.one_rule.fires(matrix))
     scored = study.scored(rows, np.concatenate(probability))
@@ -99,7 +99,7 @@ def _best(
 ) -> tuple[Classifier, Settings, int]:
     """The recipe's own settings, or the best on validation AP of those that the search has time for."""
     family, held = FAMILIES[recipe.model], _watched(validation, fraud_rate, recipe.seed)
-    settings = family.settings(recipe.hyperparameters)
+    settings: Settings = family.settings(recipe.hyperparameters)
     started = time.perf_counter()
     classifier = family.fit(examples, held, settings, recipe.seed, progress)
     if not recipe.search_seconds:

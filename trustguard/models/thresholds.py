@@ -33,7 +33,7 @@ class Tradeoff:
         return cls(
             thresholds=np.where(halfway > lower, halfway, levels)[::-1],
             caught=np.bincount(level)[::-1].cumsum().astype(np.float64),
-            false_alerts=((len(legitimate) - passed) * scored.legit_weight)[::-1],
+            false_alerts=((len(legitimate) - passed).astype(np.float64) * scored.legit_weight)[::-1],
             value_caught=None if value is None else np.bincount(level, value)[::-1].cumsum(),
             days=scored.days,
         )

@@ -127,7 +127,7 @@ def run_training(
 
 def _cross_validated(study: Study, recipe: Recipe, progress: Progress) -> CrossValidation:
     """Each fold repeats the whole recipe, balancing included, on rows outside the test part."""
-    figures = []
+    figures: list[Figures] = []
     for fold in study.splitter.folds(np.union1d(study.split.train, study.split.validation), recipe.folds):
         progress("Cross-validating", len(figures) / recipe.folds)
         fitted = fit(study, fold, recipe, silent)

@@ -6,6 +6,7 @@ import polars as pl
 
 from trustguard.data.schema import BALANCES, Role
 from trustguard.features.feature_set import MOST_CATEGORIES
+from trustguard.features.row_features import age_in_years
 from trustguard.models.bundle import Bundle
 
 SEPARATOR = "; "
@@ -42,7 +43,9 @@ def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
     for column in bundle.inputs:
         cells = pl.col(column.name)
         if column.role is not Role.TIME_OF_DAY and rows[column.name].has_nulls():
-            yield cells.is_null(), pl.lit(f"'{column.name}' is blank, so it was scored as unknown")
+            clock = column.role is Role.TIME and bundle.schema.name(Role.TIME_OF_DAY)
+            names = f"'{column.name}' or '{clock}'" if clock else f"'{column.name}'"
+            yield cells.is_null(), pl.lit(f"{names} is blank, so it was scored as unknown")
         if column.name in bundle.categories and len(bundle.categories[column.name]) < MOST_CATEGORIES:
             unknown = pl.lit(pl.Series(bundle.features.codes(rows[column.name]) < 0)) & cells.is_not_null()
             words = (
@@ -61,9 +64,8 @@ def _impossible(bundle: Bundle) -> Iterator[Check]:
         if column.role in (Role.AMOUNT, *BALANCES) and usual and min(usual.edges, default=0) >= 0:
             yield pl.col(column.name) < 0, pl.lit(f"'{column.name}' is negative")
     if "age" in bundle.features.computed:
-        years = (schema.seconds() - schema.seconds(Role.BIRTH_DATE)) / (365.25 * 86400)
         message = f"'{schema[Role.BIRTH_DATE]}' gives an impossible age"
-        yield ~years.is_between(0, _OLDEST), pl.lit(message)
+        yield ~age_in_years(schema).is_between(0, _OLDEST), pl.lit(message)
 
 
 def _inconsistent(bundle: Bundle) -> Iterator[Check]:

@@ -36,6 +36,8 @@ def shown(feature: Feature, value: Any, schema: Schema) -> str:
             return _duration(value)
         case Unit.HOUR:
             return f"{value:02.0f}:00–{value:02.0f}:59"
+        case Unit.DECADE:
+            return f"{value:.0f}–{value + 9:.0f}"
         case Unit.FLAG:
             return "yes" if value else "no"
     return _number(value, 3)

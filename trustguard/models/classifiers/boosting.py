@@ -81,7 +81,7 @@ class Boosting(Classifier):
             elif size - best_size >= patience:
                 break
         model = json.loads(booster[:best_size].save_raw("json"))
-        _send_blanks_with_the_majority(model, never_blank=~np.isnan(train.matrix).any(axis=0))
+        _send_blanks_with_the_majority(model, never_blank=np.isnan(train.matrix).sum(axis=0) == 0)
         return cls({"booster": np.frombuffer(json.dumps(model, separators=(",", ":")).encode(), np.uint8)})
 
     @cached_property
