@@ -13,7 +13,15 @@ sections = {
     "Investigate": [
         st.Page("pages/score.py", title="Score", icon=":material/bolt:"),
         st.Page("pages/batch.py", title="Batch", icon=":material/upload_file:"),
-        # Report, Regulations
+        st.Page("pages/report.py", title="Report", icon=":material/description:"),
+        st.Page("pages/regulations.py", title="Regulations", icon=":material/gavel:"),
+    ],
+    "Desk": [
+        st.Page("pages/queue.py", title="Queue", icon=":material/inbox:"),
+        st.Page("pages/case.py", title="Case", icon=":material/work:"),
+        st.Page("pages/rules.py", title="Rules", icon=":material/rule:"),
+        st.Page("pages/monitoring.py", title="Monitoring", icon=":material/monitoring:"),
+        st.Page("pages/audit.py", title="Audit", icon=":material/receipt_long:"),
     ],
     "Build": [
         st.Page("pages/data.py", title="Data", icon=":material/database:"),

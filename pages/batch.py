@@ -31,6 +31,6 @@ if job and job.result:
             if name == "How the model did":
                 show_outcome(batch)
             else:
-                show_rows(batch, doubtful=name == "Rows to check")
+                show_rows(context, batch, doubtful=name == "Rows to check")
 elif not (job and job.running):
     show_needs(scorer)

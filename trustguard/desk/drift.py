@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.schema import Role
-from trustguard.desk.fields import needs_history
+from trustguard.desk.fields import SCORE, needs_history
 from trustguard.features.history import DAY
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
@@ -64,7 +64,7 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
         )
         for f in features.features
     ]
-    scores = _shift("score", "The model's score", reference.scores, probability, True)
+    scores = _shift(SCORE, "The model's score", reference.scores, probability, True)
     return Drift(rows.height, scores, sorted(shifts, key=lambda shift: -shift.index))
 
 

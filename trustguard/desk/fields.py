@@ -37,7 +37,7 @@ def needs_history(field: Feature) -> bool:
 
 @lru_cache(maxsize=16)
 def _fields(schema: Schema, rules: HistoryRules) -> dict[str, Feature]:
-    found = [*_columns(schema), Feature("score", "Chance of fraud, by the model", Unit.SHARE, pl.col(SCORE))]
+    found = [*_columns(schema), Feature("score", "Model's score", Unit.SHARE, pl.col(SCORE))]
     found += [f for f in derived_features(schema) if USUAL_FOR_TYPE not in f.formula.meta.root_names()]
     if schema.has(Role.TYPE):
         found.append(Feature("cash", "Cash", Unit.FLAG, _in_cash(pl.col(schema[Role.TYPE]).cast(pl.String))))

@@ -28,7 +28,7 @@ class Policy:
         datetime.date(2026, 3, 24)
         """
         open_on = [name in self.business_days for name in WEEKDAYS]
-        return np.busday_offset(day, count, "backward", open_on, list(self.holidays)).item()
+        return np.busday_offset(day, count, "backward", open_on, list(self.holidays)).astype(date)
 
 
 _STORED = TypeAdapter(Policy)

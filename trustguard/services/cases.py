@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache
 
+from trustguard.data.schema import Role
 from trustguard.desk import cases, casework, evidence, feedback, policy
 from trustguard.desk.cases import Alert, Case, Event, Outcome
 from trustguard.desk.casework import Decision, Hand, written
@@ -46,6 +47,12 @@ def open_file(context: Context, number: int) -> CaseFile:
 
 def model_of(context: Context, alert: Alert) -> Bundle:
     return evidence.kept_model(context.workspace, alert.model)
+
+
+def types_of(context: Context, filed: Sequence[Alert]) -> list[str | None]:
+    context.require(Clearance.ANALYST)
+    inputs = evidence.stored_inputs(context.workspace, [alert.number for alert in filed])
+    return [inputs[a.number].get(model_of(context, a).schema.name(Role.TYPE) or "") for a in filed]
 
 
 def explanation_of(context: Context, alert: Alert) -> Explanation:

@@ -64,10 +64,12 @@ def furnish_desk(workspace: Workspace) -> None:
 
 def _rules() -> list[Rule]:
     large = Condition("amount", ">", 100_000.0), Condition("new_payee", "is", True)
-    familiar = Condition("new_payee", "is", False), Condition("score", "<", 0.9)
+    slight = Condition("amount", "<", 25_000.0), Condition("score", "<", 0.7)
     return [
         Rule("Large payment to a new payee", large, on=True, currency="PKR"),
-        Rule("Close calls to a known payee", familiar, Effect.QUIETEN, True, date.today() + timedelta(30)),
+        Rule(
+            "Close calls on small amounts", slight, Effect.QUIETEN, True, date.today() + timedelta(30), "PKR"
+        ),
     ]
 
 
@@ -135,3 +137,5 @@ class _Story:
             made.append(Decision(alert, outcome, record, label))
         outcome = min((decision.outcome for decision in made), key=list(Outcome).index)
         casework.close(hand, case, outcome, _REASONS[outcome], made)
+        details = {"outcome": outcome, "reason": _REASONS[outcome]}
+        audit.append(self.connection, hand.actor, "case closed", case.title, details)

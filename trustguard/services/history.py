@@ -4,7 +4,6 @@ import polars as pl
 
 from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
-from trustguard.features.history import supports_history
 from trustguard.progress import Progress, silent
 from trustguard.services.context import Clearance, Context
 from trustguard.workspace import labels, ledger
@@ -18,7 +17,7 @@ def seed_source(
 ) -> ledger.Addition:
     """Give a model's source the transactions and labels of a dataset. Doing it again adds nothing."""
     context.require(Clearance.SCIENTIST)
-    if not supports_history(schema):
+    if not schema.has(Role.TIME) or schema.legit_weight > 1:
         return ledger.Addition()
     progress("Keeping account history")
     return _add(Context(context.actor, _keeper(context, schema)), source, frame, schema)

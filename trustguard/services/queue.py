@@ -47,13 +47,18 @@ def overview(context: Context) -> Overview:
     context.require(Clearance.ANALYST)
     me = context.actor.name
     with context.workspace.reading() as connection:
-        counts = {
+        counts: dict[View, int] = {
             view: queue.count(connection, view, me) for view in View if view not in (View.CLOSED, View.ALL)
         }
         due = queue.page(connection, Search(view=View.DUE), me, size=1).cases
-        return Overview(
-            counts, list(dict.fromkeys([me, *queue.assignees(connection)])), next(iter(due), None)
-        )
+        return Overview(counts, colleagues(context), next(iter(due), None))
+
+
+def colleagues(context: Context) -> list[str]:
+    """The actor, then everyone who has had a case."""
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        return list(dict.fromkeys([context.actor.name, *queue.assignees(connection)]))
 
 
 def find_cases(context: Context, search: Search, page: int = 1, size: int = queue.PAGE) -> Page:

@@ -94,7 +94,7 @@ def train_job(
         reviews.write(staged, review, reviews.Summary(tested_on.name, True, tested_on.schema.simulated, twin))
         finished.append((bundle, staged))
     # A copy of the ledger must not flow back into it: its presumed labels would pass for facts.
-    if source != dataset.source and any(bundle.uses_history for bundle, _ in finished):
+    if source != dataset.source:
         seed_source(run.context, source, frame, dataset.schema, progress=run.progress)
 
     run.progress("Keeping the model")

@@ -27,6 +27,7 @@ from trustguard.services.jobs import delete_job
 from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import NUMBER
 from trustguard.ui.current import mark_if_simulated, remember_transaction
+from trustguard.ui.intake import offer_case, show_filed
 from trustguard.ui.measures import show_figures
 from trustguard.ui.rows import pick_from, row_table
 from trustguard.ui.theme import TIER_COLOURS
@@ -124,11 +125,13 @@ def show_totals(batch: Batch) -> None:
             f"**{summary.alerts:,} alerts** in {summary.rows:,} transactions{plain(worth)}:gray[{extra} ]"
         )
         mark_if_simulated(schema.simulated)
+        if summary.queue:
+            show_filed(summary.queue)
     if summary.doubtful:
         st.warning(_doubts(batch), icon=":material/warning:")
 
 
-def show_rows(batch: Batch, *, doubtful: bool = False) -> None:
+def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None:
     """A list on the left, and the chosen row explained on the right."""
     listed, key = batch.listed(doubtful=doubtful), f"{batch.job.id}_{doubtful}"
     left, right = st.columns([2, 3])
@@ -151,6 +154,7 @@ def show_rows(batch: Batch, *, doubtful: bool = False) -> None:
                 f"**Row {number:,}** :gray[{plain(_parties(explanation.transaction, explanation.schema))} ]",
                 width="stretch",
             )
+            offer_case(context, batch.job.arguments["source"], batch.bundle, explanation.transaction)
             st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
         show_verdict(explanation)
         show_waterfall(explanation, key="row_waterfall", height=340)

@@ -20,6 +20,11 @@ def show_figures(figures: Figures, *, baseline: Figures | None = None) -> None:
     if figures.value_caught is not None:
         tiles.append(("Fraud value caught", f"{figures.value_caught:.1%}", "Of the money at stake."))
     tiles.append(("ROC AUC", f"{figures.auc:.4f}", "Chance gets 0.5."))
+    show_tiles(tiles)
+
+
+def show_tiles(tiles: list[tuple[str, str, str]]) -> None:
+    """Each a name, a value and what it means."""
     for place, (name, value, meaning) in zip(st.columns(len(tiles)), tiles, strict=True):
         with place.container(gap="xxsmall"):
             st.metric(name, value)

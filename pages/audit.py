@@ -1,0 +1,15 @@
+import streamlit as st
+
+from trustguard.ui.access import visit
+from trustguard.ui.audit import choose_search, offer_export, offer_verification, show_entries
+from trustguard.ui.desk import mark_demo
+from trustguard.ui.widgets import title_bar
+
+context = visit()
+with title_bar("Audit log"):
+    mark_demo(context)
+with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    search = choose_search()
+    offer_export(context, search)
+    offer_verification(context)
+show_entries(context, search)

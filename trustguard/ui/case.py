@@ -1,0 +1,200 @@
+"""The Case page's parts: its heading, transactions, surroundings, history and report."""
+
+from datetime import date, datetime, timedelta
+from html import escape
+
+import polars as pl
+import streamlit as st
+
+from trustguard.data.display import masked, moment, money, readable
+from trustguard.data.schema import Role, Schema
+from trustguard.desk.cases import Alert, Case, Outcome, State
+from trustguard.desk.queue import Search, View
+from trustguard.desk.surroundings import Surroundings
+from trustguard.reports.rulebook import circumstances
+from trustguard.scoring.results import Explanation
+from trustguard.services import cases
+from trustguard.services.cases import CaseFile
+from trustguard.services.context import Context
+from trustguard.services.queue import colleagues, find_cases
+from trustguard.ui import case_steps
+from trustguard.ui.case_charts import network_chart, timeline_chart
+from trustguard.ui.desk import CASE, NO_ACCOUNT, counted, day, due_words, local, status, step, table_height
+from trustguard.ui.report import offer_downloads, show_report
+from trustguard.ui.theme import show_chart
+from trustguard.ui.verdict import chance
+from trustguard.ui.widgets import plain
+from trustguard.workspace.labels import has_dates
+
+_COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
+
+
+def chosen_case(context: Context) -> int | None:
+    """The one in the address, else the one last open, the analyst's own first, or the head of the queue."""
+    asked = st.query_params.get(CASE, "")
+    if asked.isdecimal() and len(asked) < 10:
+        st.session_state[CASE] = int(asked)
+    if CASE not in st.session_state:
+        views = (
+            find_cases(context, Search(view=view), size=1).cases
+            for view in (View.MINE, View.OPEN, View.CLOSED)
+        )
+        first = next((found[0] for found in views if found), None)
+        return st.session_state.setdefault(CASE, first.number) if first else None
+    return st.session_state[CASE]
+
+
+def show_badges(case: Case) -> None:
+    badges = [
+        f":{_COLOURS.get(case.outcome or case.state, 'gray')}-badge[{'Closed: ' * case.closed}{status(case)}]"
+    ]
+    if case.assignee:
+        badges.append(f":gray-badge[:material/person: {plain(case.assignee)} ]")
+    if case.str_recommended_by:
+        stage = "awaits approval" if case.awaits_approval else "recommended"
+        badges.append(f":orange-badge[:material/flag: STR {stage}]")
+    loss = money(round(case.expected_loss, 2 if case.expected_loss < 100 else 0), case.currency)
+    facts = (
+        f"{counted(case.alerts, 'transaction')}, {money(case.amount, case.currency)} · expected loss {loss}"
+    )
+    st.markdown(f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[{plain(facts)} ] {' '.join(badges)}")
+
+
+def offer_steps(context: Context, case: Case) -> None:
+    if case.closed:
+        case_steps.offer_reopening(context, case)
+        if case.due_on:
+            case_steps.offer_answer(context, case)
+    else:
+        case_steps.offer_closing(context, [case])
+        case_steps.offer_escalation(context, [case])
+        case_steps.offer_assignment(context, [case], colleagues(context))
+        case_steps.offer_dispute(context, case)
+    case_steps.offer_str(context, case)
+
+
+def show_deadlines(file: CaseFile) -> None:
+    if file.deadlines and file.case.notice_on:
+        owed = " ".join(
+            f"{d.duty} by **{day(d.on)}**, {due_words(d.on)} (EFT Act, {d.provision})."
+            for d in file.deadlines
+        )
+        late = file.deadlines[0].on <= date.today()
+        st.warning(
+            f"Disputed on {day(file.case.notice_on)}. {owed}",
+            icon=f":material/{'alarm' if late else 'timer'}:",
+        )
+
+
+def choose_alert(context: Context, file: CaseFile) -> Alert:
+    rows = [
+        _alert_row(context, alert, kind)
+        for alert, kind in zip(file.alerts, cases.types_of(context, file.alerts), strict=True)
+    ]
+    table = pl.DataFrame(rows)
+    picked = st.dataframe(
+        table.select(name for name in table.columns if any(table[name])),
+        key=f"alerts_{file.case.number}_{file.case.alerts}",
+        on_select="rerun",
+        selection_mode="single-row-required",
+        hide_index=True,
+        height=table_height(len(rows), 4),
+    )
+    if file.case.alerts > len(rows):
+        st.caption(f"The {len(rows)} largest expected losses of {file.case.alerts:,}.")
+    return file.alerts[(picked.selection.rows or [0])[0]]
+
+
+def show_origin(alert: Alert) -> None:
+    causes = ["the model"] * alert.by_model + [f"the rule {alert.raised_by}"] * bool(alert.raised_by)
+    quiet = f" It had been quietened by {alert.quietened_by}." * bool(alert.quietened_by)
+    cause = " and ".join(causes) or "an analyst"
+    st.caption(plain(f"Alert {alert.number}, raised by {cause}. Model {alert.model_version}.{quiet}"))
+
+
+def show_timeline(around: Surroundings | None, schema: Schema) -> None:
+    st.markdown("**The account against its norm**")
+    if around is None or not schema.has(Role.AMOUNT):
+        st.caption("There is no timeline: it needs an account, a time and an amount in the ledger.")
+        return
+    show_chart(timeline_chart(around.timeline, schema), key="timeline", height=270)
+    if norm := around.timeline.norm:
+        low, median, high = (
+            money(round(value), schema.currency) for value in (norm.low, norm.median, norm.high)
+        )
+        st.caption(plain(f"{norm.payments:,} earlier payments: median {median}, most {low} to {high}."))
+    else:
+        st.caption("The account made too few payments before this case to have a norm.")
+
+
+def show_network(around: Surroundings | None, schema: Schema) -> None:
+    st.markdown("**Counterparties, two hops out**")
+    if around is None or not around.network.links:
+        st.caption("The ledger knows no counterparty of this account.")
+        return
+    show_chart(network_chart(around.network, schema), key="network", height=380)
+    if around.network.left_out:
+        st.caption(f"Known frauds and the largest flows come first. Not drawn: {around.network.left_out:,}.")
+
+
+def show_history(context: Context, file: CaseFile) -> None:
+    st.markdown("**Notes and history**")
+    case_steps.offer_note(context, file.case)
+    lines = [(f"{local(event.at)} · {event.actor} {event.action}", event.text) for event in file.history]
+    lines.append((f"{local(file.case.opened_at)} · opened", ""))
+    style = "white-space: pre-wrap; overflow-wrap: anywhere; margin-bottom: 0.5rem"
+    entries = (
+        f'<div class="tg-faint">{escape(head)}</div><div dir="auto" style="{style}">{escape(text)}</div>'
+        for head, text in lines
+    )
+    st.html(f'<div style="max-height: 22rem; overflow-y: auto">{"".join(entries)}</div>')
+
+
+def show_case_report(context: Context, case: Case, alert: Alert, explanation: Explanation) -> None:
+    report = cases.report_on(context, case, alert)
+    side, main = st.columns([3, 7], gap="medium")
+    with side:
+        with st.container(horizontal=True, gap="xsmall"):
+            offer_downloads(report)
+        if alert.outcome:
+            st.caption(f"The report as it was when it was decided, on {local(report.created_at)}.")
+        else:
+            _ask_for_facts(context, case)
+    with main:
+        show_report(report, explanation, verdict=False)
+
+
+def _ask_for_facts(context: Context, case: Case) -> None:
+    offered = {
+        key: entry.label for key, entry in circumstances().items() if entry.offered or key in case.facts
+    }
+    key = f"facts_{case.number}_{case.version}"
+    st.pills(
+        "What the data cannot show",
+        list(offered),
+        default=case.facts,
+        format_func=offered.__getitem__,
+        selection_mode="multi",
+        wrap=True,
+        key=key,
+        on_change=step(
+            lambda: cases.state_facts(context, case, st.session_state[key]), "The report is updated."
+        ),
+    )
+
+
+def _alert_row(context: Context, alert: Alert, kind: str | None) -> dict[str, str]:
+    schema, when = cases.model_of(context, alert).schema, ""
+    if alert.time is not None:
+        when = moment(
+            datetime(1970, 1, 1) + timedelta(microseconds=alert.time) if has_dates(schema) else alert.time,
+            schema,
+        )
+    return {
+        "Time": when,
+        "Amount": "" if alert.amount is None else money(alert.amount, None),
+        "Chance": chance(alert.probability),
+        "Decision": (alert.outcome or "").capitalize(),
+        "Type": readable(kind or ""),
+        "To": masked(alert.counterparty or ""),
+    }

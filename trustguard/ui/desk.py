@@ -1,0 +1,111 @@
+"""What the desk's pages share: the demo's queue, moving to a case, and how times and steps are told."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Literal
+
+import streamlit as st
+
+from trustguard.data.display import moment
+from trustguard.data.schema import Schema
+from trustguard.desk.cases import Case
+from trustguard.errors import InputError
+from trustguard.services.cases import take_next
+from trustguard.services.context import Context
+from trustguard.services.demo_desk import furnish_desk, needs_furnishing
+from trustguard.ui.widgets import plain, show_error, simulated_badge
+
+CASE, REFUSAL, STEPS = "case", "desk_refusal", "desk_steps"
+NO_ACCOUNT = "no account"
+ROW_PIXELS = 33
+
+
+def enter_desk(context: Context) -> None:
+    if needs_furnishing(context.workspace):
+        with st.spinner("Simulating a few days at the desk"):
+            furnish_desk(context.workspace)
+
+
+def mark_demo(context: Context) -> None:
+    if context.workspace.demo:
+        simulated_badge()
+
+
+def go_to_case(number: int) -> None:
+    st.switch_page("pages/case.py", query_params={CASE: str(number)})
+
+
+def offer_next(context: Context, *, primary: bool = True) -> None:
+    if st.button("Take next", type="primary" if primary else "secondary", icon=":material/skip_next:"):
+        if case := take_next(context):
+            go_to_case(case.number)
+        st.toast("Every open case has been taken.", icon=":material/done_all:")
+
+
+def step(work: Callable[[], object], done: str) -> Callable[[], None]:
+    """A button's callback. It runs before the page is read again, and so acts on what its user saw."""
+
+    def callback() -> None:
+        try:
+            work()
+        except InputError as error:
+            st.session_state[REFUSAL] = str(error)
+        else:
+            st.session_state[STEPS] = steps_taken() + 1
+            st.toast(plain(done), icon=":material/check:")
+
+    return callback
+
+
+def steps_taken() -> int:
+    """Part of a widget's key, to empty it once its step has worked."""
+    return st.session_state.get(STEPS, 0)
+
+
+def show_refusal() -> None:
+    with st.container():
+        if message := st.session_state.pop(REFUSAL, None):
+            show_error(message)
+
+
+def local(at: datetime) -> str:
+    return moment(at.astimezone(), Schema(()))
+
+
+def day(on: date) -> str:
+    return f"{on:%a} {on.day} {on:%b %Y}"
+
+
+def age(since: datetime) -> str:
+    hours = (datetime.now().astimezone() - since).total_seconds() / 3600
+    return (
+        f"{hours / 24:.0f} d" if hours >= 48 else f"{hours:.0f} h" if hours >= 1 else f"{hours * 60:.0f} min"
+    )
+
+
+def due_words(on: date) -> str:
+    left = (on - date.today()).days
+    return f"{-left} d overdue" if left < 0 else "due today" if left == 0 else f"due in {left} d"
+
+
+def status(case: Case) -> str:
+    return (case.outcome or case.state).capitalize()
+
+
+def counted(count: float, noun: str) -> str:
+    """
+    >>> counted(1, "case"), counted(1200, "case")
+    ('1 case', '1,200 cases')
+    """
+    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+
+
+def table_height(rows: int, most: int) -> int | Literal["content"]:
+    """Half a row shows that there are more."""
+    return "content" if rows <= most else round((most + 1.5) * ROW_PIXELS)
+
+
+def choose_page(total: int, size: int, key: str) -> None:
+    """Drawn below its list, which reads the page from `st.session_state` under `key`."""
+    if total > size:
+        st.pagination(-(-total // size), key=key)

@@ -1,0 +1,154 @@
+"""What reaches the desk from outside the queue: a case opened by hand, chargebacks, and its own settings."""
+
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import Any
+
+import polars as pl
+import streamlit as st
+
+from trustguard.data.reading import EXTENSIONS
+from trustguard.data.schema import Role
+from trustguard.data.writing import table_bytes
+from trustguard.desk.chargebacks import Matching
+from trustguard.desk.policy import LONGEST_PRESUMPTION, WEEKDAYS
+from trustguard.models.bundle import Bundle
+from trustguard.services.alerts import files_alerts, open_case
+from trustguard.services.batches import Filed
+from trustguard.services.context import Context
+from trustguard.services.feedback import has_ledger, import_chargebacks, ledger_dataset
+from trustguard.services.queue import desk_policy, set_policy, transactions_of
+from trustguard.services.scorers import list_scorers
+from trustguard.services.scoring import NUMBER
+from trustguard.ui.current import choose_scorer
+from trustguard.ui.datasets import CHOSEN
+from trustguard.ui.desk import counted, go_to_case
+from trustguard.ui.rows import pick_from, row_table
+from trustguard.ui.widgets import attempt, plain
+from trustguard.workspace.datasets import Dataset
+from trustguard.workspace.labels import ORIGIN, Origin
+
+_LISTED = (Role.TIME, Role.AMOUNT, Role.TYPE, Role.COUNTERPARTY)
+
+
+def offer_case(context: Context, source: str, bundle: Bundle, transaction: dict[str, Any]) -> None:
+    if files_alerts(context, bundle) and st.button("Open a case", icon=":material/work:", key="open_a_case"):
+        with attempt():
+            go_to_case(open_case(context, source, bundle, transaction))
+
+
+def show_filed(filed: Filed) -> None:
+    """What a batch gave the queue."""
+    notes = {"already there": filed.repeated, "quietened by a rule": filed.quietened}
+    told = "".join(f", {count:,} {note}" for note, count in notes.items() if count)
+    st.page_link("pages/queue.py", label=f"{filed.new:,} filed in the queue{told}", icon=":material/inbox:")
+    for reason in filed.rules_not_applied:
+        st.warning(plain(f"A rule was not applied. {reason}."), icon=":material/rule:")
+
+
+@st.dialog("Open a case on a transaction", width="large")
+def ask_for_transaction(context: Context) -> None:
+    scorer = choose_scorer(context)
+    schema = scorer.bundle.schema
+    account = st.text_input("Account", help="The whole account or card number, as it is in your files.")
+    rows = transactions_of(context, scorer, account)
+    if rows.is_empty():
+        missing = "The ledger has no payment by that account. " * bool(account)
+        st.caption(f"{missing}Any row of a scored file can also be given a case, on the Batch page.")
+        return
+    columns = [column for role in _LISTED if (column := schema.column(role))]
+    table = row_table(rows.with_row_index(NUMBER, offset=1), schema, columns)
+    number = pick_from(table, key=f"transactions_{account}", height=300) or 1
+    offer_case(context, scorer.source, scorer.bundle, rows.row(number - 1, named=True))
+
+
+@st.dialog("Import chargebacks")
+def ask_for_chargebacks(context: Context) -> None:
+    scorer = choose_scorer(context)
+    schema = scorer.bundle.schema
+    names = ", ".join(
+        f"**{plain(schema[role])}**" for role in (Role.TIME, Role.ACCOUNT, Role.AMOUNT) if schema.has(role)
+    )
+    by_id = f"**{plain(schema[Role.ID])}**, or by " if schema.has(Role.ID) else ""
+    st.markdown(
+        f"Each row names a transaction by {by_id}{names or 'its time'}, and labels it as fraud. "
+        "A column **chargeback date** dates the label."
+    )
+    upload = st.file_uploader("Chargeback file", EXTENSIONS)
+    if upload and st.button("Import", type="primary"):
+        with attempt():
+            _show_matching(import_chargebacks(context, scorer, upload, upload.name))
+
+
+@st.dialog("Desk settings")
+def ask_for_policy(context: Context) -> None:
+    policy = desk_policy(context)
+    with st.form("policy", border=False):
+        days = st.pills("Business days", WEEKDAYS, selection_mode="multi", default=policy.business_days)
+        st.caption("Holidays. A change moves every running dispute's date.")
+        holidays = st.data_editor(
+            pl.DataFrame({"Holiday": policy.holidays}, {"Holiday": pl.Date}),
+            num_rows="dynamic",
+            column_config={"Holiday": st.column_config.DateColumn(format="ddd D MMM YYYY")},
+            height=200,
+        )
+        period = st.number_input(
+            "Days until an unreviewed transaction is presumed legitimate",
+            1,
+            LONGEST_PRESUMPTION,
+            policy.presume_after_days,
+        )
+        seen = st.session_state.get("policy_seen", policy)
+        if st.form_submit_button("Save", type="primary"):
+            closed: list[date] = pl.DataFrame(holidays)["Holiday"].cast(pl.Date).drop_nulls().to_list()
+            with attempt():
+                set_policy(
+                    context,
+                    replace(
+                        seen, business_days=tuple(days), holidays=tuple(closed), presume_after_days=period
+                    ),
+                )
+                st.rerun()
+    st.session_state["policy_seen"] = policy
+
+
+def offer_ledger(context: Context) -> None:
+    """For the Train page."""
+    scorer = list_scorers(context)[0]
+
+    def copy() -> None:
+        with attempt():
+            st.session_state[CHOSEN] = ledger_dataset(context, scorer).id
+
+    if has_ledger(context, scorer):
+        meaning = (
+            f"Makes a dataset of all that {scorer.name} has seen, with decisions and chargebacks as labels."
+        )
+        st.button("Use the ledger", icon=":material/history_edu:", on_click=copy, help=plain(meaning))
+
+
+def show_label_origins(dataset: Dataset) -> None:
+    if dataset.source:
+        counts = dataset.scan().group_by(ORIGIN).len().sort("len", ORIGIN, descending=True).collect()
+        st.caption("Labels: " + " · ".join(f"{origin} **{rows:,}**" for origin, rows in counts.rows()))
+        if Origin.RECENT.value in counts[ORIGIN]:
+            st.caption(
+                "Of the latest transactions, only reviewed and charged-back ones have a label yet. "
+                "They are rich in fraud and fall into the test, so its figures are too kind."
+            )
+
+
+def _show_matching(found: Matching) -> None:
+    dated = f"dated by '{found.dated_by}'" if found.dated_by else "dated today"
+    repeated = f" The ledger already had {found.repeated:,}." * bool(found.repeated)
+    st.success(plain(f"{counted(len(found.labels), 'label')} added, {dated}.{repeated}"))
+    if found.unmatched.height:
+        st.warning(
+            f"Left out: {counted(found.unmatched.height, 'row')} with no single transaction in the ledger. "
+            "Score those transactions, or add their counterparty or id, and import the file again."
+        )
+        rows = partial(table_bytes, found.unmatched, "csv")
+        st.download_button(
+            "Rows left out", rows, "unmatched.csv", icon=":material/download:", on_click="ignore"
+        )
