@@ -1,6 +1,6 @@
 import streamlit as st
 
-from trustguard.services.cases import explanation_of, open_file, surroundings_of
+from trustguard.services.cases import explanation_of, surroundings_of
 from trustguard.ui import case as parts
 from trustguard.ui.access import visit
 from trustguard.ui.case_steps import offer_decision
@@ -10,14 +10,13 @@ from trustguard.ui.widgets import page_header, title_bar
 
 context = visit()
 enter_desk(context)
-number = parts.chosen_case(context)
-if number is None:
+file = parts.chosen_case(context)
+if file is None:
     page_header("Case")
     st.info("There is no case yet. Scoring a file puts its alerts into cases, one for each account.")
     st.page_link("pages/batch.py", label="Score a file", icon=":material/upload_file:")
     st.stop()
 
-file = open_file(context, number)
 case = file.case
 with title_bar(case.title):
     mark_demo(context)
@@ -26,7 +25,7 @@ with title_bar(case.title):
         offer_next(context, primary=case.closed)
 show_refusal()
 with st.container():
-    parts.show_badges(case)
+    parts.show_badges(file)
     parts.show_deadlines(file)
 
 left, right = st.columns([5, 6])
@@ -39,7 +38,7 @@ with right.container(gap="xsmall"):
     if not case.closed and case.alerts > 1:
         offer_decision(context, case, alert)
 
-evidence, report = st.tabs(["Evidence", "Risk report"], key=f"case_view_{number}", on_change="rerun")
+evidence, report = st.tabs(["Evidence", "Risk report"], key=f"case_view_{case.number}", on_change="rerun")
 if report.open:
     with report:
         parts.show_case_report(context, case, alert, explanation)

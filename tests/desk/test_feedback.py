@@ -82,6 +82,17 @@ def test_chargebacks_become_dated_labels_once(busy, columns):
     }
 
 
+def test_a_case_shows_its_chargeback_and_importing_again_does_not_undo_a_later_decision(busy):
+    case = busy.cases()[0]
+    alert = busy.alerts(case)[0]
+    file = pl.DataFrame({"txn": [alert.transaction_id]})
+    charge_back(busy, file)
+    assert cases.open_file(busy.context, case.number).charged_back == {alert.number}
+    cases.close(busy.context, [case], Outcome.LEGITIMATE, "The customer had forgotten it")
+    assert charge_back(busy, file).repeated == 1
+    assert state(busy, alert) == (0, Origin.DECISION)
+
+
 def test_one_chargeback_labels_one_of_two_identical_payments(desk):
     twins = desk.new[[7, 7]].drop("txn")
     desk.score(twins)

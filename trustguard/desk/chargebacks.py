@@ -10,12 +10,12 @@ from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.values import name_key
 from trustguard.errors import InputError
 from trustguard.workspace import labels, ledger
-from trustguard.workspace.labels import ORIGIN, Origin
+from trustguard.workspace.labels import Origin
 from trustguard.workspace.overlap import AMOUNT, ID, IDENTITY
 
 DATE_NAMES = ("chargeback date", "label date", "dispute date", "reported date", "report date", "reported on")
 _CONTENT = (Role.TIME, Role.ACCOUNT, Role.COUNTERPARTY, Role.AMOUNT)
-_ROW, _NTH, _DATED, _STORED = "chargeback:row", "chargeback:nth", "chargeback:dated", "chargeback:stored"
+_ROW, _NTH, _DATED = "chargeback:row", "chargeback:nth", "chargeback:dated"
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,27 @@ class Matching:
     """The column that dated the labels; without one they are dated today."""
 
 
-def match(file: pl.DataFrame, stored: pl.DataFrame, schema: Schema, *, source: str, now: float) -> Matching:
-    """Every row is a fraud, unless the file has the label column and that says otherwise."""
+def match(
+    file: pl.DataFrame,
+    stored: pl.DataFrame,
+    earlier: pl.DataFrame,
+    schema: Schema,
+    *,
+    source: str,
+    now: float,
+) -> Matching:
+    """Every row is a fraud, unless the file has the label column and that says otherwise.
+
+    `earlier` are the chargebacks already imported, whatever analysts have decided since.
+    """
     present = match_columns(file.columns, [column.name for column in schema.columns])
     roles = _identifying_roles(schema, set(present))
     dated_by = _date_column(file, schema)
     told = _read(file, schema, roles, dated_by, now, labelled=schema[Role.LABEL] in present)
     key = [role.value for role in roles]
-    known = labels.identities(stored, schema).with_columns(stored[ORIGIN])
-    found = _paired(told.filter(pl.col("label").is_not_null()), known, key)
-    new = found.filter(
-        pl.col(ORIGIN).ne_missing(Origin.CHARGEBACK.value)
-        | (pl.col("label") != stored[schema[Role.LABEL]].gather(found[_STORED]))
-    )
+    known = labels.identities(stored, schema)
+    found = _paired(told, known, key)
+    new = found.join(earlier, [*IDENTITY, "copy", "label"], "anti", nulls_equal=True, maintain_order="left")
     rows = new.select(
         *IDENTITY,
         "copy",
@@ -101,9 +109,7 @@ def _paired(told: pl.DataFrame, known: pl.DataFrame, key: list[str]) -> pl.DataF
     told, known = (
         t.with_columns(cells.alias(name) for cells, name in zip(same, on, strict=True)) for t in (told, known)
     )
-    candidates = known.with_row_index(_STORED).join(
-        told, on, "semi", nulls_equal=ID not in key, maintain_order="left"
-    )
+    candidates = known.join(told, on, "semi", nulls_equal=ID not in key, maintain_order="left")
     content = [name for name in IDENTITY if name != ID]
     nth = pl.int_range(pl.len()).over(on)
     candidates = candidates.with_columns(

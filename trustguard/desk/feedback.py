@@ -1,5 +1,6 @@
 """Decisions as dated labels, and a source's ledger as a table to train on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -61,6 +62,20 @@ def label_of(alert: Alert, outcome: Outcome, schema: Schema, dated: float) -> di
         "origin": Origin.INCONCLUSIVE if outcome is Outcome.INCONCLUSIVE else Origin.DECISION,
         "alert_number": alert.number,
     }
+
+
+def charged_back(workspace: Workspace, filed: Sequence[Alert], schema: Schema) -> set[int]:
+    """The numbers of those alerts of one case whose transactions a chargeback calls fraud."""
+    source, account = filed[0].source, filed[0].account
+    parties = pl.Series([account]) if account else None
+    told = labels.given(workspace, source, ledger.clock_of(schema), parties, origin=Origin.CHARGEBACK)
+    stored = identities_of(filed).with_columns(pl.Series(ENTRY, [alert.number for alert in filed]))
+    return set(stored_entries(told.filter(label=1), stored).drop_nulls())
+
+
+def identities_of(filed: Sequence[Alert]) -> pl.DataFrame:
+    rows = [(a.transaction_id, a.account, a.counterparty, a.time, a.amount) for a in filed]
+    return pl.DataFrame(rows, IDENTITY_TYPES, orient="row")
 
 
 def with_label_dates(schema: Schema) -> Schema:

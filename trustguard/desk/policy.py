@@ -1,5 +1,6 @@
 """What the institution sets for its desk: its business days, and when silence counts as legitimate."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -32,6 +33,20 @@ class Policy:
 
 
 _STORED = TypeAdapter(Policy)
+
+
+def read_holidays(text: str) -> tuple[date, ...]:
+    """
+    >>> read_holidays("2026-03-23, 2026-08-14")
+    (datetime.date(2026, 3, 23), datetime.date(2026, 8, 14))
+    """
+    days = []
+    for word in re.findall(r"[^\s,;]+", text):
+        try:
+            days.append(date.fromisoformat(word))
+        except ValueError:
+            raise InputError(f"'{word[:30]}' is not a date. Write each holiday as YYYY-MM-DD.") from None
+    return tuple(days)
 
 
 def current(connection: sa.Connection) -> Policy:

@@ -7,6 +7,7 @@ import polars as pl
 
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.cases import Alert
+from trustguard.desk.feedback import identities_of
 from trustguard.workspace import labels, ledger
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.overlap import ENTRY, stored_entries
@@ -101,8 +102,7 @@ def _asking(schema: Schema, payers: list[str], payees: list[str]) -> pl.DataFram
 
 def _described(rows: pl.DataFrame, schema: Schema, alerts: Sequence[Alert], shared_ids: bool) -> pl.DataFrame:
     known = labels.identities(rows, schema).with_row_index(ENTRY)
-    filed = [(a.transaction_id, a.account, a.counterparty, a.time, a.amount) for a in alerts]
-    entries = stored_entries(pl.DataFrame(filed, labels.IDENTITY_TYPES, orient="row"), known).drop_nulls()
+    entries = stored_entries(identities_of(alerts), known).drop_nulls()
     in_case = pl.col(ENTRY).is_in(entries.implode())
     return known.select(
         time=rows[schema[Role.TIME]],

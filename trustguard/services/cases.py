@@ -34,6 +34,8 @@ class CaseFile:
     """The largest expected loss first."""
     history: list[Event]
     deadlines: list[Deadline]
+    charged_back: set[int]
+    """Of its alerts' numbers."""
 
 
 def open_file(context: Context, number: int) -> CaseFile:
@@ -42,7 +44,9 @@ def open_file(context: Context, number: int) -> CaseFile:
         case = cases.get(connection, number)
         filed = cases.alerts_where(connection, alerts.c.case_number == number, limit=MOST_LISTED_ALERTS)
         owed = deadlines(case, policy.current(connection)) if case.due_on else []
-        return CaseFile(case, filed, cases.history(connection, number), owed)
+        history = cases.history(connection, number)
+    charged = feedback.charged_back(context.workspace, filed, model_of(context, filed[0]).schema)
+    return CaseFile(case, filed, history, owed, charged)
 
 
 def model_of(context: Context, alert: Alert) -> Bundle:
@@ -212,16 +216,15 @@ def decider(context: Context, at: datetime) -> Callable[[Case, Alert, Outcome], 
 
 
 def _record(context: Context, case: Case, alert: Alert) -> Record:
-    return record_of(context, case, alert, evidence.as_filed(context.workspace, alert.number, alert.model))
+    explanation = evidence.as_filed(context.workspace, alert.number, alert.model)
+    return Record(explanation, write_report(context, subject_of(case, alert, explanation), llm=False))
 
 
-def record_of(context: Context, case: Case, alert: Alert, explanation: Explanation) -> Record:
-    """The report takes in what the case has shown so far."""
+def subject_of(case: Case, alert: Alert, explanation: Explanation) -> Subject:
+    """A report takes in what the case has shown so far."""
     implied = {"disputed": case.notice_on, "suspicion": case.str_recommended_by, "unusual": alert.raised_by}
     facts = tuple(dict.fromkeys([*case.facts, *(fact for fact, holds in implied.items() if holds)]))
-    return Record(
-        explanation, write_report(context, Subject(explanation=explanation, facts=facts), llm=False)
-    )
+    return Subject(explanation=explanation, facts=facts)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ It is made on the first visit to a desk page, so that the app's first start does
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
 import polars as pl
@@ -17,16 +17,19 @@ from trustguard.demo import demo_transactions
 from trustguard.desk import cases, casework, evidence, feedback, filing, rules
 from trustguard.desk.cases import Case, Outcome
 from trustguard.desk.casework import Decision, Hand
+from trustguard.desk.evidence import Record
 from trustguard.desk.filing import Draft
 from trustguard.desk.rules import Condition, Effect, Rule
 from trustguard.desk.screening import Scored, screen
 from trustguard.desk.tables import alerts
 from trustguard.features.history import DAY
 from trustguard.models.bundle import Bundle
+from trustguard.reports.building import build_report
+from trustguard.retrieval.library import Library
 from trustguard.scoring.batch import Batch
 from trustguard.scoring.scores import score_batch
 from trustguard.services.batches import SAMPLE_ROWS
-from trustguard.services.cases import record_of
+from trustguard.services.cases import subject_of
 from trustguard.services.context import Context
 from trustguard.services.scorers import cached_bundle
 from trustguard.services.workspaces import DEMO_DATASET, FURNISHER
@@ -95,20 +98,22 @@ def _furnish(context: Context, bundle: Bundle) -> None:
         for draft in drafts:
             if draft.case and draft.new:
                 by_case.setdefault(draft.case, []).append(draft)
-        story = _Story(context, connection, bundle, recent[schema[Role.LABEL]], present)
+        story = _Story(connection, bundle, recent[schema[Role.LABEL]], present)
         for turn, (number, filed) in enumerate(by_case.items()):
             story.work(cases.get(connection, number), filed, turn, start)
         context.record(connection, FURNISHED, DEMO_DATASET, cases=len(by_case))
 
 
+@dataclass(frozen=True)
 class _Story:
     """Simulated analysts, who close the older cases as the simulator labelled them."""
 
-    def __init__(
-        self, context: Context, connection: sa.Connection, bundle: Bundle, truth: pl.Series, present: float
-    ) -> None:
-        self.context, self.connection, self.bundle = context, connection, bundle
-        self.truth, self.present = truth, present
+    connection: sa.Connection
+    bundle: Bundle
+    truth: pl.Series
+    present: float
+    digest: Library = field(default_factory=Library)
+    """Not the user's library, whose own documents would have to be searched for every report."""
 
     def work(self, case: Case, filed: Sequence[Draft], turn: int, start: datetime) -> None:
         hand = Hand(self.connection, ANALYSTS[turn % 2], case.opened_at + timedelta(hours=1))
@@ -131,8 +136,9 @@ class _Story:
             draft = drafts[alert.fingerprint, alert.copy]
             found = Outcome.FRAUD if self.truth[draft.row] else Outcome.LEGITIMATE
             outcome = Outcome.INCONCLUSIVE if unsure else found
-            record = record_of(self.context, case, alert, evidence.explained(self.bundle, draft.evidence))
-            record = replace(record, report=replace(record.report, created_at=hand.at.replace(microsecond=0)))
+            explanation = evidence.explained(self.bundle, draft.evidence)
+            report = build_report(subject_of(case, alert, explanation), self.digest)
+            record = Record(explanation, replace(report, created_at=hand.at.replace(microsecond=0)))
             label = feedback.label_of(alert, outcome, self.bundle.schema, self.present)
             made.append(Decision(alert, outcome, record, label))
         outcome = min((decision.outcome for decision in made), key=list(Outcome).index)

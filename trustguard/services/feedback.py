@@ -73,9 +73,9 @@ def import_chargebacks(context: Context, scorer: Scorer, upload: IO[bytes], name
     stored = ledger.everything(workspace, source, schema) if has_ledger(context, scorer) else None
     if stored is None:
         raise InputError(EMPTY)
-    found = chargebacks.match(
-        file, stored, schema, source=source, now=feedback.present(workspace, source, schema, now())
-    )
+    earlier = labels.given(workspace, source, ledger.clock_of(schema), origin=labels.Origin.CHARGEBACK)
+    today = feedback.present(workspace, source, schema, now())
+    found = chargebacks.match(file, stored, earlier, schema, source=source, now=today)
     counts = {"labels": len(found.labels), "repeated": found.repeated, "unmatched": found.unmatched.height}
     with context.changing(
         Clearance.ANALYST, "chargebacks imported", name, source=source, **counts

@@ -29,27 +29,27 @@ from trustguard.workspace.labels import has_dates
 _COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
 
 
-def chosen_case(context: Context) -> int | None:
+def chosen_case(context: Context) -> CaseFile | None:
     """The one in the address, else the one last open, the analyst's own first, or the head of the queue."""
     asked = st.query_params.get(CASE, "")
-    if asked.isdecimal() and len(asked) < 10:
-        st.session_state[CASE] = int(asked)
-    if CASE not in st.session_state:
-        views = (
-            find_cases(context, Search(view=view), size=1).cases
-            for view in (View.MINE, View.OPEN, View.CLOSED)
-        )
-        first = next((found[0] for found in views if found), None)
-        return st.session_state.setdefault(CASE, first.number) if first else None
-    return st.session_state[CASE]
+    number = int(asked) if asked.isdecimal() and len(asked) < 10 else st.session_state.get(CASE)
+    if number is None:
+        views = (find_cases(context, Search(view=view), size=1) for view in (View.MINE, View.OPEN, View.ALL))
+        number = next((page.cases[0].number for page in views if page.cases), None)
+    file = None if number is None else cases.open_file(context, number)
+    st.session_state[CASE] = number
+    return file
 
 
-def show_badges(case: Case) -> None:
+def show_badges(file: CaseFile) -> None:
+    case = file.case
     badges = [
         f":{_COLOURS.get(case.outcome or case.state, 'gray')}-badge[{'Closed: ' * case.closed}{status(case)}]"
     ]
     if case.assignee:
         badges.append(f":gray-badge[:material/person: {plain(case.assignee)} ]")
+    if file.charged_back:
+        badges.append(f":red-badge[{len(file.charged_back):,} charged back]")
     if case.str_recommended_by:
         stage = "awaits approval" if case.awaits_approval else "recommended"
         badges.append(f":orange-badge[:material/flag: STR {stage}]")
@@ -88,7 +88,7 @@ def show_deadlines(file: CaseFile) -> None:
 
 def choose_alert(context: Context, file: CaseFile) -> Alert:
     rows = [
-        _alert_row(context, alert, kind)
+        _alert_row(context, alert, kind, charged=alert.number in file.charged_back)
         for alert, kind in zip(file.alerts, cases.types_of(context, file.alerts), strict=True)
     ]
     table = pl.DataFrame(rows)
@@ -183,7 +183,7 @@ def _ask_for_facts(context: Context, case: Case) -> None:
     )
 
 
-def _alert_row(context: Context, alert: Alert, kind: str | None) -> dict[str, str]:
+def _alert_row(context: Context, alert: Alert, kind: str | None, *, charged: bool) -> dict[str, str]:
     schema, when = cases.model_of(context, alert).schema, ""
     if alert.time is not None:
         when = moment(
@@ -194,7 +194,7 @@ def _alert_row(context: Context, alert: Alert, kind: str | None) -> dict[str, st
         "Time": when,
         "Amount": "" if alert.amount is None else money(alert.amount, None),
         "Chance": chance(alert.probability),
-        "Decision": (alert.outcome or "").capitalize(),
+        "Decision": (alert.outcome or "charged back" * charged).capitalize(),
         "Type": readable(kind or ""),
         "To": masked(alert.counterparty or ""),
     }

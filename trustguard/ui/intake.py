@@ -5,14 +5,13 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-import polars as pl
 import streamlit as st
 
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk.chargebacks import Matching
-from trustguard.desk.policy import LONGEST_PRESUMPTION, WEEKDAYS
+from trustguard.desk.policy import LONGEST_PRESUMPTION, WEEKDAYS, read_holidays
 from trustguard.models.bundle import Bundle
 from trustguard.services.alerts import files_alerts, open_case
 from trustguard.services.batches import Filed
@@ -86,12 +85,12 @@ def ask_for_policy(context: Context) -> None:
     policy = desk_policy(context)
     with st.form("policy", border=False):
         days = st.pills("Business days", WEEKDAYS, selection_mode="multi", default=policy.business_days)
-        st.caption("Holidays. A change moves every running dispute's date.")
-        holidays = st.data_editor(
-            pl.DataFrame({"Holiday": policy.holidays}, {"Holiday": pl.Date}),
-            num_rows="dynamic",
-            column_config={"Holiday": st.column_config.DateColumn(format="ddd D MMM YYYY")},
-            height=200,
+        holidays = st.text_area(
+            "Holidays, one a line",
+            "\n".join(map(str, policy.holidays)),
+            placeholder=f"{date.today().year}-03-23",
+            help="A change moves every running dispute's date.",
+            height=160,
         )
         period = st.number_input(
             "Days until an unreviewed transaction is presumed legitimate",
@@ -101,12 +100,14 @@ def ask_for_policy(context: Context) -> None:
         )
         seen = st.session_state.get("policy_seen", policy)
         if st.form_submit_button("Save", type="primary"):
-            closed: list[date] = pl.DataFrame(holidays)["Holiday"].cast(pl.Date).drop_nulls().to_list()
             with attempt():
                 set_policy(
                     context,
                     replace(
-                        seen, business_days=tuple(days), holidays=tuple(closed), presume_after_days=period
+                        seen,
+                        business_days=tuple(days),
+                        holidays=read_holidays(holidays),
+                        presume_after_days=period,
                     ),
                 )
                 st.rerun()
@@ -143,6 +144,11 @@ def _show_matching(found: Matching) -> None:
     dated = f"dated by '{found.dated_by}'" if found.dated_by else "dated today"
     repeated = f" The ledger already had {found.repeated:,}." * bool(found.repeated)
     st.success(plain(f"{counted(len(found.labels), 'label')} added, {dated}.{repeated}"))
+    if legitimate := sum(not label["label"] for label in found.labels):
+        st.warning(
+            f"The file's label column calls {legitimate:,} of them legitimate. "
+            "If they are frauds, remove that column and import the file again."
+        )
     if found.unmatched.height:
         st.warning(
             f"Left out: {counted(found.unmatched.height, 'row')} with no single transaction in the ledger. "

@@ -88,11 +88,20 @@ def withdraw(connection: sa.Connection, alert_numbers: Sequence[int] | sa.Select
     connection.execute(table.delete().where(table.c.alert_number.in_(alert_numbers)))
 
 
-def given(workspace: Workspace, source: str, clock: str, parties: pl.Series | None = None) -> pl.DataFrame:
+def given(
+    workspace: Workspace,
+    source: str,
+    clock: str,
+    parties: pl.Series | None = None,
+    *,
+    origin: Origin | None = None,
+) -> pl.DataFrame:
     """One row for each transaction, at least those of `parties`: its latest label that says something."""
     query = sa.select(*(table.c[name] for name in _READ)).where(
         table.c.source == source, table.c.clock == clock
     )
+    if origin:
+        query = query.where(table.c.origin == origin)
     if parties is not None and len(parties) <= MOST_PARTIES:
         names = parties.to_list()
         query = query.where(table.c.account.in_(names) | table.c.counterparty.in_(names))

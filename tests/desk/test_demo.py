@@ -1,0 +1,20 @@
+from trustguard.desk.queue import Search, View
+from trustguard.services import cases, queue
+from trustguard.services.context import OWNER, owner_context
+from trustguard.services.demo_desk import furnish_desk
+from trustguard.services.workspaces import enter_workspace
+from trustguard.workspace import audit
+
+
+def test_the_demo_queue_is_made_once_on_demand_and_stays_out_of_the_own_workspace():
+    demo, own = enter_workspace(OWNER, demo=True), owner_context()
+    assert queue.find_cases(demo, Search(view=View.ALL)).total == 0
+    for workspace in (demo.workspace, demo.workspace, own.workspace):
+        furnish_desk(workspace)
+    views = {view: queue.find_cases(demo, Search(view=view)) for view in View}
+    assert all(views[view].total for view in (View.OPEN, View.DUE, View.ESCALATED, View.CLOSED))
+    assert queue.quietened_alerts(demo)[1] > 0
+    closed = views[View.CLOSED].cases[0]
+    assert cases.report_on(demo, closed, cases.open_file(demo, closed.number).alerts[0]).score.simulated
+    assert audit.count(demo.workspace, audit.Search(words="queue furnished")) == 1
+    assert audit.latest(own.workspace) == [] and queue.find_cases(own, Search(view=View.ALL)).total == 0
