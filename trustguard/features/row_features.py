@@ -14,6 +14,12 @@ INPUT_ROLES = (*MONEY_ROLES, Role.TYPE, Role.INPUT)
 USUAL_FOR_TYPE = "fitted:usual amount for the type"
 _YEAR = 365.25 * DAY
 _HALF_CENT = 0.005
+_BALANCE_PHRASES = {
+    Role.BALANCE_BEFORE: "the account held {} beforehand",
+    Role.BALANCE_AFTER: "the account is left with {}",
+    Role.COUNTERPARTY_BALANCE_BEFORE: "the recipient held {} beforehand",
+    Role.COUNTERPARTY_BALANCE_AFTER: "the recipient now holds {}",
+}
 
 
 def column_feature(column: Column, schema: Schema) -> Feature:
@@ -23,7 +29,8 @@ def column_feature(column: Column, schema: Schema) -> Feature:
         return Feature(column.name, label, Unit.CATEGORY, cells.cast(pl.String))
     if column.kind is not Kind.DATETIME:
         unit = Unit.MONEY if column.role in MONEY_ROLES else Unit.NUMBER
-        return Feature(column.name, label, unit, cells.cast(pl.Float64, strict=False))
+        number = cells.cast(pl.Float64, strict=False)
+        return Feature(column.name, label, unit, number, _BALANCE_PHRASES.get(column.role, ""))
     if column.role is Role.INPUT and _has_calendar(schema):
         elapsed = schema.seconds() - cells.dt.epoch("s")
         return Feature(column.name, f"Time since {label}", Unit.SECONDS, elapsed)
@@ -34,9 +41,7 @@ def derived_features(schema: Schema) -> Iterator[Feature]:
     if schema.has(Role.AMOUNT):
         yield from _money_features(schema)
     if schema.has(Role.TIME):
-        yield Feature(
-            "hour", "Hour of day", Unit.HOUR, schema.seconds() % DAY // HOUR, "the time of day is {}"
-        )
+        yield Feature("hour", "Hour of day", Unit.HOUR, schema.seconds() % DAY // HOUR, "it was made at {}")
     if schema.has(Role.BIRTH_DATE) and _has_calendar(schema):
         # An exact age would let a model memorise the few customers who were defrauded.
         decade = age_in_years(schema) // 10 * 10
