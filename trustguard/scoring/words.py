@@ -126,7 +126,7 @@ def _lowered(label: str) -> str:
     >>> _lowered("Amount"), _lowered("V14"), _lowered("ATM fee")
     ('the amount', 'V14', 'ATM fee')
     """
-    return f"the {label[0].lower()}{label[1:]}" if label[1:2].islower() else label
+    return f"the {label.lower()}" if label[1:].islower() else label
 
 
 def _share(share: float) -> str:
