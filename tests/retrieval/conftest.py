@@ -50,6 +50,10 @@ page = 3
 topic = "How long records are kept"
 summary = "Keep transaction records for twelve years."
 """
+SITUATIONS = """
+[harbour]
+"Regulation 1, para 1" = ["A grocer's takings look odd. Who needs to hear of it?"]
+"""
 
 
 def typeset(source, *, header="", footnotes=None, **options):
@@ -107,6 +111,7 @@ def folder(tmp_path, monkeypatch, rules):
     path = tmp_path / "regulations"
     (path / "digest").mkdir(parents=True)
     (path / "digest" / "harbour.toml").write_text(DIGEST)
+    (path / "situations.toml").write_text(SITUATIONS)
     (path / "catalogue.toml").write_text(f"""
         [[document]]
         key = "harbour"

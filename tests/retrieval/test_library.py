@@ -98,6 +98,12 @@ def test_a_summary_leads_to_the_official_text_and_is_never_returned_beside_it(fo
     assert all(hit.official for hit in hits)
 
 
+def test_a_situation_leads_to_its_provision_and_is_never_shown(folder, rules):
+    hit = library_of(folder, {"harbour.pdf": rules}).search("The grocer's takings seem odd")[0]
+    assert "file a suspicious transaction report" in hit.text
+    assert "grocer" not in repr(hit)
+
+
 def test_without_the_models_keywords_still_answer(library, no_models):
     assert library.prepare() is False
     assert "twelve years" in library.search("retention of transaction records")[0].text
@@ -121,5 +127,8 @@ def test_resaved_official_pdfs_are_recognised_and_hold_every_digest_entry(shared
     for edition in library.catalogue:
         pages = {entry.trail[0]: entry.page for entry in edition.entries}
         assert {number: library.provision(edition.key, number).page for number in pages} == pages
+        assert [
+            number for number, _ in edition.situations if not library.provision(edition.key, number)
+        ] == []
     assert "at least five years" in library.provision("aml-act", "section 7C").text
     assert "Level 1: a. Rs. 50,000 per day" in library.provision("branchless", "4.3, item 4").text

@@ -186,6 +186,17 @@ def test_markdown_as_it_is_really_saved(policy, encoding, newline):
     assert library.provision("p.md", "2.1, row 1").text == "High\nHold: two hours’ hold"
 
 
+def test_markdown_lists_are_cited_as_they_are_shown():
+    text = "## Refunds\n1. Log it.\n1. Pay it.\n\n## Blocks\n1. Block it.\n\n## Notes\nAsk first."
+    passages = passages_of(read(text.encode(), "a.md"))
+    assert [passage.provision.place for passage in passages] == [
+        "Refunds, para 1",
+        "Refunds, para 2",
+        "Blocks, para 1",
+        "Notes",
+    ]
+
+
 def test_a_page_saved_sideways_reads_the_same(typeset):
     upright = pdfium.PdfDocument(typeset(CIRCULAR))
     page = upright[0]
@@ -227,6 +238,11 @@ def scan(*, typed_first_page=False):
 def test_a_file_that_cannot_be_read_gets_one_message(typeset, name, make, message):
     with pytest.raises(InputError, match=message):
         read(make(typeset), name)
+
+
+def test_a_bold_notice_with_nothing_under_it_can_be_found(typeset):
+    source = f"# 1. Cards\n{FILLER * 20}\n# Never read out a code to a caller\n# 2. Wallets\n{FILLER}"
+    assert "Never read out" in " ".join(each.provision.text for each in passages_of(read(typeset(source))))
 
 
 def test_scanned_pages_among_typed_ones_are_pointed_out():
@@ -291,6 +307,8 @@ starts = [
     "  ",
 ]
 bodies = [
+    "*****",
+    "(?)",
     "",
     "Wallet Limits",
     "pay the fee;",

@@ -27,6 +27,7 @@ class Edition:
     text_sha256: str = ""
     pages: int
     entries: tuple[Clause, ...] = ()
+    situations: tuple[tuple[str, str], ...] = ()  # a provision's number, and a question that it answers
 
     @property
     def digest(self) -> Document:
@@ -48,9 +49,16 @@ class Edition:
 @cache
 def load_catalogue(folder: Path = shipped.REGULATIONS) -> tuple[Edition, ...]:
     try:
+        asked = _toml(folder / "situations.toml")
         return tuple(
-            Edition(**listed, entries=_entries(folder / "digest" / f"{listed['key']}.toml"))
-            for listed in _tables(folder / "catalogue.toml", "document")
+            Edition(
+                **listed,
+                entries=_entries(folder / "digest" / f"{listed['key']}.toml"),
+                situations=tuple(
+                    (number, text) for number, texts in asked.get(listed["key"], {}).items() for text in texts
+                ),
+            )
+            for listed in _toml(folder / "catalogue.toml").get("document", [])
         )
     except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
         raise InputError(
@@ -58,14 +66,14 @@ def load_catalogue(folder: Path = shipped.REGULATIONS) -> tuple[Edition, ...]:
         ) from error
 
 
-def _tables(path: Path, name: str) -> list[dict[str, Any]]:
-    return tomllib.loads(path.read_text("utf-8")).get(name, []) if path.exists() else []
+def _toml(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
 
 
 def _entries(path: Path) -> tuple[Clause, ...]:
     return tuple(
         Clause(trail=(entry["provision"],), heading=entry["topic"], page=entry["page"], text=entry["summary"])
-        for entry in _tables(path, "entry")
+        for entry in _toml(path).get("entry", [])
     )
 
 

@@ -59,6 +59,8 @@ class Cues:
 
 def cues_of(printed: list[Line]) -> list[Cues]:
     lines = [part for line in printed for part in _one_marker_each(line)]
+    if sum(len(line.text) for line in lines if line.bold) > 0.8 * sum(len(line.text) for line in lines):
+        lines = [replace(line, bold=False, bold_start=False) for line in lines]  # it sets nothing apart
     size, markers = body_size(lines), [readings(line) for line in lines]
     wraps = [
         below.baseline - above.baseline

@@ -76,7 +76,7 @@ def split_footnotes(lines: list[Line]) -> tuple[list[Line], list[Line]]:
             )
             continue
         if in_note and line.page == notes[-1].page:
-            notes[-1] = replace(notes[-1], text=run_on(notes[-1].text, line.text))
+            notes[-1] = replace(notes[-1], text=run_on([notes[-1].text, line.text]))
         else:
             body.append(line)
     return body, [

@@ -1,19 +1,20 @@
 """Pictures of the PDF pages that a passage stands on, with its words marked."""
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import Match, SequenceMatcher
-from itertools import pairwise
 
 import pypdfium2 as pdfium
 from PIL import Image, ImageChops, ImageDraw
 
 from trustguard.retrieval.lines import Box
 from trustguard.retrieval.pdf import glyphs, opened, runs
-from trustguard.retrieval.provisions import Provision, letters_and_digits
+from trustguard.retrieval.provisions import Provision
 
 MARKER_COLOUR = (255, 232, 120)
+_WORD = re.compile(r"[^\W_]+")
 _WIDTH = 1_200  # pixels
 _SURROUNDINGS = 110  # points of the page kept above and below a close-up
 _LONGEST_GAP = 12  # words that may stand between two marked ones: footnote marks, another column's heading
@@ -28,14 +29,14 @@ class MarkedPage:
 
 def marked_pages(content: bytes, provision: Provision, *, close_up: bool = False) -> list[MarkedPage]:
     """The provision's first page, and any that it runs on to."""
-    unmarked = [word for word in map(letters_and_digits, provision.text.split()) if word]
+    unmarked = _WORD.findall(provision.text.lower())
     found: list[MarkedPage] = []
     with opened(content, provision.document) as pdf:
         for number in range(provision.page, min(provision.page + 2, len(pdf)) + 1):
             page = pdf[number - 1]
             words = list(_words(page))
             blocks = _matching(unmarked, [word for word, _ in words], from_start=bool(found))
-            boxes = tuple(box for block in blocks for _, box in words[block.b : block.b + block.size])
+            boxes = tuple(words[at][1] for at in _positions(blocks))
             if boxes or not found:
                 found.append(MarkedPage(number, boxes, _picture(page, boxes, close_up=close_up)))
             page.close()
@@ -47,24 +48,35 @@ def marked_pages(content: bytes, provision: Provision, *, close_up: bool = False
 
 def _words(page: pdfium.PdfPage) -> Iterator[tuple[str, Box]]:
     for run in runs(glyphs(page)):
-        starts = [at for at, glyph in enumerate(run) if at == 0 or glyph.spaced]
-        for start, end in pairwise([*starts, len(run)]):
-            last = run[end - 1]
-            if word := letters_and_digits("".join(glyph.text for glyph in run[start:end])):
-                top, bottom = last.baseline - 0.9 * last.size, last.baseline + 0.3 * last.size
-                yield word, Box(run[start].left - 1, top, last.right + 1, bottom)
+        spelt = [(letter, glyph) for glyph in run for letter in " " * glyph.spaced + glyph.text.lower()]
+        for word in _WORD.finditer("".join(letter for letter, _ in spelt)):
+            first, last = spelt[word.start()][1], spelt[word.end() - 1][1]
+            top, bottom = last.baseline - 0.9 * last.size, last.baseline + 0.3 * last.size
+            yield word[0], Box(first.left - 1, top, last.right + 1, bottom)
 
 
 def _matching(wanted: list[str], printed: list[str], *, from_start: bool) -> list[Match]:
     """The longest stretch in common and those near it. Further off, a match is only a stock phrase."""
-    blocks = SequenceMatcher(None, wanted, printed, autojunk=False).get_matching_blocks()[:-1]
     stretches: list[list[Match]] = []
-    for block in blocks:
-        if not stretches or block.b - stretches[-1][-1].b - stretches[-1][-1].size > _LONGEST_GAP:
-            stretches.append([])
-        stretches[-1].append(block)
+    for block in SequenceMatcher(None, wanted, printed, autojunk=False).get_matching_blocks()[:-1]:
+        if stretches and _follows(block, stretches[-1][-1]):
+            stretches[-1].append(block)
+        else:
+            stretches.append([block])
     best = max(stretches, key=lambda stretch: sum(block.size for block in stretch), default=[])
     return [] if from_start and best and best[0].a > _LONGEST_GAP else best
+
+
+def _follows(block: Match, before: Match) -> bool:
+    skipped = max(block.a - before.a, block.b - before.b) - before.size
+    return skipped <= (_LONGEST_GAP if block.size > 2 else 2)
+
+
+def _positions(blocks: list[Match]) -> Iterator[int]:
+    """A word or two between matches, such as a footnote's mark, are marked with them."""
+    for block, after in zip(blocks, [*blocks[1:], None], strict=False):
+        end = block.b + block.size
+        yield from range(block.b, after.b if after and after.b - end <= 2 else end)
 
 
 def _picture(page: pdfium.PdfPage, boxes: tuple[Box, ...], *, close_up: bool) -> bytes:
@@ -73,7 +85,7 @@ def _picture(page: pdfium.PdfPage, boxes: tuple[Box, ...], *, close_up: bool) ->
     ink = Image.new("RGB", picture.size, "white")
     pen = ImageDraw.Draw(ink)
     for box, following in zip(boxes, [*boxes[1:], None], strict=False):
-        same_line = following and abs(following.top - box.top) < 4 and 0 < following.left - box.right < 20
+        same_line = following and abs(following.top - box.top) < 4 and -3 < following.left - box.right < 20
         right = following.left if following and same_line else max(box.right, box.left)
         pen.rectangle([edge * scale for edge in (box.left, box.top, right, box.bottom)], fill=MARKER_COLOUR)
     picture = ImageChops.multiply(picture, ink)
@@ -81,6 +93,8 @@ def _picture(page: pdfium.PdfPage, boxes: tuple[Box, ...], *, close_up: bool) ->
         top = max(0, (min(box.top for box in boxes) - _SURROUNDINGS) * scale)
         bottom = min(picture.height, (max(box.bottom for box in boxes) + _SURROUNDINGS) * scale)
         picture = picture.crop((0, top, picture.width, bottom))
+        left, _, right, _ = ImageChops.invert(picture).getbbox() or (0, 0, picture.width, 0)
+        picture = picture.crop((max(0, left - 30), 0, min(picture.width, right + 30), picture.height))
     png = io.BytesIO()
     picture.save(png, "PNG", compress_level=3)
     return png.getvalue()

@@ -47,7 +47,7 @@ def body_size(lines: Iterable[Line]) -> float:
 def text_lines(text: str, *, markdown: bool) -> list[Line]:
     """Lay text out as if it were typed on a page, so that one parser serves every format."""
     if markdown:
-        text = re.sub(r"\A---\n.*?\n---\n|<!--.*?-->", "", text.replace("\r\n", "\n"), flags=re.DOTALL)
+        text = re.sub(r"\A---\n.*?\n---\n|<!--[^<]*?-->", "", text.replace("\r\n", "\n"), flags=re.DOTALL)
     typed = text.expandtabs(4).splitlines()
     lines: list[Line] = []
     row = 0
@@ -61,7 +61,21 @@ def text_lines(text: str, *, markdown: bool) -> list[Line]:
             underlined = re.fullmatch(r"\s*(={3,}|-{3,})\s*", following) is not None
             line = _typed_line(raw, row, underlined=underlined)
             lines.append(_with_markdown_applied(line) if markdown else line)
-    return [line for line in lines if line.text]
+    lines = [line for line in lines if line.text]
+    return list(_counted(lines)) if markdown else lines
+
+
+def _counted(lines: list[Line]) -> Iterator[Line]:
+    """Markdown lets every item of a list be typed as "1.", and shows them counted."""
+    reached: dict[float, int] = {}
+    for line in lines:
+        is_item = line.text.startswith("1. ") and not line.bold
+        reached = {
+            left: n for left, n in reached.items() if left < line.left or (is_item and left == line.left)
+        }
+        if is_item:
+            reached[line.left] = reached.get(line.left, 0) + 1
+        yield replace(line, text=f"{reached[line.left]}{line.text[1:]}") if is_item else line
 
 
 def _typed_line(raw: str, row: int, *, underlined: bool = False) -> Line:
@@ -99,6 +113,10 @@ def _table_cells(raw: str, row: int) -> Iterator[Line]:
         yield replace(_typed_line(_without_markup(text), row), cell=cell)
 
 
-def run_on(text: str, more: str) -> str:
-    """Join a wrapped line to the one before it."""
-    return text + more if not text or re.fullmatch(r"\w-", text[-2:]) else f"{text} {more}"
+def run_on(texts: Iterable[str]) -> str:
+    return "".join(with_space(text) for text in texts).rstrip()
+
+
+def with_space(text: str) -> str:
+    """A wrapped line, ready for the next to be joined on."""
+    return text if re.fullmatch(r"\w-", text[-2:]) else f"{text} "

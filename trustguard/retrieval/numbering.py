@@ -5,8 +5,9 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
-from trustguard.retrieval.lines import Line, run_on
+from trustguard.retrieval.lines import Line, run_on, with_space
 from trustguard.retrieval.markers import Marker, Rank
 from trustguard.retrieval.outline import Node
 from trustguard.retrieval.provisions import Clause
@@ -47,11 +48,13 @@ def _clauses(node: Node, place: _Place, unit: str) -> Iterator[Clause]:
 
 
 def _clause(lines: list[Line], place: _Place) -> Clause:
-    text, turns = "", []
-    for before, line in zip([lines[0], *lines], lines, strict=False):
-        if line.page != before.page:
-            turns.append((len(text), line.page))
-        text = run_on(text, line.text)
+    ends = accumulate(len(with_space(line.text)) for line in lines)
+    turns = [
+        (end, line.page)
+        for end, (before, line) in zip(ends, pairwise(lines), strict=False)
+        if line.page != before.page
+    ]
+    text = run_on(line.text for line in lines)
     heading = " › ".join(dict.fromkeys(filter(None, place.headings)))
     return Clause(trail=place.trail, heading=heading, page=lines[0].page, text=text, turns=tuple(turns))
 
@@ -77,7 +80,7 @@ def _places(parent: Node, place: _Place, unit: str) -> Iterator[_Place]:
         if marker.rank == Rank.LIST:
             lists += last is None or marker.steps_after(last) <= 0
             last = marker
-            if marker.kind in restarting:
+            if marker.kind in restarting and (child.topic or not child.title):
                 # Several lists here count from the start, so the number alone would be ambiguous.
                 stem = _after(stem, _short(child.topic) if child.topic else f"list {lists}")
         number = _number(marker, stem, place, word, has_decimals=has_decimals)

@@ -8,6 +8,7 @@ from trustguard.retrieval.lines import Line
 from trustguard.retrieval.markers import Marker, Rank, is_capitals, is_title_case
 from trustguard.retrieval.nesting import Level, Placing, depth_under, placing
 
+_LONGEST_TOPIC = 200
 _QUALIFIES_THE_LIST = re.compile(r"\[?(Provided\b|Explanation\b)")
 _NO_PLAIN_HEADING_HAS = re.compile(r"[.;,]$|\d{3}|: |[%_]")
 
@@ -60,7 +61,7 @@ class _Builder:
 
     def open_passage(self, parent: Node | None = None) -> None:
         if self.heading:
-            topic = " ".join(line.text for line in self.heading).rstrip(":")
+            topic = " ".join(line.text for line in self.heading)[:_LONGEST_TOPIC].rstrip(":")
             self.passage = Node(line=self.heading[0], topic=topic, parts=[self.heading])
             (parent or self.open[depth_under(self.heading[0], self._levels())]).parts.append(self.passage)
             self.paragraph, self.heading = [], []
@@ -80,9 +81,7 @@ class _Builder:
         announced = bool(self.heading) and marker.rank >= Rank.NAMED
         self.open_passage(parent if announced else None)
         earlier = next((part for part in reversed(parent.parts) if isinstance(part, Node)), Node())
-        after_preamble = (
-            not placed.depth and not earlier.marker and (line.bold_start or len(parent.parts) == 1)
-        )
+        after_preamble = not placed.depth and not earlier.marker and line.bold_start
         has_topic = marker.rank == Rank.NAMED or (marker.rank > Rank.NAMED and (announced or not line.bold))
         topic = earlier.topic if has_topic and not after_preamble else ""
         self.paragraph, self.passage = [line], None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import dropwhile, groupby
 
 from trustguard.retrieval.provisions import Clause, Document, Provision, letters_and_digits
 
@@ -46,11 +46,25 @@ def passages_of(document: Document) -> list[Passage]:
             Passage(provision_of(document, [entry], entry.trail[0]), (entry,), "")
             for entry in document.clauses
         ]
+    parts = _divide(document.clauses, 0, "")
+    parts = list(dropwhile(_is_bare, parts)) or parts  # the cover
     return [
         Passage(provision_of(document, part.clauses, part.number), tuple(part.clauses), part.lead_in)
-        for part in _divide(document.clauses, 0, "")
-        if not all(map(is_only_a_heading, part.clauses))
+        for part, following in zip(parts, [*parts[1:], None], strict=True)
+        if not _only_announces(part, following)
     ]
+
+
+def _is_bare(part: _Part) -> bool:
+    return all(map(is_only_a_heading, part.clauses))
+
+
+def _only_announces(part: _Part, following: _Part | None) -> bool:
+    """A heading is found through what stands under it. A bold notice with nothing under it is text."""
+    if following is None or not _is_bare(part):
+        return False
+    last = part.clauses[-1]
+    return len(last.text.split()) <= 5 or following.clauses[0].heading.startswith(last.heading)
 
 
 def provision_of(document: Document, clauses: Sequence[Clause], number: str) -> Provision:
@@ -128,7 +142,8 @@ def _own_text(paragraphs: list[Clause], *, by_page: bool) -> Iterator[list[Claus
             yield piece
             piece = []
         piece.append(clause)
-    yield piece
+    if piece:
+        yield piece
 
 
 def split(clause: Clause, limit: int) -> Iterator[Clause]:

@@ -16,19 +16,21 @@ from trustguard.retrieval.lookup import Numbers
 from trustguard.retrieval.provisions import Document, Hit
 from trustguard.retrieval.references import referred_to
 from trustguard.retrieval.vectors import VectorIndex
-from trustguard.retrieval.views import source_of, views_of
+from trustguard.retrieval.views import Kind, source_of, views_of
 from trustguard.retrieval.vocabulary import Query, Vocabulary, terms
 
 Scores = NDArray[np.float64]
 
-# Chosen on benchmarks/tuning_questions.txt. A cosine is the unit of the first weight, a logit of the rest.
-_KEYWORD_WEIGHT = 0.35
-_PROPOSAL_WEIGHT = 18.0
-_ENOUGH_EVIDENCE = 14.5
+# Chosen on benchmarks/tuning_questions.txt.
+_KEYWORD_WEIGHT = 0.45  # cosines that a full keyword match is worth
+_PROPOSAL_WEIGHT = 18.0  # logits that a cosine is worth
+_SITUATION_HANDICAP = 0.04  # any question resembles another, and a user's own documents have none
+_ENOUGH_EVIDENCE = 14.8
 _WORTH_LISTING = 10.0
 _ENOUGH_KEYWORDS = 0.3
 _NEIGHBOURS = 150
-_CANDIDATES = 10
+_CANDIDATES = 14
+_READ_IN_FULL = 6
 _EXACT = 10.0  # the score of a provision asked for by number: about the cross-encoder's highest
 
 
@@ -53,7 +55,7 @@ class Searcher:
         self._texts = [self._vocabulary.restated(view.text) for view in views]
         self._owners = np.array([view.passage for view in views])
         self._sources = np.array([view.source for view in views])
-        self._is_summary = np.array([view.is_summary for view in views])
+        self._kinds = np.array([view.kind for view in views])
         titles = [self._passages[view.passage].provision.short_title for view in views]
         self._keywords = KeywordIndex(
             [terms(" ".join(pair)) for pair in zip(self._texts, titles, strict=True)]
@@ -125,11 +127,14 @@ class Searcher:
         nearest = self._vectors.nearest(models.embed([query.text])[0], _NEIGHBOURS, only, models, progress)
         similarity = np.full(len(self._texts), min(nearest.values(), default=0.0))
         similarity[list(nearest)] = list(nearest.values())
+        similarity -= _SITUATION_HANDICAP * (self._kinds == Kind.SITUATION)
         meaning, wording = self._by_passage(similarity), self._by_passage(keywords)
         fused = meaning + _KEYWORD_WEIGHT * wording
         proposed = [int(at) for at in np.argsort(-fused, kind="stable")[:count] if np.isfinite(fused[at])]
+        likeliness = similarity + _KEYWORD_WEIGHT * keywords
+        views = [self._best_views(at, likeliness) for at in proposed]
         rows = [
-            row for at in proposed for row in self._best_views(at, similarity + _KEYWORD_WEIGHT * keywords)
+            row for rank, best in enumerate(views) for row in (best if rank < _READ_IN_FULL else best[:1])
         ]
         logits = np.full(len(self._texts), -np.inf)
         logits[rows] = models.relevance(query.text, [self._texts[row] for row in rows])
@@ -137,11 +142,10 @@ class Searcher:
         return [Candidate(at, meaning[at], wording[at], float(read[at])) for at in proposed]
 
     def _best_views(self, passage: int, scores: Scores) -> list[int]:
-        """The cross-encoder reads the likeliest part of the text itself, and the likeliest summary of it."""
+        """The likeliest view of each kind, the likeliest of them first."""
         rows = np.flatnonzero(self._owners == passage)
-        return list(
-            {bool(self._is_summary[row]): int(row) for row in rows[np.argsort(scores[rows])]}.values()
-        )
+        rows = rows[np.argsort(-scores[rows])]
+        return [int(rows[first]) for first in sorted(np.unique(self._kinds[rows], return_index=True)[1])]
 
 
 def _answers(candidates: list[Candidate], query: Query) -> list[tuple[int, float]]:

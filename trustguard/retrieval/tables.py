@@ -4,7 +4,6 @@ import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import groupby
 
 from trustguard.retrieval.lines import Box, Line, run_on
@@ -70,7 +69,7 @@ def _rows(lines: list[Line]) -> Iterator[_Row]:
             rows.append([])
         rows[-1].append(box)
     for boxes in rows:
-        texts = {box: reduce(run_on, (line.text for line in cells[box])) for box in boxes}
+        texts = {box: run_on(line.text for line in cells[box]) for box in boxes}
         yield _Row(cells[boxes[0]][0], texts, all(line.bold for box in boxes for line in cells[box]))
 
 

@@ -16,6 +16,10 @@ EXAMPLES = (
     "Level 0 wallet limits",
     "May we tell the customer about an STR?",
 )
+_ONLY_A_SUMMARY = (
+    "A summary is not the regulation's own words. Check it against the page that it names, or add the "
+    "official PDF under Documents to see the passage highlighted here."
+)
 _PREVIEW = 330  # characters of a hit that is not the chosen one
 
 
@@ -51,8 +55,8 @@ def _show_start(shelf: Shelf) -> None:
     documents = shelf.library.documents
     if shelf.missing:
         st.caption(
-            f"Of these {len(documents)} documents, {len(shelf.missing)} are here only as model-written "
-            "summaries. Add their official PDFs under Documents to search and quote the full text."
+            "Summaries are model-written. Add a document's official PDF under Documents to search and quote "
+            "its full text."
         )
     for start in range(0, len(documents), 3):
         for column, document in zip(st.columns(3), documents[start : start + 3], strict=False):
@@ -79,20 +83,26 @@ def _hits(shelf: Shelf, query: str) -> list[Hit]:
 
 
 def _show_hits(shelf: Shelf, hits: Sequence[Hit]) -> None:
+    if not any(hit.official for hit in hits):
+        for hit in hits:
+            _show_hit(hit)
+        st.caption(_ONLY_A_SUMMARY)
+        return
     chosen = st.session_state["regulations_chosen"]
     listing, page = st.columns([1, 1], gap="medium")
     with listing.container(height=540, border=False):
         for position, hit in enumerate(hits):
-            with st.container(border=True, gap="xsmall"):
-                _show_hit(hit, position, is_chosen=position == chosen)
+            _show_hit(hit, position, is_chosen=position == chosen)
     with page:
         _show_source(shelf, hits[chosen])
 
 
-def _show_hit(hit: Hit, position: int, *, is_chosen: bool) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**{plain(hit.short_title)}** · {plain(hit.place)}", width="stretch")
-        st.button(
+def _show_hit(hit: Hit, position: int | None = None, *, is_chosen: bool = True) -> None:
+    card = st.container(border=True, gap="xsmall")
+    top = card.container(horizontal=True, vertical_alignment="center")
+    top.markdown(f"**{plain(hit.short_title)}** · {plain(hit.place)}", width="stretch")
+    if position is not None:
+        top.button(
             "Shown" if is_chosen else "Show",
             key=f"regulations_show_{position}",
             type="primary" if is_chosen else "secondary",
@@ -102,23 +112,18 @@ def _show_hit(hit: Hit, position: int, *, is_chosen: bool) -> None:
     kind = ":green-badge[Official text]" if hit.key else ":blue-badge[Document's own text]"
     kind = kind if hit.official else ":violet-badge[Model-written summary]"
     topic = hit.heading.rpartition(" › ")[2]
-    st.caption(f"{kind} {plain(' · '.join(filter(None, (topic, edition_label(hit.edition)))))}")
+    about = " · ".join(filter(None, (topic, edition_label(hit.edition))))
+    card.markdown(f"{kind} :small[:gray[{plain(about)}]]")
     text = (
         hit.text if is_chosen or len(hit.text) <= _PREVIEW else f"{hit.text[:_PREVIEW].rpartition(' ')[0]} …"
     )
-    st.markdown("  \n".join(plain(paragraph) for paragraph in text.splitlines()))
+    card.markdown("  \n".join(plain(paragraph) for paragraph in text.splitlines()))
 
 
 def _show_source(shelf: Shelf, hit: Hit) -> None:
     path = shelf.file_of(hit)
     if path is None:
-        st.info(
-            plain(
-                f"This is a model-written summary, not the regulation's words. Check it against {hit.place} "
-                f"of {hit.short_title}, or add that PDF under Documents to see the passage highlighted here."
-            ),
-            icon=":material/summarize:",
-        )
+        st.info(_ONLY_A_SUMMARY, icon=":material/summarize:")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(plain(hit.document), width="stretch")
