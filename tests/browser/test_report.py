@@ -17,14 +17,14 @@ def test_from_a_score_and_its_waterfall_to_a_cited_report(app):
     assert {"section 36(2)", "section 7(1)"} <= {citation["provision"] for citation in citations}
     assert app.download("PDF").startswith(b"%PDF")
 
-    app.go("Score").fill("Amount", 12).go("Report").sees("PKR 12")
+    app.go("Score").fill("Amount (PKR)", 12).go("Report").sees("PKR 12")
     assert "section 36(2)" not in app.main.inner_text()
 
 
 def test_a_situation_told_in_words(app):
     app.open("report").click("A situation").sees("describe the situation")
     note = app.main.get_by_label("Note", exact=True)
-    note.fill("Not a PEP, but <b>card</b> 4111111111111234 was stolen.")
+    note.fill("Not a PEP, but <b>her</b> card 4111111111111234 was stolen.")
     note.press("Control+Enter")
-    app.sees("Regulation O-2, p. 21").sees("<b>card</b> •••• 1234")
+    app.sees("Regulation O-2, p. 21").sees("<b>her</b> card •••• 1234")
     assert "Regulation 5" not in app.main.inner_text()

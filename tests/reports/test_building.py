@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -151,6 +152,13 @@ def test_a_banks_own_policy_is_cited_where_it_applies_and_only_there(report_on, 
 
 def test_a_duty_whose_document_is_absent_is_named_not_lost(report_on, with_policy):
     assert any("section 7(3)" in n for n in report_on(facts=["large-cash"], library=with_policy).notices)
+
+
+def test_another_edition_in_the_library_is_pointed_out(report_on, digest, monkeypatch):
+    monkeypatch.setattr(building, "further_passages", lambda *arguments: [])
+    newer = replace(read_document(POLICY, "newer.md"), short_title=digest.document("aml-act").short_title)
+    [notice] = report_on(facts=["large-cash"], library=Library([newer])).notices
+    assert "2022-09-02" in notice and "newer.md" in notice
 
 
 def test_a_note_that_was_not_understood_says_so(report_on):

@@ -13,11 +13,12 @@ from trustguard.reports.llm import LlmWriter, WriterFailed
 from trustguard.reports.notes import read_note
 from trustguard.reports.passages import further_passages, uncatalogued
 from trustguard.reports.payment import Payment
-from trustguard.reports.results import Draft, Edition, Fact, Finding, Report, Score, Source
+from trustguard.reports.results import Draft, Edition, Fact, Finding, Report, Source
 from trustguard.reports.rulebook import duties_for
 from trustguard.reports.writer import write
 from trustguard.retrieval.encoders import encoders
 from trustguard.retrieval.library import Library
+from trustguard.scoring.results import Explanation
 
 DETERMINISTIC = "deterministic"
 NOTHING_READ = (
@@ -46,15 +47,13 @@ def build_report(
     ]
     if note and not models:
         notices.append("The search models are not available, so the note was read by its keywords only.")
-    if reading.unread and not reading.reassures and not duties_for(reading.findings):
+    if reading.unread and not duties_for(reading.findings):
         notices.append(NOTHING_READ)
 
     passages = further_passages(library, findings, reading, progress)
     provisions = [provision for _, provision in (*duties, *passages)]
     facts, score = (transaction_facts(explanation), score_of(explanation)) if explanation else ((), None)
-    known = _known(facts, score, findings) + " ".join(
-        p.sentence for p in getattr(explanation, "contributions", ())
-    )
+    known = _known(explanation, facts, findings)
     draft, dropped = check(write(explanation, findings, duties, passages), provisions, known)
 
     writer = DETERMINISTIC
@@ -83,12 +82,13 @@ def build_report(
     )
 
 
-def _known(facts: Sequence[Fact], score: Score | None, findings: Sequence[Finding]) -> str:
+def _known(explanation: Explanation | None, facts: Sequence[Fact], findings: Sequence[Finding]) -> str:
     """The facts whose figures a writer may use."""
     lines = [fact.value for fact in facts]
     lines += [finding.evidence for finding in findings if finding.source is not Source.NOTE]
-    lines += [percent(score.probability), *score.reasons] if score else []
-    return "".join(f"{line}; " for line in lines)
+    if explanation:
+        lines += [percent(explanation.probability), *(part.sentence for part in explanation.contributions)]
+    return "; ".join(lines)
 
 
 def _merged(plain: Draft, reworded: Draft) -> Draft:
@@ -102,8 +102,7 @@ def _cautions(case: Case, library: Library, draft: Draft) -> Iterator[str]:
     if case.explanation and case.level is not None and not Payment(case.explanation).in_rupees:
         currency = case.explanation.schema.currency or "an unknown currency"
         yield f"The amount is in {currency}, so it was not compared with the rupee limits on wallets."
-    cited = {(citation.title, citation.document): citation.edition for citation in draft.citations}
-    for other in uncatalogued(library):
-        for (title, document), edition in cited.items():
-            if title == other.short_title and getattr(library.document(document), "key", ""):
-                yield f"Duties cite {title} of {edition}. Check them against the edition in {other.name}."
+    cited = {citation.document for citation in draft.citations}
+    for known in (document for document in library.documents if document.key and document.name in cited):
+        for other in (held for held in uncatalogued(library) if held.short_title == known.short_title):
+            yield f"Duties cite {known.short_title} of {known.edition}. Check them against {other.name} too."

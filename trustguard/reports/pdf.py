@@ -2,9 +2,11 @@
 
 import unicodedata
 from itertools import accumulate
+from typing import cast
 
 from fontpkg_ibm_plex_sans_arabic import ROOT as FONTS
 from fpdf import FPDF, FontFace
+from fpdf.fonts import TTFFont
 
 from trustguard.reports.outline import TITLE, Block, CitedDuty, Heading, Paragraph, Table, outline
 from trustguard.reports.results import SUMMARY_LABEL, Report, Score
@@ -109,7 +111,7 @@ class _Pages(FPDF):
         self._pen(SMALL, INK if cited.official else FAINT)
         if cited.official:
             self.set_fill_color(WASH)
-            self._text(f"“{cited.quotation}”", height=4.2, fill=True, padding=(1.8, 3))
+            self._text(f"“{cited.quotation}”", height=4.2, fill=True, padding=(2, 3))
         else:
             self._text(f"{SUMMARY_LABEL}: {cited.summary}", height=4.2)
         self.ln(3.5)
@@ -154,7 +156,7 @@ class _Pages(FPDF):
         self.ln(BAR_ROW)
 
     def _text(
-        self, text: str, *, height: float = LINE, fill: bool = False, padding: tuple[float, float] = (0, 0)
+        self, text: str, *, height: float = LINE, fill: bool = False, padding: tuple[int, int] = (0, 0)
     ) -> None:
         shown = self._printable(text)
         self.multi_cell(
@@ -171,7 +173,7 @@ class _Pages(FPDF):
 
     def _printable(self, text: str) -> str:
         """A letter that the typeface lacks is shown by its code point, never as another letter or a gap."""
-        letters = self.fonts["plex"].cmap
+        letters = cast(TTFFont, self.fonts["plex"]).cmap
         shown = "".join(
             c if ord(c) in letters or c == "\n" else _stand_in(c) for c in unicodedata.normalize("NFC", text)
         )
