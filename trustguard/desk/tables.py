@@ -37,7 +37,8 @@ cases = sa.Table(
     sa.Column("str_recommended_by", sa.Text),
     sa.Column("str_approved_by", sa.Text),
     sa.Index("ix_cases_gathers", "gathers", "source", unique=True),
-    sa.Index("ix_cases_queue", "state", "expected_loss", "number"),
+    # The filters' columns ride along, so that a search reads the index alone.
+    sa.Index("ix_cases_queue", "state", "expected_loss", "number", "account", "probability", "rule_alerts"),
     sa.Index("ix_cases_assignee", "assignee", "state", "expected_loss", "number"),
     sa.Index("ix_cases_age", "state", "opened_at"),
     sa.Index("ix_cases_due_on", "due_on"),

@@ -22,7 +22,8 @@ def upgrade() -> None:
         *_optional(sa.Date, "notice_on", "due_on"),
     )
     op.create_index("ix_cases_gathers", "cases", ["gathers", "source"], unique=True)
-    op.create_index("ix_cases_queue", "cases", ["state", "expected_loss", "number"])
+    filters = ["account", "probability", "rule_alerts"]
+    op.create_index("ix_cases_queue", "cases", ["state", "expected_loss", "number", *filters])
     op.create_index("ix_cases_assignee", "cases", ["assignee", "state", "expected_loss", "number"])
     op.create_index("ix_cases_age", "cases", ["state", "opened_at"])
     op.create_index("ix_cases_str", "cases", ["str_recommended_by", "str_approved_by"])
