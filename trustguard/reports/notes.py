@@ -39,8 +39,13 @@ def read_note(note: str, embed: Embed | None = None) -> Reading:
         elif all(circumstances()[key].background for key in verdicts):
             unread.append(sentence)
     if embed and unread:
-        guesses = [(key, text) for key, text in paraphrased(unread, note, embed) if key not in denied]
-        found = dict(guesses) | found
+        # A story often spans sentences, so what is left is read as one. It takes a hint to overrule a
+        # reassurance, or to add to what the words have already shown.
+        rest = ". ".join(unread)
+        told = any(not circumstances()[key].background for key in found)
+        guess = paraphrased(rest, embed, needs_hint=told or routine)
+        if guess and guess not in denied:
+            found.setdefault(guess, rest)
     findings = [
         circumstance.found(Source.NOTE, shorten(found[key], LONGEST_EVIDENCE, placeholder=" …"))
         for key, circumstance in circumstances().items()

@@ -5,16 +5,15 @@ than the nearest example, because it learns to discount what all of them share (
 """
 
 import math
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trustguard.reports.cues import NEGATOR, cue_verdict, normalised
-from trustguard.reports.rulebook import Circumstance, circumstances, ordinary
+from trustguard.reports.cues import cue_verdict, normalised
+from trustguard.reports.rulebook import Circumstance, circumstances, examples_of, ordinary
 from trustguard.retrieval.vocabulary import terms
 
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
@@ -22,34 +21,36 @@ Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 
 RIDGE = 0.2
 SOMEWHAT_LIKE = 0.1
-CLEARLY_UNUSUAL = 0.3
+CLEARLY_LIKE = 0.3
+WELL_AHEAD = 0.15
 CANDIDATES = 3
 
 
-def paraphrased(texts: Sequence[str], note: str, embed: Embed) -> Iterator[tuple[str, str]]:
-    """The key of the circumstance that each sentence of the note tells of, if any, with the sentence.
+def paraphrased(text: str, embed: Embed, *, needs_hint: bool) -> str | None:
+    """The key of the circumstance that a text tells of, if any.
 
-    Likeness finds the topic but not the problem: "the card is safe" is very like "the card is gone".
-    So the circumstance's hint must be there too.
+    Likeness finds the topic more surely than the problem: "the card is safe" is very like "the card is gone".
+    So it takes the circumstance's hint as well, or else a clear lead over the ordinary examples.
     """
-    reader, whole = _reader(embed), normalised(note)
-    for text, scores in zip(texts, reader.scores(texts), strict=True):
-        sentence = normalised(text)
-        for rank, at in enumerate(np.argsort(-scores)[:CANDIDATES]):
-            key = reader.keys[at]
-            if key == ordinary().key or scores[at] < (CLEARLY_UNUSUAL if key == "unusual" else SOMEWHAT_LIKE):
-                continue
-            # Unusual activity takes too many forms for any hint, so being the likeliest is enough.
-            evident = key == "unusual" and rank == 0 and not re.search(rf"\b{NEGATOR}\b", sentence)
-            if evident or cue_verdict(circumstances()[key].hint, sentence, whole):
-                yield key, text
-                break
+    reader, words = _reader(embed), normalised(text)
+    scores = dict(zip(reader.keys, reader.scores([text])[0], strict=True))
+    likeliest = sorted(scores, key=lambda key: -scores[key])[:CANDIDATES]
+    harmless = scores.pop(ordinary().key)
+    for rank, key in enumerate(likeliest):
+        if scores.get(key, 0) < max(SOMEWHAT_LIKE, harmless / 4):
+            continue
+        hint, is_pattern = circumstances()[key].hint, circumstances()[key].pattern
+        hinted = hint and cue_verdict(hint, words, words) and (key != "unusual" or scores[key] > harmless)
+        leads = rank == 0 and scores[key] >= max(CLEARLY_LIKE, harmless + WELL_AHEAD)
+        if hinted or (leads and not needs_hint and not is_pattern):
+            return key
+    return None
 
 
 class _Reader:
     def __init__(self, embed: Embed) -> None:
         entries = (*circumstances().values(), ordinary())
-        taught, texts = zip(*((_taught(e), text) for e in entries for text in e.examples), strict=True)
+        taught, texts = zip(*((_taught(e), text) for e in entries for text in examples_of(e)), strict=True)
         self.keys: list[str] = sorted(set(taught))
         self._embed = embed
         counts = Counter(word for text in texts for word in set(terms(text)))

@@ -69,7 +69,11 @@ def all_duties() -> tuple[Duty, ...]:
 
 def ordinary() -> Circumstance:
     """What a sentence looks like when it calls for nothing."""
-    return Circumstance(key="", label="Ordinary", **_read("ordinary"))
+    return Circumstance(key="ordinary", label="Ordinary", **_read("ordinary"))
+
+
+def examples_of(circumstance: Circumstance) -> list[str]:
+    return [*circumstance.examples, *_read("stories").get(circumstance.key, ())]
 
 
 def word_families() -> dict[str, str]:
