@@ -64,11 +64,24 @@ def label_of(alert: Alert, outcome: Outcome, schema: Schema, dated: float) -> di
     }
 
 
+def imported_chargebacks(
+    workspace: Workspace, source: str, schema: Schema, account: str | None = None
+) -> pl.DataFrame:
+    """The latest for each transaction, whatever analysts have decided since."""
+    column, key = labels.table.c, IDENTITY_TYPES | {"copy": pl.Int64}
+    wanted = [
+        column.source == source,
+        column.clock == ledger.clock_of(schema),
+        column.origin == Origin.CHARGEBACK,
+    ]
+    wanted += [column.account == account] if account else []
+    rows = workspace.rows(sa.select(*column[*key], column.label).where(*wanted).order_by(column.number))
+    return pl.DataFrame(rows, key | {"label": pl.Int8}).unique(list(key), keep="last", maintain_order=True)
+
+
 def charged_back(workspace: Workspace, filed: Sequence[Alert], schema: Schema) -> set[int]:
     """The numbers of those alerts of one case whose transactions a chargeback calls fraud."""
-    source, account = filed[0].source, filed[0].account
-    parties = pl.Series([account]) if account else None
-    told = labels.given(workspace, source, ledger.clock_of(schema), parties, origin=Origin.CHARGEBACK)
+    told = imported_chargebacks(workspace, filed[0].source, schema, filed[0].account)
     stored = identities_of(filed).with_columns(pl.Series(ENTRY, [alert.number for alert in filed]))
     return set(stored_entries(told.filter(label=1), stored).drop_nulls())
 
@@ -115,7 +128,7 @@ def labelled(
         pl.when(presumed).then(pl.lit(0, pl.Int8)).otherwise(label).alias(label),
         pl.when(presumed).then(pl.lit(today)).otherwise(date).alias(date),
     )
-    return Labelled(frame, replace(schema, columns=(*schema.columns, _ORIGIN_COLUMN), complete=True))
+    return Labelled(frame, replace(schema, columns=(*schema.columns, _ORIGIN_COLUMN)))
 
 
 def _waiting(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schema) -> pl.Series:
