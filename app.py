@@ -28,6 +28,7 @@ sections = {
         st.Page("pages/train.py", title="Train", icon=":material/model_training:"),
         st.Page("pages/models.py", title="Models", icon=":material/leaderboard:"),
         st.Page("pages/gan.py", title="GAN", icon=":material/scatter_plot:"),
+        st.Page("pages/admin.py", title="Admin", icon=":material/admin_panel_settings:"),
     ],
 }
 page = st.navigation(sections, expanded=True)

@@ -25,7 +25,7 @@ from trustguard.desk.screening import screen
 from trustguard.models.bundle import load_bundle
 from trustguard.services import cases, queue
 from trustguard.services.alerts import file_alerts, scored_with_history
-from trustguard.services.context import Context, owner_context
+from trustguard.services.context import OWNER, Context, owner_context
 from trustguard.services.history import seed_source
 from trustguard.services.monitoring import desk_figures
 from trustguard.services.scorers import Scorer, list_scorers
@@ -112,7 +112,7 @@ def _in_browser(home: Path) -> list[dict[str, object]]:
 
     from tests.browser.conftest import Dashboard, find_chromium, serving
 
-    remember_workspace(demo=False)
+    remember_workspace(OWNER, demo=False)
     with sync_playwright() as playwright, serving(home) as server:
         browser = playwright.chromium.launch(executable_path=find_chromium(playwright))
         app = Dashboard(browser.new_page(viewport={"width": 1366, "height": 768}), server).open("score")

@@ -25,7 +25,7 @@ with title_bar("Data"):
         st.page_link("pages/train.py", label="Train a model on it", icon=":material/model_training:")
 offer_import(context)
 if dataset is None:
-    show_needs()
+    show_needs(context)
     st.stop()
 
 schema, inspection = dataset.schema, None

@@ -1,6 +1,6 @@
 import pytest
 
-from trustguard.ui.access import refusal
+from trustguard.ui.local import refusal
 
 
 def sent(host, origin=None, **others):

@@ -47,7 +47,7 @@ def read_delimited(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
         for part, rows in _typed_blocks(body, blocks, dialect):
             parts.append(part)
             lines += rows
-            limits.check_shape(lines, part.width)
+            limits.check_shape(lines - dialect.header_lines, part.width)
     except _BadLineError as error:
         line, complaint = error.args
         raise InputError(f"Line {lines + line:,} {complaint}") from error

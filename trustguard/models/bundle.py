@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
+from trustguard.data.limits import check_unpacked
 from trustguard.data.schema import Column, Schema
 from trustguard.errors import InputError
 from trustguard.features.feature_set import FeatureSet
@@ -126,7 +127,9 @@ def load_bundle(source: str | Path | bytes) -> Bundle:
 
 
 def _opened(archive: zipfile.ZipFile, name: str) -> Bundle:
-    if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    check_unpacked(unpacked)
+    if unpacked > MOST_BYTES:
         raise InputError(
             f"{name} unpacks to more than {MOST_BYTES // 10**6:,} MB, the limit for a model bundle."
         )

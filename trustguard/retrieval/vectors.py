@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+import trustguard.sqlite  # noqa: F401  Chroma checks the version of SQLite as it loads.
 from trustguard.progress import Progress
 from trustguard.retrieval.encoders import EMBEDDER, Encoders
 
@@ -32,7 +32,7 @@ class VectorIndex:
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             self._store = _Store(folder)
         else:
-            self._store = _store_in(folder)
+            self._store = _stores.setdefault(folder, _Store(folder))
         self._texts, self._documents = texts, documents
         self._rows: dict[str, list[int]] = {}
         for row, entry in enumerate(zip(documents, texts, strict=True)):
@@ -147,6 +147,12 @@ class _Store:
         self.client = self.collection = self.serves = None
 
 
-@cache
-def _store_in(folder: Path) -> _Store:
-    return _Store(folder)
+_stores: dict[Path, _Store] = {}
+
+
+def close_stores(inside: Path) -> None:
+    """Free the indexes in a folder that is being deleted."""
+    for folder in [folder for folder in list(_stores) if folder.is_relative_to(inside)]:
+        store = _stores.pop(folder)
+        with store.threads:
+            store.discard()

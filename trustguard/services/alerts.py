@@ -72,12 +72,14 @@ def file_alerts(context: Context, scored: Scored) -> Filing:
 
 
 def scored_with_history(context: Context, source: str, bundle: Bundle, frame: pl.DataFrame) -> Scored:
+    context.require(Clearance.ANALYST)
     history = history_for(context, source, frame, bundle.schema) if bundle.uses_history else None
     batch = Batch.of(bundle, frame, history)
     return Scored(source, bundle, batch, score_batch(bundle, batch))
 
 
 def seen_by_rules(context: Context, scored: Scored, applied: Sequence[Rule]) -> Transactions:
+    context.require(Clearance.ANALYST)
     bundle, rows = scored.bundle, scored.batch.read.frame
     if bundle.uses_history or not look_at_history(applied, bundle):
         return scored.batch.transactions

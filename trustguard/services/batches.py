@@ -130,6 +130,7 @@ _SUMMARY = TypeAdapter(Summary)
 
 def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, record: bool = True) -> Job:
     """With `record`, the file joins the history of the model's source, and its alerts are filed."""
+    context.require(Clearance.ANALYST)
     files = {UPLOAD: content, MODEL: scorer.bundle.to_bytes()}
     settings = {"name": name, "model": scorer.name, "source": scorer.source, "record": record}
     return start_job(

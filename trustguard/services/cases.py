@@ -50,6 +50,7 @@ def open_file(context: Context, number: int) -> CaseFile:
 
 
 def model_of(context: Context, alert: Alert) -> Bundle:
+    context.require(Clearance.ANALYST)
     return evidence.kept_model(context.workspace, alert.model)
 
 
@@ -88,6 +89,7 @@ def take_next(context: Context) -> Case | None:
 
 
 def assign(context: Context, chosen: Sequence[Case], assignee: str | None) -> list[Case]:
+    context.require(Clearance.ANALYST)
     name = " ".join((assignee or "").split())[:LONGEST_NAME] or None
     return _each(
         context, chosen, "case assigned", lambda hand, case: casework.assign(hand, case, name), to=name
@@ -141,6 +143,7 @@ def add_note(context: Context, number: int, text: str) -> None:
 
 
 def state_facts(context: Context, case: Case, facts: Sequence[str]) -> Case:
+    context.require(Clearance.ANALYST)
     if facts:
         Subject(facts=facts)  # It refuses a fact that the rulebook does not know.
     return _one(
@@ -191,6 +194,7 @@ def review_str(context: Context, case: Case, reason: str, *, approve: bool) -> C
 
 
 def undecided(context: Context, case: Case) -> list[Alert]:
+    context.require(Clearance.ANALYST)
     with context.workspace.reading() as connection:
         filed = cases.alerts_where(connection, alerts.c.case_number == case.number)
     return [alert for alert in filed if alert.outcome is None]
@@ -198,6 +202,7 @@ def undecided(context: Context, case: Case) -> list[Alert]:
 
 def decider(context: Context, at: datetime) -> Callable[[Case, Alert, Outcome], Decision]:
     """Decisions are prepared before their transaction begins, so that writing a report holds nobody up."""
+    context.require(Clearance.ANALYST)
 
     @cache
     def present(source: str, model: str) -> float:

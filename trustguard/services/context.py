@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from trustguard.errors import InputError
-from trustguard.workspace import audit
-from trustguard.workspace.folder import Workspace, own_workspace
+from trustguard.workspace import audit, roles
+from trustguard.workspace.folder import Workspace, demo_workspace, open_workspace, own_workspace
+from trustguard.workspace.settings import load_settings
 
 
 class Clearance(IntEnum):
@@ -31,6 +33,21 @@ class Actor:
     clearance: Clearance
     owns_machine: bool = False
     """Only such an actor may name a path on the server."""
+    member: bool = False
+    """Signed in to a team, whose admin may take the role away at any time."""
+    sandbox: Path | None = None
+    """The home of a visitor to the public demo, who has no other."""
+
+    def own_workspace(self) -> Workspace:
+        self.check_sandbox()
+        return open_workspace(self.sandbox) if self.sandbox else own_workspace()
+
+    def check_sandbox(self) -> None:
+        if self.sandbox and not self.sandbox.exists():
+            raise NotAllowed("Your sandbox has expired. Reload the page for a new one.")
+
+    def demo_workspace(self) -> Workspace:
+        return demo_workspace(self.own_workspace())
 
 
 OWNER = Actor("owner", Clearance.ADMIN, owns_machine=True)
@@ -42,7 +59,10 @@ class Context:
     workspace: Workspace
 
     def require(self, clearance: Clearance) -> None:
-        if self.actor.clearance < clearance:
+        """An open dialog or a running job keeps its Context, so a member's role is read again each time."""
+        actor = self.actor
+        actor.check_sandbox()
+        if (clearance_of(actor.name) if actor.member else actor.clearance) < clearance:
             raise NotAllowed(f"This needs the {clearance.name.lower()} role. Ask an admin for it.")
 
     def record(self, connection: sa.Connection, action: str, subject: str, /, **details: object) -> None:
@@ -58,6 +78,12 @@ class Context:
         with self.workspace.writing() as connection:
             yield connection
             self.record(connection, action, subject, **details)
+
+
+def clearance_of(email: str) -> Clearance:
+    if email == load_settings().admin:
+        return Clearance.ADMIN
+    return Clearance[(roles.role_of(own_workspace(), email) or "none").upper()]
 
 
 def owner_context() -> Context:

@@ -18,6 +18,7 @@ from trustguard.data.schema import Role
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice, left_out, screened
 from trustguard.progress import Progress, silent
+from trustguard.services.caps import admitted, size_of
 from trustguard.services.context import Clearance, Context, NotAllowed
 from trustguard.workspace import datasets
 from trustguard.workspace.datasets import Dataset
@@ -94,6 +95,7 @@ def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
 
 def delete_dataset(context: Context, dataset_id: str) -> None:
     """Models that were trained on it stay."""
+    context.require(Clearance.SCIENTIST)
     dataset = datasets.get(context.workspace, dataset_id)
     if context.workspace.demo and dataset.schema.simulated and not dataset.source:
         raise InputError(
@@ -111,7 +113,8 @@ def _imported(context: Context, source: Path | IO[bytes], file_name: str, progre
     if context.workspace.demo:
         raise InputError("The demo holds simulated data only. Open your own workspace to import a file.")
     progress(f"Reading {file_name}", 0.05)
-    frame = read_table(source, name=file_name)
+    with admitted(context.actor, 0 if isinstance(source, Path) else size_of(source)):
+        frame = read_table(source, name=file_name)
     progress("Finding what each column means", 0.45)
     schema = infer_schema(frame)
     progress(f"Storing {frame.height:,} rows", 0.55)
@@ -129,6 +132,7 @@ def _imported(context: Context, source: Path | IO[bytes], file_name: str, progre
 
 
 def free_name(context: Context, wanted: str, *, besides: str = "") -> str:
+    context.require(Clearance.ANALYST)
     name = " ".join(wanted.split())[:_LONGEST_NAME]
     if not name:
         raise InputError("The dataset needs a name. Type one.")

@@ -12,6 +12,7 @@ from trustguard.desk.chargebacks import Matching
 from trustguard.desk.feedback import Labelled
 from trustguard.errors import InputError
 from trustguard.services.alerts import files_alerts
+from trustguard.services.caps import admitted, check_room, size_of
 from trustguard.services.context import Clearance, Context
 from trustguard.services.datasets import free_name
 from trustguard.services.queue import desk_policy
@@ -54,6 +55,7 @@ def labelled_ledger(context: Context, scorer: Scorer) -> Labelled:
 def ledger_dataset(context: Context, scorer: Scorer) -> Dataset:
     """The ledger as it is now, kept as a dataset so that a model's training rows never change."""
     context.require(Clearance.SCIENTIST)
+    check_room(context.actor)
     table = labelled_ledger(context, scorer)
     name = free_name(context, f"Ledger of {scorer.source[:50]}, {date.today()}")
     dataset = datasets.write(context.workspace, name, table.frame, table.schema, source=scorer.source)
@@ -69,11 +71,12 @@ def import_chargebacks(context: Context, scorer: Scorer, upload: IO[bytes], name
     """Importing a file again adds nothing."""
     context.require(Clearance.ANALYST)
     workspace, source, schema = context.workspace, scorer.source, scorer.bundle.schema
-    file = read_table(upload, name=name)
+    with admitted(context.actor, size_of(upload)):
+        file = read_table(upload, name=name)
     stored = ledger.everything(workspace, source, schema) if has_ledger(context, scorer) else None
     if stored is None:
         raise InputError(EMPTY)
-    earlier = labels.given(workspace, source, ledger.clock_of(schema), origin=labels.Origin.CHARGEBACK)
+    earlier = feedback.imported_chargebacks(workspace, source, schema)
     today = feedback.present(workspace, source, schema, now())
     found = chargebacks.match(file, stored, earlier, schema, source=source, now=today)
     counts = {"labels": len(found.labels), "repeated": found.repeated, "unmatched": found.unmatched.height}

@@ -57,6 +57,7 @@ class Kept:
 def start_gan(
     context: Context, dataset_id: str, recipe: str, *, epochs: int | None = None, seed: int = 0
 ) -> Job:
+    context.require(Clearance.SCIENTIST)
     gan_recipe(recipe, epochs=epochs)
     title = f"GAN ({recipe}) on {datasets.get(context.workspace, dataset_id).name}"
     return start_job(context, gan_job, title, dataset_id=dataset_id, recipe=recipe, epochs=epochs, seed=seed)
@@ -95,6 +96,7 @@ def gan_job(run: Run, *, dataset_id: str, recipe: str, epochs: int | None, seed:
 
 def finish_early(context: Context, job: Job) -> None:
     """Unlike stopping, this keeps the best checkpoint so far."""
+    context.require(Clearance.ANALYST)
     with (
         context.changing(clearance_over(context, job), "job finished early", job.title, job=job.id),
         suppress(FileNotFoundError),

@@ -6,8 +6,8 @@ from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
 from trustguard.progress import Progress, silent
 from trustguard.services.context import Clearance, Context
-from trustguard.workspace import labels, ledger
-from trustguard.workspace.folder import Workspace, demo_workspace
+from trustguard.workspace import answers, labels, ledger, recent
+from trustguard.workspace.folder import Workspace
 
 CONTENT = (Role.TIME, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
 
@@ -20,7 +20,7 @@ def seed_source(
     if not schema.has(Role.TIME) or schema.legit_weight > 1:
         return ledger.Addition()
     progress("Keeping account history")
-    return _add(Context(context.actor, _keeper(context, schema)), source, frame, schema)
+    return _add(Context(context.actor, keeper_of(context, schema)), source, frame, schema)
 
 
 def record_transactions(
@@ -35,27 +35,35 @@ def record_transactions(
 
 def records(context: Context, schema: Schema) -> bool:
     """What a model of simulated data scores outside the demo may be real or not, so no ledger takes it."""
-    return schema.has(Role.TIME) and _keeper(context, schema) == context.workspace
+    return schema.has(Role.TIME) and keeper_of(context, schema) == context.workspace
 
 
 def history_for(context: Context, source: str, frame: pl.DataFrame, schema: Schema) -> pl.DataFrame | None:
     """What the source knows about the parties of these rows, in the schema's columns."""
     context.require(Clearance.ANALYST)
-    return ledger.history(_keeper(context, schema), source, conform(frame, schema, required=()).frame, schema)
+    return ledger.history(
+        keeper_of(context, schema), source, conform(frame, schema, required=()).frame, schema
+    )
 
 
 def forget_source(context: Context, source: str) -> None:
+    context.require(Clearance.ADMIN)
     with (
         ledger.forgetting(context.workspace, source) as deletion,
         context.changing(Clearance.ADMIN, "history forgotten", source) as connection,
     ):
         connection.execute(deletion)
-        connection.execute(labels.table.delete().where(labels.table.c.source == source))
+        for table in (labels.table, recent.table, answers.table):
+            connection.execute(table.delete().where(table.c.source == source))
 
 
-def _keeper(context: Context, schema: Schema) -> Workspace:
+def keeper_of(context: Context, schema: Schema) -> Workspace:
     """Simulated transactions never enter a real ledger."""
-    return demo_workspace() if schema.simulated and not context.workspace.demo else context.workspace
+    return (
+        context.actor.demo_workspace()
+        if schema.simulated and not context.workspace.demo
+        else context.workspace
+    )
 
 
 def _add(context: Context, source: str, frame: pl.DataFrame, schema: Schema) -> ledger.Addition:

@@ -14,8 +14,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,16 +24,24 @@ import psutil
 
 from trustguard.errors import InputError
 from trustguard.progress import Progress
+from trustguard.services.caps import RUNS_IN_LINE, RUNS_PER_VISITOR, check_room
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.workspace import jobs
 from trustguard.workspace.database import json_text, new_id
-from trustguard.workspace.folder import Workspace
+from trustguard.workspace.folder import Workspace, open_workspace
 from trustguard.workspace.jobs import Job, State
+from trustguard.workspace.settings import load_settings
 
 Work = Callable[..., Any]
 
 SECONDS_TO_APPEAR = 2
 VANISHED = "The worker process is gone: it was killed, or the machine restarted. Start the run again."
+UNTOLD = "The run met a fault. Start it again, or try other data."
+WAITING = "Waiting for its turn"
+
+_in_line: dict[str, Path] = {}
+"""The sandbox of each demo visitor's job whose worker is alive."""
+_joining = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,11 @@ class Order:
     folder: Path
     demo: bool
 
+    @property
+    def workspace(self) -> Workspace:
+        self.actor.check_sandbox()
+        return open_workspace(self.folder, demo=self.demo)
+
 
 def start_job(
     context: Context,
@@ -72,18 +85,22 @@ def start_job(
     """
     context.require(clearance)
     workspace, job_id = context.workspace, new_id()
-    folder = jobs.folder_of(workspace, job_id)
-    folder.mkdir(parents=True)
-    for name, content in (files or {}).items():
-        (folder / name).write_bytes(content)
-    worker = _spawn(job_id, folder)
-    threading.Thread(target=_mourn, args=(workspace, job_id, worker), daemon=True).start()
+    folder, sandbox = jobs.folder_of(workspace, job_id), context.actor.sandbox
+    check_room(context.actor, max(map(len, (files or {}).values()), default=0))
+    with _place_in_line(job_id, sandbox):
+        folder.mkdir(parents=True)
+        for name, content in (files or {}).items():
+            (folder / name).write_bytes(content)
+        worker = _spawn(job_id, folder, sandbox)
+    threading.Thread(target=_mourn, args=(context, job_id, worker), daemon=True).start()
     assert worker.stdin
     # The worker waits for its order, so it cannot run ahead of its record.
     with suppress(BrokenPipeError), worker.stdin as orders:
         with context.changing(clearance, "job started", title, job=job_id) as connection:
             request = {"kind": work.__name__, "title": title, "arguments": arguments}
             jobs.add(connection, id=job_id, actor=context.actor.name, pid=worker.pid, **request)
+            if sandbox:
+                jobs.advance(connection, job_id, [WAITING], None, [])
         order = Order(work.__module__, context.actor, workspace.folder, workspace.demo)
         orders.write(json_text(order).encode())
     return jobs.get(workspace, job_id)
@@ -136,13 +153,37 @@ def clearance_over(context: Context, job: Job) -> Clearance:
     return Clearance.ANALYST if job.actor == context.actor.name else Clearance.ADMIN
 
 
-def _spawn(job_id: str, folder: Path) -> subprocess.Popen[bytes]:
+@contextmanager
+def _place_in_line(job_id: str, sandbox: Path | None) -> Iterator[None]:
+    if sandbox:
+        with _joining:
+            if list(_in_line.values()).count(sandbox) >= RUNS_PER_VISITOR:
+                raise InputError(f"You have {RUNS_PER_VISITOR} runs going. Wait for one to end, or stop it.")
+            if len(_in_line) >= RUNS_IN_LINE:
+                raise InputError("The demo has too many visitors' runs in line. Try again in a few minutes.")
+            _in_line[job_id] = sandbox
+    try:
+        yield
+    except BaseException:
+        _in_line.pop(job_id, None)
+        raise
+
+
+def _spawn(job_id: str, folder: Path, sandbox: Path | None) -> subprocess.Popen[bytes]:
+    program = ["trustguard.services.worker", job_id]
+    if sandbox:
+        program = [
+            "trustguard.services.turnstile",
+            job_id,
+            str(sandbox.parent),
+            str(load_settings().demo_jobs),
+        ]
     # Our own import path is passed on, because a clone need not be installed.
     package_parent = str(Path(__file__).resolve().parents[2])
     paths = dict.fromkeys([*filter(None, sys.path), package_parent])
     with folder.with_suffix(".log").open("wb") as log:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "trustguard.services.worker", job_id],
+            [sys.executable, "-P", "-m", *program],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -151,15 +192,19 @@ def _spawn(job_id: str, folder: Path) -> subprocess.Popen[bytes]:
         )
 
 
-def _mourn(workspace: Workspace, job_id: str, worker: subprocess.Popen[bytes]) -> None:
+def _mourn(context: Context, job_id: str, worker: subprocess.Popen[bytes]) -> None:
     """Only the parent learns how a worker died."""
-    code = worker.wait()
+    code, workspace, sandbox = worker.wait(), context.workspace, context.actor.sandbox
+    _in_line.pop(job_id, None)
+    if sandbox and not sandbox.exists():
+        return
     if code < 0:
         advice = " The usual cause is too little memory." if code == -signal.SIGKILL else ""
         cause = f"The worker process was killed ({signal.Signals(-code).name}).{advice} Start the run again."
         fail_job(workspace, job_id, cause)
     elif code > 0:
-        fail_job(workspace, job_id, f"The worker process ended with code {code}. See jobs/{job_id}.log.")
+        cause = f"The worker process ended with code {code}. See jobs/{job_id}.log."
+        fail_job(workspace, job_id, UNTOLD if sandbox else cause)
 
 
 def _worker_of(job: Job) -> psutil.Process | None:

@@ -86,6 +86,7 @@ def export_cases(context: Context, search: Search, suffix: str) -> bytes:
 
 def transactions_of(context: Context, scorer: Scorer, account: str) -> pl.DataFrame:
     """An account's latest payments in the ledger, newest first, to open a case on."""
+    context.require(Clearance.ANALYST)
     schema, account = scorer.bundle.schema, account.strip()
     if not (account and schema.has(Role.ACCOUNT, Role.TIME)):
         return pl.DataFrame()
@@ -105,6 +106,7 @@ def desk_policy(context: Context) -> Policy:
 
 
 def set_policy(context: Context, wanted: Policy) -> Policy:
+    context.require(Clearance.ADMIN)
     with context.changing(Clearance.ADMIN, "desk settings changed", "Desk", **asdict(wanted)) as connection:
         saved = policy.save(connection, wanted)
         reschedule(connection, saved)

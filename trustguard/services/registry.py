@@ -10,6 +10,7 @@ from trustguard.errors import InputError
 from trustguard.models.bundle import SUFFIX, Bundle, load_bundle
 from trustguard.models.card import ModelCard
 from trustguard.scoring.review import Review
+from trustguard.services.caps import admitted, check_room
 from trustguard.services.context import Clearance, Context
 from trustguard.services.scorers import cached_bundle
 from trustguard.workspace import registry, reviews
@@ -116,6 +117,7 @@ def write_model(
 
 
 def promote_model(context: Context, model_id: str) -> None:
+    context.require(Clearance.SCIENTIST)
     entry = find_model(context, model_id)
     details = {"version": entry.facts.version, "threshold": entry.facts.threshold}
     with context.changing(Clearance.SCIENTIST, "model promoted", entry.title, **details) as connection:
@@ -139,6 +141,7 @@ def set_threshold(context: Context, model_id: str, threshold: float, *, basis: s
     entry = find_model(context, model_id)
     if threshold == entry.facts.threshold:
         raise InputError("The model alerts from this threshold already. Choose another.")
+    check_room(context.actor)
     bundle, old = entry.bundle.with_threshold(threshold), entry.model
     if (review := entry.review) and (summary := entry.summary) and summary.own_test:
         card = replace(bundle.card, threshold=threshold, test=review.test.figures(threshold))
@@ -163,6 +166,7 @@ def set_threshold(context: Context, model_id: str, threshold: float, *, basis: s
 
 
 def export_model(context: Context, model_id: str) -> bytes:
+    context.require(Clearance.SCIENTIST)
     entry = find_model(context, model_id)
     with context.changing(Clearance.SCIENTIST, "model exported", entry.title, version=entry.facts.version):
         return entry.model.path.read_bytes()
@@ -171,7 +175,8 @@ def export_model(context: Context, model_id: str) -> bytes:
 def import_model(context: Context, file_name: str, content: bytes) -> Entry:
     """Keep a bundle from elsewhere. It is not live, and its account history starts empty."""
     context.require(Clearance.SCIENTIST)
-    bundle, name = load_bundle(content), PurePath(file_name).name.removesuffix(SUFFIX)
+    with admitted(context.actor, len(content)):
+        bundle, name = load_bundle(content), PurePath(file_name).name.removesuffix(SUFFIX)
     entries = list_models(context)
     for entry in entries:
         if (entry.facts.version, entry.facts.threshold) == (bundle.version, bundle.threshold):
@@ -186,6 +191,7 @@ def import_model(context: Context, file_name: str, content: bytes) -> Entry:
 
 
 def delete_model(context: Context, model_id: str) -> None:
+    context.require(Clearance.SCIENTIST)
     entry = find_model(context, model_id)
     with context.changing(Clearance.SCIENTIST, "model deleted", entry.title) as connection:
         registry.remove(connection, entry.model)

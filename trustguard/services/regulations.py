@@ -17,10 +17,11 @@ from trustguard.retrieval.catalogue import Edition, load_catalogue
 from trustguard.retrieval.documents import SUFFIXES, file_content, read_document
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.provisions import Document, Provision
+from trustguard.services.caps import admitted
 from trustguard.services.context import Clearance, Context
 from trustguard.workspace import documents
 from trustguard.workspace.documents import STORED_DOCUMENT, StoredDocument
-from trustguard.workspace.folder import Workspace, own_workspace
+from trustguard.workspace.folder import Workspace, open_workspace
 from trustguard.workspace.settings import load_settings
 
 
@@ -67,7 +68,11 @@ def shelf(context: Context) -> Shelf:
     files = [path for path in sorted(folder.glob("*")) if path.suffix.lower() in SUFFIXES and path.is_file()]
     files = [path for path in files if not path.name.upper().startswith(("README", "."))]
     versions = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in files)
-    return _shelf(workspace, tuple(stored.path for stored in documents.listed(workspace)), folder, versions)
+    added = tuple(stored.path for stored in documents.listed(workspace))
+    if context.actor.sandbox and not added:
+        # Visitors who have added nothing share one index, in a workspace that no one can add to.
+        workspace = open_workspace(context.actor.sandbox.with_name("library"), demo=False)
+    return _shelf(workspace, added, folder, versions)
 
 
 def add_document(
@@ -77,7 +82,8 @@ def add_document(
     context.require(Clearance.SCIENTIST)
     before, keeper = shelf(context), _keeper(context)
     name = PureWindowsPath(name).name
-    document = read_document(content, name, catalogue=before.library.catalogue, progress=progress)
+    with admitted(context.actor, len(content)):
+        document = read_document(content, name, catalogue=before.library.catalogue, progress=progress)
     if twin := next((held for held in before.library.documents if _is_same_text(held, document)), None):
         return Outcome(
             name, f"{name} is already in the library" + (f", as {twin.name}." if twin.name != name else ".")
@@ -104,6 +110,7 @@ def add_documents(
     progress: Progress = silent,
 ) -> list[Outcome]:
     """Add files, each given as its name and a way to read it. One failure does not stop the rest."""
+    context.require(Clearance.SCIENTIST)
     outcomes: list[Outcome] = []
     for name, read in files:
         try:
@@ -116,6 +123,7 @@ def add_documents(
 
 
 def remove_document(context: Context, name: str) -> Outcome:
+    context.require(Clearance.SCIENTIST)
     stored = _added(shelf(context), name)
     with _keeper(context).changing(Clearance.SCIENTIST, "document removed", name) as connection:
         documents.remove(connection, stored)
@@ -152,7 +160,7 @@ def _free_name(context: Context, edition: Edition, content: bytes) -> str:
 
 
 def _keeper(context: Context) -> Context:
-    return replace(context, workspace=own_workspace()) if context.workspace.demo else context
+    return replace(context, workspace=context.actor.own_workspace()) if context.workspace.demo else context
 
 
 def _added(current: Shelf, name: str) -> StoredDocument:
@@ -189,7 +197,7 @@ def _told(document: Document, replaced: list[Document]) -> str:
     )
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=6)
 def _shelf(
     workspace: Workspace, stored: tuple[Path, ...], folder: Path, files: tuple[tuple[Path, int, int], ...]
 ) -> Shelf:

@@ -36,7 +36,8 @@ def write_report(
 ) -> Report:
     context.require(Clearance.ANALYST)
     settings = load_settings()
-    writer = _llm_writer(context, settings) if (settings.llm_writer if llm is None else llm) else None
+    wanted = (settings.llm_writer and may_use_llm(context)) if llm is None else llm
+    writer = _llm_writer(context, settings) if wanted else None
     return build_report(
         case, library(context), cash_threshold=cash_threshold(settings), llm=writer, progress=progress
     )
@@ -44,12 +45,14 @@ def write_report(
 
 def may_use_llm(context: Context) -> bool:
     """Only the machine's owner can send a case out where the deployment has not switched the writer on."""
-    return context.actor.owns_machine or load_settings().llm_writer
+    settings = load_settings()
+    return settings.demo_llm if context.actor.sandbox else context.actor.owns_machine or settings.llm_writer
 
 
 def _llm_writer(context: Context, settings: Settings) -> LlmWriter:
     if not may_use_llm(context):
-        raise NotAllowed("The LLM writer is switched off here. Ask an admin to set TRUSTGUARD_LLM_WRITER.")
+        setting = "TRUSTGUARD_DEMO_LLM" if context.actor.sandbox else "TRUSTGUARD_LLM_WRITER"
+        raise NotAllowed(f"The LLM writer is switched off here. Ask the host to set {setting}.")
     with context.changing(Clearance.ANALYST, "LLM writer asked for a report", settings.llm_model):
         return LlmWriter(
             model=settings.llm_model, base_url=settings.llm_base_url, timeout=settings.llm_timeout

@@ -53,7 +53,7 @@ def list_scorers(context: Context) -> list[Scorer]:
         if path != shipped.DEMO_MODEL
     ]
     scorers = [*(scorer for scorer in kept if scorer.live), *deployed, *(s for s in kept if not s.live)]
-    return scorers if kept else [*scorers, _demo_scorer(furnished_demo())]
+    return scorers if kept else [*scorers, _demo_scorer(furnished_demo(context.actor))]
 
 
 @lru_cache(maxsize=8)

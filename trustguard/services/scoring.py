@@ -41,6 +41,7 @@ def try_transaction(
     context: Context, scorer: Scorer, row: Row, *, instead_of: Row | None = None
 ) -> Explanation:
     """Explain a row with its history. An edit of a stored row must not find that row in its own past."""
+    context.require(Clearance.ANALYST)
     schema = scorer.bundle.schema
     history = _history(context, scorer, pl.DataFrame([row]))
     if history is not None and instead_of:
@@ -76,6 +77,7 @@ def dataset_row(dataset: Dataset, number: int, bundle: Bundle) -> Example:
 
 def examples(context: Context, scorer: Scorer) -> list[Example]:
     """A fraud, a close call and an ordinary payment from a dataset's last rows, or else typical values."""
+    context.require(Clearance.ANALYST)
     bundle, dataset = scorer.bundle, next(iter(fitting_datasets(context, scorer)), None)
     if dataset is None:
         return _made_up(bundle)

@@ -63,6 +63,7 @@ def start_training(
 
 def usual_source(context: Context, dataset: Dataset) -> str:
     """A model of the same dataset is for the same traffic, and so keeps its account history."""
+    context.require(Clearance.ANALYST)
     kin = (model.source for model in registry.listed(context.workspace) if model.dataset_id == dataset.id)
     return dataset.source or next(kin, dataset.name)
 

@@ -43,6 +43,7 @@ def latest_job(context: Context, work: Work, **arguments: str) -> Job | None:
 
 def training_data(context: Context, entry: Entry) -> Dataset | None:
     """The stored dataset that the model was trained on: by its record, or else by its contents."""
+    context.require(Clearance.ANALYST)
     stored = datasets.listed(context.workspace)
     recorded = next((dataset for dataset in stored if dataset.id == entry.model.dataset_id), None)
     own = entry.card.parts
@@ -53,6 +54,7 @@ def training_data(context: Context, entry: Entry) -> Dataset | None:
 
 def start_review(context: Context, entry: Entry, dataset_id: str) -> Job:
     """Give a model that came without scored rows its curves. It changes no model, so any analyst may."""
+    context.require(Clearance.ANALYST)
     return start_job(
         context,
         review_job,
@@ -98,6 +100,7 @@ def contest_on_record(challenger: Entry, champion: Entry) -> Contest | None:
 
 
 def start_contest(context: Context, challenger: Entry, champion: Entry, dataset_id: str) -> Job:
+    context.require(Clearance.SCIENTIST)
     title = f"Comparing v{challenger.model.number} with v{champion.model.number}"
     return start_job(
         context,
@@ -129,6 +132,7 @@ def contest_job(run: Run, *, challenger_id: str, champion_id: str, dataset_id: s
 
 
 def start_ablation(context: Context, entry: Entry) -> Job:
+    context.require(Clearance.SCIENTIST)
     dataset, test_dataset_id = training_data(context, entry), entry.facts.test_dataset_id
     if dataset is None:
         raise InputError("An ablation trains again, and this model's dataset is not here. Import it first.")

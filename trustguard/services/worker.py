@@ -10,9 +10,9 @@ from pydantic import TypeAdapter
 
 from trustguard.errors import InputError
 from trustguard.services.context import Context
-from trustguard.services.jobs import Order, Run, fail_job
+from trustguard.services.jobs import UNTOLD, Order, Run, fail_job
 from trustguard.workspace import jobs
-from trustguard.workspace.folder import Workspace, open_workspace
+from trustguard.workspace.folder import Workspace
 
 SECONDS_BETWEEN_WRITES = 0.25
 
@@ -45,13 +45,16 @@ class Recorder:
         self._unwritten, self._written_at = [], time.monotonic()
 
 
-def main(job_id: str) -> None:
-    order = TypeAdapter(Order).validate_json(sys.stdin.buffer.read())
-    workspace = open_workspace(order.folder, demo=order.demo)
+def read_order() -> Order:
+    return TypeAdapter(Order).validate_json(sys.stdin.buffer.read())
+
+
+def work(job_id: str, order: Order) -> None:
+    workspace = order.workspace
     job, recorder = jobs.get(workspace, job_id), Recorder(workspace, job_id)
     try:
-        work = getattr(import_module(order.module), job.kind)
-        result = work(Run(job.id, Context(order.actor, workspace), job.folder, recorder), **job.arguments)
+        do = getattr(import_module(order.module), job.kind)
+        result = do(Run(job.id, Context(order.actor, workspace), job.folder, recorder), **job.arguments)
         recorder.flush()
         with workspace.writing() as connection:
             jobs.end(connection, job.id, jobs.State.DONE, result=result)
@@ -60,8 +63,9 @@ def main(job_id: str) -> None:
     except Exception as error:
         traceback.print_exc()
         fault = f"{type(error).__name__}: {error}".splitlines()[0]
-        fail_job(workspace, job.id, f"The run met a fault ({fault}). The details are in jobs/{job.id}.log.")
+        cause = f"The run met a fault ({fault}). The details are in jobs/{job.id}.log."
+        fail_job(workspace, job.id, UNTOLD if order.actor.sandbox else cause)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    work(sys.argv[1], read_order())

@@ -1,5 +1,7 @@
 """Entering the user's own workspace or the demo, and remembering which was open."""
 
+import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -8,7 +10,7 @@ from trustguard import shipped
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.history import seed_source
 from trustguard.workspace import datasets, registry
-from trustguard.workspace.folder import Workspace, demo_workspace, own_workspace
+from trustguard.workspace.folder import Workspace
 
 DEMO_DATASET = "Simulated mobile money"
 DEMO_MODEL = "Demo model"
@@ -16,33 +18,35 @@ FURNISHER = Actor("TrustGuard", Clearance.ADMIN)
 
 
 def enter_workspace(actor: Actor, *, demo: bool) -> Context:
-    return Context(actor, furnished_demo() if demo else own_workspace())
+    return Context(actor, furnished_demo(actor) if demo else actor.own_workspace())
 
 
-def furnished_demo() -> Workspace:
+def furnished_demo(actor: Actor) -> Workspace:
     """The demo workspace, given its simulated dataset, history and live model on first use."""
-    demo = demo_workspace()
+    demo = actor.demo_workspace()
     if not registry.live(demo):
         with FileLock(demo.folder / "furnishing.lock"):
             if not registry.live(demo):
-                _furnish(Context(FURNISHER, demo))
+                _furnish(Context(replace(FURNISHER, sandbox=actor.sandbox), demo))
     return demo
 
 
-def demo_was_last_open() -> bool:
-    """True on the first start too."""
-    return not _own_marker().exists()
+def demo_was_last_open(actor: Actor) -> bool:
+    """At first, a member of a team starts in the team's data, and anyone else in the demo."""
+    return _marker(actor).exists() == actor.member
 
 
-def remember_workspace(*, demo: bool) -> None:
-    if demo:
-        _own_marker().unlink(missing_ok=True)
+def remember_workspace(actor: Actor, *, demo: bool) -> None:
+    if demo == actor.member:
+        _marker(actor).touch()
     else:
-        _own_marker().touch()
+        _marker(actor).unlink(missing_ok=True)
 
 
-def _own_marker() -> Path:
-    return own_workspace().folder / "open-at-start"
+def _marker(actor: Actor) -> Path:
+    """Present while the actor is away from the workspace that they first started in."""
+    mark = hashlib.sha256(actor.name.encode()).hexdigest()[:16]
+    return actor.own_workspace().folder / (f"in-demo-{mark}" if actor.member else "open-at-start")
 
 
 def _furnish(context: Context) -> None:

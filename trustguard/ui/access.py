@@ -1,77 +1,72 @@
 """The one access check. Every page begins with `context = visit()`."""
 
+import os
 from collections.abc import Mapping
-from ipaddress import ip_address
-from urllib.parse import urlsplit
+from datetime import date
 
 import streamlit as st
+from streamlit import config
 
-from trustguard.services.context import OWNER, Context
+from trustguard.errors import InputError
+from trustguard.services.context import Actor, Context
 from trustguard.services.workspaces import demo_was_last_open, enter_workspace
+from trustguard.ui.local import local_owner
+from trustguard.ui.sandbox import demo_visitor
 from trustguard.ui.server import route_through_app, wait_until_warm
-from trustguard.ui.widgets import input_errors
+from trustguard.ui.sign_in import signed_in_member
+from trustguard.ui.widgets import TOKEN, input_errors
+from trustguard.workspace.settings import Settings, load_settings
 
-IN_DEMO = "in_demo"
-FORWARDING = (
-    "forwarded",
-    "x-forwarded-",
-    "x-original-",
-    "x-real-ip",
-    "x-client-ip",
-    "true-client-ip",
-    "cf-",
-    "via",
-)
+IN_DEMO, WHO = "in_demo", "who"
 
 
 def visit() -> Context:
-    """Who is visiting and in which workspace. For anyone but the owner, the page ends here."""
-    # Streamlit reports no address for a peer on 127.0.0.1 or ::1.
-    if reason := refusal(st.context.ip_address or "127.0.0.1", st.context.headers):
-        _refuse(reason)
+    """Who is visiting and in which workspace. For anyone who may not enter, the page ends here."""
     if route_through_app():
         st.rerun()
     wait_until_warm()
     with input_errors():
-        if IN_DEMO not in st.session_state:
-            st.session_state[IN_DEMO] = demo_was_last_open()
-        return enter_workspace(OWNER, demo=st.session_state[IN_DEMO])
+        actor = _actor()
+        if st.session_state.get(WHO) != (actor.name, actor.sandbox):
+            start_afresh(actor, demo=demo_was_last_open(actor))
+        return enter_workspace(actor, demo=st.session_state[IN_DEMO])
 
 
-def refusal(peer: str, headers: Mapping[str, str]) -> str | None:
-    """Why this connection is not a browser on this machine, connected directly; None if it is."""
-    sent = {name.lower(): value for name, value in headers.items()}
-    host, origin = sent.get("host", ""), sent.get("origin", "")
-    if any(name.startswith(FORWARDING) for name in sent):
-        return "Your request was forwarded by a proxy or a tunnel, so it could have come from anyone."
-    if not _is_loopback(peer):
-        return "Your browser is on another machine."
-    if not _is_loopback(_host_name(host)):
-        return "The address in your browser is not localhost, so another site could be behind it."
-    if origin not in (f"http://{host}", f"https://{host}"):
-        return "The request did not come from TrustGuard's own page."
-    return None
+def start_afresh(actor: Actor, *, demo: bool) -> None:
+    """Nothing that a page held for one person or workspace is carried into another."""
+    kept = {TOKEN: st.session_state.get(TOKEN), WHO: (actor.name, actor.sandbox), IN_DEMO: demo}
+    st.session_state.clear()
+    st.session_state.update(kept)
 
 
-def _host_name(host: str) -> str:
-    try:
-        return urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return ""
+def is_team(settings: Settings, secrets: Mapping[str, object]) -> bool:
+    """Settings that contradict one another let nobody in."""
+    team = "auth" in secrets
+    if team and settings.demo:
+        raise InputError(
+            "TRUSTGUARD_DEMO and sign-in exclude one another. Unset it, or remove [auth] from the secrets."
+        )
+    if team and not settings.admin:
+        raise InputError("Sign-in needs a first admin. Set TRUSTGUARD_ADMIN to their e-mail address.")
+    return team
 
 
-def _is_loopback(name: str) -> bool:
-    try:
-        return ip_address(name.removeprefix("::ffff:")).is_loopback
-    except ValueError:
-        return name == "localhost"
+def _actor() -> Actor:
+    secrets = _secrets()
+    settings = load_settings()
+    if is_team(settings, secrets):
+        return signed_in_member()
+    if settings.demo:
+        return demo_visitor(settings)
+    owner = local_owner()
+    config.set_option("client.showErrorDetails", "full")  # Only the owner is shown a traceback.
+    return owner
 
 
-def _refuse(reason: str) -> None:
-    st.title("TrustGuard is open to its owner only")
-    st.error(reason, icon=":material/lock:")
-    st.write(
-        "It holds customers' transactions and asks for no sign-in, so it serves only a browser on the "
-        "machine where it runs. On that machine, open the address that `trustguard app` printed."
-    )
-    st.stop()
+def _secrets() -> Mapping[str, object]:
+    """Streamlit puts text and numbers into the environment, where workers find them too, but not the rest."""
+    secrets = st.secrets.to_dict() if st.secrets.load_if_toml_exists() else {}
+    for name, value in secrets.items():
+        if name.upper().startswith("TRUSTGUARD_") and isinstance(value, bool | date):
+            os.environ[name] = str(value)
+    return secrets

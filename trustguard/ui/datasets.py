@@ -22,7 +22,7 @@ from trustguard.services.datasets import (
     import_upload,
 )
 from trustguard.services.workspaces import enter_workspace
-from trustguard.ui.frame import switch_workspace
+from trustguard.ui.frame import switch_workspace, where_kept
 from trustguard.ui.profile import first_rows
 from trustguard.ui.widgets import attempt, plain, progress_bar, simulated_badge
 from trustguard.workspace.datasets import Dataset
@@ -71,19 +71,19 @@ def _import(context: Context, importer: Callable[..., Dataset]) -> None:
         dataset = importer(enter_workspace(context.actor, demo=False), progress=progress)
         round_ = st.session_state[_IMPORTS]
         if context.workspace.demo:
-            switch_workspace(demo=False)
+            switch_workspace(context, demo=False)
         st.session_state.update({_IMPORTS: round_ + 1, CHOSEN: dataset.id})  # A new uploader frees the file.
         st.rerun()
 
 
-def show_needs() -> None:
+def show_needs(context: Context) -> None:
     with st.card("Import your first dataset", icon=":material/database:"):
         st.markdown(
             "- One transaction a row, as CSV (also in gzip or zip), Parquet or Excel, as it was exported.\n"
             "- A column that marks fraud: 1 and 0, yes and no, or fraud and legit. A blank is unlabelled.\n"
             "- Time, amount, type, accounts and balances all help, and none is required. "
             "TrustGuard works out which column is which, and you can correct it.\n"
-            "- The file stays on this machine."
+            f"- The file stays {where_kept(context)}."
         )
 
 

@@ -10,10 +10,9 @@ from trustguard.retrieval.documents import MAX_BYTES, SUFFIXES
 from trustguard.retrieval.provisions import Document
 from trustguard.services.context import Context
 from trustguard.services.regulations import Outcome, Shelf, add_documents, fetch_official, remove_document
+from trustguard.ui.frame import where_kept
 from trustguard.ui.regulations import edition_label
-from trustguard.ui.widgets import attempt, plain, progress_bar, show_error
-
-_MEGABYTES = MAX_BYTES // 1_000_000
+from trustguard.ui.widgets import attempt, plain, progress_bar, show_error, without_paths
 
 
 def show_documents(context: Context, shelf: Shelf) -> None:
@@ -23,7 +22,9 @@ def show_documents(context: Context, shelf: Shelf) -> None:
         else:
             st.success(plain(outcome.message), icon=":material/check:")
     for problem in shelf.problems:
-        st.warning(plain(f"Left out of the regulations folder: {problem}"), icon=":material/warning:")
+        st.warning(
+            plain(f"Left out of the regulations folder: {without_paths(problem)}"), icon=":material/warning:"
+        )
     listing, adding = st.columns([2, 1], gap="medium")
     with adding:
         _offer_upload(context)
@@ -39,9 +40,9 @@ def _offer_upload(context: Context) -> None:
         SUFFIXES,
         accept_multiple_files=True,
         key=_fresh("upload"),
-        max_upload_size=_MEGABYTES,
+        max_upload_size=_megabytes(),
     )
-    st.caption("Documents stay on this machine, and serve both the demo and your own data.")
+    st.caption(f"Documents stay {where_kept(context)}, and serve both the demo and your own data.")
     if files:
         _add(context, files)
 
@@ -77,7 +78,7 @@ def _show_document(context: Context, shelf: Shelf, document: Document) -> None:
 def _offer_changes(context: Context, document: Document) -> None:
     with st.popover("Replace", key=_fresh(f"replace {document.name}")):
         key = _fresh(f"new {document.name}")
-        if file := st.file_uploader("The new version", SUFFIXES, key=key, max_upload_size=_MEGABYTES):
+        if file := st.file_uploader("The new version", SUFFIXES, key=key, max_upload_size=_megabytes()):
             _add(context, [file], replaces=document.name)
     with st.popover("Remove", key=_fresh(f"remove {document.name}")):
         st.write(plain(f"Searches and new reports will no longer cite {document.name}."))
@@ -90,6 +91,10 @@ def _add(context: Context, files: Sequence[UploadedFile], replaces: str = "") ->
     with attempt(), progress_bar() as progress:
         given = [(file.name, file.getvalue) for file in files]
         _finish(add_documents(context, given, replaces=replaces, progress=progress))
+
+
+def _megabytes() -> int:
+    return min(MAX_BYTES // 1_000_000, st.get_option("server.maxUploadSize"))
 
 
 def _fresh(name: str) -> str:

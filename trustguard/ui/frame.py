@@ -1,12 +1,16 @@
 """What surrounds every page: the logo, the style sheet and the workspace switch."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
 
+from trustguard.errors import InputError
 from trustguard.services.context import Context
 from trustguard.services.workspaces import remember_workspace
-from trustguard.ui.access import IN_DEMO
+from trustguard.ui.access import start_afresh
+from trustguard.ui.sandbox import show_banner
+from trustguard.ui.sign_in import show_member
 
 HERE = Path(__file__).parent
 SWITCH = "workspace_switch"
@@ -24,17 +28,27 @@ def show_frame(context: Context) -> None:
         key=SWITCH,
         required=True,
         width="stretch",
-        on_change=lambda: switch_workspace(demo=st.session_state[SWITCH] == DEMO),
+        on_change=lambda: switch_workspace(context, demo=st.session_state[SWITCH] == DEMO),
     )
     st.sidebar.caption(
         "A place to try things, with simulated transactions. Nothing done here reaches your own data."
         if demo
-        else "Your own datasets, models and history, kept on this machine."
+        else f"Your own datasets, models and history, kept {where_kept(context)}."
     )
+    if context.actor.member:
+        show_member(context.actor)
+    if context.actor.sandbox:
+        show_banner(context)
 
 
-def switch_workspace(*, demo: bool) -> None:
-    """For a widget's callback. Nothing that a page held for one workspace is carried into the other."""
-    st.session_state.clear()
-    st.session_state[IN_DEMO] = demo
-    remember_workspace(demo=demo)
+def where_kept(context: Context) -> str:
+    if context.actor.sandbox:
+        return "in your sandbox"
+    return "on the team's server" if context.actor.member else "on this machine"
+
+
+def switch_workspace(context: Context, *, demo: bool) -> None:
+    """For a widget's callback."""
+    start_afresh(context.actor, demo=demo)
+    with suppress(InputError):  # A sandbox may have expired meanwhile.
+        remember_workspace(context.actor, demo=demo)

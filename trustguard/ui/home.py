@@ -81,7 +81,7 @@ def show_contents(context: Context) -> None:
                 "Work with my own data",
                 icon=":material/arrow_forward:",
                 on_click=switch_workspace,
-                kwargs={"demo": False},
+                kwargs={"context": context, "demo": False},
             )
     with middle.card("Account history", icon=":material/history:"):
         sources = ledger.sources(workspace)

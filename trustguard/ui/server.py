@@ -13,9 +13,9 @@ from trustguard.errors import InputError
 _warming = threading.Lock()
 
 
-def serve(*, port: int | None, browser: bool) -> None:
+def serve(*, host: str, port: int | None, browser: bool) -> None:
     # Streamlit reads .streamlit/config.toml beside the script, wherever it is started from.
-    arguments = ["run", str(shipped.APP), "--server.address=127.0.0.1"]
+    arguments = ["run", str(shipped.APP), f"--server.address={host}"]
     if port:
         arguments.append(f"--server.port={port}")
     if not browser:

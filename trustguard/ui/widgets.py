@@ -9,6 +9,8 @@ import streamlit as st
 from trustguard.errors import InputError
 from trustguard.progress import Progress
 
+TOKEN = "sandbox_token"
+SERVER_PATH = re.compile(r"(?<![\w/.:])(?:/|[A-Z]:\\)(?:[^\s/\\]+[/\\])+[^\s'\"):,]*")
 PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit finds links, emoji and arrows even in escaped text. An invisible joiner breaks them up.
 STILL_ACTIVE = re.compile(r":(?=//|[\w/+-]+:(?!\d))|www(?=\.)|@(?=\w)|[<-](?=[->])|[<>~](?==)", re.IGNORECASE)
@@ -25,7 +27,12 @@ def plain(text: object) -> str:
 
 
 def show_error(message: object) -> None:
-    st.error(plain(message), icon=":material/error:")
+    st.error(plain(without_paths(message)), icon=":material/error:")
+
+
+def without_paths(message: object) -> str:
+    """A visitor to the public demo is never told where the server keeps anything."""
+    return SERVER_PATH.sub("…", str(message)) if st.session_state.get(TOKEN) else str(message)
 
 
 @contextmanager

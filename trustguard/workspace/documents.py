@@ -56,10 +56,11 @@ def remove(connection: sa.Connection, stored: StoredDocument) -> None:
 
 def listed(workspace: Workspace) -> tuple[StoredDocument, ...]:
     """Oldest first. A row never changes, so the provisions are read again only when the rows are others."""
-    return _read(workspace, tuple(row["id"] for row in workspace.rows(sa.select(table.c.id))))
+    ids = tuple(row["id"] for row in workspace.rows(sa.select(table.c.id)))
+    return _read(workspace, ids) if ids else ()
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=6)
 def _read(workspace: Workspace, ids: tuple[str, ...]) -> tuple[StoredDocument, ...]:
     return tuple(
         StoredDocument(STORED_DOCUMENT.validate_python(row["parsed"]), _path(workspace, row["id"]))

@@ -3,8 +3,8 @@
 from datetime import date
 from pathlib import Path
 
-from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
+from platformdirs import user_cache_path, user_data_path
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from trustguard import shipped
@@ -17,10 +17,13 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: user_data_path("trustguard", appauthor=False))
     """The user's own workspace. The demo workspace is the folder `demo` inside it."""
 
+    database_url: SecretStr | None = None
+    """PostgreSQL, in place of SQLite, for the workspace at `home` and no other."""
+
     regulations: Path = shipped.REGULATIONS
     """The folder with the catalogue, the digest and any documents dropped beside them."""
     llm_writer: bool = False
-    """Whether reports go to a language model for their wording. A key in the environment does not switch it on."""
+    """Whether a language model words the reports. A key in the environment does not switch it on."""
     llm_model: str = "gpt-4o-mini"
     llm_base_url: str | None = None
     """An OpenAI-compatible server to use in place of OpenAI's."""
@@ -31,7 +34,30 @@ class Settings(BaseSettings):
     ctr_threshold_date: date | None = None
     """When that amount was last confirmed."""
 
-    @field_validator("home", "regulations")
+    admin: str = ""
+    """The e-mail address of a team's first admin."""
+    demo: bool = False
+    """Whether this is a public demo, with no owner and a sandbox for each visitor."""
+    sandboxes: Path = Field(default_factory=lambda: user_cache_path("trustguard", False) / "sandboxes")
+    demo_llm: bool = False
+    """Whether the demo's visitors may use the language model, at the host's cost."""
+    demo_upload_mb: PositiveInt = 10
+    demo_rows: PositiveInt = 200_000
+    demo_disk_mb: PositiveInt = 100
+    demo_job_seconds: PositiveFloat = 300
+    demo_job_mb: PositiveInt = 1400
+    demo_jobs: PositiveInt = 1
+    """How many run at once, of all visitors together."""
+    demo_minutes: PositiveFloat = 120
+    """How long an idle sandbox is kept."""
+    demo_visitors: PositiveInt = 50
+
+    @field_validator("admin")
+    @classmethod
+    def _lower_case(cls, email: str) -> str:
+        return email.strip().lower()
+
+    @field_validator("home", "regulations", "sandboxes")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()

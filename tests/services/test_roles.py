@@ -1,0 +1,145 @@
+import inspect
+import io
+import pkgutil
+from importlib import import_module
+
+import pytest
+
+import trustguard.services
+from trustguard.errors import InputError
+from trustguard.services import team
+from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
+from trustguard.services.datasets import import_upload
+from trustguard.services.scorers import list_scorers
+from trustguard.services.workspaces import demo_was_last_open, remember_workspace
+from trustguard.workspace import audit
+
+FIRST, COLLEAGUE = "first@bank.example", "colleague@bank.example"
+ABOVE_ANALYST = {
+    Clearance.SCIENTIST: """
+        import_upload correct_dataset delete_dataset ledger_dataset seed_source start_gan start_job
+        start_training start_contest start_ablation promote_model roll_back_model set_threshold export_model
+        import_model delete_model add_document add_documents remove_document fetch_official save_rule
+    """,
+    Clearance.ADMIN: """
+        search_log log_table verify_log forget_source set_policy list_members grant_role remove_role
+        create_token list_tokens revoke_token
+    """,
+}
+OWNER_ONLY = {"import_path", "back_up"}
+# These read nothing from the workspace, and change nothing.
+FREE = {"files_alerts", "works_alone", "may_use_llm", "records", "keeper_of", "clearance_over"}
+
+
+class Untouchable:
+    """Stands for every argument. A service that uses one has not checked the role first."""
+
+    def __getattr__(self, name):
+        raise AssertionError(f"used .{name} before the role was checked")
+
+
+def services():
+    for found in pkgutil.iter_modules(trustguard.services.__path__):
+        module = import_module(f"trustguard.services.{found.name}")
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            own = function.__module__ == module.__name__ and not name.startswith("_")
+            if own and list(inspect.signature(function).parameters)[:1] == ["context"] and name not in FREE:
+                yield function
+
+
+def call(service, context):
+    _, *parameters = inspect.signature(service).parameters.values()
+    needed = [
+        p for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+    given = {p: "text" if p.annotation is str else Untouchable() for p in needed}
+    named = {p.name: value for p, value in given.items() if p.kind is p.KEYWORD_ONLY}
+    service(context, *(value for p, value in given.items() if p.name not in named), **named)
+
+
+def signed_in(email):
+    actor = team.member({"email": email})
+    return Context(actor, actor.own_workspace())
+
+
+@pytest.fixture
+def admin(monkeypatch):
+    monkeypatch.setenv("TRUSTGUARD_ADMIN", " First@Bank.example")
+    return signed_in(FIRST)
+
+
+@pytest.mark.parametrize("role", list(Clearance))
+def test_every_service_refuses_a_role_that_is_too_low(admin, role):
+    if role:
+        team.grant_role(admin, COLLEAGUE, role)
+    context, entries, let_through = signed_in(COLLEAGUE), audit.latest(admin.workspace), []
+    needs = {name: needed for needed, names in ABOVE_ANALYST.items() for name in names.split()}
+    for service in services():
+        if role < needs.get(service.__name__, Clearance.ANALYST) or service.__name__ in OWNER_ONLY:
+            try:
+                call(service, context)
+            except NotAllowed:
+                continue
+            except Exception:
+                pass
+            let_through.append(service.__name__)
+    assert not let_through, " ".join(let_through)
+    assert audit.latest(admin.workspace) == entries
+
+
+def test_a_role_is_granted_changed_and_removed_on_the_record(admin):
+    team.grant_role(admin, " Colleague@bank.example ", Clearance.SCIENTIST)
+    team.grant_role(admin, COLLEAGUE, Clearance.ANALYST)
+    assert [(grant.email, grant.role) for grant in team.list_members(admin)] == [(COLLEAGUE, "analyst")]
+    team.remove_role(admin, COLLEAGUE)
+    assert [(e.actor, e.action, e.subject, e.details) for e in reversed(audit.latest(admin.workspace))] == [
+        (FIRST, "role granted", COLLEAGUE, '{"role":"scientist","before":null}'),
+        (FIRST, "role granted", COLLEAGUE, '{"role":"analyst","before":"scientist"}'),
+        (FIRST, "role removed", COLLEAGUE, '{"before":"analyst"}'),
+    ]
+
+
+def test_a_removed_role_stops_a_page_that_is_already_open(admin):
+    team.grant_role(admin, COLLEAGUE, Clearance.SCIENTIST)
+    held = signed_in(COLLEAGUE)
+    import_upload(held, io.BytesIO(b"amount,fraud\n1,0\n2,1\n"), "a.csv")
+    team.remove_role(admin, COLLEAGUE)
+    with pytest.raises(NotAllowed):
+        list_scorers(held)
+
+
+def test_roles_granted_from_the_demo_workspace_are_the_teams(admin):
+    team.grant_role(Context(admin.actor, admin.actor.demo_workspace()), COLLEAGUE, Clearance.ANALYST)
+    assert signed_in(COLLEAGUE).actor.clearance is Clearance.ANALYST
+
+
+@pytest.mark.parametrize(
+    ("email", "cause"),
+    [(FIRST, "TRUSTGUARD_ADMIN"), (COLLEAGUE, "your own role"), ("nobody", "not an e-mail")],
+)
+def test_some_roles_cannot_be_changed(admin, email, cause):
+    team.grant_role(owner_context(), COLLEAGUE, Clearance.ADMIN)
+    with pytest.raises(InputError, match=cause):
+        team.remove_role(signed_in(COLLEAGUE), email)
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        {"sub": FIRST},
+        {"email": ""},
+        {"email": "owner"},
+        {"email": "first@ban\N{KELVIN SIGN}.example"},
+        {"email": FIRST, "email_verified": False},
+        {"email": FIRST, "email_verified": "false"},
+    ],
+)
+def test_an_address_that_is_not_vouched_for_gets_no_role(admin, claims):
+    with pytest.raises(NotAllowed):
+        team.member(claims)
+
+
+def test_each_member_keeps_their_own_choice_of_workspace(admin):
+    remember_workspace(admin.actor, demo=True)
+    actors = admin.actor, signed_in(COLLEAGUE).actor, OWNER
+    assert [demo_was_last_open(actor) for actor in actors] == [True, False, True]

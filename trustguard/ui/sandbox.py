@@ -1,0 +1,54 @@
+"""Demo mode: the token by which a browser finds its sandbox, and the banner that tells of it."""
+
+import re
+
+import streamlit as st
+from streamlit import config
+
+from trustguard.services.caps import stated_caps
+from trustguard.services.context import Actor, Context
+from trustguard.services.sandboxes import keep_sweeping, start_again, visitor
+from trustguard.ui.widgets import TOKEN
+from trustguard.workspace.settings import Settings, load_settings
+
+# Not in the address, which people share, nor in a cookie, which a host's proxy may drop.
+_KEEPER = """
+export default function ({ setStateValue }) {
+  const bytes = crypto.getRandomValues(new Uint8Array(32));
+  let token = window.sandboxToken ??= Array.from(bytes, (b) => b.toString(16).padStart(2, "0")).join("");
+  try {
+    const kept = localStorage.getItem("trustguard-sandbox");
+    if (/^[0-9a-f]{64}$/.test(kept)) token = kept;
+    else localStorage.setItem("trustguard-sandbox", token);
+  } catch {
+    // Storage is blocked, so the sandbox lasts as long as the page.
+  }
+  setStateValue("token", token);
+}
+"""
+
+
+def demo_visitor(settings: Settings) -> Actor:
+    config.set_option("server.maxUploadSize", settings.demo_upload_mb)
+    config.set_option("client.showErrorDetails", "none")
+    keep_sweeping()
+    if not st.session_state.get(TOKEN):
+        keeper = st.components.v2.component("sandbox_keeper", js=_KEEPER)
+        token = keeper(key="sandbox_keeper", on_token_change=lambda: None).get("token")
+        if not re.fullmatch("[0-9a-f]{64}", str(token)):
+            st.caption("Opening your sandbox…")
+            st.stop()
+        st.session_state[TOKEN] = token
+    return visitor(st.session_state[TOKEN])
+
+
+def show_banner(context: Context) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="banner"):
+        st.markdown(
+            "**Public demo.** This sandbox is private to your browser, and is deleted after "
+            f"{load_settings().demo_minutes:g} idle minutes. Upload no real customer's data.",
+            width="stretch",
+        )
+        with st.popover("Limits", type="tertiary"):
+            st.markdown("\n".join(f"- {cap}" for cap in stated_caps()))
+            st.button("Delete it and start again", on_click=start_again, args=(context,))
