@@ -91,7 +91,7 @@ def build_rule(start: Rule, scorer: Scorer) -> Rule:
                 key=f"confirmed_{key}",
                 width=160,
             )
-    currency = start.currency or scorer.bundle.schema.currency
+    currency = start.currency if start.basis else scorer.bundle.schema.currency
     return replace(
         start,
         name=name,
