@@ -8,8 +8,11 @@ from trustguard.desk.cases import Outcome
 from trustguard.desk.policy import Policy
 from trustguard.errors import InputError
 from trustguard.models.training import train
+from trustguard.scoring.explanations import explain
 from trustguard.services import cases, feedback, queue
-from trustguard.services.history import history_for
+from trustguard.services.context import owner_context
+from trustguard.services.history import history_for, seed_source
+from trustguard.services.scorers import Scorer
 from trustguard.services.training import usual_source
 from trustguard.workspace.labels import ORIGIN, Origin
 
@@ -121,3 +124,14 @@ def test_a_model_trains_on_the_ledger_and_keeps_its_source(busy):
     assert usual_source(busy.context, dataset) == busy.scorer.source
     assert {ORIGIN, "label date"}.isdisjoint(column.name for column in retrained.inputs)
     assert retrained.version != busy.scorer.bundle.version
+
+
+def test_a_model_retrained_on_the_ledger_still_reads_the_time_of_day_column(traffic, tmp_path):
+    context, moment = owner_context(), pl.col("step").dt
+    rows = traffic.with_columns(Date=moment.date(), Time=moment.strftime("%H%M%S").cast(int)).drop("step")
+    train(rows, hyperparameters={"trees": 10}).save(tmp_path / "first.tgm")
+    first = Scorer("First", tmp_path / "first.tgm", "bank")
+    seed_source(context, first.source, rows, first.bundle.schema)
+    dataset = feedback.ledger_dataset(context, first)
+    retrained = train(dataset.read(), schema=dataset.schema, hyperparameters={"trees": 10})
+    assert explain(retrained, rows.tail(5), row=5).transaction["Date"] == traffic["step"][-1]

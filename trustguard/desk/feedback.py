@@ -92,8 +92,8 @@ def identities_of(filed: Sequence[Alert]) -> pl.DataFrame:
 
 
 def with_label_dates(schema: Schema) -> Schema:
-    """The columns that the ledger keeps, and one for the date of each label."""
-    kept = [column for column in schema.columns if column.role not in (Role.IGNORED, Role.TIME_OF_DAY)]
+    """The columns in use, and one for the date of each label."""
+    kept = [column for column in schema.columns if column.role is not Role.IGNORED]
     if not schema.has(Role.LABEL_DATE):
         kept.append(
             Column(LABEL_DATE, Role.LABEL_DATE, Kind.DATETIME if labels.has_dates(schema) else Kind.NUMBER)
@@ -110,6 +110,9 @@ def labelled(
     if rows is None:
         return None
     label, date, time = (schema[role] for role in (Role.LABEL, Role.LABEL_DATE, Role.TIME))
+    if clock := schema.name(Role.TIME_OF_DAY):
+        # The ledger folds it into the time, but the next model must go on reading the source's two columns.
+        rows = rows.with_columns(pl.col(time).dt.time().alias(clock))
     now = present(workspace, source, schema, at)
     origin = pl.coalesce(
         ORIGIN,
