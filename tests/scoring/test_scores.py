@@ -112,3 +112,9 @@ def test_balances_follow_the_amount(demo, change, after, problems):
     assert (settled["newbalanceOrig"], settled["newbalanceDest"]) == after
     assert trustguard.explain(demo, settled).problems == problems
     assert trustguard.explain(demo, {**settled, "newbalanceOrig": 49_000.0}).problems
+
+
+def test_a_files_own_column_is_kept_when_a_result_has_its_name(model, traffic):
+    scored = trustguard.score(model, traffic.tail(5).with_columns(problem=pl.lit("card retained")))
+    assert set(scored["problem (input)"]) == {"card retained"}
+    assert trustguard.score(model, scored).equals(scored)

@@ -144,3 +144,11 @@ def test_the_waterfall_runs_from_the_base_to_the_output(scorer, bars):
     [drawn] = waterfall(explanation, bars=bars).data
     assert len(drawn.x) == min(bars, len(explanation.contributions))
     assert drawn.base + sum(drawn.x) == pytest.approx(explanation.output, abs=1e-4)
+
+
+def test_a_batch_explains_a_model_with_an_input_named_like_a_result(scorer, run_batch, tmp_path):
+    rows = TRAFFIC.with_columns(alert=(pl.col("amount") > 5_000).cast(pl.Int8))
+    train(rows, hyperparameters={"trees": 10}).save(tmp_path / "own.tgm")
+    batch = run_batch(replace(scorer, path=tmp_path / "own.tgm"), rows.tail(300), record=False)
+    number = rows.tail(300)["alert"].arg_max() + 1
+    assert batch.explain(number).transaction["alert"] == 1

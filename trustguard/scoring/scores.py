@@ -40,6 +40,10 @@ def score_batch(model: Bundle, batch: Batch, progress: Progress = silent) -> pl.
 
 
 def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """Earlier results are replaced. A table's own `alert` or `problem` stays, as `alert (input)`."""
+    if RESULT_COLUMNS[0] not in frame.columns:
+        own = {name: f"{name} (input)" for name in RESULT_COLUMNS}
+        frame = frame.rename({old: new for old, new in own.items() if new not in frame.columns}, strict=False)
     return frame.drop(RESULT_COLUMNS, strict=False).hstack(results)
 
 

@@ -179,7 +179,7 @@ def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> tuple
 
     run.progress("Saving the results")
     kept = rows.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
-    scored = kept.with_columns(results.select(RESULT_COLUMNS)).with_row_index(NUMBER, offset=1)
+    scored = with_results(kept, results).with_row_index(NUMBER, offset=1)
     _save(run.folder, with_results(frame, results), scored, history)
     return Scored(source, bundle, prepared, results), _summary(scored, bundle)
 
