@@ -21,7 +21,7 @@ from trustguard.services import trials
 from trustguard.services.context import OWNER, Actor, Clearance, Context, NotAllowed
 from trustguard.services.datasets import correct_dataset, delete_dataset, import_upload
 from trustguard.services.jobs import Run, find_job, stop_job
-from trustguard.services.training import start_training
+from trustguard.services.training import start_training, usual_source
 from trustguard.services.workspaces import enter_workspace
 from trustguard.workspace import audit, datasets, ledger
 from trustguard.workspace.folder import open_workspace
@@ -234,3 +234,14 @@ def test_deleting_the_dataset_leaves_the_results_but_no_identifier_in_them(conte
     assert not pl.Series([text]).str.contains_any([*EARLY["nameOrig"], *EARLY["nameDest"]]).item()
     with pytest.raises(InputError, match="dataset is not here"):
         trials.start_ablation(context, kept[0])
+
+
+def test_another_file_of_a_deleted_datasets_name_does_not_inherit_its_history(context, kept):
+    (old,) = datasets.listed(context.workspace)
+    assert usual_source(context, old) == "early"
+    delete_dataset(context, old.id)
+    stranger = imported(context, simulate(1000, seed=6), "early")
+    assert (stranger.name, usual_source(context, stranger)) == ("early", "early (2)")
+    for entry in kept:
+        models.delete_model(context, entry.model.id)
+    assert usual_source(context, stranger) == "early (2)"

@@ -137,4 +137,8 @@ def free_name(context: Context, wanted: str, *, besides: str = "") -> str:
     if not name:
         raise InputError("The dataset needs a name. Type one.")
     taken = {dataset.name for dataset in datasets.listed(context.workspace) if dataset.id != besides}
+    return unused_name(name, taken)
+
+
+def unused_name(name: str, taken: set[str]) -> str:
     return next(free for n in count(1) if (free := name if n == 1 else f"{name} ({n})") not in taken)

@@ -21,10 +21,11 @@ from trustguard.progress import Progress
 from trustguard.scoring.batch import Batch
 from trustguard.scoring.review import Review
 from trustguard.services.context import Clearance, Context
+from trustguard.services.datasets import unused_name
 from trustguard.services.history import seed_source
 from trustguard.services.jobs import Run, start_job
 from trustguard.services.registry import write_model
-from trustguard.workspace import datasets, jobs, registry, reviews
+from trustguard.workspace import datasets, jobs, ledger, registry, reviews
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, State
 from trustguard.workspace.registry import StoredModel
@@ -64,8 +65,15 @@ def start_training(
 def usual_source(context: Context, dataset: Dataset) -> str:
     """A model of the same dataset is for the same traffic, and so keeps its account history."""
     context.require(Clearance.ANALYST)
-    kin = (model.source for model in registry.listed(context.workspace) if model.dataset_id == dataset.id)
-    return dataset.source or next(kin, dataset.name)
+    models = registry.listed(context.workspace)
+    kin = (model.source for model in models if model.dataset_id == dataset.id)
+    if source := dataset.source or next(kin, None):
+        return source
+    # A source outlives its dataset, and another file of the same name may be other traffic.
+    older = (
+        source.name for source in ledger.sources(context.workspace) if source.updated_at < dataset.created_at
+    )
+    return unused_name(dataset.name, {*older, *(model.source for model in models)})
 
 
 def train_job(
