@@ -17,7 +17,6 @@ FEWEST_ROWS, MOST_ROWS = 500, 20_000
 WATCH, DRIFTED = 0.1, 0.25
 """The customary marks for the population stability index."""
 _LEAST_SHARE = 1e-3
-_CYCLES = {"hour": DAY, "night": DAY, "weekend": 7 * DAY}
 _SETTLED_HISTORY = ("_hour", "_day", "amount_vs_norm", "inflow_passed_on")
 
 
@@ -30,7 +29,7 @@ class Shift:
     expected: Distribution
     seen: Distribution
     counts: bool = True
-    """False where it moves by itself: with the ledger's age, the arrival of labels, or a part of the week."""
+    """False where it moves by itself: with the ledger's age, the arrival of labels, or a part of the day."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,8 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
 def _steady(bundle: Bundle, name: str, span: float) -> bool:
     if name in bundle.features.columns:
         return True
-    if name in _CYCLES:
-        return span >= max(3 * DAY, 0.9 * _CYCLES[name])
+    if name == "hour":
+        return span >= 3 * DAY
     feature = next(feature for feature in bundle.features.features if feature.name == name)
     return not needs_history(feature) or name.endswith(_SETTLED_HISTORY)
 

@@ -58,7 +58,7 @@ def _columns(schema: Schema) -> Iterator[Feature]:
 def _running_totals(schema: Schema) -> Iterator[Feature]:
     """A limit counts the payment in hand, which a history feature never does."""
     for window in ("day", "month") if schema.has(Role.ACCOUNT, Role.AMOUNT) else ():
-        total = pl.col(f"{PREFIX}account_amount_{window}") + pl.col(schema[Role.AMOUNT]).abs()
+        total = (pl.col(f"{PREFIX}account_amount_{window}") + pl.col(schema[Role.AMOUNT]).abs()).round(2)
         yield Feature(
             f"total_{window}", f"Account: last {window}'s total with this payment", Unit.MONEY, total
         )
