@@ -1,10 +1,15 @@
 import os
+import uuid
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import settings
 
 import trustguard
+
+# Fixtures that outlive one test must not reach the developer's own database either.
+os.environ.pop("TRUSTGUARD_DATABASE_URL", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -23,6 +28,35 @@ def home(tmp_path, monkeypatch):
     """No test touches the developer's own workspace."""
     monkeypatch.setenv("TRUSTGUARD_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def new_postgresql():
+    """Makes empty databases on the server that TRUSTGUARD_TEST_POSTGRESQL names, and gives their addresses."""
+    address = os.environ.get("TRUSTGUARD_TEST_POSTGRESQL")
+    if not address:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("set TRUSTGUARD_TEST_POSTGRESQL to a server")
+    import psycopg
+
+    names = []
+
+    def create():
+        names.append(f"test_{uuid.uuid4().hex}")
+        server.execute(f"CREATE DATABASE {names[-1]}")
+        return urlsplit(address)._replace(path=f"/{names[-1]}").geturl()
+
+    with psycopg.connect(address, autocommit=True) as server:
+        yield create
+        for name in names:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, home, monkeypatch):
+    """Runs a test once with the own workspace on each database."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("TRUSTGUARD_DATABASE_URL", request.getfixturevalue("new_postgresql")())
+    return request.param
 
 
 @pytest.fixture(scope="session")

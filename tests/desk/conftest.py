@@ -23,7 +23,7 @@ PAST_ROWS, NEW_ROWS = 10_000, 2_000
 
 
 @pytest.fixture
-def workspace(home):
+def workspace(database):
     return own_workspace()
 
 

@@ -74,7 +74,7 @@ def test_admins_search_the_log_by_words_and_time(logged, desk):
         search_log(desk.person("Sana"), Search())
 
 
-def test_a_backup_moves_the_whole_workspace(busy, command, tmp_path, monkeypatch):
+def test_a_backup_moves_the_whole_workspace(busy, command, database, tmp_path, monkeypatch, request):
     def contents(context):
         (case,) = queue.find_cases(context, Cases(view=View.CLOSED)).cases
         report = cases.report_on(context, case, cases.open_file(context, case.number).alerts[0])
@@ -88,6 +88,8 @@ def test_a_backup_moves_the_whole_workspace(busy, command, tmp_path, monkeypatch
     assert "not empty" in command("restore", tmp_path / "backup.zip")[1]
     busy.context.workspace.folder.rename(tmp_path / "gone")
     monkeypatch.setenv("TRUSTGUARD_HOME", str(tmp_path / "elsewhere"))
+    if database == "postgresql":
+        monkeypatch.setenv("TRUSTGUARD_DATABASE_URL", request.getfixturevalue("new_postgresql")())
     code, said = command("restore", tmp_path / "backup.zip")
     assert code == 0 and "The log is whole" in said
     assert contents(owner_context()) == before

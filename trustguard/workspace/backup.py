@@ -1,7 +1,6 @@
 """A whole workspace as one zip file, and back. The demo inside it is left out, since it rebuilds itself."""
 
 import shutil
-import sqlite3
 import tempfile
 import zipfile
 import zlib
@@ -11,8 +10,11 @@ from pathlib import Path
 
 from trustguard.errors import InputError
 from trustguard.files import replacing
+from trustguard.sqlite import sqlite3
 from trustguard.workspace import ledger
+from trustguard.workspace.database import open_database
 from trustguard.workspace.folder import DATABASE, Workspace
+from trustguard.workspace.postgresql import PAIRING, copy_records
 
 DEMO = "demo"
 
@@ -30,8 +32,7 @@ def back_up(workspace: Workspace, target: Path) -> int:
     ):
         scratch.chmod(0o600)
         snapshot = Path(temporary) / DATABASE
-        with closing(sqlite3.connect(folder / DATABASE)) as live, closing(sqlite3.connect(snapshot)) as copy:
-            live.backup(copy)
+        _copy_database(workspace, snapshot)
         archive.write(snapshot, DATABASE, zipfile.ZIP_DEFLATED, compresslevel=1)
         for path in _files(folder):
             with suppress(FileNotFoundError):  # Someone deleted it meanwhile.
@@ -67,8 +68,21 @@ def restore(source: Path, folder: Path) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _copy_database(workspace: Workspace, target: Path) -> None:
+    """Always as SQLite, so that a backup opens anywhere and moves into PostgreSQL like any workspace."""
+    if workspace.engine.dialect.name == "sqlite":
+        file = workspace.folder / DATABASE
+        with closing(sqlite3.connect(file)) as live, closing(sqlite3.connect(target)) as copy:
+            live.backup(copy)
+        return
+    engine = open_database(target)
+    with workspace.reading() as source, engine.begin() as snapshot:
+        copy_records(source, snapshot)
+    engine.dispose()
+
+
 def _files(folder: Path) -> Iterator[Path]:
     for top in sorted(folder.iterdir()):
-        if top.name != DEMO and not top.name.startswith(DATABASE):
+        if top.name not in (DEMO, PAIRING) and not top.name.startswith(DATABASE):
             found = sorted(top.rglob("*")) if top.is_dir() else [top]
             yield from (path for path in found if path.is_file() and path.suffix not in (".lock", ".partial"))

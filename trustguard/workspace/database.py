@@ -1,6 +1,5 @@
 """The workspace's database: connecting, migrating, and the column types that its tables share."""
 
-import sqlite3
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +9,7 @@ from filelock import FileLock
 from pydantic_core import to_json
 
 from trustguard.errors import InputError
+from trustguard.sqlite import sqlite3
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 BUSY_SECONDS = 60
@@ -59,7 +59,7 @@ def open_database(path: Path) -> sa.Engine:
     sa.event.listen(engine, "connect", _configure)
     sa.event.listen(engine, "begin", _begin)
     with FileLock(path.with_suffix(".lock")):
-        _migrate(engine)
+        migrate(engine)
     return engine
 
 
@@ -74,7 +74,7 @@ def _begin(connection: sa.Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
 
-def _migrate(engine: sa.Engine) -> None:
+def migrate(engine: sa.Engine) -> None:
     # A migration's file name starts with its revision, so an up-to-date workspace never imports Alembic.
     known = sorted(script.name.partition("_")[0] for script in MIGRATIONS.glob("versions/[0-9]*.py"))
     with engine.execution_options(writes=True).begin() as connection:
