@@ -6,6 +6,7 @@ import sys
 import typer
 
 from trustguard.cli import modelling
+from trustguard.cli.api import serve, tokens
 from trustguard.cli.app import app
 from trustguard.cli.audit import audit, backup, restore
 from trustguard.cli.gan import gan
@@ -15,6 +16,7 @@ from trustguard.errors import InputError
 
 commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 commands.command()(app)
+commands.command()(serve)
 commands.command()(modelling.simulate)
 commands.command()(modelling.train)
 commands.command()(modelling.score)
@@ -23,6 +25,7 @@ commands.command()(report)
 commands.command()(gan)
 commands.add_typer(regulations, name="regulations")
 commands.add_typer(audit, name="audit")
+commands.add_typer(tokens, name="tokens")
 commands.command()(backup)
 commands.command()(restore)
 

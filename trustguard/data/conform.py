@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import polars as pl
 
@@ -40,6 +41,12 @@ class Conformed:
     problems: pl.Series
     """What could not be read in each row; null where all is well."""
     unreadable: pl.Series
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, problems: pl.Series | None = None) -> Self:
+        """Rows that are conformed already, with whatever was wrong with each."""
+        told = _nulls(pl.String(), frame.height) if problems is None else problems
+        return cls(frame, told.alias("problem"), told.is_not_null().alias("unreadable"))
 
     def strict(self) -> pl.DataFrame:
         """The frame, provided that every cell could be read."""
@@ -78,8 +85,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
                 problems.append(_problems(column, cells, bad, schema))
     spare = [frame[name] for name in frame.columns if name not in sources.values()]
     columns |= _with_time_of_day(columns, reader, spare, required)
-    told = _joined(problems) if problems else _nulls(pl.String(), frame.height)
-    return Conformed(pl.DataFrame(columns), told.alias("problem"), told.is_not_null().alias("unreadable"))
+    return Conformed.of(pl.DataFrame(columns), _joined(problems) if problems else None)
 
 
 def match_columns(present: list[str], wanted: list[str]) -> dict[str, str]:

@@ -127,6 +127,7 @@ class Rule:
 
 
 _STORED = TypeAdapter(Rule)
+_LATEST = sa.select(table.c.definition).where(table.c.latest)
 
 
 def check(rule: Rule, today: date) -> None:
@@ -160,6 +161,12 @@ def save(connection: sa.Connection, rule: Rule, *, actor: str, at: datetime) -> 
 def listed(workspace: Workspace) -> list[Rule]:
     """The latest version of each, by name."""
     return sorted(_read(workspace, table.c.latest), key=lambda rule: rule.name.casefold())
+
+
+def in_force(connection: sa.Connection, today: date) -> list[Rule]:
+    """By name."""
+    latest = (_STORED.validate_python(definition) for definition in connection.scalars(_LATEST))
+    return sorted((rule for rule in latest if rule.in_force(today)), key=lambda rule: rule.name.casefold())
 
 
 def versions(workspace: Workspace, rule_id: str) -> list[Rule]:

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 
 from trustguard.desk import filing, rules
 from trustguard.desk.casework import Hand, note
@@ -45,8 +46,9 @@ def files_alerts(context: Context, bundle: Bundle) -> bool:
 def file_alerts(context: Context, scored: Scored) -> Filing:
     """Apply the rules in force and file the alerts of one row or millions. No alert, no write."""
     context.require(Clearance.ANALYST)
-    bundle, today = scored.bundle, date.today()
-    in_force = [rule for rule in rules.listed(context.workspace) if rule.in_force(today)]
+    bundle = scored.bundle
+    with context.workspace.reading() as connection:
+        in_force = rules.in_force(connection, date.today())
     obstacles = {rule: rule.obstacle(fields_of(bundle), bundle.schema.currency) for rule in in_force}
     applied = [rule for rule in in_force if not obstacles[rule]]
     verdicts = screen(scored, applied, seen_by_rules(context, scored, applied))
@@ -55,20 +57,28 @@ def file_alerts(context: Context, scored: Scored) -> Filing:
         return done
     for drafts in filing.drafted(scored, verdicts, keep_model(context.workspace, bundle)):
         with context.workspace.writing() as connection:
-            filing.file(connection, drafts, now())
-            new = [draft for draft in drafts if draft.new]
-            filed = sum(draft.case is not None for draft in new)
-            if new:
-                counts = {"alerts": filed, "quietened": len(new) - filed, "model": bundle.version}
-                context.record(connection, "alerts filed", scored.source, **counts)
+            filed, quietened = file_drafts(context, connection, scored, drafts)
         done.cases.update((draft.row, draft.case) for draft in drafts if draft.case)
         done = replace(
             done,
             filed=done.filed + filed,
-            quietened=done.quietened + len(new) - filed,
-            repeated=done.repeated + len(drafts) - len(new),
+            quietened=done.quietened + quietened,
+            repeated=done.repeated + len(drafts) - filed - quietened,
         )
     return done
+
+
+def file_drafts(
+    context: Context, connection: sa.Connection, scored: Scored, drafts: Sequence[filing.Draft]
+) -> tuple[int, int]:
+    """Inside the caller's transaction. How many new alerts joined a case, and how many were quietened."""
+    filing.file(connection, drafts, now())
+    new = [draft for draft in drafts if draft.new]
+    filed = sum(draft.case is not None for draft in new)
+    if new:
+        counts = {"alerts": filed, "quietened": len(new) - filed, "model": scored.bundle.version}
+        context.record(connection, "alerts filed", scored.source, **counts)
+    return filed, len(new) - filed
 
 
 def scored_with_history(context: Context, source: str, bundle: Bundle, frame: pl.DataFrame) -> Scored:

@@ -3,13 +3,11 @@
 import polars as pl
 
 from trustguard.data.conform import conform
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import CONTENT, Role, Schema
 from trustguard.progress import Progress, silent
 from trustguard.services.context import Clearance, Context
 from trustguard.workspace import answers, labels, ledger, recent
 from trustguard.workspace.folder import Workspace
-
-CONTENT = (Role.TIME, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
 
 
 def seed_source(

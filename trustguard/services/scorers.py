@@ -56,6 +56,12 @@ def list_scorers(context: Context) -> list[Scorer]:
     return scorers if kept else [*scorers, _demo_scorer(furnished_demo(context.actor))]
 
 
+def serving_scorer(context: Context) -> Scorer:
+    """The live model, else a deployed one, else the demo's. Never one that nobody chose to put to use."""
+    chosen = (s for s in list_scorers(context) if s.live or s.path.is_relative_to(shipped.MODELS))
+    return next(chosen, None) or _demo_scorer(furnished_demo(context.actor))
+
+
 @lru_cache(maxsize=8)
 def _bundle(path: Path, _modified: int | None) -> Bundle:
     return load_bundle(path)

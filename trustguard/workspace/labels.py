@@ -49,12 +49,21 @@ table = sa.Table(
     sa.Column("origin", sa.Text, nullable=False),
     sa.Column("alert_number", sa.Integer, index=True),
 )
+_OF_SOURCE = (
+    sa.select(*(table.c[name] for name in _READ))
+    .where(table.c.source == sa.bindparam("source"), table.c.clock == sa.bindparam("clock"))
+    .order_by(table.c.number)
+)
+_OF_PARTIES = _OF_SOURCE.where(
+    table.c.account.in_(sa.bindparam("names")) | table.c.counterparty.in_(sa.bindparam("names"))
+)
 
 
 class Origin(StrEnum):
     FILE = "came with the data"
     DECISION = "analyst's decision"
     CHARGEBACK = "chargeback"
+    API = "sent to the API"
     PRESUMED = "presumed legitimate"
     INCONCLUSIVE = "inconclusive"
     WAITING = "waiting in the queue"
@@ -96,17 +105,26 @@ def given(
     *,
     origin: Origin | None = None,
 ) -> pl.DataFrame:
-    """One row for each transaction, at least those of `parties`: its latest label that says something."""
-    query = sa.select(*(table.c[name] for name in _READ)).where(
-        table.c.source == source, table.c.clock == clock
-    )
-    if origin:
-        query = query.where(table.c.origin == origin)
-    if parties is not None and len(parties) <= MOST_PARTIES:
-        names = parties.to_list()
-        query = query.where(table.c.account.in_(names) | table.c.counterparty.in_(names))
     with workspace.reading() as connection:
-        found = [tuple(row) for row in connection.execute(query.order_by(table.c.number))]
+        told = read(connection, source, clock, None if parties is None else parties.to_list(), origin=origin)
+    return pl.DataFrame(schema=_READ) if told is None else told
+
+
+def read(
+    connection: sa.Connection,
+    source: str,
+    clock: str,
+    parties: list[str] | None = None,
+    *,
+    origin: Origin | None = None,
+) -> pl.DataFrame | None:
+    """One row for each transaction, at least those of `parties`: its latest label that says something."""
+    query = _OF_PARTIES if parties is not None and len(parties) <= MOST_PARTIES else _OF_SOURCE
+    query = query.where(table.c.origin == origin) if origin else query
+    values = {"source": source, "clock": clock, "names": parties}
+    found = [tuple(row) for row in connection.execute(query, values)]
+    if not found:
+        return None
     labels = pl.DataFrame(found, _READ, orient="row")
     if len(found) < 2:
         return labels
@@ -114,9 +132,9 @@ def given(
     return ranked.unique([*IDENTITY, "copy"], keep="last", maintain_order=True).sort("copy")
 
 
-def laid_over(stored: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+def laid_over(stored: pl.DataFrame, labels: pl.DataFrame | None) -> pl.DataFrame:
     """The ledger's rows with these labels, and the ORIGIN of each that was given one."""
-    if labels.is_empty():
+    if labels is None:
         return stored.with_columns(pl.lit(None, pl.String).alias(ORIGIN))
     label, date, clock = Role.LABEL.value, Role.LABEL_DATE.value, stored[TIME].dtype
     labels = labels.with_columns(on_clock(labels[name], clock) for name in (TIME, "dated"))

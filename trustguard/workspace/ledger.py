@@ -16,13 +16,21 @@ from filelock import FileLock
 
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.values import identifier_text
-from trustguard.workspace import labels
+from trustguard.workspace import labels, recent
 from trustguard.workspace.database import insertion, new_id, now
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.overlap import ENTRY, IDENTITY, stored_entries
-from trustguard.workspace.segments import PARTIES, Segment, buckets_of, folder_of, table
+from trustguard.workspace.recent import LABELS
+from trustguard.workspace.segments import (
+    PARTIES,
+    Segment,
+    buckets_of,
+    folder_of,
+    involves,
+    segments_of,
+    table,
+)
 
-LABELS = (Role.LABEL.value, Role.LABEL_DATE.value)
 SECONDS_FOR_READERS = 600
 DTYPES = {Kind.NUMBER: pl.Float64(), Kind.DATETIME: pl.Datetime("us"), Kind.LABEL: pl.Int8()}
 
@@ -54,25 +62,31 @@ class Addition:
 def adding(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schema) -> Iterator[Addition]:
     """Prepare the rows that the source lacks. Commit inside the block, while other writers wait."""
     with sole_writer(workspace):
-        yield _addition(workspace, source, _stored_form(rows, schema), clock_of(schema))
+        _compact(workspace, source, clock_of(schema))
+        yield _addition(workspace, source, _keepable(stored_form(rows, schema)), clock_of(schema))
+
+
+def compact(workspace: Workspace, source: str, clock: str) -> None:
+    """Make a segment of the source's recent rows. Readers see no difference."""
+    with sole_writer(workspace):
+        _compact(workspace, source, clock)
 
 
 def history(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schema) -> pl.DataFrame | None:
     """Every transaction made by one of the rows' accounts, or paid to any of their parties."""
-    segments = _segments(workspace, source, clock_of(schema))
-    if not segments:
-        return None
     accounts, counterparties = (_parties(rows, schema, role) for role in PARTIES)
-    wanted = {Role.ACCOUNT: accounts, Role.COUNTERPARTY: pl.concat([accounts, counterparties])}
-    buckets = {role: buckets_of(names).unique() for role, names in wanted.items()}
-    found = [
-        segment.scan(workspace, role, buckets[role]).filter(pl.col(role.value).is_in(names.implode()))
-        for segment in segments
-        for role, names in wanted.items()
-    ]
-    stored = _latest(found).sort(Role.TIME.value, ENTRY).collect()
-    told = labels.given(workspace, source, clock_of(schema), wanted[Role.COUNTERPARTY])
-    stored = labels.laid_over(stored, told) if told.height else stored
+    parties, clock = (accounts, pl.concat([accounts, counterparties])), clock_of(schema)
+    with workspace.reading() as connection:
+        segments = segments_of(connection, source, clock)
+        newest = recent.read(connection, source, clock, (parties[0].to_list(), parties[1].to_list()))
+        told = labels.read(connection, source, clock, parties[1].to_list())
+    found = [part for segment in segments for part in segment.scans_for(workspace, parties)]
+    if newest is not None:
+        found.append(newest.lazy().filter(pl.any_horizontal(map(involves, PARTIES, parties))))
+    if not found:
+        return None
+    stored = latest(found).sort(Role.TIME.value, ENTRY).collect()
+    stored = stored if told is None else labels.laid_over(stored, told)
     return stored.select(_restored(stored, column) for column in _kept(schema))
 
 
@@ -80,35 +94,43 @@ def everything(
     workspace: Workspace, source: str, schema: Schema, *, since: float | None = None
 ) -> pl.DataFrame | None:
     """The source in time order, or its part after `since`, with the ORIGIN of each later label."""
-    rows = _whole(workspace, source, schema)
-    if rows is None:
+    with workspace.reading() as connection:
+        parts = _parts(workspace, connection, source, clock_of(schema))
+        told = labels.read(connection, source, clock_of(schema))
+    if not parts:
         return None
-    time = pl.col(Role.TIME.value)
+    rows, time = latest(parts), pl.col(Role.TIME.value)
     stored = (rows if since is None else rows.filter(time.to_physical() > since)).sort(time, ENTRY).collect()
-    stored = labels.laid_over(stored, labels.given(workspace, source, clock_of(schema)))
+    stored = labels.laid_over(stored, told)
     return stored.select(*(_restored(stored, column) for column in _kept(schema)), labels.ORIGIN)
 
 
 def latest_time(workspace: Workspace, source: str, schema: Schema) -> float | None:
     """A date's microseconds, or ticks."""
-    latest = pl.col(Role.TIME.value).max().to_physical()
-    segments = _segments(workspace, source, clock_of(schema))
-    times = [segment.scan(workspace, Role.ACCOUNT).select(latest).collect().item() for segment in segments]
-    return max(times, default=None)
+    with workspace.reading() as connection:
+        parts = _parts(workspace, connection, source, clock_of(schema))
+    last = pl.col(Role.TIME.value).max().to_physical()
+    return max((part.select(last).collect().item() for part in parts), default=None)
 
 
-def _whole(workspace: Workspace, source: str, schema: Schema) -> pl.LazyFrame | None:
-    segments = _segments(workspace, source, clock_of(schema))
-    return _latest([segment.scan(workspace, Role.ACCOUNT) for segment in segments]) if segments else None
+def _parts(workspace: Workspace, connection: sa.Connection, source: str, clock: str) -> list[pl.LazyFrame]:
+    """Read on one connection, so that a compaction meanwhile neither hides nor doubles a row."""
+    parts = [segment.scan(workspace, Role.ACCOUNT) for segment in segments_of(connection, source, clock)]
+    newest = recent.read(connection, source, clock)
+    return parts if newest is None else [*parts, newest.lazy()]
 
 
 def sources(workspace: Workspace) -> list[Source]:
+    parts = sa.union_all(
+        sa.select(table.c.source, table.c.transactions, table.c.written_at),
+        sa.select(recent.table.c.source, sa.literal(1), recent.table.c.written_at),
+    ).subquery()
     query = sa.select(
-        table.c.source.label("name"),
-        sa.cast(sa.func.sum(table.c.transactions), sa.BigInteger).label("transactions"),
-        sa.func.max(table.c.written_at).label("updated_at"),
+        parts.c.source.label("name"),
+        sa.cast(sa.func.sum(parts.c.transactions), sa.BigInteger).label("transactions"),
+        sa.func.max(parts.c.written_at).label("updated_at"),
     )
-    return [Source(**row) for row in workspace.rows(query.group_by(table.c.source).order_by(table.c.source))]
+    return [Source(**row) for row in workspace.rows(query.group_by(parts.c.source).order_by(parts.c.source))]
 
 
 @contextmanager
@@ -134,8 +156,19 @@ def _sweep(workspace: Workspace, *, older_than: float) -> None:
             path.unlink()
 
 
+def _compact(workspace: Workspace, source: str, clock: str) -> None:
+    with workspace.reading() as connection:
+        rows = recent.read(connection, source, clock)
+    if rows is not None:
+        addition = _addition(workspace, source, _keepable(rows.drop(ENTRY)), clock)
+        with workspace.writing() as connection:
+            addition.commit(connection)
+            connection.execute(recent.removal(source, clock, rows[ENTRY][-1]))
+
+
 def _addition(workspace: Workspace, source: str, rows: pl.DataFrame, clock: str) -> Addition:
-    segments = _segments(workspace, source, clock)
+    with workspace.reading() as connection:
+        segments = segments_of(connection, source, clock)
     fresh, relabelled = _news(workspace, segments, rows) if segments else (rows, rows.clear())
     if fresh.is_empty() and relabelled.is_empty():
         return Addition()
@@ -145,7 +178,7 @@ def _addition(workspace: Workspace, source: str, rows: pl.DataFrame, clock: str)
     carried = [old.scan(workspace, Role.ACCOUNT) for old in merged]
     if relabelled.height:
         carried.append(relabelled.lazy())
-    contents = pl.concat([_latest(carried).collect(), fresh], how="diagonal_relaxed") if carried else fresh
+    contents = pl.concat([latest(carried).collect(), fresh], how="diagonal_relaxed") if carried else fresh
     position = segments[-1].position + 1 if segments else 0
     segment = Segment(new_id(), source, clock, position, transactions, now())
     segment.write(workspace, contents)
@@ -161,7 +194,7 @@ def _news(
     """The rows that are not stored yet, and the stored rows whose label these change."""
     buckets = buckets_of(rows[Role.ACCOUNT.value]).unique()
     nearby = [segment.scan(workspace, Role.ACCOUNT, buckets) for segment in segments]
-    stored = _latest([part.select(ENTRY, *IDENTITY, *LABELS) for part in nearby]).collect()
+    stored = latest([part.select(ENTRY, *IDENTITY, *LABELS) for part in nearby]).collect()
     rows = rows.with_columns(stored_entries(rows, stored))
 
     label, date = (pl.col(name) for name in LABELS)
@@ -169,7 +202,7 @@ def _news(
     compared = told.join(stored.select(ENTRY, was=label, was_dated=date), on=ENTRY)
     redated = date.is_not_null() & date.cast(pl.String).ne_missing(pl.col("was_dated").cast(pl.String))
     changes = compared.filter(label.ne_missing(pl.col("was")) | redated).select(ENTRY, *LABELS)
-    changed = _latest([part.filter(pl.col(ENTRY).is_in(changes[ENTRY].implode())) for part in nearby])
+    changed = latest([part.filter(pl.col(ENTRY).is_in(changes[ENTRY].implode())) for part in nearby])
     relabelled = changed.drop(LABELS).collect().join(changes, on=ENTRY) if changes.height else rows.clear()
     return rows.filter(pl.col(ENTRY).is_null()), relabelled
 
@@ -185,20 +218,15 @@ def _worth_merging(segments: list[Segment], transactions: int) -> tuple[list[Seg
     return merged, transactions
 
 
-def _latest(parts: list[pl.LazyFrame]) -> pl.LazyFrame:
+def latest(parts: list[pl.LazyFrame]) -> pl.LazyFrame:
     """Each transaction once, as the last part that holds it has it."""
     if len(parts) == 1:
         return parts[0]
     return pl.concat(parts, how="diagonal_relaxed").filter(pl.col(ENTRY).is_last_distinct())
 
 
-def _segments(workspace: Workspace, source: str, clock: str) -> list[Segment]:
-    query = table.select().where(table.c.source == source, table.c.clock == clock).order_by(table.c.position)
-    return [Segment(**row) for row in workspace.rows(query)]
-
-
 def clock_of(schema: Schema) -> str:
-    return "dates" if labels.has_dates(schema) else f"ticks of {schema.seconds_per_tick:g} s"
+    return recent.DATES if labels.has_dates(schema) else f"ticks of {schema.seconds_per_tick:g} s"
 
 
 def _kept(schema: Schema) -> list[Column]:
@@ -215,17 +243,24 @@ def _parties(rows: pl.DataFrame, schema: Schema, role: Role) -> pl.Series:
     return identifier_text(names)
 
 
-def _stored_form(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def stored_form(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """Conformed rows under their roles, row for row."""
+
     def cells(column: Column) -> pl.Series:
         given = rows[column.name]
         return given.cast(DTYPES[column.kind]) if column.kind in DTYPES else identifier_text(given)
 
-    stored = pl.DataFrame({_stored_name(column): cells(column) for column in _kept(schema)})
+    stored = {_stored_name(column): cells(column) for column in _kept(schema)}
     blanks = {Role.AMOUNT.value: pl.Float64(), Role.LABEL.value: pl.Int8(), Role.LABEL_DATE.value: pl.Null()}
     absent = [name for name in (*IDENTITY, *LABELS) if name not in stored]
-    stored = stored.with_columns(pl.lit(None, blanks.get(name, pl.String())).alias(name) for name in absent)
+    nulls = {name: pl.Series(dtype=blanks.get(name, pl.String())).clear(rows.height) for name in absent}
+    return pl.DataFrame(stored | nulls)
+
+
+def _keepable(stored: pl.DataFrame) -> pl.DataFrame:
+    """Those with a time, and of an account's rows with one id the last."""
     stored = stored.filter(pl.col(Role.TIME.value).is_not_null())
-    if not schema.has(Role.ID):
+    if stored[Role.ID.value].null_count() == stored.height:
         return stored
     repeated = (
         pl.col(Role.ID.value).is_not_null() & ~pl.struct(Role.ID.value, Role.ACCOUNT.value).is_last_distinct()

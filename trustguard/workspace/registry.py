@@ -89,7 +89,7 @@ def add(connection: sa.Connection, model: StoredModel) -> StoredModel:
 
 def remove(connection: sa.Connection, model: StoredModel) -> None:
     """Remove the row. Delete `model.path` only after this has been committed."""
-    if model.id == connection.scalar(_standing().limit(1)):
+    if model.id == live_id(connection):
         raise InputError("The live model cannot be deleted. Promote another model first.")
     if not connection.execute(table.delete().where(table.c.id == model.id)).rowcount:
         raise InputError(GONE)
@@ -98,7 +98,7 @@ def remove(connection: sa.Connection, model: StoredModel) -> None:
 def promote(connection: sa.Connection, model_id: str, *, actor: str) -> None:
     if not connection.scalar(sa.select(table.c.id).where(table.c.id == model_id)):
         raise InputError(GONE)
-    if model_id == connection.scalar(_standing().limit(1)):
+    if model_id == live_id(connection):
         raise InputError("That model is already live.")
     connection.execute(promotions.insert().values(model_id=model_id, promoted_at=now(), promoted_by=actor))
 
@@ -131,6 +131,10 @@ def live(workspace: Workspace) -> StoredModel | None:
     return next(iter(_models(workspace, table.c.id == latest)), None)
 
 
+def live_id(connection: sa.Connection) -> str | None:
+    return connection.scalar(_LIVE)
+
+
 def history(workspace: Workspace) -> list[Promotion]:
     """Every promotion, newest first."""
     rows = workspace.rows(promotions.select().order_by(promotions.c.number.desc()))
@@ -141,6 +145,9 @@ def _standing() -> sa.Select:
     """The promotions that were not rolled back, the live model's first."""
     chosen = sa.select(promotions.c.model_id, promotions.c.number)
     return chosen.where(promotions.c.rolled_back_at.is_(None)).order_by(promotions.c.number.desc())
+
+
+_LIVE = _standing().limit(1)
 
 
 def _path(workspace: Workspace, model_id: str) -> Path:

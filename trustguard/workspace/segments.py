@@ -4,6 +4,7 @@ Each copy is a Parquet file ordered by a short hash of the party, so that findin
 one small row group however many millions there are.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -31,6 +32,11 @@ table = sa.Table(
     sa.Column("position", sa.Integer, nullable=False),
     sa.Column("transactions", sa.BigInteger, nullable=False),
     sa.Column("written_at", Moment, nullable=False),
+)
+_OF_SOURCE = (
+    table.select()
+    .where(table.c.source == sa.bindparam("source"), table.c.clock == sa.bindparam("clock"))
+    .order_by(table.c.position)
 )
 
 
@@ -63,6 +69,22 @@ class Segment:
         return (rows if buckets is None else rows.filter(pl.col(BUCKET).is_in(buckets.implode()))).drop(
             BUCKET
         )
+
+    def scans_for(self, workspace: Workspace, parties: Sequence[pl.Series]) -> list[pl.LazyFrame]:
+        """The rows of some payers, and those of some payees."""
+        return [
+            self.scan(workspace, role, buckets_of(names).unique()).filter(involves(role, names))
+            for role, names in zip(PARTIES, parties, strict=True)
+        ]
+
+
+def segments_of(connection: sa.Connection, source: str, clock: str) -> list[Segment]:
+    """Oldest first."""
+    return [Segment(*row) for row in connection.execute(_OF_SOURCE, {"source": source, "clock": clock})]
+
+
+def involves(party: Role, names: pl.Series) -> pl.Expr:
+    return pl.col(party.value).is_in(names.implode())
 
 
 def folder_of(workspace: Workspace) -> Path:

@@ -1,0 +1,1 @@
+"""The scoring API. Like the pages, it holds no logic of its own."""

@@ -1,0 +1,141 @@
+"""The routes of the scoring API."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from threading import Event, Thread
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response, Security
+from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from trustguard.api import messages
+from trustguard.api.coalescing import Coalescer
+from trustguard.api.faults import explain_faults
+from trustguard.api.guard import DOCS_FILES, Guard, log
+from trustguard.api.metrics import Metrics
+from trustguard.data.schema import Role
+from trustguard.services.api_labels import take_labels
+from trustguard.services.compaction import compact_if_due
+from trustguard.services.context import Actor, Clearance, Context
+from trustguard.services.serving import Call, Serving
+from trustguard.services.submissions import Submission
+from trustguard.workspace.folder import Workspace, own_workspace
+
+UPKEEP_SECONDS = 1.0
+_FAULTS: dict[int | str, dict[str, Any]] = {
+    code: {"model": messages.Fault, "description": "The field at fault, and why"}
+    for code in ("4XX", 422, 503)
+}
+
+public = APIRouter()
+# The guard checks the token; this only tells the OpenAPI document of it.
+guarded = APIRouter(dependencies=[Security(HTTPBearer(auto_error=False))], responses=_FAULTS)
+
+
+def create_app(workspace: Workspace) -> FastAPI:
+    """Serves `workspace` to holders of the own workspace's tokens."""
+    app = FastAPIOffline(
+        title="TrustGuard",
+        summary="Score transactions for fraud, with account history, rules and reasons.",
+        version=version("trustguard"),
+        redoc_url=None,
+        static_url=DOCS_FILES,
+        swagger_ui_parameters={"validatorUrl": None},
+        lifespan=_running,
+    )
+    app.state.serving, app.state.metrics = Serving(workspace), Metrics()
+    app.state.serving.refresh_index()
+    app.include_router(guarded)
+    app.include_router(public)
+    explain_faults(app)
+    app.add_middleware(
+        Guard, keeper=own_workspace(), metrics=app.state.metrics, routes=app.openapi()["paths"]
+    )
+    return app
+
+
+@guarded.post("/v1/score", response_model=messages.Answer)
+async def score(payment: messages.Payment, request: Request) -> Response:
+    """Score one transaction, file its alert and add it to history. A retried id gets its first answer."""
+    (answer,) = await _answers(request, [payment])
+    return JSONResponse(answer)
+
+
+@guarded.post("/v1/score/batch", response_model=messages.Answers)
+async def score_many(payments: messages.Payments, request: Request) -> Response:
+    """The same for many, in order. If one is refused, none is scored."""
+    return JSONResponse({"results": await _answers(request, payments.transactions)})
+
+
+@guarded.post("/v1/labels")
+def add_labels(sent: messages.Labels, request: Request) -> messages.Taken:
+    """Say which scored transactions turned out to be fraud, and which did not."""
+    serving: Serving = request.app.state.serving
+    context = Context(Actor(f"token {request.scope['caller']}", Clearance.ANALYST), serving.context.workspace)
+    added = take_labels(context, serving.served().bundle.schema, [(one.id, one.fraud) for one in sent.labels])
+    return messages.Taken(added=added, repeated=len(sent.labels) - added)
+
+
+@guarded.get("/v1/model")
+def describe_model(request: Request) -> messages.Model:
+    """The model in use, and the fields that a transaction has."""
+    served = request.app.state.serving.served()
+    bundle = served.bundle
+    fields = [
+        messages.Input(name=column.name, role=column.role, kind=column.kind, required=column in bundle.inputs)
+        for column in bundle.schema.columns
+        if column.role is not Role.IGNORED
+    ]
+    return messages.Model(
+        name=served.name,
+        version=bundle.version,
+        threshold=bundle.threshold,
+        simulated=bundle.schema.simulated,
+        fields=fields,
+    )
+
+
+@guarded.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request) -> Response:
+    """Counts and timings for Prometheus."""
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@public.get("/health", responses={503: _FAULTS[503]})
+def health(request: Request) -> messages.Health:
+    """Succeeds while the database answers and the model can be loaded."""
+    request.app.state.serving.served()
+    return messages.Health(status="ok")
+
+
+async def _answers(request: Request, payments: Sequence[messages.Payment]) -> list[dict[str, Any]]:
+    call = Call(
+        request.scope["caller"], [Submission(payment.id, payment.transaction) for payment in payments]
+    )
+    reply = await request.app.state.coalescer.answer(call)
+    request.app.state.metrics.replied(reply)
+    return reply.answers
+
+
+@asynccontextmanager
+async def _running(app: FastAPI) -> AsyncIterator[None]:
+    app.state.coalescer, stopped = Coalescer(app.state.serving), Event()
+    upkeep = Thread(target=_keep_up, args=(app.state.serving, stopped), name="upkeep", daemon=True)
+    upkeep.start()
+    yield
+    stopped.set()
+    app.state.coalescer.close()
+    upkeep.join()
+
+
+def _keep_up(serving: Serving, stopped: Event) -> None:
+    while not stopped.wait(UPKEEP_SECONDS):
+        try:
+            compact_if_due(serving.context.workspace)
+            serving.refresh_index()
+        except Exception as error:
+            log.error("The ledger's upkeep failed, and will be tried again: %s", error)

@@ -1,0 +1,55 @@
+"""One scoring round at a time. Calls that arrive during a round share the next, so load makes each cheaper."""
+
+import asyncio
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+
+import sqlalchemy as sa
+
+from trustguard.api.messages import MOST_ITEMS
+from trustguard.services.serving import Call, Reply, Serving
+
+
+class Coalescer:
+    def __init__(self, serving: Serving) -> None:
+        self._serving = serving
+        self._waiting: deque[tuple[Call, asyncio.Future[Reply]]] = deque()
+        self._thread = ThreadPoolExecutor(1, "scoring")
+
+    async def answer(self, call: Call) -> Reply:
+        reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._waiting.append((call, reply))
+        self._thread.submit(self._round)
+        return await reply
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _round(self) -> None:
+        taken, size = [], 0
+        while self._waiting and size < MOST_ITEMS:
+            taken.append(self._waiting.popleft())
+            size += len(taken[-1][0].submissions)
+        if taken:
+            calls, replies = zip(*taken, strict=True)
+            outcomes = self._outcomes(calls)
+            replies[0].get_loop().call_soon_threadsafe(_settle, replies, outcomes)
+
+    def _outcomes(self, calls: tuple[Call, ...]) -> list[Reply | Exception]:
+        try:
+            return [*self._serving.answer(calls)]
+        except Exception as fault:
+            if len(calls) == 1 or isinstance(fault, sa.exc.OperationalError):
+                return [fault] * len(calls)
+        # Nothing was committed. Alone, a call that causes a fault fails no other.
+        return [outcome for call in calls for outcome in self._outcomes((call,))]
+
+
+def _settle(replies: tuple[asyncio.Future[Reply], ...], outcomes: list[Reply | Exception]) -> None:
+    for reply, outcome in zip(replies, outcomes, strict=True):
+        if reply.cancelled():
+            continue
+        if isinstance(outcome, Exception):
+            reply.set_exception(outcome)
+        else:
+            reply.set_result(outcome)

@@ -1,0 +1,83 @@
+"""What every request passes before its body is read: the token, then the size."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Collection
+
+import sqlalchemy as sa
+from fastapi import HTTPException
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from trustguard.api.metrics import Metrics
+from trustguard.workspace import tokens
+from trustguard.workspace.folder import Workspace
+
+MOST_BYTES = 2_000_000
+DOCS_FILES = "/docs-files"
+OPEN_PATHS = ("/health", "/docs", "/openapi.json")
+_TOO_LARGE = f"The body is over {MOST_BYTES // 10**6} MB. Send fewer transactions at a time."
+_NO_TOKEN = "Send 'Authorization: Bearer TOKEN'. An admin makes a token with `trustguard tokens create NAME`."
+
+log = logging.getLogger("uvicorn.error")
+
+
+def fault(status: int, message: str, field: str | None = None, **headers: str) -> JSONResponse:
+    return JSONResponse({"field": field, "message": message}, status, headers)
+
+
+class Guard:
+    """A path needs a token unless it is listed as open, so a new route cannot be left unguarded."""
+
+    def __init__(self, app: ASGIApp, *, keeper: Workspace, metrics: Metrics, routes: Collection[str]) -> None:
+        self._app, self._keeper, self._metrics, self._routes = app, keeper, metrics, routes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        start, status = time.perf_counter(), 500
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            respond = await self._refusal(scope) or self._app
+            await respond(scope, _limited(receive), noting)
+        except sa.exc.OperationalError as error:
+            log.error("The database is unavailable: %s", error.orig)
+            await fault(503, "The database is unavailable. Retry with the same ids.")(scope, receive, noting)
+        finally:
+            route = scope["path"] if scope["path"] in self._routes else "other"
+            self._metrics.requested(route, status, time.perf_counter() - start)
+
+    async def _refusal(self, scope: Scope) -> JSONResponse | None:
+        headers = Headers(scope=scope)
+        if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(f"{DOCS_FILES}/"):
+            scheme, _, secret = headers.get("authorization", "").partition(" ")
+            given = scheme.lower() == "bearer" and secret.strip()
+            scope["caller"] = given and await asyncio.to_thread(tokens.name_of, self._keeper, given)
+            if not scope["caller"]:
+                return fault(401, _NO_TOKEN, "Authorization", **{"WWW-Authenticate": "Bearer"})
+        if int(headers.get("content-length", 0)) > MOST_BYTES:
+            return fault(413, _TOO_LARGE, "body")
+        return None
+
+
+def _limited(receive: Receive) -> Receive:
+    """For a body that does not state its length."""
+    size = 0
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > MOST_BYTES:
+            raise HTTPException(413, _TOO_LARGE)
+        return message
+
+    return counting
