@@ -60,6 +60,17 @@ def money(amount: float | None, currency: str | None) -> str:
     return f"{currency} {figure}" if currency else figure
 
 
+def chance(probability: float) -> str:
+    """A probability that never rounds to certainty.
+
+    >>> [chance(value) for value in (0.00001, 0.0042, 0.256, 0.99999)]
+    ['<0.01%', '0.42%', '25.6%', '>99.9%']
+    """
+    if not 0.0001 <= probability <= 0.999:
+        return ">99.9%" if probability > 0.5 else "<0.01%"
+    return f"{probability:.2%}" if probability < 0.01 else f"{probability:.1%}"
+
+
 def readable(name: str) -> str:
     """
     >>> [readable(name) for name in ("CASH_OUT", "city_pop", "isFlaggedFraud", "atm withdrawal", "V14", "NY")]

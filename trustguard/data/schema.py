@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import polars as pl
 
@@ -27,6 +28,8 @@ class Role(StrEnum):
 
 SETTLED_BALANCES = (Role.BALANCE_AFTER, Role.COUNTERPARTY_BALANCE_AFTER)
 BALANCES = (Role.BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_BEFORE, *SETTLED_BALANCES)
+CONTENT = (Role.TIME, Role.ACCOUNT, Role.COUNTERPARTY, Role.AMOUNT)
+"""What tells one payment from another where there is no id."""
 
 
 class Kind(StrEnum):
@@ -64,7 +67,11 @@ class Schema:
     """The user has said that, however much fraud it holds, the table is no sample."""
 
     def column(self, role: Role) -> Column | None:
-        return next((column for column in self.columns if column.role is role), None)
+        return self._by_role.get(role)
+
+    @cached_property
+    def _by_role(self) -> dict[Role, Column]:
+        return {column.role: column for column in reversed(self.columns)}
 
     def name(self, role: Role) -> str | None:
         column = self.column(role)
@@ -72,6 +79,12 @@ class Schema:
 
     def has(self, *roles: Role) -> bool:
         return all(self.column(role) for role in roles)
+
+    @property
+    def dated(self) -> bool:
+        """Whether the time is a date, and not a clock that only counts."""
+        time = self.column(Role.TIME)
+        return time is not None and time.kind is Kind.DATETIME
 
     def __getitem__(self, role: Role) -> str:
         """The name of a column that the caller knows to be there."""

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns
-from trustguard.data.schema import Column, Kind, Role, Schema
+from trustguard.data.schema import CONTENT, Column, Kind, Role, Schema
 from trustguard.data.values import name_key
 from trustguard.errors import InputError
 from trustguard.workspace import labels, ledger
@@ -14,7 +14,6 @@ from trustguard.workspace.labels import Origin
 from trustguard.workspace.overlap import AMOUNT, ID, IDENTITY
 
 DATE_NAMES = ("chargeback date", "label date", "dispute date", "reported date", "report date", "reported on")
-_CONTENT = (Role.TIME, Role.ACCOUNT, Role.COUNTERPARTY, Role.AMOUNT)
 _ROW, _NTH, _DATED = "chargeback:row", "chargeback:nth", "chargeback:dated"
 
 
@@ -64,7 +63,7 @@ def match(
 
 
 def _identifying_roles(schema: Schema, present: set[str]) -> list[Role]:
-    given = [role for role in (Role.ID, *_CONTENT) if schema.name(role) in present]
+    given = [role for role in (Role.ID, *CONTENT) if schema.name(role) in present]
     if Role.ID in given:
         return [role for role in given if role in (Role.ID, Role.ACCOUNT)]
     needed = [role for role in (Role.TIME, Role.ACCOUNT, Role.AMOUNT) if schema.has(role)]
@@ -81,7 +80,7 @@ def _date_column(file: pl.DataFrame, schema: Schema) -> str | None:
     """A calendar date means nothing on a clock that only counts."""
     wanted = {name_key(name) for name in (schema.name(Role.LABEL_DATE) or "", *DATE_NAMES) if name}
     found = next((name for name in file.columns if name_key(name) in wanted), None)
-    return found if found and (labels.has_dates(schema) or file[found].dtype.is_numeric()) else None
+    return found if found and (schema.dated or file[found].dtype.is_numeric()) else None
 
 
 def _read(
@@ -90,9 +89,7 @@ def _read(
     wanted = [*roles, Role.LABEL, *([Role.TIME_OF_DAY] if Role.TIME in roles else [])]
     columns = [column for column in schema.columns if column.role in wanted]
     if dated_by:
-        columns.append(
-            Column(dated_by, Role.LABEL_DATE, Kind.DATETIME if labels.has_dates(schema) else Kind.NUMBER)
-        )
+        columns.append(Column(dated_by, Role.LABEL_DATE, Kind.DATETIME if schema.dated else Kind.NUMBER))
     narrow = replace(schema, columns=tuple(columns))
     required = [column.name for column in columns if labelled or column.role is not Role.LABEL]
     rows = conform(file, narrow, required=required).strict()

@@ -38,12 +38,12 @@ class Labelled:
 
 def day_length(schema: Schema) -> float:
     """On the source's clock."""
-    return DAY * 1e6 if labels.has_dates(schema) else DAY / schema.seconds_per_tick
+    return DAY * 1e6 if schema.dated else DAY / schema.seconds_per_tick
 
 
 def present(workspace: Workspace, source: str, schema: Schema, at: datetime) -> float:
     """Now, on the source's clock. A clock that only counts stands at its latest transaction."""
-    if not labels.has_dates(schema):
+    if not schema.dated:
         return ledger.latest_time(workspace, source, schema) or 0.0
     local = at.astimezone(ZoneInfo(schema.time_zone) if schema.time_zone else None).replace(tzinfo=None)
     return (local - datetime(1970, 1, 1)).total_seconds() * 1e6
@@ -95,9 +95,7 @@ def with_label_dates(schema: Schema) -> Schema:
     """The columns in use, and one for the date of each label."""
     kept = [column for column in schema.columns if column.role is not Role.IGNORED]
     if not schema.has(Role.LABEL_DATE):
-        kept.append(
-            Column(LABEL_DATE, Role.LABEL_DATE, Kind.DATETIME if labels.has_dates(schema) else Kind.NUMBER)
-        )
+        kept.append(Column(LABEL_DATE, Role.LABEL_DATE, Kind.DATETIME if schema.dated else Kind.NUMBER))
     return replace(schema, columns=tuple(kept), legit_weight=1.0)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.data.schema import Role
+from trustguard.data.schema import CONTENT, Role
 from trustguard.desk.cases import State
 from trustguard.desk.evidence import evidence_of
 from trustguard.desk.screening import Scored
@@ -112,8 +112,8 @@ def _content(scored: Scored, rows: pl.DataFrame) -> pl.DataFrame:
     schema = scored.bundle.schema
     if schema.has(Role.TIME) and (schema.has(Role.ACCOUNT) or schema.has(Role.COUNTERPARTY)):
         return identities(rows, schema).drop(Role.ID.value).with_columns(pl.col(Role.AMOUNT.value).round(2))
-    needed, roles = scored.bundle.inputs, (Role.TIME, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
-    told = rows.select(c.name for c in schema.columns if c in needed or c.role in roles)
+    needed = scored.bundle.inputs
+    told = rows.select(c.name for c in schema.columns if c in needed or c.role in CONTENT)
     return told.with_columns(pl.selectors.numeric().cast(pl.Float64))
 
 

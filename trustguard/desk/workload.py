@@ -68,7 +68,10 @@ def workload(connection: sa.Connection, model_version: str, *, days: int, at: da
         for age in AGES.values()
     ]
     return Workload(
-        volume=list(connection.execute(daily.where(recent).group_by(day).order_by(day)).tuples()),
+        volume=[
+            (on, filed, quiet)
+            for on, filed, quiet in connection.execute(daily.where(recent).group_by(day).order_by(day))
+        ],
         backlog={name: more - fewer for name, (more, fewer) in zip(AGES, pairwise([*older, 0]), strict=True)},
         oldest=connection.scalar(sa.select(sa.func.min(cases.c.opened_at)).where(unclosed)),
         verdicts=Verdicts(*(found[outcome] for outcome in Outcome)),

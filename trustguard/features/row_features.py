@@ -31,7 +31,7 @@ def column_feature(column: Column, schema: Schema) -> Feature:
         unit = Unit.MONEY if column.role in MONEY_ROLES else Unit.NUMBER
         number = cells.cast(pl.Float64, strict=False)
         return Feature(column.name, label, unit, number, _BALANCE_PHRASES.get(column.role, ""))
-    if column.role is Role.INPUT and _has_calendar(schema):
+    if column.role is Role.INPUT and schema.dated:
         elapsed = schema.seconds() - cells.dt.epoch("s")
         return Feature(column.name, f"Time since {label}", Unit.SECONDS, elapsed)
     return Feature(column.name, label, Unit.NUMBER, cells.dt.epoch("s"))
@@ -42,7 +42,7 @@ def derived_features(schema: Schema) -> Iterator[Feature]:
         yield from _money_features(schema)
     if schema.has(Role.TIME):
         yield Feature("hour", "Hour of day", Unit.HOUR, schema.seconds() % DAY // HOUR, "it was made at {}")
-    if schema.has(Role.BIRTH_DATE) and _has_calendar(schema):
+    if schema.has(Role.BIRTH_DATE) and schema.dated:
         # An exact age would let a model memorise the few customers who were defrauded.
         decade = age_in_years(schema) // 10 * 10
         yield Feature("age", "Customer's age", Unit.DECADE, decade, "the customer is aged {}")
@@ -76,8 +76,3 @@ def _money_features(schema: Schema) -> Iterator[Feature]:
             amount / pl.col(USUAL_FOR_TYPE),
             "the amount is {} the usual for this type of payment",
         )
-
-
-def _has_calendar(schema: Schema) -> bool:
-    time = schema.column(Role.TIME)
-    return time is not None and time.kind is Kind.DATETIME

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data.conform import conform
-from trustguard.data.schema import Kind, Role, Schema
+from trustguard.data.schema import CONTENT, Kind, Role, Schema
 from trustguard.data.values import identifier_text
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
@@ -20,7 +20,6 @@ from trustguard.models.study import data_fingerprint
 from trustguard.models.variants import gain, gain_words
 
 Mask = NDArray[np.bool_]
-_IDENTIFYING = (Role.TIME, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ def bases(unseen: dict[str, Unseen]) -> str:
 def _identities(bundle: Bundle, frame: pl.DataFrame) -> pl.Series:
     """A hash of when, how much and who, which survives another file format and a corrected label."""
     schema: Schema = bundle.schema
-    columns = [column for column in schema.columns if column.role in _IDENTIFYING]
+    columns = [column for column in schema.columns if column.role in CONTENT]
     if not any(column.kind is Kind.TEXT for column in columns):
         columns += [
             column for column in bundle.inputs if column.kind is Kind.NUMBER and column not in columns

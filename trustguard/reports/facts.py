@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import Any
 
-from trustguard.data.display import column_label, masked, moment, money, readable
+from trustguard.data.display import chance, column_label, masked, moment, money, readable
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.reports.results import Effect, Fact, Score
 from trustguard.scoring.results import Explanation
@@ -29,14 +29,12 @@ def without_card_numbers(text: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Never rounds to certainty.
+    """A probability inside a sentence.
 
     >>> percent(0.99999), percent(0.4567), percent(0.00001)
     ('over 99.9%', '45.7%', 'under 0.01%')
     """
-    if not 0.0001 <= share <= 0.999:
-        return "over 99.9%" if share > 0.5 else "under 0.01%"
-    return f"{share:.{2 if share < 0.01 else 1}%}"
+    return chance(share).replace("<", "under ").replace(">", "over ")
 
 
 def transaction_facts(explanation: Explanation) -> tuple[Fact, ...]:

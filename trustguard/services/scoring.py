@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import CONTENT, Role, Schema
 from trustguard.data.values import parse_labels
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
@@ -16,7 +16,7 @@ from trustguard.scoring.explanations import explain
 from trustguard.scoring.results import Explanation
 from trustguard.scoring.scores import score
 from trustguard.services.context import Clearance, Context
-from trustguard.services.history import CONTENT, history_for
+from trustguard.services.history import history_for
 from trustguard.services.scorers import Scorer
 from trustguard.workspace import datasets
 from trustguard.workspace.datasets import Dataset

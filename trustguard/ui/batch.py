@@ -7,7 +7,7 @@ from pathlib import PurePath
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import masked, money
+from trustguard.data.display import chance, masked, money
 from trustguard.data.profile import SAMPLE_LIKE_RATE
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
@@ -31,7 +31,7 @@ from trustguard.ui.intake import offer_case, show_filed
 from trustguard.ui.measures import show_figures
 from trustguard.ui.rows import pick_from, row_table
 from trustguard.ui.theme import TIER_COLOURS
-from trustguard.ui.verdict import chance, show_verdict, show_waterfall
+from trustguard.ui.verdict import show_verdict, show_waterfall
 from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.jobs import Job
 
@@ -150,12 +150,11 @@ def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None
         explanation = batch.explain(number)
         remember_transaction(explanation)
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(
-                f"**Row {number:,}** :gray[{plain(_parties(explanation.transaction, explanation.schema))} ]",
-                width="stretch",
-            )
+            st.markdown(f"**Row {number:,}**", width="stretch")
             offer_case(context, batch.job.arguments["source"], batch.bundle, explanation.transaction)
             st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
+        if parties := _parties(explanation.transaction, explanation.schema):
+            st.caption(plain(parties))
         show_verdict(explanation)
         show_waterfall(explanation, key="row_waterfall", height=340)
 

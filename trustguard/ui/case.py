@@ -6,7 +6,7 @@ from html import escape
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import masked, moment, money, readable
+from trustguard.data.display import chance, masked, moment, money, readable
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.cases import Alert, Case, Outcome, State
 from trustguard.desk.queue import Search, View
@@ -19,12 +19,21 @@ from trustguard.services.context import Context
 from trustguard.services.queue import colleagues, find_cases
 from trustguard.ui import case_steps
 from trustguard.ui.case_charts import network_chart, timeline_chart
-from trustguard.ui.desk import CASE, NO_ACCOUNT, counted, day, due_words, local, status, step, table_height
+from trustguard.ui.desk import (
+    CASE,
+    NO_ACCOUNT,
+    counted,
+    day,
+    due_words,
+    expected_loss,
+    local,
+    status,
+    step,
+    table_height,
+)
 from trustguard.ui.report import offer_downloads, show_report
 from trustguard.ui.theme import show_chart
-from trustguard.ui.verdict import chance
 from trustguard.ui.widgets import plain
-from trustguard.workspace.labels import has_dates
 
 _COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
 
@@ -53,11 +62,11 @@ def show_badges(file: CaseFile) -> None:
     if case.str_recommended_by:
         stage = "awaits approval" if case.awaits_approval else "recommended"
         badges.append(f":orange-badge[:material/flag: STR {stage}]")
-    loss = money(round(case.expected_loss, 2 if case.expected_loss < 100 else 0), case.currency)
+    loss = expected_loss(case)
     facts = (
         f"{counted(case.alerts, 'transaction')}, {money(case.amount, case.currency)} · expected loss {loss}"
     )
-    st.markdown(f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[{plain(facts)} ] {' '.join(badges)}")
+    st.markdown(f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[· {plain(facts)} ] {' '.join(badges)}")
 
 
 def offer_steps(context: Context, case: Case) -> None:
@@ -187,7 +196,7 @@ def _alert_row(context: Context, alert: Alert, kind: str | None, *, charged: boo
     schema, when = cases.model_of(context, alert).schema, ""
     if alert.time is not None:
         when = moment(
-            datetime(1970, 1, 1) + timedelta(microseconds=alert.time) if has_dates(schema) else alert.time,
+            datetime(1970, 1, 1) + timedelta(microseconds=alert.time) if schema.dated else alert.time,
             schema,
         )
     return {

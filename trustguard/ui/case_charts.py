@@ -11,7 +11,6 @@ from trustguard.desk.surroundings import PAYEE_MARK, Link, Network, Party, Timel
 from trustguard.features.history import DAY
 from trustguard.ui.desk import counted
 from trustguard.ui.theme import ACCENT, FRAUD, LEGITIMATE, NEUTRAL, chart_text, translucent
-from trustguard.workspace.labels import has_dates
 
 Point = tuple[float, float]
 IN_CASE = "#B9860B"
@@ -19,7 +18,7 @@ _BELOW = {"orientation": "h", "y": -0.02, "yanchor": "top", "x": 0}
 
 
 def timeline_chart(timeline: Timeline, schema: Schema) -> go.Figure:
-    rows, dated, figure = timeline.rows, has_dates(schema), go.Figure()
+    rows, dated, figure = timeline.rows, schema.dated, go.Figure()
     ordinary = ~pl.col("in_case") & ~pl.col("fraud")
     kinds = {
         "Paid": (ordinary & ~pl.col("incoming"), LEGITIMATE, "circle", 7),

@@ -6,7 +6,7 @@ from typing import Literal
 
 import streamlit as st
 
-from trustguard.data.display import moment
+from trustguard.data.display import moment, money
 from trustguard.data.schema import Schema
 from trustguard.desk.cases import Case
 from trustguard.errors import InputError
@@ -23,7 +23,7 @@ ROW_PIXELS = 33
 def enter_desk(context: Context) -> None:
     if needs_furnishing(context.workspace):
         with st.spinner("Simulating a few days at the desk"):
-            furnish_desk(context.workspace)
+            furnish_desk(context)
 
 
 def mark_demo(context: Context) -> None:
@@ -90,6 +90,10 @@ def due_words(on: date) -> str:
 
 def status(case: Case) -> str:
     return (case.outcome or case.state).capitalize()
+
+
+def expected_loss(case: Case) -> str:
+    return money(round(case.expected_loss, 2 if case.expected_loss < 100 else 0), case.currency)
 
 
 def counted(count: float, noun: str) -> str:

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
+from trustguard.data.display import chance
 from trustguard.services.context import Context
 from trustguard.services.history import forget_source
 from trustguard.services.regulations import library
 from trustguard.services.scorers import Scorer
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.measures import show_figures
-from trustguard.ui.verdict import chance
 from trustguard.ui.widgets import attempt, plain, simulated_badge
 from trustguard.workspace import datasets, ledger, registry
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
+from trustguard.data.display import chance
 from trustguard.models.evaluation import Figures
 from trustguard.models.variants import Outcome
 from trustguard.services.context import Context
@@ -19,7 +20,6 @@ from trustguard.services.trials import (
     start_contest,
 )
 from trustguard.ui.jobs import duration, show_job
-from trustguard.ui.verdict import chance
 from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace import datasets
 
@@ -140,6 +140,8 @@ def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
         else:
             groups.append([entry])
     show_leaderboard(groups[0])
+    if chosen.card.notes:
+        st.caption(plain(" ".join(chosen.card.notes)))
     if len(entries) == 1:
         st.page_link("pages/train.py", label="Train a challenger", icon=":material/model_training:")
     for group in groups[1:]:

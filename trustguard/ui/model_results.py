@@ -3,7 +3,7 @@
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import BLANK, money, readable
+from trustguard.data.display import BLANK, chance, money, readable
 from trustguard.models.ablation import verdict
 from trustguard.models.curves import by_type, calibration_bands, curve
 from trustguard.scoring.review import WORST, Review
@@ -23,7 +23,6 @@ from trustguard.ui.jobs import show_job
 from trustguard.ui.leaderboard import SHARE, ask_for_dataset, outcome_row, rows_words, show_notes, show_table
 from trustguard.ui.measures import show_figures
 from trustguard.ui.theme import show_chart
-from trustguard.ui.verdict import chance
 from trustguard.ui.widgets import attempt, plain
 
 FEATURES_SHOWN = 15

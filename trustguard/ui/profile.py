@@ -53,7 +53,7 @@ def show_balance(profile: Profile, schema: Schema) -> None:
 def _span(profile: Profile, schema: Schema) -> str:
     if profile.span is None:
         return "with no times"
-    if charts.has_dates(schema):
+    if schema.dated:
         return " to ".join(moment(charts.as_date(seconds).date(), schema) for seconds in profile.span)
     days = (profile.span[1] - profile.span[0]) / 86_400
     return f"over {days:,.0f} days" if days >= 3 else f"over {24 * days:.0f} hours"
@@ -62,7 +62,7 @@ def _span(profile: Profile, schema: Schema) -> str:
 def show_patterns(profile: Profile, schema: Schema) -> None:
     labelled = profile.balance.frauds > 0
     amount = f"amount ({schema.currency})" if schema.currency else "amount"
-    hour = "hour of day" if charts.has_dates(schema) else "hour (time 0 as midnight)"
+    hour = "hour of day" if schema.dated else "hour (time 0 as midnight)"
     groups = {"type": profile.by_type, hour: profile.by_hour, amount: profile.by_amount}
     present = {title: rates for title, rates in groups.items() if rates is not None and rates.height}
     if not present and profile.by_period is None:

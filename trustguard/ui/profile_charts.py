@@ -9,15 +9,10 @@ from plotly.subplots import make_subplots
 from trustguard.data.display import column_label, readable
 from trustguard.data.distributions import Distribution
 from trustguard.data.profile import Profile
-from trustguard.data.schema import Kind, Role, Schema
+from trustguard.data.schema import Schema
 from trustguard.ui.theme import FRAUD, LEGITIMATE, NEUTRAL, chart_text, translucent
 
 _COLOURS = {"fraud": FRAUD, "legitimate": LEGITIMATE, "unlabelled": NEUTRAL}
-
-
-def has_dates(schema: Schema) -> bool:
-    time = schema.column(Role.TIME)
-    return time is not None and time.kind is Kind.DATETIME
 
 
 def as_date(seconds: float) -> datetime:
@@ -30,7 +25,7 @@ def column_labels(schema: Schema) -> dict[str, str]:
 
 def volume_chart(profile: Profile, periods: pl.DataFrame, schema: Schema) -> go.Figure:
     """Frauds get an axis of their own, or they would be invisible beside the rest."""
-    dated, labelled = has_dates(schema), profile.balance.frauds > 0
+    dated, labelled = schema.dated, profile.balance.frauds > 0
     times = [as_date(start) if dated else start / 86_400 + 1 for start in periods["group"]]
     figure = make_subplots(1 + labelled, 1, shared_xaxes=True, vertical_spacing=0.08)
     series = [("Transactions", "rows", LEGITIMATE), ("Frauds", "frauds", FRAUD)][: 1 + labelled]

@@ -8,7 +8,7 @@ import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from trustguard.data.display import masked, money
+from trustguard.data.display import chance, masked, money
 from trustguard.desk.queue import PAGE, Page, Search, View
 from trustguard.services.alerts import open_quietened
 from trustguard.services.context import Context
@@ -20,13 +20,13 @@ from trustguard.ui.desk import (
     choose_page,
     counted,
     due_words,
+    expected_loss,
     go_to_case,
     local,
     status,
     steps_taken,
     table_height,
 )
-from trustguard.ui.verdict import chance
 
 QUIETENED, SHOWN, OPENED = "Quietened", "queue_shown", "queue_opened"
 ANYONE, NOBODY = "Anyone", "Nobody"
@@ -177,9 +177,7 @@ def _show_table(page: Page, key: str) -> None:
             "Case": f"Open {case.number}",
             "Dispute": due_words(case.due_on) if case.due_on else "",
             "Account": masked(case.account or NO_ACCOUNT),
-            "Expected loss": money(
-                round(case.expected_loss, 0 if case.expected_loss >= 100 else 2), case.currency
-            ),
+            "Expected loss": expected_loss(case),
             "Chance": chance(case.probability),
             "Alerts": case.alerts,
             "Age": age(case.opened_at),

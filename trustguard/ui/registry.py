@@ -1,10 +1,9 @@
 """The registry as the Models page shows it: versions, what is live, and moving bundles in and out."""
 
-from datetime import datetime
-
 import polars as pl
 import streamlit as st
 
+from trustguard.data.display import chance
 from trustguard.models.bundle import SUFFIX
 from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.recipe_words import BALANCING
@@ -17,10 +16,10 @@ from trustguard.services.registry import (
     promote_model,
     roll_back_model,
 )
+from trustguard.ui.desk import local
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.leaderboard import SPLITS, select_model
 from trustguard.ui.recipe_form import MOMENTS
-from trustguard.ui.verdict import chance
 from trustguard.ui.widgets import attempt, plain, simulated_badge
 from trustguard.workspace import registry
 
@@ -101,7 +100,7 @@ def _show_promotions(context: Context, entries: list[Entry]) -> None:
     numbers = {entry.model.id: entry.model.number for entry in entries}
     promotions = registry.history(context.workspace)
     lines = [
-        f"**v{numbers.get(promotion.model_id, '?')}** :gray[· {_when(promotion.promoted_at)} · "
+        f"**v{numbers.get(promotion.model_id, '?')}** :gray[· {local(promotion.promoted_at)} · "
         f"{plain(promotion.promoted_by)}{' · rolled back' * bool(promotion.rolled_back_at)}]"
         for promotion in promotions[:PROMOTIONS_SHOWN]
     ]
@@ -118,7 +117,7 @@ def _version_row(entry: Entry) -> dict[str, object]:
     return {
         "Version": entry.title + " (live)" * entry.live,
         "Alerts from": chance(entry.facts.threshold),
-        "Trained": _when(card.trained_at),
+        "Trained": local(card.trained_at),
         "Data": "simulated" if card.simulated else "sample" if card.legit_weight > 1 else "whole",
         "Data fingerprint": card.data_fingerprint,
         "Seed": card.recipe.seed,
@@ -145,8 +144,3 @@ def _settings(entry: Entry) -> dict[str, str]:
         "Account history from": entry.model.source if entry.facts.uses_history else "",
     }
     return {name: value for name, value in settings.items() if value}
-
-
-def _when(moment: datetime) -> str:
-    local = moment.astimezone()
-    return f"{local.day} {local:%b %Y, %H:%M}"

@@ -4,6 +4,7 @@ from html import escape
 
 import streamlit as st
 
+from trustguard.data.display import chance
 from trustguard.models.tiers import Tier, tier_floors
 from trustguard.scoring.results import Explanation
 from trustguard.ui.theme import FRAUD, LEGITIMATE, TIER_COLOURS, show_chart
@@ -16,19 +17,6 @@ ADVICE = {
     Tier.HIGH: "Alert: review it",
     Tier.CRITICAL: "Alert: review it first",
 }
-
-
-def chance(probability: float) -> str:
-    """A probability that never rounds to certainty.
-
-    >>> [chance(value) for value in (0.00001, 0.0042, 0.256, 0.99999)]
-    ['<0.01%', '0.42%', '25.6%', '>99.9%']
-    """
-    if probability < 0.0001:
-        return "<0.01%"
-    if probability > 0.999:
-        return ">99.9%"
-    return f"{probability:.2%}" if probability < 0.01 else f"{probability:.1%}"
 
 
 def show_verdict(explanation: Explanation, *, before: float | None = None) -> None:
