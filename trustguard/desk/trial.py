@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from trustguard.data.conform import conform
 from trustguard.data.schema import Role
 from trustguard.desk.fields import SCORE, fields_of, history_rules
 from trustguard.desk.rules import Effect, Rule
@@ -27,8 +28,9 @@ class Past:
 
     @classmethod
     def of(cls, bundle: Bundle, frame: pl.DataFrame, legit_weight: float = 1.0) -> Self:
-        """The latest rows of a conformed table. The earlier ones are their history."""
+        """The latest rows of a table or a ledger. The earlier ones are their history."""
         schema = bundle.schema
+        frame = conform(frame, schema, required=()).frame
         if legit_weight > 1 and bundle.uses_history:
             raise InputError("A sample holds only part of each account's payments. Choose a whole dataset.")
         rules = history_rules(bundle) if supports_history(schema) else None

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import polars as pl
 
+from trustguard.data.conform import conform
 from trustguard.desk.drift import Drift, drift_of, sample_of
 from trustguard.desk.feedback import day_length
 from trustguard.desk.workload import Workload, workload
@@ -41,6 +42,7 @@ def _ledger_drift(context: Context, scorer: Scorer, days: int, _state: object) -
 
 
 def _drift(context: Context, scorer: Scorer, rows: pl.DataFrame) -> Drift | None:
-    bundle, sample = scorer.bundle, sample_of(rows)
+    bundle = scorer.bundle
+    sample = conform(sample_of(rows), bundle.schema, required=()).frame
     history = history_for(context, scorer.source, sample, bundle.schema) if bundle.uses_history else None
     return drift_of(bundle, sample, history)
