@@ -167,6 +167,7 @@ def test_an_odd_label_is_reported(cells):
 def test_identifiers_keep_their_zeros_and_a_rounded_one_is_reported():
     assert read(ACCOUNT, [" 007", "596.0", '="0042"', "n/a"]) == ["007", "596", "0042", None]
     assert read(ACCOUNT, [596.0, None]) == ["596", None]
+    assert read(ACCOUNT, ["Ali\u00a0Traders"]) == ["Ali Traders"]
     for cells in (["4.95859E+18"], [4.95859e18]):
         with pytest.raises(InputError, match="a spreadsheet has rounded"):
             read(ACCOUNT, cells)

@@ -6,7 +6,9 @@ from datetime import datetime
 import polars as pl
 import pytest
 
+from trustguard.data.conform import conform
 from trustguard.data.reading import read_table
+from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.values import as_text
 from trustguard.data.writing import table_bytes, write_table
 from trustguard.errors import InputError
@@ -54,3 +56,11 @@ def test_a_refused_write_leaves_the_old_file(name, message, tmp_path):
     with pytest.raises(InputError, match=message):
         write_table(pl.select(row=pl.int_range(1_100_000)), tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_export_read_again_names_the_same_parties_and_categories():
+    cells = ["@ali", "+92-300-1234567", "=A1", "-x", "'tis"]
+    table = pl.DataFrame({"account": cells, "type": cells})
+    schema = Schema((Column("account", Role.ACCOUNT, Kind.TEXT), Column("type", Role.TYPE, Kind.CATEGORY)))
+    back = read_table(io.BytesIO(table_bytes(table, "csv")), name="results.csv")
+    assert conform(back, schema).strict().rows() == table.rows()

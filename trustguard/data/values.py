@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 
 import polars as pl
 
@@ -19,6 +20,10 @@ _LEGITIMATE = (
 _UNLABELLED = (*BLANKS, "unknown", "pending", "unlabelled", "unlabeled")
 _PADDING = " \t\r\n\0\u00a0\u200b\u200e\u200f\u202f\u3000\ufeff"
 EXACT_IN_A_FLOAT = 2**53
+FEW_CELLS = 64
+"""Up to here, a loop in Python is quicker than setting up a Polars query."""
+_PLAIN_ID = r"[0-9A-Za-z][0-9A-Za-z_-]*[0-9]"
+_PLAIN_CATEGORY = re.compile(r"\w+(?: \w+)*", re.ASCII)
 
 
 def category_key(text: str) -> str:
@@ -53,6 +58,15 @@ def spread(cells: pl.Series, size: int) -> pl.Series:
     return filled if len(filled) <= size else filled.sample(size, seed=0)
 
 
+def nulls(dtype: pl.DataType, rows: int) -> pl.Series:
+    return _null(dtype).new_from_index(0, rows)
+
+
+@cache
+def _null(dtype: pl.DataType) -> pl.Series:
+    return pl.Series([None], dtype=dtype)
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Whole numbers lose the ".0" that a spreadsheet or pandas gave them."""
     if cells.dtype == pl.String:
@@ -73,8 +87,10 @@ def filled_text(cells: pl.Series, blanks: tuple[str, ...] = BLANKS) -> pl.Series
 def category_text(cells: pl.Series) -> pl.Series:
     """Categories in their own spelling. A clean column is returned as it is, without a copy."""
     text = cells if cells.dtype == pl.Categorical else as_text(cells)
+    if len(text) <= FEW_CELLS and all(map(_is_plain_category, text.to_list())):
+        return text
     spellings = text.unique().drop_nulls().cast(pl.String)
-    tidy = filled_text(spellings, NO_CATEGORY)
+    tidy = _as_typed(filled_text(spellings, NO_CATEGORY))
     return text if tidy.equals(spellings) else text.cast(pl.String).replace(spellings, tidy)
 
 
@@ -89,11 +105,22 @@ def identifier_text(cells: pl.Series) -> pl.Series:
     if _all_plain(text):
         return text
     # Spreadsheets are told to keep leading zeros by '007 or ="007".
-    return filled_text(text).str.replace(r"""^(?:'(\d+)|="(\w+)"|(\d+)\.0+)$""", "${1}${2}${3}")
+    return _as_typed(filled_text(text)).str.replace(r"""^(?:'(\d+)|="(\w+)"|(\d+)\.0+)$""", "${1}${2}${3}")
+
+
+def _as_typed(text: pl.Series) -> pl.Series:
+    """Without no-break spaces, or the apostrophe that an export puts before what looks like a formula."""
+    return text.str.replace_all("[\u00a0\u202f]", " ").str.replace(r"^'([=@+-])", "${1}")
+
+
+def _is_plain_category(cell: str | None) -> bool:
+    return cell is None or bool(_PLAIN_CATEGORY.fullmatch(cell) and cell.lower() not in NO_CATEGORY)
 
 
 def _all_plain(text: pl.Series) -> bool:
-    plain = pl.first().str.contains(r"^[0-9A-Za-z][0-9A-Za-z_-]*[0-9]$").all()
+    if len(text) <= FEW_CELLS:
+        return all(cell is None or re.fullmatch(_PLAIN_ID, cell) for cell in text.to_list())
+    plain = pl.first().str.contains(f"^{_PLAIN_ID}$").all()
     query = text.to_frame().lazy().select(plain)
     # Streaming shares one long column among the cores.
     return query.collect(engine="streaming" if len(text) > 100_000 else "in-memory").item()
