@@ -35,5 +35,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/python -m pip install --editable '.[dev]'
+	$(BIN)/python -m pip install --editable '.[dev,spark]'
 	@touch $@

@@ -1,10 +1,11 @@
 """The published mobile-money pipeline as its users would write it: pandas, SMOTE and XGBoost.
 
-`python -m benchmarks.plain_pipeline FILE.csv` prints its test AP.
+`train FILE MODEL` prints its test AP; `score FILE MODEL OUT N` gives reasons for the N riskiest rows.
 """
 
 import sys
 
+import joblib
 import pandas as pd
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import Pipeline
@@ -43,13 +44,29 @@ def fitted(train: pd.DataFrame) -> Pipeline:
     return pipeline().fit(features(train).astype("float32"), train["isFraud"])
 
 
-def main(path: str) -> None:
+def train_file(path: str, saved: str) -> None:
     rows = pd.read_csv(path)
     train, test = train_test_split(rows, test_size=0.2, stratify=rows["isFraud"], random_state=0)
     del rows
-    probability = fitted(train).predict_proba(features(test).astype("float32"))[:, 1]
-    print(average_precision_score(test["isFraud"], probability))
+    model = fitted(train)
+    print(
+        average_precision_score(test["isFraud"], model.predict_proba(features(test).astype("float32"))[:, 1])
+    )
+    joblib.dump(model, saved)
+
+
+def score_file(path: str, saved: str, out: str, alerts: str) -> None:
+    import shap
+
+    model, rows = joblib.load(saved), pd.read_csv(path)
+    inputs = features(rows).astype("float32")
+    rows["fraud_probability"] = model.predict_proba(inputs)[:, 1]
+    flagged = rows["fraud_probability"].nlargest(int(alerts)).index
+    effects = shap.TreeExplainer(model["model"]).shap_values(model["scale"].transform(inputs.loc[flagged]))
+    reasons = ["; ".join(inputs.columns[strongest]) for strongest in (-effects).argsort(axis=1)[:, :3]]
+    rows["reasons"] = pd.Series(reasons, flagged)
+    rows.to_csv(out, index=False)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    {"train": train_file, "score": score_file}[sys.argv[1]](*sys.argv[2:])

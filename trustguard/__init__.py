@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from trustguard.models.bundle import load_bundle as load_bundle
     from trustguard.models.training import train as train
     from trustguard.reports.formats import save_report as save_report
+    from trustguard.scale.scoring import score_file as score_file
+    from trustguard.scale.training import train_file as train_file
     from trustguard.scoring.explanations import explain as explain
     from trustguard.scoring.scores import score as score
     from trustguard.services.reports import report as report
@@ -33,8 +35,10 @@ _HOMES = {
     "report": "services.reports",
     "save_report": "reports.formats",
     "score": "scoring.scores",
+    "score_file": "scale.scoring",
     "simulate": "data.simulator",
     "train": "models.training",
+    "train_file": "scale.training",
     "write_table": "data.writing",
 }
 __all__ = list(_HOMES)

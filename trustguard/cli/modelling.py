@@ -13,6 +13,7 @@ Table = Annotated[Path, typer.Argument(metavar="FILE", help="Transactions: CSV, 
 Model = Annotated[Path, typer.Option("--model", metavar="BUNDLE", help="A bundle from `trustguard train`.")]
 OutTable = Annotated[Path, typer.Option("--out", help="Where to write: .csv, .parquet or .xlsx.")]
 History = Annotated[Path | None, typer.Option(help="Earlier transactions, in the same columns.")]
+Spark = Annotated[str | None, typer.Option(metavar="MASTER", help="Run over a Parquet folder on Spark.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 _SHOWN_CONTRIBUTIONS = 10
@@ -64,11 +65,12 @@ def train(
     folds: Annotated[int | None, typer.Option(help="Cross-validation folds; 0 for none.")] = None,
     search_seconds: Annotated[float | None, typer.Option(help="Time for a hyperparameter search.")] = None,
     seed: Seed = 0,
+    spark: Spark = None,
     as_json: Json = False,
 ) -> None:
     """Train a model, test it, save it as a bundle and print its card."""
-    from trustguard.models import training
     from trustguard.models.card_text import card_text
+    from trustguard.scale.training import train_file
 
     chosen: dict[str, Any] = {
         "model": model,
@@ -83,16 +85,19 @@ def train(
         "folds": folds,
         "search_seconds": search_seconds,
         "seed": seed,
+        "test": test,
+        "test_weight": test_weight,
     }
     keep_inputs(out, file, test)
+    out.parent.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
-        bundle = training.train(
+        bundle = train_file(
             file,
+            spark=spark,
+            scratch=out.parent,
             label=label,
             legit_weight=legit_weight,
             recipe=recipe,
-            test=test,
-            test_weight=test_weight,
             progress=progress,
             **{name: value for name, value in chosen.items() if value is not None},
         )
@@ -103,25 +108,18 @@ def train(
         print(card_text(bundle))
 
 
-def score(file: Table, model: Model, out: OutTable, history: History = None) -> None:
+def score(file: Table, model: Model, out: OutTable, history: History = None, spark: Spark = None) -> None:
     """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
-    from trustguard.data.writing import check_writable, write_table
     from trustguard.models.bundle import load_bundle
-    from trustguard.scoring import scores
+    from trustguard.scale.scoring import score_file
 
     keep_inputs(out, model, history)
-    check_writable(out)
     bundle = load_bundle(model)
     with progress_bars() as progress:
-        scored = scores.score(bundle, file, history=history, progress=progress)
-        progress("Writing")
-        write_table(scored, out)
-    unscored = scored["fraud_probability"].null_count()
-    summary = f"Scored {scored.height - unscored:,} of {scored.height:,} rows into {out}."
-    summary += f" Alerts: {scored['alert'].sum():,}."
-    if (noticed := scored["problem"].is_not_null()).any():
-        first = noticed.arg_true()[0]
-        summary += f" Rows with a problem: {noticed.sum():,}. Row {first + 1:,}: {scored['problem'][first]}."
+        tally = score_file(bundle, file, out, history=history, spark=spark, progress=progress)
+    summary = f"Scored {tally.scored:,} of {tally.rows:,} rows into {out}. Alerts: {tally.alerts:,}."
+    if tally.problems:
+        summary += f" Rows with a problem: {tally.problems:,}. {tally.first_problem}."
     print(summary, file=sys.stderr)
     if bundle.card.simulated:
         print("This model was trained on simulated data.", file=sys.stderr)

@@ -3,9 +3,11 @@
 There is one pass for each entity key, and a pass reads only the rows of that key.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import cast
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -25,7 +27,9 @@ PREFIX = "history:"
 EARLIER_ROWS = f"{PREFIX}rows"
 _NOBODY = -1
 _CENTS = 100
+_ROWS_WORTH_THREADS = 50_000
 
+Result = TypeVar("Result")
 Columns = Iterator[tuple[str, NDArray[np.number]]]
 
 
@@ -68,30 +72,40 @@ class History:
         }
 
         cents = _cents(frame, schema)
-        self._payments = {role: self._timeline(key, self._time, cents) for role, key in self._keys.items()}
         known, fraud = self._known_labels(frame, schema, origin)
-        self._labels = {
-            role: [self._timeline(np.where(fraud == outcome, key, _NOBODY), known) for outcome in (1, 0)]
-            for role, key in self._keys.items()
-        }
-        if schema.has(*ENTITIES):
-            self._index_pairs()
+        self._payments: dict[Role, Timeline] = {}
+        self._labels: dict[Role, list[Timeline]] = {}
 
-    def columns(self, rows: Ints) -> pl.DataFrame:
-        """The history of each of `rows`; null where the entity or the time is blank."""
-        found: dict[str, NDArray[np.float32]] = {}
-        for role, key in self._keys.items():
-            stamps = self._stamps(key[rows], self._time[rows])
-            # Asking in order keeps the binary searches in the processor's cache.
-            order = np.argsort(stamps)
-            order = order[stamps[order] >= 0]
-            for name, values in self._entity_columns(role, stamps[order]):
-                found[name] = np.full(len(rows), np.nan, np.float32)
-                found[name][order] = values
-        if len(self._keys) == len(ENTITIES):
+        def index_parties() -> None:
+            for role, key in self._keys.items():
+                self._payments[role] = self._timeline(key, self._time, cents)
+                self._labels[role] = [
+                    self._timeline(np.where(fraud == label, key, _NOBODY), known) for label in (1, 0)
+                ]
+
+        indexes = [index_parties, self._index_pairs] if schema.has(*ENTITIES) else [index_parties]
+        _side_by_side(lambda index: index(), indexes, frame.height)
+
+    def columns(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:
+        """The history of `rows`, or `only` one party's side of it; null where party or time is blank."""
+        sides = _side_by_side(partial(self._side, rows), [only] if only else list(self._keys), len(rows))
+        found = {PREFIX + name: values for side in sides for name, values in side.items()}
+        return pl.DataFrame(found, nan_to_null=True)
+
+    def _side(self, rows: Ints, role: Role) -> dict[str, NDArray[np.float32]]:
+        stamps = self._stamps(self._keys[role][rows], self._time[rows])
+        # Asking in order keeps the binary searches in the processor's cache.
+        order = np.argsort(stamps)
+        order = order[stamps[order] >= 0]
+        found = {}
+        for name, values in self._entity_columns(role, stamps[order]):
+            found[name] = np.full(len(rows), np.nan, np.float32)
+            found[name][order] = values
+        if role is next(iter(self._keys)):
+            found["rows"] = np.nan_to_num(found[f"{role}_rows"])
+        if role is Role.ACCOUNT and Role.COUNTERPARTY in self._keys:
             found["new_payee"] = self._new_payee[rows]
-        found["rows"] = np.nan_to_num(found[f"{next(iter(self._keys))}_rows"])
-        return pl.DataFrame({PREFIX + name: values for name, values in found.items()}, nan_to_null=True)
+        return found
 
     def _entity_columns(self, role: Role, now: Ints) -> Columns:
         payments = self._payments[role]
@@ -155,6 +169,14 @@ class History:
 
     def _stamps(self, key: Ints, time: Ints) -> Ints:
         return key * self._span + time
+
+
+def _side_by_side(work: Callable[[Any], Result], items: list[Any], rows: int) -> list[Result]:
+    """NumPy sorts and searches without the interpreter's lock, so threads pay on many rows."""
+    if rows < _ROWS_WORTH_THREADS:
+        return list(map(work, items))
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(work, items))
 
 
 def _entity_keys(frame: pl.DataFrame, schema: Schema) -> dict[Role, Ints]:

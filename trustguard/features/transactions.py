@@ -22,18 +22,26 @@ class Transactions:
         schema: Schema,
         rules: HistoryRules | None,
         earlier: pl.DataFrame | None = None,
+        *,
+        computed: pl.DataFrame | None = None,
     ) -> None:
-        """`earlier` adds to the history that the frame's own rows give one another."""
+        """`earlier` adds to the history that the frame's own rows give one another.
+
+        `computed` is each row's history where that was worked out elsewhere, from more rows than these.
+        """
         self.frame = frame.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
         self.rules = rules
-        self._history = None
-        if rules:
+        self._computed = computed
+        if rules and computed is None:
             known = self.frame if earlier is None or earlier.is_empty() else _merged(frame, earlier, schema)
             self._history = History(known, schema, rules)
 
     def rows(self, rows: Ints) -> pl.DataFrame:
         picked = self.frame[rows]
-        return picked.hstack(self._history.columns(rows)) if self._history else picked
+        return picked.hstack(self.history_of(rows)) if self.rules else picked
+
+    def history_of(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:
+        return self._history.columns(rows, only) if self._computed is None else self._computed[rows]
 
     def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints, pl.DataFrame]]:
         """The rows a part at a time, so that memory does not grow with the number of features."""
@@ -50,7 +58,7 @@ def _merged(frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema) -> pl.Da
     content = [*key, *labels]
     if schema.has(Role.ID) and not any(table[schema[Role.ID]].has_nulls() for table in (frame, earlier)):
         key.append(schema[Role.ID])
-    frame, earlier = (table.select(*key, *labels) for table in (frame, earlier))
+    frame, earlier = (table[[*key, *labels]] for table in (frame, earlier))
     ids = {schema.name(role) for role in (*ENTITIES, Role.ID)}
     for name in key:
         if frame[name].dtype != earlier[name].dtype:
@@ -63,9 +71,10 @@ def _merged(frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema) -> pl.Da
     occurrence = "history:occurrence"
     # Only rows from the frame's own period can be repeats, and they are usually few.
     time = schema[Role.TIME]
-    overlaps = earlier[time].is_between(frame[time].min(), frame[time].max()).fill_null(False)
-    if not overlaps.any():
-        return pl.concat([frame, earlier]).select(content)
+    first, last = frame[time].min(), frame[time].max()
+    # Rows of one moment are no part of one another's history, so a repeat among them changes nothing.
+    if first == last or not (overlaps := earlier[time].is_between(first, last).fill_null(False)).any():
+        return frame.vstack(earlier)
     frame, candidates = (
         table.with_columns(pl.int_range(pl.len()).over(key).alias(occurrence))
         for table in (frame, earlier.filter(overlaps))

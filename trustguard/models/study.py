@@ -26,6 +26,16 @@ _FINGERPRINT_ROWS = 5000
 
 
 @dataclass(frozen=True)
+class Extract:
+    """Says that a frame holds every fraud of a larger table and a sample of its other rows."""
+
+    thinning: float
+    rules: HistoryRules | None = None
+    history: pl.DataFrame | None = None
+    """Each row's history, from the whole table."""
+
+
+@dataclass(frozen=True)
 class Study:
     schema: Schema
     taken: tuple[str, ...]
@@ -45,12 +55,11 @@ class Study:
         recipe: Recipe,
         test: pl.DataFrame | None,
         progress: Progress,
+        extract: Extract | None = None,
     ) -> Self:
-        if not schema.has(Role.LABEL):
-            raise InputError(
-                f"No label column was found among: {', '.join(frame.columns)}. "
-                "Name the column that says which rows are fraud (--label on the command line)."
-            )
+        check_labelled(schema)
+        if extract:
+            schema = replace(schema, legit_weight=schema.legit_weight * extract.thinning)
         progress("Checking the rows")
         fingerprint, own_rows = data_fingerprint(frame), frame.height
         schema, taken = overruled(schema, recipe.features, frame)
@@ -72,11 +81,12 @@ class Study:
         sample_schema = replace(schema, legit_weight=schema.legit_weight * thinning)
         schema = replace(schema, columns=screened(sample_schema, recipe.features, sample).columns)
 
-        rules = None
-        if recipe.features.history and supports_history(schema):
+        rules, computed = (extract.rules, extract.history) if extract else (None, None)
+        if not extract and recipe.features.history and supports_history(schema):
             progress("Reading account history")
             rules = HistoryRules(recipe.features.label_delay_days, accounts_receive(sample, schema))
-        return cls(schema, taken, Transactions(frame, schema, rules), splitter, split, own_rows, fingerprint)
+        transactions = Transactions(frame, schema, rules, computed=computed)
+        return cls(schema, taken, transactions, splitter, split, own_rows, fingerprint)
 
     @property
     def labels(self) -> Labels:
@@ -104,6 +114,14 @@ class Study:
             amounts=self.transactions.frame[amount][rows].cast(pl.Float64).to_numpy() if amount else None,
             legit_weight=self.schema.legit_weight * thinning,
             days=float(days) if days else None,
+        )
+
+
+def check_labelled(schema: Schema) -> None:
+    if not schema.has(Role.LABEL):
+        raise InputError(
+            f"No label column was found among: {', '.join(column.name for column in schema.columns)}. "
+            "Name the column that says which rows are fraud (--label on the command line)."
         )
 
 

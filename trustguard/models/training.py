@@ -22,7 +22,7 @@ from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import Recipe, recipe_named
 from trustguard.models.reference import Reference
 from trustguard.models.scored_rows import ScoredRows
-from trustguard.models.study import Study
+from trustguard.models.study import Extract, Study
 from trustguard.models.traits import without_idle_traits
 from trustguard.progress import Progress, silent
 
@@ -69,11 +69,13 @@ def run_training(
     *,
     test: pl.DataFrame | None = None,
     test_weight: float | None = None,
+    extract: Extract | None = None,
     progress: Progress = silent,
 ) -> Training:
     """`test_weight` is the sampling weight of `test`, where it is not that of `frame`."""
     started = time.perf_counter()
-    study = without_idle_traits(Study.of(frame, schema, recipe, test, progress), recipe, progress)
+    study = without_idle_traits(Study.of(frame, schema, recipe, test, progress, extract), recipe, progress)
+    given_weight = schema.legit_weight
     split, schema = study.split, study.schema
     fitted = fit(study, split, recipe, progress)
     recipe = replace(recipe, hyperparameters=dict(fitted.settings), search_seconds=0)
@@ -119,9 +121,9 @@ def run_training(
         notes=tuple(_notes(study, recipe, scored.legit_weight)),
         seconds=time.perf_counter() - started,
     )
-    bundle = Bundle(
-        predictor.features, predictor.classifier, predictor.calibration, fitted.threshold, reference, card
-    )
+    # Our own sampling of a large table says nothing about the traffic that the model will meet.
+    features = replace(predictor.features, schema=replace(schema, legit_weight=given_weight))
+    bundle = Bundle(features, predictor.classifier, predictor.calibration, fitted.threshold, reference, card)
     return Training(bundle, validation, scored)
 
 
@@ -155,7 +157,8 @@ def _notes(study: Study, recipe: Recipe, test_weight: float) -> Iterator[str]:
     if weight > 1:
         on_test = f" ({test_weight:g} in the test set)" * (test_weight != weight)
         yield f"Trained on a sample: in every figure, each legitimate row stands for {weight:g}{on_test}."
-        if recipe.features.history and supports_history(replace(study.schema, legit_weight=1)):
+        wanted = recipe.features.history and supports_history(replace(study.schema, legit_weight=1))
+        if wanted and not study.transactions.rules:
             yield "Account history is off, because a sample holds only part of each account's payments."
     elif (rate := (labels == 1).sum() / (labels >= 0).sum()) > SAMPLE_LIKE_RATE and not study.schema.complete:
         yield (

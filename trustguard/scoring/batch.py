@@ -21,13 +21,16 @@ class Batch:
 
     @classmethod
     def of(cls, bundle: Bundle, frame: pl.DataFrame, history: Any = None) -> Self:
-        schema = bundle.schema
-        read = conform(frame, schema, required=[column.name for column in bundle.inputs])
-        earlier = _earlier(bundle, history) if bundle.uses_history and history is not None else None
-        return cls(read, Transactions(read.frame, schema, bundle.features.history, earlier))
+        read = read_for(bundle, frame)
+        earlier = read_history(bundle, history) if bundle.uses_history and history is not None else None
+        return cls(read, Transactions(read.frame, bundle.schema, bundle.features.history, earlier))
 
 
-def _earlier(bundle: Bundle, history: Any) -> pl.DataFrame | None:
+def read_for(bundle: Bundle, frame: pl.DataFrame) -> Conformed:
+    return conform(frame, bundle.schema, required=[column.name for column in bundle.inputs])
+
+
+def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
     if isinstance(history, pl.DataFrame) and history.is_empty():
         return None
     roles = (Role.TIME, Role.TIME_OF_DAY, Role.AMOUNT, *ENTITIES)

@@ -1,0 +1,61 @@
+"""Detection beside FLAML, which gets our features, our split and ten times our training time."""
+
+import numpy as np
+from flaml import AutoML
+
+import trustguard
+from benchmarks.detection import PAYSIM_WEIGHT, SPARKOV_TRAIN_WEIGHT, table
+from benchmarks.harness import show, timed
+from trustguard.data.schema import Role
+from trustguard.models.evaluation import average_precision, paired_difference
+from trustguard.models.recipes import recipe_named
+from trustguard.models.study import Study
+from trustguard.models.training import run_training
+from trustguard.progress import silent
+from trustguard.scoring.batch import Batch
+
+DATA = {
+    "paysim": (PAYSIM_WEIGHT, "random"),
+    "ulb": (1, "time"),
+    "sparkov_train": (SPARKOV_TRAIN_WEIGHT, "time"),
+    "handbook": (1, "time"),
+}
+
+
+def compared(name: str, weight: float, split: str) -> dict[str, object]:
+    frame = table(name)
+    schema = trustguard.infer_schema(frame, legit_weight=weight)
+    run, seconds = timed(lambda: run_training(frame, schema, recipe_named(split=split)))
+    model, transactions = run.bundle, Batch.of(run.bundle, frame).transactions
+    labels = frame[schema[Role.LABEL]].to_numpy()
+    matrix = model.matrix(transactions.rows(np.arange(frame.height)))
+    rows = Study.of(frame, schema, model.card.recipe, None, silent).split
+    train, validation, test = rows.train, rows.validation, rows.test
+
+    automl = AutoML()
+    automl.fit(
+        matrix[train],
+        labels[train],
+        X_val=matrix[validation],
+        y_val=labels[validation],
+        task="classification",
+        metric="ap",
+        time_budget=10 * seconds,
+        seed=0,
+        verbose=0,
+    )
+    theirs = automl.predict_proba(matrix[test])[:, 1]
+    gap = paired_difference(labels[test], run.test.probability, theirs, legit_weight=weight)
+    return {
+        "Data": name,
+        "Our seconds": seconds,
+        "Our AP": model.card.test.ap,
+        "FLAML's AP": average_precision(labels[test], theirs, legit_weight=weight),
+        "Its model": automl.best_estimator,
+        "Ours less FLAML's, paired": "{:+.3f} ({:+.3f} to {:+.3f})".format(gap.ap, *gap.interval),
+    }
+
+
+if __name__ == "__main__":
+    trustguard.train(trustguard.simulate(5000))  # So that no timing includes imports.
+    show("Test AP beside FLAML", [compared(name, *setting) for name, setting in DATA.items()])
