@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from trustguard.services.ahead import furnish_ahead
 from trustguard.ui.access import visit
 from trustguard.ui.frame import show_frame
 from trustguard.ui.widgets import input_errors
@@ -32,6 +33,8 @@ sections = {
     ],
 }
 page = st.navigation(sections, expanded=True)
-show_frame(visit())
+context = visit()
+show_frame(context)
 with input_errors():
     page.run()
+    furnish_ahead(context)

@@ -9,8 +9,8 @@ from trustguard.workspace import audit
 def test_the_demo_queue_is_made_once_on_demand_and_stays_out_of_the_own_workspace():
     demo, own = enter_workspace(OWNER, demo=True), owner_context()
     assert queue.find_cases(demo, Search(view=View.ALL)).total == 0
-    for workspace in (demo.workspace, demo.workspace, own.workspace):
-        furnish_desk(workspace)
+    for context in (demo, demo, own):
+        furnish_desk(context)
     views = {view: queue.find_cases(demo, Search(view=view)) for view in View}
     assert all(views[view].total for view in (View.OPEN, View.DUE, View.ESCALATED, View.CLOSED))
     assert queue.quietened_alerts(demo)[1] > 0

@@ -23,7 +23,7 @@ ABOVE_ANALYST = {
     """,
     Clearance.ADMIN: """
         search_log log_table verify_log forget_source set_policy list_members grant_role remove_role
-        create_token list_tokens revoke_token
+        make_token list_tokens revoke_token
     """,
 }
 OWNER_ONLY = {"import_path", "back_up"}

@@ -30,9 +30,9 @@ from trustguard.scoring.batch import Batch
 from trustguard.scoring.scores import score_batch
 from trustguard.services.batches import SAMPLE_ROWS
 from trustguard.services.cases import subject_of
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.scorers import cached_bundle
-from trustguard.services.workspaces import DEMO_DATASET, FURNISHER
+from trustguard.services.workspaces import DEMO_DATASET, FURNISHER, furnishing
 from trustguard.workspace import audit
 from trustguard.workspace.database import now
 from trustguard.workspace.folder import Workspace
@@ -58,11 +58,13 @@ def needs_furnishing(workspace: Workspace) -> bool:
     return False
 
 
-def furnish_desk(workspace: Workspace) -> None:
+def furnish_desk(context: Context) -> None:
+    context.require(Clearance.ANALYST)
+    workspace = context.workspace
     if needs_furnishing(workspace):
         with FileLock(workspace.folder / "furnishing.lock"):
             if needs_furnishing(workspace):
-                _furnish(Context(FURNISHER, workspace), cached_bundle(shipped.DEMO_MODEL))
+                _furnish(furnishing(context.actor, workspace), cached_bundle(shipped.DEMO_MODEL))
 
 
 def _rules() -> list[Rule]:

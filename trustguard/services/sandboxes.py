@@ -16,7 +16,7 @@ from trustguard.errors import InputError
 from trustguard.retrieval.vectors import close_stores
 from trustguard.services.caps import MEGABYTE, bytes_in
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed
-from trustguard.services.workspaces import furnished_demo
+from trustguard.services.workspaces import enter_workspace, furnished_demo
 from trustguard.workspace.database import new_id
 from trustguard.workspace.folder import close_workspaces
 from trustguard.workspace.settings import load_settings
@@ -83,7 +83,7 @@ def complete_template() -> None:
     with FileLock(_root() / "template.lock"):
         if not complete.exists():
             scratch = _copy(ready_template())
-            furnish_desk(_visitor_in(scratch).demo_workspace())
+            furnish_desk(enter_workspace(_visitor_in(scratch), demo=True))
             _publish(scratch, complete)
 
 

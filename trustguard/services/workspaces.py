@@ -27,8 +27,13 @@ def furnished_demo(actor: Actor) -> Workspace:
     if not registry.live(demo):
         with FileLock(demo.folder / "furnishing.lock"):
             if not registry.live(demo):
-                _furnish(Context(replace(FURNISHER, sandbox=actor.sandbox), demo))
+                _furnish(furnishing(actor, demo))
     return demo
+
+
+def furnishing(actor: Actor, demo: Workspace) -> Context:
+    """The furnisher stays inside the sandbox of the visitor for whom it works."""
+    return Context(replace(FURNISHER, sandbox=actor.sandbox), demo)
 
 
 def demo_was_last_open(actor: Actor) -> bool:

@@ -1,8 +1,11 @@
 """Starting the dashboard's server."""
 
 import gc
+import sys
 import threading
 from contextlib import suppress
+from functools import cache
+from importlib import import_module
 
 from streamlit.runtime.pages_manager import PagesManager
 from streamlit.web.cli import main as streamlit
@@ -21,8 +24,7 @@ def serve(*, host: str, port: int | None, browser: bool) -> None:
     if not browser:
         arguments.append("--server.headless=true")
     route_through_app()
-    _warming.acquire()
-    threading.Thread(target=_warm_up, daemon=True).start()
+    threading.Thread(target=wait_until_warm, daemon=True).start()
     streamlit.main(arguments, prog_name="streamlit")
 
 
@@ -35,16 +37,22 @@ def route_through_app() -> bool:
 def wait_until_warm() -> None:
     """Plotly and Polars use whatever is in `sys.modules`, so no page may run during an import."""
     with _warming:
-        pass
+        _warm_up()
 
 
+@cache
 def _warm_up() -> None:
-    """Load what a first score needs while the browser is still loading the page."""
-    try:
-        from trustguard.services.scorers import cached_bundle
+    """Load what a first score needs. `serve` has it done while the browser is still loading the page."""
+    if "sklearn" not in sys.modules:
+        # XGBoost loads scikit-learn for wrappers that nothing here uses, which is a third of the start.
+        sys.modules["sklearn"] = None  # type: ignore[assignment]
+        try:
+            import_module("xgboost")
+        finally:
+            del sys.modules["sklearn"]
+    import_module("pandas")
+    from trustguard.services.scorers import cached_bundle
 
-        with suppress(InputError):  # The page that needs it will say so.
-            cached_bundle(shipped.DEMO_MODEL)
-        gc.freeze()  # Otherwise every collection walks these libraries' objects, and an edit waits for it.
-    finally:
-        _warming.release()
+    with suppress(InputError):  # The page that needs it will say so.
+        cached_bundle(shipped.DEMO_MODEL)
+    gc.freeze()  # Otherwise every collection walks these libraries' objects, and an edit waits for it.
