@@ -56,6 +56,11 @@ def test_a_file_with_bad_cells_is_scored_in_a_workspace_with_no_model(app, recen
     app.open("batch").use_own_workspace().upload(tmp_path / "march.csv").sees("in 600 transactions")
     app.sees("trained on simulated data").sees("Not scored: 1").sees("Row 2: column 'amount'")
 
+    app.main.get_by_test_id("stDataFrame").first.hover()
+    expect(app.main.get_by_label("Search", exact=True).first).to_be_visible()
+    expect(app.main.get_by_label("Download as CSV").first).to_have_count(1)
+    expect(app.main.get_by_label("Download as CSV").first).to_be_hidden()
+
     app.fill("Open any row by its number", 4)
     expect(verdict(app)).to_contain_text(MARKUP)
     warning = app.main.get_by_test_id("stAlertContentWarning")
