@@ -66,7 +66,9 @@ def show_badges(file: CaseFile) -> None:
     facts = (
         f"{counted(case.alerts, 'transaction')}, {money(case.amount, case.currency)} · expected loss {loss}"
     )
-    st.markdown(f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[· {plain(facts)} ] {' '.join(badges)}")
+    st.markdown(
+        f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[· {plain(facts)} ] {' '.join(badges)}"
+    )
 
 
 def offer_steps(context: Context, case: Case) -> None:

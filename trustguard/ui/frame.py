@@ -29,11 +29,8 @@ def show_frame(context: Context) -> None:
         required=True,
         width="stretch",
         on_change=lambda: switch_workspace(context, demo=st.session_state[SWITCH] == DEMO),
-    )
-    st.sidebar.caption(
-        "A place to try things, with simulated transactions. Nothing done here reaches your own data."
-        if demo
-        else f"Your own datasets, models and history, kept {where_kept(context)}."
+        help=f"**{DEMO}** is a place to try things, with simulated transactions. Nothing done there reaches "
+        f"**{OWN}**: your own datasets, models and history, kept {where_kept(context)}.",
     )
     if context.actor.member:
         show_member(context.actor)

@@ -203,7 +203,7 @@ def _show_trial(trial: Trial, rule: Rule) -> None:
         (
             "Frauds that the model missed",
             f"{trial.frauds_beyond_model:,}",
-            f"Of {trial.model_missed:,} that it let through.",
+            f"The rule finds these, of the model's {trial.model_missed:,} misses.",
         )
         if raises
         else ("Frauds silenced", f"{trial.frauds:,}", "The model caught them, and nobody would look."),

@@ -73,10 +73,12 @@ def show_run(context: Context, job: Job) -> None:
         return
     best = max(made, key=lambda entry: entry.card.validation_ap)
     _show_best(best, job, len(made))
-    left, right = st.columns([2, 3])
-    with left:
-        show_chart(stages_chart(best.card.stages), key="stages", height=280)
-    with right:
+    balanced = len(best.card.stages) > 1
+    losses, *stages = st.columns([3, 2] if balanced else 1)
+    for place in stages:
+        with place:
+            show_chart(stages_chart(best.card.stages), key="stages", height=280)
+    with losses:
         _show_losses(context, job, latest_only=False)
     show_leaderboard(made)
     with st.expander(f"{len(best.card.features)} features used, {len(best.card.left_out)} columns left out"):
@@ -118,4 +120,5 @@ def _show_losses(context: Context, job: Job, *, latest_only: bool) -> None:
 
 def run_words(job: Job) -> str:
     started = job.started_at.astimezone()
-    return f"{job.title}  ·  {started.day} {started:%b, %H:%M:%S}  ·  {job.state}"
+    # A list keeps showing the words that its choice first had, so they do not say how the run is going.
+    return f"{job.title}  ·  {started.day} {started:%b, %H:%M:%S}"
