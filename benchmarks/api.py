@@ -32,7 +32,7 @@ from trustguard.models.training import train
 from trustguard.services.alerts import file_alerts, scored_with_history
 from trustguard.services.context import owner_context
 from trustguard.services.history import record_transactions, seed_source
-from trustguard.services.tokens import make_token
+from trustguard.services.tokens import create_token
 from trustguard.workspace import ledger, registry
 
 SOURCE = "wallets"
@@ -131,7 +131,7 @@ def measure(seconds: int, rate: int, stored: int) -> None:
     baseline = [timed(lambda n=n: as_a_batch_of_one(bundle, new[n]))[1] for n in range(BASELINE_ROWS)]
     rows = new[BASELINE_ROWS:].iter_rows(named=True)
     bodies = [json.dumps({"id": f"T{number}", "transaction": row}) for number, row in enumerate(rows)]
-    token = make_token(owner_context(), "benchmark")
+    token = create_token(owner_context(), "benchmark")
     with serving() as (server, address):
         asyncio.run(apply_load(server, address, token, bodies[:WARM_UP_ROWS], 50))
         before = sum(server.cpu_times()[:4])

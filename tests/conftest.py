@@ -32,7 +32,7 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def new_postgresql():
-    """Makes empty databases on the server that TRUSTGUARD_TEST_POSTGRESQL names, and gives their addresses."""
+    """Gives the address of a new database on the server that TRUSTGUARD_TEST_POSTGRESQL names."""
     address = os.environ.get("TRUSTGUARD_TEST_POSTGRESQL")
     if not address:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("set TRUSTGUARD_TEST_POSTGRESQL to a server")

@@ -1,4 +1,4 @@
-"""One scoring round at a time. Calls that arrive during a round share the next, so load makes each cheaper."""
+"""One scoring round at a time. Calls that arrive during a round share the next, so each costs less."""
 
 import asyncio
 from collections import deque

@@ -41,9 +41,9 @@ def serve(
 def create(name: Annotated[str, typer.Argument(help="Who will use it, such as 'payment switch'.")]) -> None:
     """Print a new token. It is not stored, so it cannot be shown again."""
     from trustguard.services.context import owner_context
-    from trustguard.services.tokens import make_token
+    from trustguard.services.tokens import create_token
 
-    print(make_token(owner_context(), name))
+    print(create_token(owner_context(), name))
 
 
 @tokens.command(name="list")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from trustguard.data import dates
@@ -19,6 +20,7 @@ from trustguard.data.values import (
     filled_text,
     identifier_text,
     name_key,
+    nulls,
     parse_labels,
 )
 from trustguard.errors import InputError
@@ -45,8 +47,9 @@ class Conformed:
     @classmethod
     def of(cls, frame: pl.DataFrame, problems: pl.Series | None = None) -> Self:
         """Rows that are conformed already, with whatever was wrong with each."""
-        told = _nulls(pl.String(), frame.height) if problems is None else problems
-        return cls(frame, told.alias("problem"), told.is_not_null().alias("unreadable"))
+        told = nulls(pl.String(), frame.height) if problems is None else problems
+        bad = pl.Series(np.zeros(frame.height, bool)) if problems is None else problems.is_not_null()
+        return cls(frame, told.alias("problem"), bad.alias("unreadable"))
 
     def strict(self) -> pl.DataFrame:
         """The frame, provided that every cell could be read."""
@@ -78,7 +81,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
         if column.role is Role.IGNORED:
             columns |= {} if cells is None else {column.name: cells}
         elif cells is None:
-            columns[column.name] = _nulls(_empty_type(column), frame.height)
+            columns[column.name] = nulls(_empty_type(column), frame.height)
         else:
             columns[column.name], bad = reader.read(column)
             if bad is not None and column.name in required and bad.any():
@@ -91,6 +94,8 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
 def match_columns(present: list[str], wanted: list[str]) -> dict[str, str]:
     """The file's header for each wanted name, whatever its case and spacing, with or without a unit."""
     matches = {name: name for name in wanted if name in present}
+    if len(matches) == len(present):
+        return matches
     for agree in (_same_name, _same_but_for_unit):
         for name in wanted:
             if name in matches:
@@ -230,15 +235,11 @@ def _empty_type(column: Column) -> pl.DataType:
     return pl.Time() if column.role is Role.TIME_OF_DAY else _EMPTY[column.kind]
 
 
-def _nulls(dtype: pl.DataType, rows: int) -> pl.Series:
-    return pl.Series(dtype=dtype).clear(rows)
-
-
 def _problems(column: Column, cells: pl.Series, bad: pl.Series, schema: Schema) -> pl.Series:
     rows = bad.arg_true()
     values = as_text(cells.gather(rows)).str.strip_chars().str.head(60)
     told = f"column '{column.name}' holds '" + values + f"', which is {_complaint(column, schema)}"
-    return _nulls(pl.String(), len(cells)).scatter(rows, told)
+    return nulls(pl.String(), len(cells)).scatter(rows, told)
 
 
 def _complaint(column: Column, schema: Schema) -> str:

@@ -1,5 +1,7 @@
 """Numbers as people write them: "Rs. 1,25,000.00", "1.234,50", "(500)", "5,000/-"."""
 
+import math
+
 import polars as pl
 
 from trustguard.data.currencies import mark_pattern
@@ -69,8 +71,9 @@ def parse_numbers(cells: pl.Series, *, decimal_comma: bool = False, currency: st
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
-    finite = numbers.is_finite()
-    return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
 def _written_numbers(cells: pl.Series, mark: str, currency: str | None) -> pl.Series:

@@ -13,6 +13,9 @@ from trustguard.models.bundle import Bundle
 from trustguard.scoring.batch import Batch
 
 SEPARATOR = "; "
+_NO_ALERTS = pl.DataFrame(
+    schema={"row": pl.Int64, "by_model": pl.Boolean, "raised_by": pl.String, "quietened_by": pl.String}
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ def screen(scored: Scored, rules: Sequence[Rule], transactions: Transactions) ->
 
     Only the model's alerts can be quietened: a rule that raises one has the last word.
     """
+    if not rules and not scored.results["alert"].any():
+        return _NO_ALERTS
     by_model = scored.results["alert"].fill_null(False)
     verdicts = pl.DataFrame({"row": np.arange(len(by_model)), "by_model": by_model})
     named = {effect: pl.lit(None, pl.String) for effect in Effect}

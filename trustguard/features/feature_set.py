@@ -1,15 +1,16 @@
 """The fitted features of one model: rows to readable values, and values to the matrix that it reads."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data.schema import Column, Role, Schema
-from trustguard.data.values import category_key
+from trustguard.data.values import FEW_CELLS, category_key
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice
 from trustguard.features.feature import Feature, Unit
@@ -117,34 +118,52 @@ class FeatureSet:
     def values(self, rows: pl.DataFrame) -> pl.DataFrame:
         """One column for each feature; null where it cannot be known."""
         if "amount_vs_type" in self.computed:
-            usual = pl.Series(USUAL_FOR_TYPE, [*self.usual_amounts, None], pl.Float64)
-            rows = rows.with_columns(usual[self.codes(rows[self.schema[Role.TYPE]])])
-        return rows.select(self._formulas)
+            usual = np.array([*self.usual_amounts, None], np.float64)[
+                self.codes(rows[self.schema[Role.TYPE]])
+            ]
+            rows = rows.hstack([pl.Series(USUAL_FOR_TYPE, usual, nan_to_null=True)])
+        values = rows.select(self._formulas)
+        unfit = [_finite(cells) for cells in values.get_columns() if _overflows(cells)]
+        return values.with_columns(unfit) if unfit else values
 
     def matrix(self, values: pl.DataFrame) -> Matrix:
         matrix = np.empty((len(self.owners), values.height), np.float32)
-        for position, feature in enumerate(self.features):
-            start = np.searchsorted(self.owners, position)
+        starts = np.searchsorted(self.owners, range(len(self.features))).tolist()
+        for start, feature in zip(starts, self.features, strict=True):
+            cells = values.get_column(feature.name)
             if feature.unit is Unit.CATEGORY:
-                codes = self.codes(values[feature.name])
+                codes = self.codes(cells)
                 for offset, code in enumerate(self.indicators(feature.name)):
                     matrix[start + offset] = codes == code
             else:
-                matrix[start] = values[feature.name].to_numpy()
+                matrix[start] = cells.to_numpy()
         return np.ascontiguousarray(matrix.T)
 
     def codes(self, cells: pl.Series) -> NDArray[np.int32]:
         """Each cell's position among the known categories, whatever its spelling; -1 if blank or unknown."""
-        known = {category_key(value): code for code, value in enumerate(self.categories[cells.name])}
-        cells = cells.cast(pl.String)
+        known, cells = self._known[cells.name], cells.cast(pl.String)
+
+        def coded(spellings: pl.Series) -> NDArray[np.int32]:
+            keys = (None if value is None else category_key(value) for value in spellings.to_list())
+            return np.array([known.get(key, -1) for key in keys], np.int32)
+
+        if len(cells) <= FEW_CELLS:
+            return coded(cells)
         spellings = cells.unique().drop_nulls()
-        codes = pl.Series([known.get(category_key(value), -1) for value in spellings], dtype=pl.Int32)
+        codes = pl.Series(coded(spellings))
         return cells.replace_strict(spellings, codes, default=-1, return_dtype=pl.Int32).to_numpy()
+
+    @cached_property
+    def _known(self) -> dict[str, dict[str | None, int]]:
+        return {
+            name: {category_key(value): code for code, value in enumerate(values)}
+            for name, values in self.categories.items()
+        }
 
     @cached_property
     def _formulas(self) -> list[pl.Expr]:
         return [
-            (f.formula if f.unit is Unit.CATEGORY else _finite(f.formula)).alias(f.name)
+            (f.formula if f.unit is Unit.CATEGORY else f.formula.cast(pl.Float64)).alias(f.name)
             for f in self.features
         ]
 
@@ -170,5 +189,13 @@ def _common_values(cells: pl.Series) -> tuple[str, ...]:
     return tuple(spellings.values())
 
 
-def _finite(formula: pl.Expr) -> pl.Expr:
-    return formula.cast(pl.Float64).fill_nan(None).clip(-_FLOAT32_LIMIT, _FLOAT32_LIMIT)
+def _overflows(cells: pl.Series) -> bool:
+    """A NaN or an infinity spoils the sum. Looking costs far less than repairing every column."""
+    if cells.dtype != pl.Float64:
+        return False
+    low, high = cast(float, cells.min() or 0), cast(float, cells.max() or 0)
+    return not math.isfinite(cells.sum()) or max(-low, high) > _FLOAT32_LIMIT
+
+
+def _finite(cells: pl.Series) -> pl.Series:
+    return cells.fill_nan(None).clip(-_FLOAT32_LIMIT, _FLOAT32_LIMIT)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -60,10 +60,11 @@ class History:
 
     def __init__(self, frame: pl.DataFrame, schema: Schema, rules: HistoryRules) -> None:
         self._rules = rules
-        seconds = frame.select(schema.seconds().floor()).to_series()
-        dated = seconds.is_not_null().to_numpy()
-        origin = cast(float, seconds.min() or 0) - WINDOWS["month"]
-        self._time = (seconds - origin).fill_null(0).cast(pl.Int64).to_numpy()
+        seconds = np.floor(frame.select(schema.seconds()).to_series().to_numpy())
+        dated = ~np.isnan(seconds)
+        origin = (seconds[dated].min() if dated.any() else 0) - WINDOWS["month"]
+        # Capped, so that an absurd time reaches the check below and not an overflow.
+        self._time = np.where(dated, np.minimum(seconds - origin, 2**62), 0).astype(np.int64)
         self._span = int(self._time.max(initial=0)) + WINDOWS["week"] + 2
         if 2 * frame.height * self._span >= 2**63:
             raise InputError(f"The times in '{schema[Role.TIME]}' span too long a period. Check their unit.")
@@ -198,8 +199,8 @@ def _dense(values: NDArray[np.integer]) -> Ints:
 def _cents(frame: pl.DataFrame, schema: Schema) -> Ints:
     if not schema.has(Role.AMOUNT):
         return np.zeros(frame.height, np.int64)
-    amounts = frame[schema[Role.AMOUNT]].cast(pl.Float64).abs()
-    return (amounts * _CENTS).round().cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+    amounts = np.abs(frame[schema[Role.AMOUNT]].cast(pl.Float64).to_numpy())
+    return np.rint(np.where(amounts < 2**63 / _CENTS, amounts, 0) * _CENTS).astype(np.int64)
 
 
 def _ratio(part: NDArray[np.number], whole: Ints) -> NDArray[np.float64]:

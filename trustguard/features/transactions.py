@@ -29,7 +29,7 @@ class Transactions:
 
         `computed` is each row's history where that was worked out elsewhere, from more rows than these.
         """
-        self.frame = frame.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
+        self.frame = frame[[column.name for column in schema.columns if column.role is not Role.IGNORED]]
         self.rules = rules
         self._computed = computed
         if rules and computed is None:
@@ -37,7 +37,8 @@ class Transactions:
             self._history = History(known, schema, rules)
 
     def rows(self, rows: Ints) -> pl.DataFrame:
-        picked = self.frame[rows]
+        whole = len(rows) == self.frame.height and np.array_equal(rows, np.arange(len(rows)))
+        picked = self.frame if whole else self.frame[rows]
         return picked.hstack(self.history_of(rows)) if self.rules else picked
 
     def history_of(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:

@@ -1,10 +1,12 @@
 """What is odd about a row that can still be scored: blanks, unknown categories, impossible values."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import polars as pl
 
 from trustguard.data.schema import BALANCES, Role
+from trustguard.data.values import nulls
 from trustguard.features.feature_set import MOST_CATEGORIES
 from trustguard.features.row_features import age_in_years
 from trustguard.models.bundle import Bundle
@@ -20,9 +22,9 @@ def problems(bundle: Bundle, rows: pl.DataFrame, *, bookkeeping: bool = False) -
     `bookkeeping` adds balances that do not add up. That helps someone editing a row, but in a
     batch it would bury the real problems, since many exports leave balances at zero.
     """
-    checks = [*_blank_or_unknown(bundle, rows), *_impossible(bundle)]
+    checks = [*_blank_or_unknown(bundle, rows), *_impossible(bundle, rows)]
     checks += _inconsistent(bundle) if bookkeeping else []
-    text = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+    text = nulls(pl.String(), rows.height)
     if not checks:
         return text
     found = rows.select(condition.fill_null(False).alias(str(n)) for n, (condition, _) in enumerate(checks))
@@ -47,21 +49,24 @@ def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
             names = f"'{column.name}' or '{clock}'" if clock else f"'{column.name}'"
             yield cells.is_null(), pl.lit(f"{names} is blank, so it was scored as unknown")
         if column.name in bundle.categories and len(bundle.categories[column.name]) < MOST_CATEGORIES:
-            unknown = pl.lit(pl.Series(bundle.features.codes(rows[column.name]) < 0)) & cells.is_not_null()
+            uncoded = bundle.features.codes(rows[column.name]) < 0
+            if not uncoded.any():
+                continue
             words = (
                 pl.lit(f"'{column.name}' is '"),
                 cells.cast(pl.String),
                 pl.lit("', which the model never saw"),
             )
-            yield unknown, pl.concat_str(words)
+            yield pl.lit(pl.Series(uncoded)) & cells.is_not_null(), pl.concat_str(words)
 
 
-def _impossible(bundle: Bundle) -> Iterator[Check]:
+def _impossible(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
     """A negative value counts only where the training data had none to speak of."""
     schema = bundle.schema
     for column in bundle.inputs:
         usual = bundle.reference.features.get(column.name)
-        if column.role in (Role.AMOUNT, *BALANCES) and usual and min(usual.edges, default=0) >= 0:
+        negative = column.role in (Role.AMOUNT, *BALANCES) and cast(float, rows[column.name].min() or 0) < 0
+        if negative and usual and min(usual.edges, default=0) >= 0:
             yield pl.col(column.name) < 0, pl.lit(f"'{column.name}' is negative")
     if "age" in bundle.features.computed:
         message = f"'{schema[Role.BIRTH_DATE]}' gives an impossible age"

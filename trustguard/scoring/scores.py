@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.reading import as_frame
+from trustguard.data.values import nulls
 from trustguard.features.feature_set import Matrix
 from trustguard.features.history import EARLIER_ROWS
 from trustguard.models.bundle import Bundle
@@ -35,7 +36,8 @@ def score_batch(model: Bundle, batch: Batch, progress: Progress = silent) -> pl.
     parts = []
     for rows, chunk in batch.transactions.chunks():
         progress("Scoring", rows[0] / batch.read.frame.height)
-        parts.append(_results(model, chunk, batch.read.unreadable[rows], batch.read.problems[rows]))
+        part = slice(int(rows[0]), int(rows[-1]) + 1)
+        parts.append(_results(model, chunk, batch.read.unreadable[part], batch.read.problems[part]))
     return pl.concat(parts)
 
 
@@ -53,7 +55,7 @@ def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: 
     probability = model.probability(matrix)
     alert = probability >= model.threshold
     alerts = np.flatnonzero(alert & ~unreadable.to_numpy())
-    reasons = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+    reasons = nulls(pl.String(), rows.height)
     if len(alerts):
         reasons = reasons.scatter(alerts, _reasons(model, values[alerts], matrix[alerts]))
     results = pl.DataFrame(
@@ -69,7 +71,7 @@ def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: 
     )
     if unreadable.any():
         results = results.select(pl.when(~unreadable).then(pl.all()))
-    return results.with_columns(problem=misread.zip_with(unreadable, problems(model, rows)))
+    return results.hstack([misread.zip_with(unreadable, problems(model, rows)).alias("problem")])
 
 
 def _reasons(model: Bundle, values: pl.DataFrame, matrix: Matrix) -> list[str]:

@@ -72,6 +72,7 @@ def file_drafts(
     context: Context, connection: sa.Connection, scored: Scored, drafts: Sequence[filing.Draft]
 ) -> tuple[int, int]:
     """Inside the caller's transaction. How many new alerts joined a case, and how many were quietened."""
+    context.require(Clearance.ANALYST)
     filing.file(connection, drafts, now())
     new = [draft for draft in drafts if draft.new]
     filed = sum(draft.case is not None for draft in new)

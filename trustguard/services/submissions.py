@@ -106,7 +106,7 @@ def _check_sizes(rows: pl.DataFrame, schema: Schema, positions: list[int]) -> No
         cells = rows[schema[role]]
         per_second = 1e6 if cells.dtype.is_temporal() else 1 / schema.seconds_per_tick
         largest = LARGEST_AMOUNT if role is Role.AMOUNT else LARGEST_SECONDS * per_second
-        for position, cell in zip(positions, cells.to_physical().to_list(), strict=True):
+        for position, cell in zip(positions, cells.cast(pl.Float64).to_list(), strict=True):
             if abs(cell or 0) > largest:
                 raise Refusal(
                     f"'{cells.name}' is out of range. Check its unit.", position, "transaction", cells.name

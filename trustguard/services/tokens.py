@@ -8,7 +8,7 @@ from trustguard.workspace import tokens
 from trustguard.workspace.tokens import Token
 
 
-def make_token(context: Context, name: str) -> str:
+def create_token(context: Context, name: str) -> str:
     """The secret, which is never shown again."""
     name = " ".join(name.split())
     with _keeper(context).changing(Clearance.ADMIN, "token made", name) as connection:

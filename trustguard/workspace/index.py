@@ -15,24 +15,27 @@ MOST_ROWS = 10_000_000
 
 
 class Held:
-    """The columns that history reads, and their positions in the order of each party's hash."""
+    """The columns that history reads, and their positions in the order of each party's hash.
+
+    A payee has more rows than a payer, so it is the payee's that lie together.
+    """
 
     def __init__(self, workspace: Workspace, segment: Segment) -> None:
-        self._rows = facts(segment.scan(workspace, Role.ACCOUNT), segment.clock).collect().rechunk()
+        self._rows = facts(segment.scan(workspace, Role.COUNTERPARTY), segment.clock).collect().rechunk()
         self._orders = []
         for party in PARTIES:
             hashes = self._rows[party.value].hash().to_numpy()
             order = np.argsort(hashes).astype(np.uint32)
             self._orders.append((hashes[order], order))
 
-    def rows_of(self, parties: Sequence[pl.Series]) -> pl.DataFrame:
-        """Those of some payers, then payees. A clash of hashes adds a stranger's, which history ignores."""
+    def rows_of(self, payers: list[str], payees: list[str]) -> pl.DataFrame:
+        """A clash of hashes would add a stranger's rows, which history ignores."""
+        wanted = np.split(pl.Series([*payers, *payees], dtype=pl.String).hash().to_numpy(), [len(payers)])
         found = [np.empty(0, np.uint32)]
-        for names, (hashes, order) in zip(parties, self._orders, strict=True):
-            wanted = names.hash().to_numpy()
-            starts, ends = hashes.searchsorted(wanted), hashes.searchsorted(wanted, "right")
+        for names, (hashes, order) in zip(wanted, self._orders, strict=True):
+            starts, ends = hashes.searchsorted(names), hashes.searchsorted(names, "right")
             found += [order[start:end] for start, end in zip(starts, ends, strict=True)]
-        return self._rows[np.unique(np.concatenate(found))]
+        return self._rows[pl.Series(np.concatenate(found)).unique()]
 
 
 class Index:

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from trustguard.data.schema import Column, Kind, Role, Schema
-from trustguard.data.values import identifier_text
+from trustguard.data.values import identifier_text, nulls
 from trustguard.workspace import labels, recent
 from trustguard.workspace.database import insertion, new_id, now
 from trustguard.workspace.folder import Workspace
@@ -248,13 +248,15 @@ def stored_form(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
 
     def cells(column: Column) -> pl.Series:
         given = rows[column.name]
-        return given.cast(DTYPES[column.kind]) if column.kind in DTYPES else identifier_text(given)
+        if column.kind in DTYPES:
+            return given.cast(DTYPES[column.kind])
+        return identifier_text(given) if column.role.value in IDENTITY else given.cast(pl.String)
 
     stored = {_stored_name(column): cells(column) for column in _kept(schema)}
     blanks = {Role.AMOUNT.value: pl.Float64(), Role.LABEL.value: pl.Int8(), Role.LABEL_DATE.value: pl.Null()}
     absent = [name for name in (*IDENTITY, *LABELS) if name not in stored]
-    nulls = {name: pl.Series(dtype=blanks.get(name, pl.String())).clear(rows.height) for name in absent}
-    return pl.DataFrame(stored | nulls)
+    blank = {name: nulls(blanks.get(name, pl.String()), rows.height) for name in absent}
+    return pl.DataFrame(stored | blank)
 
 
 def _keepable(stored: pl.DataFrame) -> pl.DataFrame:
