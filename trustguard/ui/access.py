@@ -24,9 +24,9 @@ def visit() -> Context:
     """Who is visiting and in which workspace. For anyone who may not enter, the page ends here."""
     if route_through_app():
         st.rerun()
-    wait_until_warm()
     with input_errors():
         actor = _actor()
+        wait_until_warm()
         if st.session_state.get(WHO) != (actor.name, actor.sandbox):
             start_afresh(actor, demo=demo_was_last_open(actor))
         return enter_workspace(actor, demo=st.session_state[IN_DEMO])

@@ -8,6 +8,7 @@ from streamlit import config
 from trustguard.services.caps import stated_caps
 from trustguard.services.context import Actor, Context
 from trustguard.services.sandboxes import keep_sweeping, start_again, visitor
+from trustguard.ui.server import wait_until_warm
 from trustguard.ui.widgets import TOKEN
 from trustguard.workspace.settings import Settings, load_settings
 
@@ -39,6 +40,7 @@ def demo_visitor(settings: Settings) -> Actor:
             st.caption("Opening your sandbox…")
             st.stop()
         st.session_state[TOKEN] = token
+    wait_until_warm()
     return visitor(st.session_state[TOKEN])
 
 
