@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from trustguard.cli import main
+from trustguard.scoring.scores import score
 
 
 @pytest.fixture
@@ -63,3 +64,21 @@ def test_bad_input_gets_one_message_and_writes_nothing(run, traffic, model, tmp_
     assert (code, out, len(error.splitlines())) == (2, "", 1)
     assert [word for word in words if word not in error] == []
     assert not list(tmp_path.glob("new.*"))
+
+
+def test_a_file_as_a_spreadsheet_saves_it_scores_as_the_clean_one(run, traffic, model, tmp_path):
+    clean = traffic.tail(400)
+    saved = clean.with_columns(
+        pl.col("type").str.to_lowercase().str.replace("_", " "),
+        amount="Rs. " + pl.col("amount").cast(str).str.replace(".", ",", literal=True),
+        isFraud=pl.col("isFraud").replace_strict({0: "legit", 1: "FRAUD"}),
+    ).select(pl.col(name).alias(f" {name.upper()}") for name in reversed(clean.columns))
+    table = saved.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
+    (tmp_path / "saved.csv").write_bytes(f"Wallet payments\r\n\r\n{table}\r\nTotal\r\n".encode("utf-16"))
+    model.save("model.tgm")
+
+    assert run("score saved.csv --model model.tgm --out scored.parquet")[0] == 0
+    results = ["fraud_probability", "alert", "history_rows", "problem"]
+    expected = score(model, clean)[results]
+    assert pl.read_parquet("scored.parquet")[results].equals(expected)
+    assert score(model, "saved.csv")[results].equals(expected)
