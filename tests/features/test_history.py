@@ -128,3 +128,10 @@ def test_accounts_with_no_history_say_so_and_are_not_all_suspects(model, traffic
 )
 def test_customer_two_is_not_terminal_two(payers, payees, shared_ids):
     assert accounts_receive(pl.DataFrame({"payer": payers, "payee": payees}), SCHEMA) is shared_ids
+
+
+def test_totals_are_exact_to_the_cent():
+    rows = [(0, "a", "b", 1_234_567.89, 0, None), (1, "a", "b", 1.0, 0, None)]
+    types = {column.name: dtype for column, dtype in zip(SCHEMA.columns, TYPES, strict=True)}
+    history = History(pl.DataFrame(rows, types, orient="row"), SCHEMA, HistoryRules())
+    assert history.columns(np.array([1]))[f"{PREFIX}account_amount_day"].item() == 1_234_567.89

@@ -93,14 +93,15 @@ class History:
         found = {PREFIX + name: values for side in sides for name, values in side.items()}
         return pl.DataFrame(found, nan_to_null=True)
 
-    def _side(self, rows: Ints, role: Role) -> dict[str, NDArray[np.float32]]:
+    def _side(self, rows: Ints, role: Role) -> dict[str, NDArray[np.floating]]:
         stamps = self._stamps(self._keys[role][rows], self._time[rows])
         # Asking in order keeps the binary searches in the processor's cache.
         order = np.argsort(stamps)
         order = order[stamps[order] >= 0]
-        found = {}
+        found: dict[str, NDArray[np.floating]] = {}
         for name, values in self._entity_columns(role, stamps[order]):
-            found[name] = np.full(len(rows), np.nan, np.float32)
+            # Totals are quoted and held against limits, and 32 bits would lose their cents.
+            found[name] = np.full(len(rows), np.nan, np.float64 if "_amount_" in name else np.float32)
             found[name][order] = values
         if role is next(iter(self._keys)):
             found["rows"] = np.nan_to_num(found[f"{role}_rows"])

@@ -97,7 +97,7 @@ def _against_habit(amount: pl.Expr, rules: HistoryRules) -> Iterator[Feature]:
         "week_vs_norm",
         "Last week's amounts against the norm",
         Unit.TIMES,
-        pl.col(f"{PREFIX}account_amount_week") / _positive("account_count_week") / usual,
+        pl.col(f"{PREFIX}account_amount_week").cast(pl.Float32) / _positive("account_count_week") / usual,
         "the account's payments in the last week averaged {} its usual",
         "the account made no payment in the last week",
     )

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import CONTENT, Role, Schema
 from trustguard.data.values import identifier_text
 from trustguard.features.history import ENTITIES, History, HistoryRules
 from trustguard.features.timeline import Ints
 
 CHUNK_ROWS = 200_000
-_CONTENT = (Role.TIME, *ENTITIES, Role.AMOUNT)
 _LABELS = (Role.LABEL, Role.LABEL_DATE)
 
 
@@ -54,7 +53,7 @@ class Transactions:
 
 def _merged(frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """The frame's rows, then the other earlier ones. A row in both counts once and keeps its label."""
-    key = [schema[role] for role in _CONTENT if schema.has(role)]
+    key = [schema[role] for role in CONTENT if schema.has(role)]
     labels = [schema[role] for role in _LABELS if schema.has(role)]
     content = [*key, *labels]
     if schema.has(Role.ID) and not any(table[schema[Role.ID]].has_nulls() for table in (frame, earlier)):
