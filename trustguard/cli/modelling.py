@@ -133,6 +133,7 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Show why one row scored as it did."""
+    from trustguard.data.display import chance
     from trustguard.models.bundle import load_bundle
     from trustguard.scoring import explanations
 
@@ -144,7 +145,7 @@ def explain(
         print_json({**shown, "simulated": result.schema.simulated})
         return
     verdict = "alert" if result.alert else "no alert"
-    print(f"Row {row:,}: {result.tier} risk, {verdict}. Probability of fraud: {result.probability:.2%}.")
+    print(f"Row {row:,}: {result.tier} risk, {verdict}. Probability of fraud: {chance(result.probability)}.")
     for title, facts in (
         ("Raises it", result.reasons),
         ("Lowers it", result.reassurances),
