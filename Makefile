@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 
-.PHONY: run test lint demo-model browser
+.PHONY: run test lint demo-model benchmarks browser
 
 run: .venv/.installed
 	$(BIN)/trustguard app $(if $(PORT),--port $(PORT))
@@ -20,6 +20,10 @@ lint: .venv/.installed-dev
 
 demo-model: .venv/.installed
 	$(BIN)/python -m trustguard.demo
+
+benchmarks: .venv/.installed-dev browser
+	$(BIN)/python -m pip install --editable '.[benchmarks]'
+	$(BIN)/python -m benchmarks $(NAMES)
 
 browser: .venv/.installed-dev
 	@command -v chromium || command -v chromium-browser || command -v google-chrome \
