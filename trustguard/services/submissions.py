@@ -11,10 +11,9 @@ import polars as pl
 
 from trustguard.data.conform import conform, match_columns
 from trustguard.data.reading import as_frame
-from trustguard.data.schema import Kind, Role, Schema
+from trustguard.data.schema import CONTENT, Kind, Role, Schema
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
-from trustguard.services.history import CONTENT
 
 LARGEST_AMOUNT = 1e15
 LARGEST_SECONDS = 1e11

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.data.schema import Kind, Role, Schema
+from trustguard.data.schema import Role, Schema
 from trustguard.data.values import identifier_text
 from trustguard.workspace.database import metadata
 from trustguard.workspace.folder import Workspace
@@ -68,10 +68,6 @@ class Origin(StrEnum):
     INCONCLUSIVE = "inconclusive"
     WAITING = "waiting in the queue"
     RECENT = "too recent to presume"
-
-
-def has_dates(schema: Schema) -> bool:
-    return any(column.role is Role.TIME and column.kind is Kind.DATETIME for column in schema.columns)
 
 
 def identities(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:

@@ -226,7 +226,7 @@ def latest(parts: list[pl.LazyFrame]) -> pl.LazyFrame:
 
 
 def clock_of(schema: Schema) -> str:
-    return recent.DATES if labels.has_dates(schema) else f"ticks of {schema.seconds_per_tick:g} s"
+    return recent.DATES if schema.dated else f"ticks of {schema.seconds_per_tick:g} s"
 
 
 def _kept(schema: Schema) -> list[Column]:
