@@ -77,15 +77,14 @@ def _load() -> Encoders | None:
 
 
 def _folder(model: str, files: list[str]) -> str | None:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
-    try:
-        cached = [try_to_load_from_cache(model, name) for name in files]
-        paths = (
-            cached
-            if all(isinstance(path, str) for path in cached)
-            else [hf_hub_download(model, name) for name in files]
-        )
-    except Exception:  # the hub's client raises its own, httpx's and the system's errors
-        return None
+    paths = [hub.try_to_load_from_cache(model, name) for name in files]
+    if not all(isinstance(path, str) for path in paths):
+        try:
+            # This fails at once with no network, where a download would keep retrying for half a minute.
+            hub.get_hf_file_metadata(hub.hf_hub_url(model, files[0]), timeout=15)
+            paths = [hub.hf_hub_download(model, name) for name in files]
+        except Exception:  # the hub's client raises its own, httpx's and the system's errors
+            return None
     return str(Path(str(paths[0])).parent)

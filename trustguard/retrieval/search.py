@@ -24,7 +24,8 @@ Scores = NDArray[np.float64]
 # Chosen on benchmarks/tuning_questions.txt.
 _KEYWORD_WEIGHT = 0.45  # cosines that a full keyword match is worth
 _PROPOSAL_WEIGHT = 18.0  # logits that a cosine is worth
-_SITUATION_HANDICAP = 0.04  # any question resembles another, and a user's own documents have none
+_SITUATION_HANDICAP = 0.04  # any question resembles another
+_UNAIDED_CREDIT = 0.06  # a document with no digest has only its own wording to be found by
 _ENOUGH_EVIDENCE = 14.8
 _WORTH_LISTING = 10.0
 _ENOUGH_KEYWORDS = 0.3
@@ -56,6 +57,8 @@ class Searcher:
         self._owners = np.array([view.passage for view in views])
         self._sources = np.array([view.source for view in views])
         self._kinds = np.array([view.kind for view in views])
+        unaided = ~np.isin(self._sources, self._sources[self._kinds != Kind.TEXT])
+        self._allowance = _UNAIDED_CREDIT * unaided - _SITUATION_HANDICAP * (self._kinds == Kind.SITUATION)
         titles = [self._passages[view.passage].provision.short_title for view in views]
         self._keywords = KeywordIndex(
             [terms(" ".join(pair)) for pair in zip(self._texts, titles, strict=True)]
@@ -127,7 +130,7 @@ class Searcher:
         nearest = self._vectors.nearest(models.embed([query.text])[0], _NEIGHBOURS, only, models, progress)
         similarity = np.full(len(self._texts), min(nearest.values(), default=0.0))
         similarity[list(nearest)] = list(nearest.values())
-        similarity -= _SITUATION_HANDICAP * (self._kinds == Kind.SITUATION)
+        similarity += self._allowance
         meaning, wording = self._by_passage(similarity), self._by_passage(keywords)
         fused = meaning + _KEYWORD_WEIGHT * wording
         proposed = [int(at) for at in np.argsort(-fused, kind="stable")[:count] if np.isfinite(fused[at])]
