@@ -49,6 +49,13 @@ def test_upload_train_compare_promote_and_score_with_the_new_model(fresh_app, tm
     tab(app, "Performance").sees("Confusion matrix").sees("came without scored rows")
 
 
+def test_data_without_new_balances_is_trained_by_the_default_recipe(fresh_app, tmp_path):
+    simulate(3000).drop("newbalanceOrig", "newbalanceDest").write_csv(tmp_path / "cards.csv")
+    app = fresh_app.open("data").upload(tmp_path / "cards.csv").sees("3,000").go("Train")
+    app.main.get_by_text("Settings").click()
+    app.fill("Seed", 1).sees("XGBoost (seed 1) on 3,000 rows")
+
+
 def test_a_run_survives_a_reload_stops_and_tells_of_a_killed_worker(fresh_app):
     def start_a_long_search():
         app.main.get_by_text("Settings").click()

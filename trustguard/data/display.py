@@ -113,3 +113,12 @@ def moment(value: datetime | date | float | None, schema: Schema) -> str:
         return f"{value.day} {value:%b %Y}" + (f", {value:%H:%M}" if isinstance(value, datetime) else "")
     days, minutes = divmod(int(value * schema.seconds_per_tick // 60), 24 * 60)
     return f"day {days + 1}, {minutes // 60:02}:{minutes % 60:02}"
+
+
+def clipped(text: str, length: int) -> str:
+    """A cut is shown, so that a part of a name or a number is never taken for the whole.
+
+    >>> clipped("PK36SCBL0000001123456702", 14), clipped("C1231", 14)
+    ('PK36SCBL00000…', 'C1231')
+    """
+    return text if len(text) <= length else f"{text[: length - 1]}…"

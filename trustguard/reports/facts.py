@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import Any
 
-from trustguard.data.display import chance, column_label, masked, moment, money, readable
+from trustguard.data.display import chance, clipped, column_label, masked, moment, money, readable
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.reports.results import Effect, Fact, Score
 from trustguard.scoring.results import Explanation
@@ -56,8 +56,7 @@ def shown_value(value: Any, column: Column, schema: Schema) -> str:
         return moment(value, schema)
     if isinstance(value, float):
         value = int(value) if value.is_integer() else f"{value:.6g}"
-    text = without_card_numbers(" ".join(str(value).split()))
-    text = text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…"
+    text = clipped(without_card_numbers(" ".join(str(value).split())), LONGEST_VALUE)
     return readable(text) if column.role is Role.TYPE else text
 
 

@@ -154,7 +154,7 @@ def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None
             offer_case(context, batch.job.arguments["source"], batch.bundle, explanation.transaction)
             st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
         if parties := _parties(explanation.transaction, explanation.schema):
-            st.caption(plain(parties))
+            st.caption(plain(f"Parties: {parties}"))
         show_verdict(explanation)
         show_waterfall(explanation, key="row_waterfall", height=340)
 
@@ -204,7 +204,7 @@ def _delete(context: Context, job: Job) -> None:
 
 def _described(job: Job) -> str:
     started = job.started_at.astimezone()
-    return f"{job.arguments['name']}  ·  {job.arguments['model']}  ·  {started.day} {started:%b, %H:%M}"
+    return f"{job.arguments['name']}  ·  {job.arguments['model']}  ·  {started.day} {started:%b, %H:%M:%S}"
 
 
 def _tier_tile(summary: Summary, tier: Tier) -> str:

@@ -62,10 +62,9 @@ def show_badges(file: CaseFile) -> None:
     if case.str_recommended_by:
         stage = "awaits approval" if case.awaits_approval else "recommended"
         badges.append(f":orange-badge[:material/flag: STR {stage}]")
-    loss = expected_loss(case)
-    facts = (
-        f"{counted(case.alerts, 'transaction')}, {money(case.amount, case.currency)} · expected loss {loss}"
-    )
+    facts = counted(case.alerts, "transaction")
+    if case.amount:
+        facts += f", {money(case.amount, case.currency)} · expected loss {expected_loss(case)}"
     st.markdown(
         f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[· {plain(facts)} ] {' '.join(badges)}"
     )
@@ -133,7 +132,7 @@ def show_timeline(around: Surroundings | None, schema: Schema) -> None:
         low, median, high = (
             money(round(value), schema.currency) for value in (norm.low, norm.median, norm.high)
         )
-        st.caption(plain(f"{norm.payments:,} earlier payments: median {median}, most {low} to {high}."))
+        st.caption(plain(f"{norm.payments:,} earlier payments: median {median}, most from {low} to {high}."))
     else:
         st.caption("The account made too few payments before this case to have a norm.")
 

@@ -5,7 +5,7 @@ import math
 import plotly.graph_objects as go
 import polars as pl
 
-from trustguard.data.display import masked, money
+from trustguard.data.display import clipped, masked, money
 from trustguard.data.schema import Schema
 from trustguard.desk.surroundings import PAYEE_MARK, Link, Network, Party, Timeline
 from trustguard.features.history import DAY
@@ -84,7 +84,7 @@ def network_chart(network: Network, schema: Schema) -> go.Figure:
                 "size": [(18, 14, 9)[party.hop] for party in parties],
                 "opacity": 1,
             },
-            text=[chart_text(_name(party.name)[:14]) * (party.hop == 1) for party in parties],
+            text=[chart_text(clipped(_name(party.name), 16)) * (party.hop == 1) for party in parties],
             textposition=[
                 "top center" if places[party.name][1] >= 0 else "bottom center" for party in parties
             ],

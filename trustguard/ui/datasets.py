@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import readable
+from trustguard.data.display import clipped, readable
 from trustguard.data.profile import ClassBalance
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Kind, Role, Schema
@@ -251,7 +251,8 @@ def show_left_out(dataset: Dataset, inspection: Inspection) -> None:
         return
     names = sorted(reasons, key=lambda name: name not in inspection.leaks)
     examples = [
-        ", ".join(as_text(rows[name]).drop_nulls().unique(maintain_order=True).head(2))[:45] for name in names
+        clipped(", ".join(as_text(rows[name]).drop_nulls().unique(maintain_order=True).head(2)), 45)
+        for name in names
     ]
     st.dataframe(
         pl.DataFrame(

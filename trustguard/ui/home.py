@@ -16,6 +16,7 @@ LISTED = 4
 STEPS = {
     "score": ("Score a transaction", "bolt", "See the verdict and why, then change a value."),
     "batch": ("Score a file", "upload_file", "Find its riskiest rows and download the results."),
+    "queue": ("Work the queue", "inbox", "Take the case with the largest expected loss."),
     "report": ("Read a risk report", "description", "The duties that apply, cited by document and page."),
     "data": ("Import transactions", "database", "A labelled CSV, Parquet or Excel file."),
     "train": ("Train a model", "model_training", "One button, with good defaults."),
@@ -56,7 +57,7 @@ def show_steps(context: Context) -> None:
     if workspace.demo:
         steps = ["score", "batch", "report", "train"]
     elif registry.live(workspace):
-        steps = ["score", "batch", "report", "models"]
+        steps = ["score", "batch", "queue", "models"]
     else:
         steps = ["data", "train", "models", "score"]
     for place, page in zip(st.columns(len(steps), border=True), steps, strict=True):

@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 import polars as pl
 
 from trustguard.balancing.methods import Stage
+from trustguard.data.display import clipped
 from trustguard.models.curves import Curve
 from trustguard.models.evaluation import Figures
 from trustguard.models.thresholds import Tradeoff
@@ -233,9 +234,7 @@ def _marked(
 
 
 def _feature_axis(features: Sequence[Influence]) -> dict[str, Any]:
-    labels = [
-        f.label if len(f.label) <= _LONGEST_LABEL else f"{f.label[: _LONGEST_LABEL - 1]}…" for f in features
-    ]
+    labels = [clipped(feature.label, _LONGEST_LABEL) for feature in features]
     return {
         "tickvals": list(range(len(features))),
         "ticktext": [chart_text(label) for label in labels],

@@ -35,6 +35,7 @@ def show_statement(statement: Statement) -> None:
 def show_workload(figures: Workload, days: int) -> None:
     verdicts, filed = figures.verdicts, sum(count for _, count, _ in figures.volume)
     caught = [money(round(value), currency) for currency, value in figures.caught.items()] or ["0"]
+    more = "".join(f", and {value}" for value in caught[1:])
     show_tiles(
         [
             (
@@ -52,7 +53,7 @@ def show_workload(figures: Workload, days: int) -> None:
                 "–" if verdicts.precision is None else f"{verdicts.precision:.0%}",
                 f"{verdicts.frauds:,} of {verdicts.decided:,}; {verdicts.inconclusive:,} inconclusive.",
             ),
-            ("Value caught", caught[0], " and ".join([*caught[1:], "In alerts confirmed as fraud."])),
+            ("Value caught", caught[0], f"In alerts confirmed as fraud{more}."),
         ]
     )
 

@@ -177,7 +177,7 @@ def _show_table(page: Page, key: str) -> None:
             "Case": f"Open {case.number}",
             "Dispute": due_words(case.due_on) if case.due_on else "",
             "Account": masked(case.account or NO_ACCOUNT),
-            "Expected loss": expected_loss(case),
+            "Expected loss": expected_loss(case) if case.amount else "",
             "Chance": chance(case.probability),
             "Alerts": case.alerts,
             "Age": age(case.opened_at),

@@ -123,7 +123,7 @@ def _features(preset: Recipe, schema: Schema, keyed: _Keys) -> dict[str, Any]:
     columns = [column.name for column in schema.columns if column.role is not Role.LABEL]
     moment = st.selectbox(
         "Moment of scoring",
-        MOMENTS,
+        MOMENTS if settles else ["after"],  # A list cannot tell apart two choices with the same words.
         format_func=lambda key: MOMENTS[key] if settles else "Either: there are no new balances",
         help="To stop a payment, score before it settles, when the new balances are not yet known.",
         disabled=not settles,

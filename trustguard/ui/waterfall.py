@@ -1,10 +1,10 @@
 """The SHAP waterfall: from the model's average output, fact by fact, to this transaction's."""
 
 from itertools import accumulate
-from textwrap import shorten
 
 import plotly.graph_objects as go
 
+from trustguard.data.display import clipped
 from trustguard.scoring.results import Contribution, Explanation
 from trustguard.ui.theme import FRAUD, LEGITIMATE, NEUTRAL, chart_text
 
@@ -69,7 +69,7 @@ def waterfall(explanation: Explanation, *, bars: int = 10) -> go.Figure:
 
 
 def _label(part: Contribution) -> str:
-    name, value = shorten(part.label, LABEL_LENGTH, placeholder="…"), part.shown[:VALUE_LENGTH]
+    name, value = clipped(part.label, LABEL_LENGTH), clipped(part.shown, VALUE_LENGTH)
     return f"{chart_text(name)}  <b>{chart_text(value)}</b> "
 
 
