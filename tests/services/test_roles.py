@@ -10,6 +10,7 @@ from trustguard.errors import InputError
 from trustguard.services import team
 from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
 from trustguard.services.datasets import import_upload
+from trustguard.services.queue import colleagues
 from trustguard.services.scorers import list_scorers
 from trustguard.services.workspaces import demo_was_last_open, remember_workspace
 from trustguard.workspace import audit
@@ -91,6 +92,7 @@ def test_a_role_is_granted_changed_and_removed_on_the_record(admin):
     team.grant_role(admin, " Colleague@bank.example ", Clearance.SCIENTIST)
     team.grant_role(admin, COLLEAGUE, Clearance.ANALYST)
     assert [(grant.email, grant.role) for grant in team.list_members(admin)] == [(COLLEAGUE, "analyst")]
+    assert colleagues(admin) == [FIRST, COLLEAGUE]
     team.remove_role(admin, COLLEAGUE)
     assert [(e.actor, e.action, e.subject, e.details) for e in reversed(audit.latest(admin.workspace))] == [
         (FIRST, "role granted", COLLEAGUE, '{"role":"scientist","before":null}'),

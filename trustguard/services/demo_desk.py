@@ -45,17 +45,11 @@ _REASONS = {
     Outcome.LEGITIMATE: "Simulated: the customer confirmed the payment on a call.",
     Outcome.INCONCLUSIVE: "Simulated: the customer could not be reached.",
 }
-_furnished: set[Workspace] = set()
 
 
 def needs_furnishing(workspace: Workspace) -> bool:
-    if workspace.demo and workspace not in _furnished:
-        if not workspace.rows(
-            sa.select(audit.table.c.number).where(audit.table.c.action == FURNISHED).limit(1)
-        ):
-            return True
-        _furnished.add(workspace)
-    return False
+    done = sa.select(audit.table.c.number).where(audit.table.c.action == FURNISHED).limit(1)
+    return workspace.demo and not workspace.rows(done)
 
 
 def furnish_desk(context: Context) -> None:

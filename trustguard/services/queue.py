@@ -16,6 +16,7 @@ from trustguard.desk.queue import Page, Search, View
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import history_for
 from trustguard.services.scorers import Scorer
+from trustguard.services.team import teammates
 
 MOST_EXPORTED = 100_000
 MOST_TRANSACTIONS = 500
@@ -55,10 +56,10 @@ def overview(context: Context) -> Overview:
 
 
 def colleagues(context: Context) -> list[str]:
-    """The actor, then everyone who has had a case."""
+    """The actor, then the rest of a team, then everyone who has had a case."""
     context.require(Clearance.ANALYST)
     with context.workspace.reading() as connection:
-        return list(dict.fromkeys([context.actor.name, *queue.assignees(connection)]))
+        return list(dict.fromkeys([context.actor.name, *teammates(context), *queue.assignees(connection)]))
 
 
 def find_cases(context: Context, search: Search, page: int = 1, size: int = queue.PAGE) -> Page:

@@ -35,6 +35,15 @@ def list_members(context: Context) -> list[Grant]:
     return [grant for grant in roles.listed(context.actor.own_workspace()) if grant.email != first]
 
 
+def teammates(context: Context) -> list[str]:
+    """Everyone who has a role, if the actor is one of a team."""
+    context.require(Clearance.ANALYST)
+    if not context.actor.member:
+        return []
+    granted = (grant.email for grant in roles.listed(context.actor.own_workspace()))
+    return sorted({load_settings().admin, *granted})
+
+
 def grant_role(context: Context, email: str, role: Clearance) -> None:
     email, name = _changeable(context, email), role.name.lower()
     if role not in ROLES:
