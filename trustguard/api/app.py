@@ -25,7 +25,7 @@ from trustguard.services.serving import Call, Serving
 from trustguard.services.submissions import Submission
 from trustguard.workspace.folder import Workspace, own_workspace
 
-UPKEEP_SECONDS = 1.0
+UPKEEP_SECONDS, SECONDS_AFTER_A_FAULT = 1, 60
 _FAULTS: dict[int | str, dict[str, Any]] = {
     code: {"model": messages.Fault, "description": "The field at fault, and why"}
     for code in ("4XX", 422, 503)
@@ -139,3 +139,4 @@ def _keep_up(serving: Serving, stopped: Event) -> None:
             serving.refresh_index()
         except Exception as error:
             log.error("The ledger's upkeep failed, and will be tried again: %s", error)
+            stopped.wait(SECONDS_AFTER_A_FAULT)

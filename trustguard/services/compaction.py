@@ -19,6 +19,8 @@ def compact_if_due(workspace: Workspace, *, most_waiting: int = MOST_WAITING) ->
             order = [str(workspace.folder), "demo" if workspace.demo else "own", source, clock]
             with psutil.Popen([sys.executable, "-P", "-m", __name__, *order]) as process:
                 process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 15))
+            if process.returncode:
+                raise ChildProcessError(f"Compacting '{source}' ended with code {process.returncode}")
 
 
 def main(folder: str, kind: str, source: str, clock: str) -> None:
