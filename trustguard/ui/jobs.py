@@ -6,7 +6,7 @@ import streamlit as st
 
 from trustguard.services.context import Context
 from trustguard.services.jobs import find_job, stop_job
-from trustguard.ui.widgets import attempt, plain, show_error
+from trustguard.ui.widgets import attempt, input_errors, plain, show_error
 from trustguard.workspace.jobs import Job, State
 
 SECONDS_BETWEEN_LOOKS = 0.7
@@ -33,7 +33,8 @@ def duration(seconds: float) -> str:
 
 @st.fragment(run_every=SECONDS_BETWEEN_LOOKS)
 def _follow(context: Context, job_id: str, live: Callable[[Job], None] | None) -> None:
-    job = find_job(context, job_id)
+    with input_errors():
+        job = find_job(context, job_id)
     if not job.running:
         st.rerun()
     *finished, current = job.stages or ["Starting"]

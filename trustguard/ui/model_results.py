@@ -35,7 +35,8 @@ def follow_measuring(context: Context, entry: Entry) -> None:
     job = latest_job(context, review_job, origin=entry.origin)
     untried = job is None and not entry.review_path.exists() and not entry.card.separate_test
     if untried and (dataset := training_data(context, entry)):
-        job = start_review(context, entry, dataset.id)
+        with attempt():
+            job = start_review(context, entry, dataset.id)
     if job:
         show_job(context, job)
 
