@@ -41,7 +41,12 @@ def show_filed(filed: Filed) -> None:
     """What a batch gave the queue."""
     notes = {"already there": filed.repeated, "quietened by a rule": filed.quietened}
     told = "".join(f", {count:,} {note}" for note, count in notes.items() if count)
-    st.page_link("pages/queue.py", label=f"{filed.new:,} filed in the queue{told}", icon=":material/inbox:")
+    st.page_link(
+        "pages/queue.py",
+        label=f"{filed.new:,} filed in the queue{told}",
+        icon=":material/inbox:",
+        help="The model's alerts, and those that your rules raised.",
+    )
     for reason in filed.rules_not_applied:
         st.warning(plain(f"A rule was not applied. {reason}."), icon=":material/rule:")
 
@@ -66,9 +71,8 @@ def ask_for_transaction(context: Context) -> None:
 def ask_for_chargebacks(context: Context) -> None:
     scorer = choose_scorer(context)
     schema = scorer.bundle.schema
-    names = ", ".join(
-        f"**{plain(schema[role])}**" for role in (Role.TIME, Role.ACCOUNT, Role.AMOUNT) if schema.has(role)
-    )
+    roles = (Role.TIME, Role.TIME_OF_DAY, Role.ACCOUNT, Role.AMOUNT)
+    names = ", ".join(f"**{plain(schema[role])}**" for role in roles if schema.has(role))
     by_id = f"**{plain(schema[Role.ID])}**, or by " if schema.has(Role.ID) else ""
     st.markdown(
         f"Each row names a transaction by {by_id}{names or 'its time'}, and labels it as fraud. "
