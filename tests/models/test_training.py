@@ -66,6 +66,15 @@ def test_unlabelled_rows_are_not_taken_as_legitimate(traffic):
     assert (card.unlabelled_rows, sum(part.rows for part in card.parts.values())) == (3000, 9000)
 
 
+def test_early_verdicts_are_learnt_from_and_never_flatter_the_figures(traffic):
+    decided = (pl.col("step") <= 540) | (pl.col("isFraud") == 1)
+    card = trustguard.train(traffic.with_columns(isFraud=pl.when(decided).then("isFraud")), **QUICK).card
+    settled = trustguard.train(traffic.filter(pl.col("step") <= 540), **QUICK).card
+    assert card.parts["test"] == settled.parts["test"]
+    early = traffic.filter(pl.col("step") > 540)["isFraud"].sum()
+    assert card.parts["train"].frauds == settled.parts["train"].frauds + early
+
+
 def test_a_separate_test_set_is_what_is_tested(traffic):
     earlier, later = traffic.head(9000), traffic.tail(3000)
     run = run_training(earlier, trustguard.infer_schema(earlier), recipe_named(**QUICK), test=later)

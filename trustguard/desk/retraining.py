@@ -1,15 +1,14 @@
 """A plain statement of whether to retrain, from drift and from what analysts have confirmed."""
 
-import math
 from dataclasses import dataclass
 from enum import StrEnum
 
 from trustguard.desk.drift import DRIFTED, FEWEST_ROWS, WATCH, Drift, Shift
 from trustguard.desk.workload import Verdicts
+from trustguard.models.evaluation import share_interval
 
 FEWEST_DECISIONS = 30
 TOLERATED_SHARE = 0.8
-_Z = 1.96
 _MOST_NAMED = 3
 POLICY = (
     f"Retrain when the score or a steady feature has shifted by {DRIFTED} or more, or when "
@@ -33,7 +32,9 @@ class Statement:
 def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) -> Statement:
     drifted, moving = (drift.beyond(mark) if drift else [] for mark in (DRIFTED, WATCH))
     judged = verdicts.decided >= FEWEST_DECISIONS
-    imprecise = judged and _highest_plausible(verdicts) < TOLERATED_SHARE * tested_precision
+    imprecise = (
+        judged and share_interval(verdicts.frauds, verdicts.decided)[1] < TOLERATED_SHARE * tested_precision
+    )
     if drift is None:
         traffic = f"Drift needs at least {FEWEST_ROWS} recent transactions."
     elif moving:
@@ -53,10 +54,3 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) 
 def _named(shifts: list[Shift]) -> str:
     more = f"; and {len(shifts) - _MOST_NAMED} more" * (len(shifts) > _MOST_NAMED)
     return "; ".join(f"{shift.label} ({shift.index:.2f})" for shift in shifts[:_MOST_NAMED]) + more
-
-
-def _highest_plausible(verdicts: Verdicts) -> float:
-    """The upper end of Wilson's 95% interval."""
-    count, share = verdicts.decided, verdicts.frauds / verdicts.decided
-    spread = _Z * math.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
-    return (share + _Z**2 / (2 * count) + spread) / (1 + _Z**2 / count)

@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from trustguard.models.evaluation import Floats
+from trustguard.models.evaluation import Floats, share_interval
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.models.thresholds import Tradeoff
 
 _MOST_POINTS = 400
 _CALIBRATION_EDGES = (0.001, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9)
-_Z = 1.96
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,8 @@ def calibration_bands(scored: ScoredRows) -> pl.DataFrame:
         frauds=pl.col("fraud").sum().cast(pl.Float64),
         predicted=(pl.col("probability") * weight).sum() / weight.sum(),
     )
-    centre = (frauds + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * (frauds * (count - frauds) / count + _Z**2 / 4).sqrt() / (count + _Z**2)
-    shares = {"observed": frauds / count, "low": centre - reach, "high": centre + reach}
+    low, high = share_interval(frauds, count)
+    shares = {"observed": frauds / count, "low": low, "high": high}
     return bands.sort("band").with_columns(
         (share / (share + (1 - share) * scored.legit_weight)).clip(0, 1).alias(name)
         for name, share in shares.items()

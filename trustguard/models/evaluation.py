@@ -1,6 +1,7 @@
 """How well scores rank and catch fraud, at the real fraud rate, with bootstrap intervals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +10,7 @@ from trustguard.errors import InputError
 
 Floats = NDArray[np.float64]
 _RESAMPLES = 400
+_Z = 1.96
 _TAILS = (2.5, 97.5)
 
 
@@ -110,6 +112,17 @@ def paired_difference(
     return Difference(
         float(measured[0, 0] - measured[1, 0]), _interval(resampled[:, 0, 0] - resampled[:, 1, 0])
     )
+
+
+def share_interval(hits: Any, count: Any) -> tuple[Any, Any]:
+    """Wilson's 95% interval of `hits / count`, for numbers or Polars expressions.
+
+    >>> [round(end, 2) for end in share_interval(8, 10)]
+    [0.49, 0.94]
+    """
+    centre = (hits + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * (hits * (count - hits) / count + _Z**2 / 4) ** 0.5 / (count + _Z**2)
+    return centre - reach, centre + reach
 
 
 class _Rankings:

@@ -14,6 +14,7 @@ from trustguard.features.timeline import Ints
 HELD_SHARE = 0.2
 FEWEST_FRAUDS = 20
 _FEWEST_IN_A_PART = 3
+_UNLABELLED_PER_EARLY_LABEL = 4
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,35 @@ class Splitter:
 
     def split(self, rows: Ints, test: Ints | None = None) -> Split:
         """The last fifth is for testing, unless `test` is given; a fifth of the rest is for validation."""
+        rows, early = self.settled(rows)
         if test is None:
             rows, test = self._blocks(rows, [1 - HELD_SHARE])
         train, validation = self._blocks(rows, [1 - HELD_SHARE])
-        return self._checked(Split(train, validation, test))
+        return self._checked(Split(np.union1d(train, early) if len(early) else train, validation, test))
+
+    def settled(self, rows: Ints) -> tuple[Ints, Ints]:
+        """The rows of the period whose labels are in, and the few labelled ones after it.
+
+        Those are the alerts that analysts have already decided: worth learning from, but so rich in fraud
+        that figures measured on them would be false.
+        """
+        waiting = np.flatnonzero(self.labels < 0)
+        if self.seconds is None or not len(waiting):
+            return rows, rows[:0]
+        times = np.nan_to_num(self.seconds[np.append(waiting, rows)], nan=-np.inf)
+        moments, moment = np.unique(times, return_inverse=True)
+        votes = np.repeat([1, -1], [len(waiting), len(rows)])
+        lead = np.bincount(moment, votes)[::-1].cumsum()[::-1]
+        unlabelled, early = np.split(moment >= lead.argmax(), [len(waiting)])
+        if unlabelled.sum() < _UNLABELLED_PER_EARLY_LABEL * early.sum() or early.mean() > 0.5:
+            return rows, rows[:0]
+        return rows[~early], rows[early]
 
     def folds(self, rows: Ints, count: int) -> Iterator[Split]:
         """By time, each fold learns only from the blocks before the one that it is tested on."""
         by_time = self.seconds is not None
         size = count + 2 * by_time
-        blocks = self._blocks(rows, list(np.arange(1, size) / size))
+        blocks = self._blocks(self.settled(rows)[0], list(np.arange(1, size) / size))
         for held in range(size - count, size):
             others = blocks[:held] if by_time else blocks[:held] + blocks[held + 1 :]
             yield self.split(np.sort(np.concatenate(others)), blocks[held])

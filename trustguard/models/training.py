@@ -152,6 +152,11 @@ def _by_protocol(scored: ScoredRows, threshold: float, recipe: Recipe) -> Figure
 
 def _notes(study: Study, recipe: Recipe, test_weight: float) -> Iterator[str]:
     weight, labels = study.schema.legit_weight, study.labels
+    if early := len(study.splitter.settled(np.flatnonzero(labels[: study.own_rows] >= 0))[1]):
+        yield (
+            f"The latest period is mostly unlabelled. Its {early:,} labelled rows were learnt from, "
+            "and the figures come from the period before it."
+        )
     if study.schema.simulated:
         yield "Trained on simulated data: its figures say nothing about real traffic."
     if weight > 1:

@@ -140,7 +140,7 @@ def show_label_origins(dataset: Dataset) -> None:
         if Origin.RECENT.value in counts[ORIGIN]:
             st.caption(
                 "Of the latest transactions, only reviewed and charged-back ones have a label yet. "
-                "They are rich in fraud and fall into the test, so its figures are too kind."
+                "The model learns from them, and is tested on the period before."
             )
 
 
