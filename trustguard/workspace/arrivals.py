@@ -9,7 +9,7 @@ import polars as pl
 from trustguard.data.schema import Schema
 from trustguard.workspace import labels, ledger, recent
 from trustguard.workspace.folder import Workspace
-from trustguard.workspace.index import Index, facts
+from trustguard.workspace.index import Index, facts, hashed
 from trustguard.workspace.overlap import (
     ACCOUNT,
     AMOUNT,
@@ -70,10 +70,10 @@ class Arrivals:
             segments = segments_of(connection, source, clock)
             newest = recent.read(connection, source, clock, (payers, payees), whole=False)
             told = labels.read(connection, source, clock, payees)
-        parts = []
+        parts, wanted = [], hashed(payers, payees)
         for segment in segments:
             if held := index.held.get(segment.id):
-                parts.append(held.rows_of(payers, payees))
+                parts.append(held.rows_of(wanted))
             else:
                 parties = [pl.Series(names, dtype=pl.String) for names in (payers, payees)]
                 parts.append(facts(ledger.latest(segment.scans_for(workspace, parties)), clock).collect())

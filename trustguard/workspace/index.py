@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from trustguard.data.schema import Role
 from trustguard.workspace.folder import Workspace
@@ -28,9 +29,8 @@ class Held:
             order = np.argsort(hashes).astype(np.uint32)
             self._orders.append((hashes[order], order))
 
-    def rows_of(self, payers: list[str], payees: list[str]) -> pl.DataFrame:
-        """A clash of hashes would add a stranger's rows, which history ignores."""
-        wanted = np.split(pl.Series([*payers, *payees], dtype=pl.String).hash().to_numpy(), [len(payers)])
+    def rows_of(self, wanted: Sequence[NDArray[np.uint64]]) -> pl.DataFrame:
+        """From `hashed` parties. A clash would add a stranger's rows, which history ignores."""
         found = [np.empty(0, np.uint32)]
         for names, (hashes, order) in zip(wanted, self._orders, strict=True):
             starts, ends = hashes.searchsorted(names), hashes.searchsorted(names, "right")
@@ -52,6 +52,10 @@ class Index:
             room -= segment.transactions
             if room >= 0 and segment.id not in self.held:
                 self.held[segment.id] = Held(workspace, segment)
+
+
+def hashed(payers: list[str], payees: list[str]) -> list[NDArray[np.uint64]]:
+    return np.split(pl.Series([*payers, *payees], dtype=pl.String).hash().to_numpy(), [len(payers)])
 
 
 def facts(rows: pl.LazyFrame, clock: str) -> pl.LazyFrame:
