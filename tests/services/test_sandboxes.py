@@ -5,10 +5,11 @@ import time
 
 import psutil
 import pytest
+from fpdf import FPDF
 
 from trustguard.errors import InputError
 from trustguard.reports.findings import Case
-from trustguard.services import sandboxes
+from trustguard.services import caps, sandboxes
 from trustguard.services.batches import start_batch
 from trustguard.services.context import NotAllowed, owner_context
 from trustguard.services.datasets import import_path, import_upload
@@ -123,6 +124,18 @@ def test_a_file_past_a_cap_is_refused_to_visitors_alone(monkeypatch, setting, va
     with pytest.raises(InputError, match=message):
         import_upload(enter("first"), io.BytesIO(content), "file.csv")
     assert import_upload(owner_context(), io.BytesIO(content), "file.csv").rows
+
+
+@pytest.mark.parametrize(("cap", "message"), [("CHARACTERS", "characters"), ("READING_SECONDS", "seconds")])
+def test_a_long_document_is_refused_to_visitors_alone(monkeypatch, cap, message):
+    monkeypatch.setattr(caps, cap, 0)
+    pdf = FPDF()
+    pdf.add_page()
+    pdf.set_font("helvetica")
+    pdf.text(20, 40, "1. Staff shall call the customer before releasing a held payment.")
+    with pytest.raises(InputError, match=message):
+        add_document(enter("first"), "policy.pdf", bytes(pdf.output()))
+    assert "Added" in add_document(owner_context(), "policy.pdf", bytes(pdf.output())).message
 
 
 def test_a_batch_is_held_to_the_cap_on_rows(monkeypatch):

@@ -2,18 +2,22 @@
 
 import io
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from trustguard.data import limits
 from trustguard.errors import InputError
+from trustguard.progress import Progress
+from trustguard.retrieval.provisions import Document
 from trustguard.services.context import Actor
 from trustguard.workspace.settings import load_settings
 
 MEGABYTE = 2**20
 RUNS_PER_VISITOR, RUNS_IN_LINE = 2, 12
+READING_SECONDS, CHARACTERS = 60, 1_000_000
 ELSEWHERE = "Run TrustGuard on your own machine to go further."
 _CELLS_PER_ROW, _UNPACKED_PER_UPLOADED = 25, 5
 _reading = threading.Lock()
@@ -23,7 +27,7 @@ def stated_caps() -> list[str]:
     settings = load_settings()
     return [
         f"A file may have {settings.demo_upload_mb:,} MB and {settings.demo_rows:,} rows.",
-        f"The sandbox holds {settings.demo_disk_mb:,} MB.",
+        f"The sandbox holds {settings.demo_disk_mb:,} MB, and documents of {CHARACTERS:,} characters.",
         f"A run may take {settings.demo_job_seconds:,g} seconds and {settings.demo_job_mb:,} MB of memory.",
         f"Runs take turns, {settings.demo_jobs} at a time. You may have {RUNS_PER_VISITOR} in line.",
         f"It is deleted after {settings.demo_minutes:g} minutes without use, and may be lost in a restart.",
@@ -67,6 +71,25 @@ def admitted(actor: Actor, incoming: int = 0) -> Iterator[None]:
     check_room(actor, incoming)
     with _reading, lowered_limits():
         yield
+
+
+def hurried(actor: Actor, progress: Progress) -> Progress:
+    """For reading a document, which happens in the server and holds up other visitors' files."""
+    deadline = time.monotonic() + READING_SECONDS
+
+    def watched(stage: str, fraction: float | None = None, /, **figures: float) -> None:
+        if time.monotonic() > deadline:
+            raise InputError(f"The demo reads a document for up to {READING_SECONDS} seconds. {ELSEWHERE}")
+        progress(stage, fraction, **figures)
+
+    return watched if actor.sandbox else progress
+
+
+def check_text(actor: Actor, documents: Iterable[Document]) -> None:
+    """Every passage is embedded by the server and kept in its memory."""
+    characters = sum(len(clause.text) for document in documents for clause in document.clauses)
+    if actor.sandbox and characters > CHARACTERS:
+        raise InputError(f"Documents in the demo may have {CHARACTERS:,} characters together. {ELSEWHERE}")
 
 
 def lowered_limits() -> AbstractContextManager[None]:

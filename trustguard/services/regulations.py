@@ -17,7 +17,7 @@ from trustguard.retrieval.catalogue import Edition, load_catalogue
 from trustguard.retrieval.documents import SUFFIXES, file_content, read_document
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.provisions import Document, Provision
-from trustguard.services.caps import admitted
+from trustguard.services.caps import admitted, check_text, hurried
 from trustguard.services.context import Clearance, Context
 from trustguard.workspace import documents
 from trustguard.workspace.documents import STORED_DOCUMENT, StoredDocument
@@ -83,7 +83,8 @@ def add_document(
     before, keeper = shelf(context), _keeper(context)
     name = PureWindowsPath(name).name
     with admitted(context.actor, len(content)):
-        document = read_document(content, name, catalogue=before.library.catalogue, progress=progress)
+        reading = hurried(context.actor, progress)
+        document = read_document(content, name, catalogue=before.library.catalogue, progress=reading)
     if twin := next((held for held in before.library.documents if _is_same_text(held, document)), None):
         return Outcome(
             name, f"{name} is already in the library" + (f", as {twin.name}." if twin.name != name else ".")
@@ -91,6 +92,7 @@ def add_document(
     if replaces:
         _added(before, replaces)
     replaced = [stored for stored in before.added if stored.document.name in (name, replaces)]
+    check_text(context.actor, [document, *(old.document for old in before.added if old not in replaced)])
     stored = documents.write(keeper.workspace, document, content)
     action = "document replaced" if replaced else "document added"
     with keeper.changing(Clearance.SCIENTIST, action, name, sha256=document.sha256) as connection:
