@@ -11,6 +11,8 @@ from trustguard.features.history import ENTITIES, History, HistoryRules
 from trustguard.features.timeline import Ints
 
 CHUNK_ROWS = 200_000
+_BLOCK_ROWS = 7 * CHUNK_ROWS
+"""History is much cheaper per row when many are asked for at once."""
 _LABELS = (Role.LABEL, Role.LABEL_DATE)
 
 
@@ -46,9 +48,12 @@ class Transactions:
     def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints, pl.DataFrame]]:
         """The rows a part at a time, so that memory does not grow with the number of features."""
         rows = np.arange(self.frame.height) if rows is None else rows
-        for start in range(0, len(rows), CHUNK_ROWS):
-            part = rows[start : start + CHUNK_ROWS]
-            yield part, self.rows(part)
+        size = _BLOCK_ROWS if self.rules else CHUNK_ROWS
+        for start in range(0, len(rows), size):
+            block = rows[start : start + size]
+            found = self.rows(block)
+            for offset in range(0, len(block), CHUNK_ROWS):
+                yield block[offset : offset + CHUNK_ROWS], found.slice(offset, CHUNK_ROWS)
 
 
 def _merged(frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema) -> pl.DataFrame:

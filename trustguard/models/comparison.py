@@ -78,7 +78,7 @@ def unseen_rows(bundle: Bundle, frame: pl.DataFrame, trained_on: pl.DataFrame | 
     if trained_on is not None and (split := own_split(bundle, trained_on)):
         seen = _identities(bundle, trained_on)[np.concatenate([split.train, split.validation])]
         unseen = ~_identities(bundle, frame).is_in(seen.implode()).to_numpy()
-        return Unseen(unseen, f"was trained on another dataset and saw {(~unseen).sum():,} of these rows")
+        return Unseen(unseen, f"saw {(~unseen).sum():,} rows of this dataset in another, which are left out")
     if bundle.card.seen_until is None:
         return Unseen(~unseen, "has no time column and its data is not here, so any row may have been seen")
     seconds = conform(frame, schema, required=[schema[Role.TIME]]).frame.select(schema.seconds()).to_series()

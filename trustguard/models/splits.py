@@ -51,7 +51,7 @@ class Splitter:
         if self.seconds is None or not len(waiting):
             return rows, rows[:0]
         times = np.nan_to_num(self.seconds[np.append(waiting, rows)], nan=-np.inf)
-        moments, moment = np.unique(times, return_inverse=True)
+        moment = np.unique(times, return_inverse=True)[1]
         votes = np.repeat([1, -1], [len(waiting), len(rows)])
         lead = np.bincount(moment, votes)[::-1].cumsum()[::-1]
         unlabelled, early = np.split(moment >= lead.argmax(), [len(waiting)])
