@@ -3,6 +3,7 @@
 `python -m benchmarks.dashboard [start|pages|visitors|cloud]` runs one part, and with no name all four.
 """
 
+import re
 import statistics
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from tests.browser.conftest import Dashboard, Server, find_chromium, serving
 
 EDITS, VISITORS, READING_SECONDS = 9, 10, 5
 AMOUNTS = (150, 45_000)
+IMPORTED = re.compile("^Delete$")
 START_CLOCK = """() => ['keydown', 'click'].forEach(
     name => addEventListener(name, () => window.pressed = performance.now(), {capture: true}))"""
 BARS = "[...document.querySelectorAll('.waterfalllayer .point')].map(bar => bar.textContent).join()"
@@ -127,7 +129,7 @@ def visitors(browser: Browser, folder: Path) -> None:
     with serving(folder / "home", **public_demo(folder)) as server, peak_megabytes() as peak:
         apps, began, errors = [window(browser, server) for _ in sizes], time.perf_counter(), []
 
-        def together(step: Callable[[Dashboard, int], object], shown: str) -> None:
+        def together(step: Callable[[Dashboard, int], object], shown: str | re.Pattern[str]) -> None:
             for app, size in zip(apps, sizes, strict=True):
                 step(app, size)
             for app in apps:
@@ -135,7 +137,9 @@ def visitors(browser: Browser, folder: Path) -> None:
                 errors.extend(app.settle().errors())
 
         def follow(title: str) -> Callable[[Dashboard, int], object]:
-            return lambda app, _: app.page.get_by_test_id("stSidebarNav").get_by_text(title).click()
+            return lambda app, _: (
+                app.page.get_by_test_id("stSidebarNav").get_by_text(title, exact=True).click()
+            )
 
         def upload(app: Dashboard, size: int) -> None:
             rows = "".join(f"{size + row},{int(row % 50 == 0)}\n" for row in range(size))
@@ -148,8 +152,8 @@ def visitors(browser: Browser, folder: Path) -> None:
         together(follow("Batch"), "Score a sample")
         together(lambda app, _: app.main.get_by_text("Score a sample").click(), "Riskiest rows")
         together(follow("Data"), "A file that you import")
-        together(upload, "Delete")
-        together(lambda app, _: app.page.reload(wait_until="commit"), "Delete")
+        together(upload, IMPORTED)
+        together(lambda app, _: app.page.reload(wait_until="commit"), IMPORTED)
         seen = [[size for size in sizes if f"{size:,}" in app.main.inner_text()] for app in apps]
         row = {
             "visitors": VISITORS,
