@@ -3,6 +3,8 @@ NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do \
 	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
+# Asked for torch alone: where this page cannot be reached, pip would wait for it once for every package.
+CPU_TORCH := https://download.pytorch.org/whl/cpu/torch/
 
 .PHONY: run test lint demo-model benchmarks browser
 
@@ -35,7 +37,8 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: requirements.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --requirement requirements.txt --editable .
+	$(BIN)/python -m pip install --no-deps --retries 0 --find-links $(CPU_TORCH) $$(grep '^torch' requirements.txt)
+	$(BIN)/python -m pip install --editable .
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
