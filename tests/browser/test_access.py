@@ -16,10 +16,10 @@ def test_a_first_visit_straight_to_a_page_is_checked_and_gets_the_whole_app(home
         assert not home.exists()
 
         owner = visitor(server).open("score").sees("chance of fraud")
-        assert "simulated" in owner.page.get_by_test_id("stSidebar").inner_text()
+        assert "Workspace" in owner.page.get_by_test_id("stSidebar").inner_text()
         assert "forwarded by a proxy" in stranger.open().errors()[0]
 
 
 def test_the_choice_of_workspace_survives_a_reload(app):
     app.open().use_own_workspace().open()
-    assert "Your own datasets" in app.page.get_by_test_id("stSidebar").inner_text()
+    assert app.main.get_by_role("heading", level=1).inner_text() == "Your workspace"

@@ -55,4 +55,6 @@ def _warm_up() -> None:
 
     with suppress(InputError):  # The page that needs it will say so.
         cached_bundle(shipped.DEMO_MODEL)
+    # A page gives up the GIL at each query, and beside a busy thread would wait 5 ms to get it back.
+    sys.setswitchinterval(0.0005)
     gc.freeze()  # Otherwise every collection walks these libraries' objects, and an edit waits for it.
