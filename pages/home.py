@@ -1,6 +1,6 @@
 from trustguard.services.scorers import list_scorers
 from trustguard.ui.access import visit
-from trustguard.ui.home import show_contents, show_model, show_steps
+from trustguard.ui.home import preload_charts, show_contents, show_model, show_steps
 from trustguard.ui.widgets import page_header
 
 context = visit()
@@ -11,3 +11,4 @@ page_header(
 show_steps(context)
 show_model(list_scorers(context)[0])
 show_contents(context)
+preload_charts()

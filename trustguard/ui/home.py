@@ -120,3 +120,9 @@ def _offer_forgetting(context: Context, names: list[str]) -> None:
             with attempt():
                 forget_source(context, name)
                 st.rerun()
+
+
+def preload_charts() -> None:
+    """Plotly's script takes the browser most of a second, which is better spent while Home is being read."""
+    with st.container(key="preload"):
+        st.plotly_chart({"data": [{"type": "bar"}]}, height=10)
