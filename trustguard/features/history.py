@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from trustguard.data.schema import Role, Schema
 from trustguard.data.values import identifier_text
 from trustguard.errors import InputError
-from trustguard.features.timeline import Ints, Timeline
+from trustguard.features.timeline import MANY_ROWS, Ints, Timeline
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -27,7 +27,7 @@ PREFIX = "history:"
 EARLIER_ROWS = f"{PREFIX}rows"
 _NOBODY = -1
 _CENTS = 100
-_ROWS_WORTH_THREADS = 50_000
+_ASKED_AT_ONCE = 100_000
 
 Result = TypeVar("Result")
 Columns = Iterator[tuple[str, NDArray[np.number]]]
@@ -95,14 +95,17 @@ class History:
 
     def _side(self, rows: Ints, role: Role) -> dict[str, NDArray[np.floating]]:
         stamps = self._stamps(self._keys[role][rows], self._time[rows])
-        # Asking in order keeps the binary searches in the processor's cache.
+        # Asking in order, a part at a time, keeps the searches and their results in the processor's cache.
         order = np.argsort(stamps)
         order = order[stamps[order] >= 0]
         found: dict[str, NDArray[np.floating]] = {}
-        for name, values in self._entity_columns(role, stamps[order]):
-            # Totals are quoted and held against limits, and 32 bits would lose their cents.
-            found[name] = np.full(len(rows), np.nan, np.float64 if "_amount_" in name else np.float32)
-            found[name][order] = values
+        for start in range(0, len(order) or 1, _ASKED_AT_ONCE):
+            asked = order[start : start + _ASKED_AT_ONCE]
+            for name, values in self._entity_columns(role, stamps[asked]):
+                if not start:
+                    # Totals are quoted and held against limits, and 32 bits would lose their cents.
+                    found[name] = np.full(len(rows), np.nan, np.float64 if "_amount_" in name else np.float32)
+                found[name][asked] = values
         if role is next(iter(self._keys)):
             found["rows"] = np.nan_to_num(found[f"{role}_rows"])
         if role is Role.ACCOUNT and Role.COUNTERPARTY in self._keys:
@@ -124,7 +127,7 @@ class History:
             received = self._payments[Role.COUNTERPARTY]
             yield "inflow_day", received.total(received.before(now - DAY), received.before(now)) / _CENTS
         if role is Role.COUNTERPARTY and Role.ACCOUNT in self._keys:
-            yield "senders_week", payments.before(now) - self._senders_gone.before(now)
+            yield "senders_week", end - self._senders_gone.before(now)
 
     def _label_columns(self, role: Role, now: Ints) -> Columns:
         frauds, goods = self._labels[role]
@@ -175,7 +178,7 @@ class History:
 
 def _side_by_side(work: Callable[[Any], Result], items: list[Any], rows: int) -> list[Result]:
     """NumPy sorts and searches without the interpreter's lock, so threads pay on many rows."""
-    if rows < _ROWS_WORTH_THREADS:
+    if rows < MANY_ROWS:
         return list(map(work, items))
     with ThreadPoolExecutor() as pool:
         return list(pool.map(work, items))
@@ -194,7 +197,9 @@ def _entity_keys(frame: pl.DataFrame, schema: Schema) -> dict[Role, Ints]:
 
 
 def _dense(values: NDArray[np.integer]) -> Ints:
-    return np.unique(values, return_inverse=True)[1]
+    if len(values) < MANY_ROWS:
+        return np.unique(values, return_inverse=True)[1]
+    return pl.Series(values).rank("dense").to_numpy().astype(np.int64) - 1
 
 
 def _cents(frame: pl.DataFrame, schema: Schema) -> Ints:

@@ -5,9 +5,12 @@ The cost is the same whether every account appears once or one merchant has most
 """
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
+MANY_ROWS = 10_000
+"""From here on, Polars' quicker searches and a second thread outweigh what it costs to call on them."""
 
 
 class Timeline:
@@ -24,7 +27,15 @@ class Timeline:
 
     def before(self, stamps: Ints) -> Ints:
         """The position just after the last event that is strictly earlier than each stamp."""
-        return np.searchsorted(self._stamps, stamps)
+        if len(stamps) < MANY_ROWS:
+            return np.searchsorted(self._stamps, stamps)
+        return (
+            pl.Series(self._stamps)
+            .set_sorted()
+            .search_sorted(pl.Series(stamps), "left")
+            .to_numpy()
+            .astype(np.int64)
+        )
 
     def start(self, stamps: Ints) -> Ints:
         """The position of the first event of each stamp's entity."""
