@@ -52,6 +52,13 @@ def test_every_row_comes_back_in_order_and_alerts_have_reasons(model, traffic):
     assert trustguard.score(model, scored).equals(scored)
 
 
+def test_scoring_in_chunks_changes_nothing(model, traffic, monkeypatch):
+    whole = trustguard.score(model, traffic)
+    for module in ("scoring.scores", "features.transactions"):
+        monkeypatch.setattr(f"trustguard.{module}.CHUNK_ROWS", 1000)
+    assert trustguard.score(model, traffic).equals(whole)
+
+
 def test_pandas_scores_as_polars_does(model, traffic):
     rows = traffic.tail(200)
     assert trustguard.score(model, rows.to_pandas())["fraud_probability"].equals(

@@ -1,5 +1,6 @@
 """Scoring a table of transactions."""
 
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from trustguard.data.reading import as_frame
 from trustguard.data.values import nulls
 from trustguard.features.feature_set import Matrix
 from trustguard.features.history import EARLIER_ROWS
+from trustguard.features.transactions import CHUNK_ROWS
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier, tier_ranks
 from trustguard.progress import Progress, silent
@@ -33,12 +35,20 @@ def score(model: Bundle, table: Any, *, history: Any = None, progress: Progress 
 
 def score_batch(model: Bundle, batch: Batch, progress: Progress = silent) -> pl.DataFrame:
     """The result columns alone, for a caller that has further use for the prepared batch."""
-    parts = []
-    for rows, chunk in batch.transactions.chunks():
-        progress("Scoring", rows[0] / batch.read.frame.height)
-        part = slice(int(rows[0]), int(rows[-1]) + 1)
-        parts.append(_results(model, chunk, batch.read.unreadable[part], batch.read.problems[part]))
-    return pl.concat(parts)
+    read = batch.read
+    if read.frame.height <= CHUNK_ROWS:
+        progress("Scoring", 0)
+        return _results(
+            model, batch.transactions.rows(np.arange(read.frame.height)), read.unreadable, read.problems
+        )
+    parts: list[Future[pl.DataFrame]] = []
+    # Two chunks at a time, so that one's single-threaded steps run beside the other's trees.
+    with ThreadPoolExecutor(2) as pool:
+        for rows, chunk in batch.transactions.chunks():
+            progress("Scoring", rows[0] / read.frame.height)
+            parts.append(pool.submit(_results, model, chunk, read.unreadable[rows], read.problems[rows]))
+            wait(parts[-3:-2])
+    return pl.concat([part.result() for part in parts])
 
 
 def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
