@@ -3,7 +3,9 @@
 import json
 import random
 import re
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import replace
 from statistics import median
 from typing import Any
@@ -78,7 +80,9 @@ def show_situations(situations: list[dict[str, Any]], reports: list[Report]) -> 
     print(f"\n{complete} of {len(rows)} cite all that they must.", end=" ")
     print(f"{total['of which listed'] / total['citations']:.1%} of citations are listed.")
     if doubtful:
-        show(f"Sentences that {JUDGE} takes for a forbidden claim", doubtful)
+        # For a reader to judge. It quotes the situations, which are not ours to publish in the manual.
+        with redirect_stdout(sys.stderr):
+            show(f"Sentences that {JUDGE} takes for a forbidden claim", doubtful)
 
 
 def _matches(citation: Citation, item: dict[str, Any]) -> bool:

@@ -54,8 +54,7 @@ def test_every_row_comes_back_in_order_and_alerts_have_reasons(model, traffic):
 
 def test_scoring_in_chunks_changes_nothing(model, traffic, monkeypatch):
     whole = trustguard.score(model, traffic)
-    for module in ("scoring.scores", "features.transactions"):
-        monkeypatch.setattr(f"trustguard.{module}.CHUNK_ROWS", 1000)
+    monkeypatch.setattr("trustguard.features.transactions.CHUNK_ROWS", 1000)
     assert trustguard.score(model, traffic).equals(whole)
 
 

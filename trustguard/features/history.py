@@ -64,25 +64,26 @@ class History:
         dated = ~np.isnan(seconds)
         origin = (seconds[dated].min() if dated.any() else 0) - WINDOWS["month"]
         # Capped, so that an absurd time reaches the check below and not an overflow.
-        self._time = np.where(dated, np.minimum(seconds - origin, 2**62), 0).astype(np.int64)
+        seconds -= origin
+        seconds[~dated] = 0
+        self._time = np.minimum(seconds, 2**62, out=seconds).astype(np.int64)
         self._span = int(self._time.max(initial=0)) + WINDOWS["week"] + 2
         if 2 * frame.height * self._span >= 2**63:
             raise InputError(f"The times in '{schema[Role.TIME]}' span too long a period. Check their unit.")
-        self._keys = {
-            role: np.where(dated, key, _NOBODY) for role, key in _entity_keys(frame, schema).items()
-        }
+        self._keys = _entity_keys(frame, schema)
+        for key in self._keys.values():
+            key[~dated] = _NOBODY
 
-        cents = _cents(frame, schema)
-        known, fraud = self._known_labels(frame, schema, origin)
         self._payments: dict[Role, Timeline] = {}
         self._labels: dict[Role, list[Timeline]] = {}
 
         def index_parties() -> None:
+            cents = _cents(frame, schema)
+            known, fraud = self._known_labels(frame, schema, origin)
             for role, key in self._keys.items():
                 self._payments[role] = self._timeline(key, self._time, cents)
-                self._labels[role] = [
-                    self._timeline(np.where(fraud == label, key, _NOBODY), known) for label in (1, 0)
-                ]
+                stamps = self._stamps(key, known)
+                self._labels[role] = [Timeline(stamps[fraud == label], self._span) for label in (1, 0)]
 
         indexes = [index_parties, self._index_pairs] if schema.has(*ENTITIES) else [index_parties]
         _side_by_side(lambda index: index(), indexes, frame.height)
@@ -168,12 +169,13 @@ class History:
         return np.minimum(known, self._span - 1), frame[schema[Role.LABEL]].fill_null(-1).to_numpy()
 
     def _timeline(self, key: Ints, time: Ints, values: Ints | None = None) -> Timeline:
-        present = key != _NOBODY
-        stamps = self._stamps(key, time)[present]
-        return Timeline(stamps, self._span, None if values is None else values[present])
+        """Events of nobody have negative stamps, so they lie before every window."""
+        return Timeline(self._stamps(key, time), self._span, values)
 
     def _stamps(self, key: Ints, time: Ints) -> Ints:
-        return key * self._span + time
+        stamps = key * self._span
+        stamps += time
+        return stamps
 
 
 def _side_by_side(work: Callable[[Any], Result], items: list[Any], rows: int) -> list[Result]:
@@ -190,23 +192,23 @@ def _entity_keys(frame: pl.DataFrame, schema: Schema) -> dict[Role, Ints]:
     if len({column.dtype for column in ids.values()}) > 1:
         ids = {role: identifier_text(column) for role, column in ids.items()}
     keys = _dense(np.concatenate([column.hash().to_numpy() for column in ids.values()]))
-    return {
-        role: np.where(column.is_null().to_numpy(), _NOBODY, key)
-        for (role, column), key in zip(ids.items(), np.split(keys, len(ids)), strict=True)
-    }
+    keys[np.concatenate([column.is_null().to_numpy() for column in ids.values()])] = _NOBODY
+    return dict(zip(ids, np.split(keys, len(ids)), strict=True))
 
 
 def _dense(values: NDArray[np.integer]) -> Ints:
     if len(values) < MANY_ROWS:
         return np.unique(values, return_inverse=True)[1]
-    return pl.Series(values).rank("dense").to_numpy().astype(np.int64) - 1
+    return np.subtract(pl.Series(values).rank("dense").to_numpy(), 1, dtype=np.int64)
 
 
 def _cents(frame: pl.DataFrame, schema: Schema) -> Ints:
     if not schema.has(Role.AMOUNT):
         return np.zeros(frame.height, np.int64)
-    amounts = np.abs(frame[schema[Role.AMOUNT]].cast(pl.Float64).to_numpy())
-    return np.rint(np.where(amounts < 2**63 / _CENTS, amounts, 0) * _CENTS).astype(np.int64)
+    cents = np.abs(frame[schema[Role.AMOUNT]].cast(pl.Float64).to_numpy())
+    cents[~(cents < 2**63 / _CENTS)] = 0
+    cents *= _CENTS
+    return np.rint(cents, out=cents).astype(np.int64)
 
 
 def _ratio(part: NDArray[np.number], whole: Ints) -> NDArray[np.float64]:

@@ -15,9 +15,11 @@ MANY_ROWS = 10_000
 
 class Timeline:
     def __init__(self, stamps: Ints, span: int, values: Ints | None = None) -> None:
+        """Takes `stamps` over: with millions of rows, every copy costs as much as the sort."""
         self._span = span
         if values is None:
-            self._stamps = np.sort(stamps)
+            stamps.sort()
+            self._stamps = stamps
             return
         order = np.argsort(stamps)
         self._stamps = stamps[order]

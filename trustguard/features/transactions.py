@@ -1,6 +1,8 @@
 """The one path from conformed rows to rows with their history, for training, a batch and a single payment."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,7 @@ from trustguard.data.values import identifier_text
 from trustguard.features.history import ENTITIES, History, HistoryRules
 from trustguard.features.timeline import Ints
 
+Result = TypeVar("Result")
 CHUNK_ROWS = 200_000
 _BLOCK_ROWS = 7 * CHUNK_ROWS
 """History is much cheaper per row when many are asked for at once."""
@@ -44,6 +47,25 @@ class Transactions:
 
     def history_of(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:
         return self._history.columns(rows, only) if self._computed is None else self._computed[rows]
+
+    def in_chunks(
+        self,
+        work: Callable[[Ints, pl.DataFrame], Result],
+        advance: Callable[[float], None],
+        rows: Ints | None = None,
+    ) -> list[Result]:
+        """`work` on each chunk, two at a time: one's single-threaded steps run beside the other's trees."""
+        count = self.frame.height if rows is None else len(rows)
+        advance(0)
+        if count <= CHUNK_ROWS:
+            return [work(*chunk) for chunk in self.chunks(rows)]
+        started: list[Future[Result]] = []
+        with ThreadPoolExecutor(2) as pool:
+            for chunk in self.chunks(rows):
+                advance(len(started) * CHUNK_ROWS / count)
+                started.append(pool.submit(work, *chunk))
+                wait(started[-3:-2])
+        return [future.result() for future in started]
 
     def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints, pl.DataFrame]]:
         """The rows a part at a time, so that memory does not grow with the number of features."""

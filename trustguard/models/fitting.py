@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from trustguard.balancing.methods import Examples, Stage, balanced, rows_to_learn, stage, thinned
 from trustguard.features.feature_set import FeatureSet
@@ -12,7 +14,7 @@ from trustguard.features.timeline import Ints
 from trustguard.models.calibration import Calibration
 from trustguard.models.classifiers.base import Classifier, Settings
 from trustguard.models.classifiers.families import FAMILIES
-from trustguard.models.evaluation import average_precision
+from trustguard.models.evaluation import Floats, average_precision
 from trustguard.models.one_rule import OneRule
 from trustguard.models.predictor import Predictor
 from trustguard.models.recipes import Recipe
@@ -79,12 +81,14 @@ def fit(study: Study, split: Split, recipe: Recipe, progress: Progress) -> Fit:
 
 def tested(study: Study, fitted: Fit, rows: Ints, progress: Progress) -> tuple[ScoredRows, ScoredRows]:
     """The model's and the one-rule baseline's scores on `rows`."""
-    probability, fired = [], []
-    for part, chunk in study.transactions.chunks(rows):
-        progress("Testing", float(np.searchsorted(rows, part[0]) / len(rows)))
+
+    def scores(_: Ints, chunk: pl.DataFrame) -> tuple[Floats, NDArray[np.bool_]]:
         matrix = fitted.predictor.matrix(chunk)
-        probability.append(fitted.predictor.probability(matrix))
-        fired.append(fitted.one_rule.fires(matrix))
+        return fitted.predictor.probability(matrix), fitted.one_rule.fires(matrix)
+
+    probability, fired = zip(
+        *study.transactions.in_chunks(scores, partial(progress, "Testing"), rows), strict=True
+    )
     scored = study.scored(rows, np.concatenate(probability))
     return scored, replace(scored, probability=np.concatenate(fired).astype(np.float64))
 

@@ -1,6 +1,6 @@
 """Scoring a table of transactions."""
 
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from trustguard.data.reading import as_frame
 from trustguard.data.values import nulls
 from trustguard.features.feature_set import Matrix
 from trustguard.features.history import EARLIER_ROWS
-from trustguard.features.transactions import CHUNK_ROWS
+from trustguard.features.timeline import Ints
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier, tier_ranks
 from trustguard.progress import Progress, silent
@@ -35,20 +35,12 @@ def score(model: Bundle, table: Any, *, history: Any = None, progress: Progress 
 
 def score_batch(model: Bundle, batch: Batch, progress: Progress = silent) -> pl.DataFrame:
     """The result columns alone, for a caller that has further use for the prepared batch."""
-    read = batch.read
-    if read.frame.height <= CHUNK_ROWS:
-        progress("Scoring", 0)
-        return _results(
-            model, batch.transactions.rows(np.arange(read.frame.height)), read.unreadable, read.problems
-        )
-    parts: list[Future[pl.DataFrame]] = []
-    # Two chunks at a time, so that one's single-threaded steps run beside the other's trees.
-    with ThreadPoolExecutor(2) as pool:
-        for rows, chunk in batch.transactions.chunks():
-            progress("Scoring", rows[0] / read.frame.height)
-            parts.append(pool.submit(_results, model, chunk, read.unreadable[rows], read.problems[rows]))
-            wait(parts[-3:-2])
-    return pl.concat([part.result() for part in parts])
+
+    def results(rows: Ints, chunk: pl.DataFrame) -> pl.DataFrame:
+        part = slice(int(rows[0]), int(rows[-1]) + 1)
+        return _results(model, chunk, batch.read.unreadable[part], batch.read.problems[part])
+
+    return pl.concat(batch.transactions.in_chunks(results, partial(progress, "Scoring")))
 
 
 def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
