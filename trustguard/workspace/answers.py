@@ -21,7 +21,7 @@ table = sa.Table(
     sa.Column("identity", sa.JSON),
 )
 _FIND = table.select().where(table.c.id.in_(sa.bindparam("ids")))
-_INSERT = table.insert()
+_INSERT = sa.insert(table)
 
 
 @dataclass(frozen=True)

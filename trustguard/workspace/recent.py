@@ -41,7 +41,7 @@ _ALL = sa.select(table.c.number + FIRST_ENTRY, *(table.c[name] for name in _FACT
 _NEARBY = _ALL.where(
     table.c.account.in_(sa.bindparam("payers")) | table.c.counterparty.in_(sa.bindparam("payees"))
 )
-_INSERT = table.insert()
+_INSERT = sa.insert(table)
 
 
 def fact_types(clock: str) -> dict[str, pl.DataType]:
