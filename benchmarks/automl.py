@@ -28,7 +28,8 @@ def compared(name: str, weight: float, split: str) -> dict[str, object]:
     run, seconds = timed(lambda: run_training(frame, schema, recipe_named(split=split)))
     model, transactions = run.bundle, Batch.of(run.bundle, frame).transactions
     labels = frame[schema[Role.LABEL]].to_numpy()
-    matrix = model.matrix(transactions.rows(np.arange(frame.height)))
+    # Some of its learners refuse blanks. A marker keeps what they say, where its own medians would not.
+    matrix = np.nan_to_num(model.matrix(transactions.rows(np.arange(frame.height))), nan=-1)
     rows = Study.of(frame, schema, model.card.recipe, None, silent).split
     train, validation, test = rows.train, rows.validation, rows.test
 

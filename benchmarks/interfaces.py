@@ -22,7 +22,7 @@ from benchmarks.harness import run_python, show, timed
 from tests.browser.conftest import find_chromium, serving
 from trustguard.api.messages import MOST_ITEMS
 from trustguard.services.context import owner_context
-from trustguard.services.tokens import make_token
+from trustguard.services.tokens import create_token
 
 Steps = Iterator[tuple[str, Callable[[], object]]]
 MOST_ROWS_BY_API = 100_000
@@ -73,7 +73,7 @@ def through_the_api(table: Path, rows: int) -> Steps:
     payments = pl.read_csv(table).drop("isFraud").with_columns(pl.col("step") + 744)
     items = [{"id": f"T{n}", "transaction": row} for n, row in enumerate(payments.iter_rows(named=True))]
     headers = {
-        "Authorization": f"Bearer {make_token(owner_context(), 'benchmark')}",
+        "Authorization": f"Bearer {create_token(owner_context(), 'benchmark')}",
         "Content-Type": "application/json",
     }
 

@@ -94,4 +94,5 @@ class Classifier(ABC):
 
 def by_feature(by_column: NDArray[np.floating], owners: NDArray[np.intp]) -> Floats:
     """Add up the SHAP values of the columns that belong to one feature."""
-    return by_column.astype(np.float64) @ np.eye(owners.max() + 1)[owners]
+    # Not `@`, whose threads go on spinning and so slow the trees that are being scored beside it.
+    return np.einsum("rc,cf->rf", by_column, np.eye(owners.max() + 1)[owners])

@@ -17,6 +17,7 @@ from trustguard.models.classifiers.base import (
     Settings,
     by_feature,
 )
+from trustguard.models.classifiers.shap_tables import ShapTables, shap_tables
 from trustguard.progress import Progress
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _ROUNDS_PER_POINT = 10
 _FEWEST_TREES = (80, 300)
 _CHEAP_ROW_PASSES = 3_000_000
+_ROWS_WORTH_TABLES = 150
 
 
 class Boosting(Classifier):
@@ -96,13 +98,22 @@ class Boosting(Classifier):
     def shap(self, matrix: Matrix, owners: NDArray[np.intp]) -> tuple[float, Floats]:
         import xgboost
 
-        values = self.booster.predict(xgboost.DMatrix(matrix), pred_contribs=True)
-        return float(values[0, -1]), by_feature(values[:, :-1], owners)
+        tables = self._tables if len(matrix) >= _ROWS_WORTH_TABLES else None
+        walked = self.booster.predict(xgboost.DMatrix(matrix[:1] if tables else matrix), pred_contribs=True)
+        return float(walked[0, -1]), by_feature(tables.values(matrix) if tables else walked[:, :-1], owners)
+
+    @cached_property
+    def _tables(self) -> ShapTables | None:
+        return shap_tables(_trees(json.loads(self.booster.save_raw("json"))), self.booster.num_features())
+
+
+def _trees(model: dict[str, Any]) -> list[dict[str, Any]]:
+    return model["learner"]["gradient_booster"]["model"]["trees"]
 
 
 def _send_blanks_with_the_majority(model: dict[str, Any], never_blank: NDArray[np.bool_]) -> None:
     """Having seen no blank in a column, XGBoost would send one down the side of the extreme values."""
-    for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
+    for tree in _trees(model):
         cover = tree["sum_hessian"]
         for node, (left, right) in enumerate(zip(tree["left_children"], tree["right_children"], strict=True)):
             if left >= 0 and never_blank[tree["split_indices"][node]]:
