@@ -48,7 +48,9 @@ def history(source="bank", schema=SCHEMA, **parties):
         ([{}], [{}, {}], 2),
         ([{}], [{"step": 2}], 2),
         ([{"id": "1"}], [{"id": "1", "amount": 6.0}], 1),
+        ([{"id": "1"}], [{"id": "1", "step": 9}], 1),
         ([{"id": "1"}], [{"id": 1}], 1),
+        ([{}], [{"step": None}], 1),
         ([{"id": "1"}], [{"id": "2"}], 2),
         ([{"id": "1"}], [{"id": "1", "payer": "Z"}], 2),
         ([{"id": "1"}, {"id": "1"}], [{"id": "1"}], 1),
@@ -82,7 +84,10 @@ ROW = st.fixed_dictionaries({"step": st.integers(0, 2), "payer": PARTY, "payee":
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(uploads=st.lists(st.lists(ROW, min_size=1, max_size=12), min_size=1, max_size=5), asked=ROW)
-def test_history_is_every_row_of_the_parties_however_it_was_uploaded(uploads, asked):
+def test_history_is_every_row_of_the_parties_however_it_was_uploaded(uploads, asked, monkeypatch):
+    # So that some segments are read whole and some by bucket, and some are written in parts.
+    monkeypatch.setattr(segments, "ROW_GROUP", 4)
+    monkeypatch.setattr(segments, "_ROWS_AT_ONCE", 5)
     source, everything = uuid4().hex, Counter()
     for rows in uploads:
         upload(*rows, source=source)
@@ -97,6 +102,14 @@ def test_many_uploads_leave_few_files_to_open():
         upload({"step": step})
     assert history().height == 16
     assert len(owner_context().workspace.rows(segments.table.select())) <= 4
+
+
+def test_no_upload_sets_off_a_merge_of_the_whole_ledger(monkeypatch):
+    monkeypatch.setattr(ledger, "MOST_MERGED", 3)
+    for step in range(9):
+        upload({"step": step})
+    assert history().height == 9
+    assert max(row["transactions"] for row in owner_context().workspace.rows(segments.table.select())) == 3
 
 
 def test_a_source_is_read_by_role_and_only_on_its_own_clock():

@@ -19,19 +19,21 @@ from trustguard.data.values import identifier_text, nulls
 from trustguard.workspace import labels, recent
 from trustguard.workspace.database import insertion, new_id, now
 from trustguard.workspace.folder import Workspace
-from trustguard.workspace.overlap import ENTRY, IDENTITY, stored_entries
+from trustguard.workspace.overlap import ENTRY, IDENTITY, may_repeat, stored_entries
 from trustguard.workspace.recent import LABELS
 from trustguard.workspace.segments import (
     PARTIES,
     Segment,
     buckets_of,
     folder_of,
-    involves,
+    involves_any,
     segments_of,
     table,
 )
 
 SECONDS_FOR_READERS = 600
+MOST_MERGED = 5_000_000
+"""Merging is done in memory, and a small upload may set it off."""
 DTYPES = {Kind.NUMBER: pl.Float64(), Kind.DATETIME: pl.Datetime("us"), Kind.LABEL: pl.Int8()}
 
 
@@ -82,10 +84,10 @@ def history(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schem
         told = labels.read(connection, source, clock, parties[1].to_list())
     found = [part for segment in segments for part in segment.scans_for(workspace, parties)]
     if newest is not None:
-        found.append(newest.lazy().filter(pl.any_horizontal(map(involves, PARTIES, parties))))
+        found.append(newest.lazy().filter(involves_any(parties)))
     if not found:
         return None
-    stored = latest(found).sort(Role.TIME.value, ENTRY).collect()
+    stored = _in_order(latest(found))
     stored = stored if told is None else labels.laid_over(stored, told)
     return stored.select(_restored(stored, column) for column in _kept(schema))
 
@@ -100,7 +102,7 @@ def everything(
     if not parts:
         return None
     rows, time = latest(parts), pl.col(Role.TIME.value)
-    stored = (rows if since is None else rows.filter(time.to_physical() > since)).sort(time, ENTRY).collect()
+    stored = _in_order(rows if since is None else rows.filter(time.to_physical() > since))
     stored = labels.laid_over(stored, told)
     return stored.select(*(_restored(stored, column) for column in _kept(schema)), labels.ORIGIN)
 
@@ -111,6 +113,10 @@ def latest_time(workspace: Workspace, source: str, schema: Schema) -> float | No
         parts = _parts(workspace, connection, source, clock_of(schema))
     last = pl.col(Role.TIME.value).max().to_physical()
     return max((part.select(last).collect().item() for part in parts), default=None)
+
+
+def _in_order(rows: pl.LazyFrame) -> pl.DataFrame:
+    return rows.collect().rechunk().sort(Role.TIME.value, ENTRY)
 
 
 def _parts(workspace: Workspace, connection: sa.Connection, source: str, clock: str) -> list[pl.LazyFrame]:
@@ -194,7 +200,9 @@ def _news(
     """The rows that are not stored yet, and the stored rows whose label these change."""
     buckets = buckets_of(rows[Role.ACCOUNT.value]).unique()
     nearby = [segment.scan(workspace, Role.ACCOUNT, buckets) for segment in segments]
-    stored = latest([part.select(ENTRY, *IDENTITY, *LABELS) for part in nearby]).collect()
+    stored = latest(
+        [part.select(ENTRY, *IDENTITY, *LABELS).filter(may_repeat(rows)) for part in nearby]
+    ).collect()
     rows = rows.with_columns(stored_entries(rows, stored))
 
     label, date = (pl.col(name) for name in LABELS)
@@ -208,10 +216,10 @@ def _news(
 
 
 def _worth_merging(segments: list[Segment], transactions: int) -> tuple[list[Segment], int]:
-    """Each segment is kept over twice the size of the next, so that a look-up opens few files."""
+    """A small segment is kept over twice the size of the next, so that a look-up opens few files."""
     merged: list[Segment] = []
     for segment in reversed(segments):
-        if segment.transactions > 2 * transactions:
+        if segment.transactions > min(2 * transactions, MOST_MERGED - transactions):
             break
         merged.insert(0, segment)
         transactions += segment.transactions

@@ -7,11 +7,13 @@ one small row group however many millions there are.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from trustguard.data.schema import Role
 from trustguard.files import replacing
@@ -22,6 +24,7 @@ PARTIES = (Role.ACCOUNT, Role.COUNTERPARTY)
 BUCKET = "bucket"
 BUCKETS = 65_521
 ROW_GROUP = 16_384
+_ROWS_AT_ONCE = 16 * ROW_GROUP
 
 table = sa.Table(
     "ledger_segments",
@@ -56,12 +59,13 @@ class Segment:
         return folder_of(workspace) / f"{self.id}.{party}.parquet"
 
     def write(self, workspace: Workspace, rows: pl.DataFrame) -> None:
+        rows = rows.rechunk()  # Or putting them in order takes seven times as long.
         for party in PARTIES:
             buckets = buckets_of(rows[party.value])
             order = np.argsort(buckets.to_numpy(), kind="stable")
             with replacing(self.path(workspace, party)) as scratch:
-                ordered = rows.with_columns(buckets)[order]
-                ordered.write_parquet(scratch, compression="lz4", row_group_size=ROW_GROUP)
+                ordered = _gathered(rows.with_columns(buckets), order)
+                ordered.sink_parquet(scratch, compression="lz4", row_group_size=ROW_GROUP)
 
     def scan(self, workspace: Workspace, party: Role, buckets: pl.Series | None = None) -> pl.LazyFrame:
         """Every row, or those whose party falls into one of `buckets`."""
@@ -72,10 +76,21 @@ class Segment:
 
     def scans_for(self, workspace: Workspace, parties: Sequence[pl.Series]) -> list[pl.LazyFrame]:
         """The rows of some payers, and those of some payees."""
+        if len(parties[0]) * ROW_GROUP > self.transactions:
+            # Nearly every row group would be read, so one copy will do for both.
+            return [self.scan(workspace, Role.ACCOUNT).filter(involves_any(parties))]
         return [
             self.scan(workspace, role, buckets_of(names).unique()).filter(involves(role, names))
             for role, names in zip(PARTIES, parties, strict=True)
         ]
+
+
+def _gathered(rows: pl.DataFrame, order: NDArray[np.intp]) -> pl.LazyFrame:
+    """A part at a time, so that the rows are never in memory twice."""
+    parts = np.split(order, range(_ROWS_AT_ONCE, len(order), _ROWS_AT_ONCE))
+    return pl.concat(
+        [pl.defer(partial(rows.__getitem__, part), schema=rows.schema) for part in parts], parallel=False
+    )
 
 
 def segments_of(connection: sa.Connection, source: str, clock: str) -> list[Segment]:
@@ -85,6 +100,10 @@ def segments_of(connection: sa.Connection, source: str, clock: str) -> list[Segm
 
 def involves(party: Role, names: pl.Series) -> pl.Expr:
     return pl.col(party.value).is_in(names.implode())
+
+
+def involves_any(parties: Sequence[pl.Series]) -> pl.Expr:
+    return pl.any_horizontal(map(involves, PARTIES, parties))
 
 
 def folder_of(workspace: Workspace) -> Path:
@@ -100,4 +119,4 @@ def buckets_of(parties: pl.Series) -> pl.Series:
     spelling = pl.first().fill_null("").str.pad_start(8).cast(pl.Binary)
     head, tail = (spelling.bin.slice(start, 8).bin.reinterpret(dtype=pl.UInt64) for start in (0, -8))
     bucket = (head % BUCKETS * 31 + tail % BUCKETS) % BUCKETS
-    return parties.to_frame().select(bucket.cast(pl.UInt16).alias(BUCKET)).to_series()
+    return parties.to_frame().lazy().select(bucket.cast(pl.UInt16).alias(BUCKET)).collect().to_series()
