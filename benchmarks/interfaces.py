@@ -27,6 +27,16 @@ from trustguard.services.tokens import create_token
 Steps = Iterator[tuple[str, Callable[[], object]]]
 MOST_ROWS_BY_API = 100_000
 PATIENCE_MS = 900_000
+LATER, LATEST = "later.csv", "latest.csv"
+
+
+def write_periods(folder: Path, rows: int) -> Path:
+    """One population's traffic, cut into a file to train on, the next for the page, and one for the API."""
+    names = ["traffic.csv", LATER, LATEST][: 2 + (rows <= MOST_ROWS_BY_API)]
+    write_traffic(whole := folder / "whole.parquet", len(names) * rows)
+    for number, name in enumerate(names):
+        pl.scan_parquet(whole).slice(number * rows, rows).sink_csv(folder / name)
+    return folder / names[0]
 
 
 def in_python(table: Path, rows: int) -> Steps:
@@ -61,16 +71,16 @@ def on_pages(table: Path, rows: int) -> Steps:
         app.go("Train")
         yield "Train", until("Compare and promote", lambda: app.click("Start training"))
         app.click("Compare and promote").click("Promote").go("Batch")
-        yield "Score and file alerts", until("Riskiest rows", lambda: app.upload(table))
+        yield "Score and file alerts", until("Riskiest rows", lambda: app.upload(table.with_name(LATER)))
         yield "Open the queue", lambda: app.go("Queue")
         yield "Open a case", lambda: app.click("Take next")
 
 
 def through_the_api(table: Path, rows: int) -> Steps:
-    """Serves the model that the pages promoted, on the next month's copy of the traffic."""
+    """Serves the model that the pages promoted, on the traffic after theirs."""
     if rows > MOST_ROWS_BY_API:
         return
-    payments = pl.read_csv(table).drop("isFraud").with_columns(pl.col("step") + 744)
+    payments = pl.read_csv(table.with_name(LATEST)).drop("isFraud")
     items = [{"id": f"T{n}", "transaction": row} for n, row in enumerate(payments.iter_rows(named=True))]
     headers = {
         "Authorization": f"Bearer {create_token(owner_context(), 'benchmark')}",
@@ -95,7 +105,7 @@ def main(sizes: list[int]) -> None:
     for rows in sizes:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["TRUSTGUARD_HOME"] = str(Path(folder) / "home")
-            write_traffic(file := Path(folder) / "traffic.csv", rows)
+            file = write_periods(Path(folder), rows)
             for interface, steps in interfaces.items():
                 for work, step in steps(file, rows):
                     line = table.setdefault((interface, work), {"Interface": interface, "Work": work})

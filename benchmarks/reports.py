@@ -25,8 +25,7 @@ from trustguard.retrieval.documents import read_document
 from trustguard.retrieval.encoders import encoders
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.provisions import letters_and_digits
-from trustguard.scoring.batch import Batch
-from trustguard.scoring.explanations import explain_row
+from trustguard.scoring.explanations import explain
 from trustguard.scoring.scores import score
 
 JUDGE = "cross-encoder/nli-deberta-v3-small"
@@ -129,8 +128,8 @@ def show_real_alerts(library: Library) -> list[Case]:
 
 def _flagged(frame: pl.DataFrame, count: int, weight: float) -> list[Case]:
     bundle = train(frame, legit_weight=weight)
-    alerts, batch = score(bundle, frame)["alert"].arg_true(), Batch.of(bundle, frame, None)
-    return [Case(explanation=explain_row(bundle, batch, at)) for at in alerts.sample(count, seed=0)]
+    alerts = score(bundle, frame)["alert"].arg_true().sample(count, seed=0)
+    return [Case(explanation=explain(bundle, frame, row=at + 1)) for at in alerts]
 
 
 def show_planted(library: Library) -> None:

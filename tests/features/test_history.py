@@ -97,9 +97,9 @@ def test_one_row_with_its_history_scores_as_in_a_batch(model, traffic, scored, i
     parties = [row["nameOrig"], row["nameDest"]]
     related = traffic.filter(pl.col("nameOrig").is_in(parties) | pl.col("nameDest").is_in(parties))
     alone = trustguard.explain(model, row, history=related if only_its_parties else traffic)
-    assert (alone.probability, alone.history_rows) == scored.select("fraud_probability", "history_rows").row(
-        index
-    )
+    in_file = trustguard.explain(model, traffic, row=index + 1)
+    expected = scored.select("fraud_probability", "history_rows").row(index)
+    assert (alone.probability, alone.history_rows) == (in_file.probability, in_file.history_rows) == expected
 
 
 def test_rows_in_both_the_file_and_its_history_count_once_and_keep_their_labels(model, traffic, scored):

@@ -7,16 +7,15 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from trustguard.data.schema import CONTENT, Role, Schema
-from trustguard.data.values import identifier_text
+from trustguard.data.schema import Role, Schema
 from trustguard.features.history import ENTITIES, History, HistoryRules
-from trustguard.features.timeline import Ints
+from trustguard.features.repeats import merged
+from trustguard.features.timeline import MANY_ROWS, Ints
 
 Result = TypeVar("Result")
 CHUNK_ROWS = 200_000
 _BLOCK_ROWS = 7 * CHUNK_ROWS
 """History is much cheaper per row when many are asked for at once."""
-_LABELS = (Role.LABEL, Role.LABEL_DATE)
 
 
 class Transactions:
@@ -33,20 +32,18 @@ class Transactions:
 
         `computed` is each row's history where that was worked out elsewhere, from more rows than these.
         """
-        self.frame = frame[[column.name for column in schema.columns if column.role is not Role.IGNORED]]
+        self.frame = _used(frame, schema)
         self.rules = rules
         self._computed = computed
         if rules and computed is None:
-            known = self.frame if earlier is None or earlier.is_empty() else _merged(frame, earlier, schema)
-            self._history = History(known, schema, rules)
+            self._history = History(_known(self.frame, earlier, schema), schema, rules)
 
     def rows(self, rows: Ints) -> pl.DataFrame:
-        whole = len(rows) == self.frame.height and np.array_equal(rows, np.arange(len(rows)))
-        picked = self.frame if whole else self.frame[rows]
+        picked = _picked(self.frame, rows)
         return picked.hstack(self.history_of(rows)) if self.rules else picked
 
     def history_of(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:
-        return self._history.columns(rows, only) if self._computed is None else self._computed[rows]
+        return self._history.columns(rows, only) if self._computed is None else _picked(self._computed, rows)
 
     def in_chunks(
         self,
@@ -78,36 +75,36 @@ class Transactions:
                 yield block[offset : offset + CHUNK_ROWS], found.slice(offset, CHUNK_ROWS)
 
 
-def _merged(frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """The frame's rows, then the other earlier ones. A row in both counts once and keeps its label."""
-    key = [schema[role] for role in CONTENT if schema.has(role)]
-    labels = [schema[role] for role in _LABELS if schema.has(role)]
-    content = [*key, *labels]
-    if schema.has(Role.ID) and not any(table[schema[Role.ID]].has_nulls() for table in (frame, earlier)):
-        key.append(schema[Role.ID])
-    frame, earlier = (table[[*key, *labels]] for table in (frame, earlier))
-    ids = {schema.name(role) for role in (*ENTITIES, Role.ID)}
-    for name in key:
-        if frame[name].dtype != earlier[name].dtype:
-            frame, earlier = (
-                table.with_columns(
-                    identifier_text(table[name]) if name in ids else table[name].cast(pl.Float64)
-                )
-                for table in (frame, earlier)
-            )
-    occurrence = "history:occurrence"
-    # Only rows from the frame's own period can be repeats, and they are usually few.
-    time = schema[Role.TIME]
-    first, last = frame[time].min(), frame[time].max()
-    # Rows of one moment are no part of one another's history, so a repeat among them changes nothing.
-    if first == last or not (overlaps := earlier[time].is_between(first, last).fill_null(False)).any():
-        return frame.vstack(earlier)
-    frame, candidates = (
-        table.with_columns(pl.int_range(pl.len()).over(key).alias(occurrence))
-        for table in (frame, earlier.filter(overlaps))
-    )
-    on = [*key, occurrence]
-    labelled = frame.join(candidates, on, "left", nulls_equal=True, maintain_order="left", suffix=":earlier")
-    labelled = labelled.with_columns(pl.coalesce(name, f"{name}:earlier") for name in labels)
-    others = candidates.join(frame, on, "anti", nulls_equal=True)
-    return pl.concat([table.select(content) for table in (labelled, others, earlier.filter(~overlaps))])
+def lone_row(
+    frame: pl.DataFrame, index: int, schema: Schema, rules: HistoryRules | None, earlier: pl.DataFrame | None
+) -> pl.DataFrame:
+    """What `Transactions.rows` gives for one row, without indexing everyone else's history."""
+    row = _used(frame, schema).slice(index, 1)
+    if not rules:
+        return row
+    known = _known(frame, earlier, schema)
+    if known.height >= MANY_ROWS:
+        related = known.select(shares_a_party(row, schema)).to_series().scatter(index, True)
+        known, index = known.filter(related), int(related.head(index).sum())
+    return row.hstack(History(known, schema, rules).columns(np.array([index])))
+
+
+def shares_a_party(row: pl.DataFrame, schema: Schema) -> pl.Expr:
+    """True for all rows that the history of `row` can depend on."""
+    columns = [pl.col(schema[role]).cast(pl.String) for role in ENTITIES if schema.has(role)]
+    parties = [party for party in row.select(columns).row(0) if party is not None]
+    return pl.any_horizontal(column.is_in(parties) for column in columns).fill_null(False)
+
+
+def _used(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    return frame[[column.name for column in schema.columns if column.role is not Role.IGNORED]]
+
+
+def _known(frame: pl.DataFrame, earlier: pl.DataFrame | None, schema: Schema) -> pl.DataFrame:
+    return frame if earlier is None or earlier.is_empty() else merged(frame, earlier, schema)
+
+
+def _picked(table: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    """A run of neighbours needs no copy."""
+    run = len(rows) > 0 and (np.diff(rows) == 1).all()
+    return table.slice(int(rows[0]), len(rows)) if run else table[rows]

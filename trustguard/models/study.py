@@ -56,7 +56,9 @@ class Study:
         test: pl.DataFrame | None,
         progress: Progress,
         extract: Extract | None = None,
+        indexed: Transactions | None = None,
     ) -> Self:
+        """`indexed` holds these very rows and at least these columns, and spares indexing them again."""
         check_labelled(schema)
         if extract:
             schema = replace(schema, legit_weight=schema.legit_weight * extract.thinning)
@@ -85,8 +87,9 @@ class Study:
         if not extract and recipe.features.history and supports_history(schema):
             progress("Reading account history")
             rules = HistoryRules(recipe.features.label_delay_days, accounts_receive(sample, schema))
-        transactions = Transactions(frame, schema, rules, computed=computed)
-        return cls(schema, taken, transactions, splitter, split, own_rows, fingerprint)
+        if indexed is None or indexed.rules != rules:
+            indexed = Transactions(frame, schema, rules, computed=computed)
+        return cls(schema, taken, indexed, splitter, split, own_rows, fingerprint)
 
     @property
     def labels(self) -> Labels:

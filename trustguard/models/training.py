@@ -15,6 +15,7 @@ from trustguard.data.roles import infer_schema
 from trustguard.data.schema import SETTLED_BALANCES, Schema
 from trustguard.features.choice import left_out
 from trustguard.features.history import supports_history
+from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import CrossValidation, ModelCard, Part
 from trustguard.models.evaluation import Figures, average_precision
@@ -36,6 +37,7 @@ class Training:
     bundle: Bundle
     validation: ScoredRows
     test: ScoredRows
+    transactions: Transactions
 
 
 def train(
@@ -124,7 +126,7 @@ def run_training(
     # Our own sampling of a large table says nothing about the traffic that the model will meet.
     features = replace(predictor.features, schema=replace(schema, legit_weight=given_weight))
     bundle = Bundle(features, predictor.classifier, predictor.calibration, fitted.threshold, reference, card)
-    return Training(bundle, validation, scored)
+    return Training(bundle, validation, scored, study.transactions)
 
 
 def _cross_validated(study: Study, recipe: Recipe, progress: Progress) -> CrossValidation:

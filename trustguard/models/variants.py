@@ -9,6 +9,7 @@ import polars as pl
 from trustguard.balancing.methods import Stage
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
+from trustguard.features.transactions import Transactions
 from trustguard.models.evaluation import Difference, Figures, paired_difference
 from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import Recipe
@@ -52,6 +53,7 @@ def compare_variants(
     *,
     test: pl.DataFrame | None = None,
     test_weight: float | None = None,
+    indexed: Transactions | None = None,
     progress: Progress = silent,
 ) -> Experiment:
     """A later variant that the data cannot support is skipped with its reason. No model is kept."""
@@ -61,7 +63,7 @@ def compare_variants(
     wanted = [variant for variant in variants if not variant.skipped]
     outcomes: list[Outcome] = []
     reference: list[ScoredRows] = []
-    for variant, study in _studied(frame, schema, wanted, test, progress):
+    for variant, study in _studied(frame, schema, wanted, test, indexed, progress):
         started = time.perf_counter()
         try:
             fitted = fit(study, study.split, variant.recipe, silent)
@@ -102,11 +104,12 @@ def _studied(
     schema: Schema,
     variants: Sequence[Variant],
     test: pl.DataFrame | None,
+    indexed: Transactions | None,
     progress: Progress,
 ) -> Iterator[tuple[Variant, Study]]:
     """Neighbours with the same features share one reading of the rows and their history."""
     for position, variant in enumerate(variants):
         progress(f"Training: {variant.name}", position / len(variants))
         if not position or variant.recipe.features != variants[position - 1].recipe.features:
-            study = Study.of(frame, schema, variant.recipe, test, silent)
+            study = Study.of(frame, schema, variant.recipe, test, silent, indexed=indexed)
         yield variant, study

@@ -21,8 +21,11 @@ class Batch:
 
     @classmethod
     def of(cls, bundle: Bundle, frame: pl.DataFrame, history: Any = None) -> Self:
-        read = read_for(bundle, frame)
-        earlier = read_history(bundle, history) if bundle.uses_history and history is not None else None
+        return cls.from_read(bundle, read_for(bundle, frame), history)
+
+    @classmethod
+    def from_read(cls, bundle: Bundle, read: Conformed, history: Any) -> Self:
+        earlier = read_history(bundle, history)
         return cls(read, Transactions(read.frame, bundle.schema, bundle.features.history, earlier))
 
 
@@ -31,7 +34,11 @@ def read_for(bundle: Bundle, frame: pl.DataFrame) -> Conformed:
 
 
 def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
-    if isinstance(history, pl.DataFrame) and history.is_empty():
+    if (
+        history is None
+        or not bundle.uses_history
+        or (isinstance(history, pl.DataFrame) and history.is_empty())
+    ):
         return None
     roles = (Role.TIME, Role.TIME_OF_DAY, Role.AMOUNT, *ENTITIES)
     required = [column.name for column in bundle.inputs if column.role in roles]

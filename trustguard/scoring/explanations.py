@@ -2,15 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from trustguard.data.reading import as_frame
 from trustguard.errors import InputError
 from trustguard.features.history import EARLIER_ROWS
+from trustguard.features.transactions import lone_row
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier, tier_ranks
-from trustguard.scoring.batch import Batch
+from trustguard.scoring.batch import read_for, read_history
 from trustguard.scoring.problems import SEPARATOR, problems
 from trustguard.scoring.results import Contribution, Explanation
 from trustguard.scoring.words import sentence, shown, strongest
@@ -21,15 +21,11 @@ def explain(model: Bundle, table: Any, *, row: int = 1, history: Any = None) -> 
     frame = as_frame(table)
     if not 1 <= row <= frame.height:
         raise InputError(f"There is no row {row}. Choose one from 1 to {frame.height:,}.")
-    return explain_row(model, Batch.of(model, frame, history), row - 1)
-
-
-def explain_row(model: Bundle, batch: Batch, index: int) -> Explanation:
-    """For several rows of one table, prepare the `Batch` once. `index` counts from 0."""
-    if batch.read.unreadable[index]:
-        raise InputError(f"Row {index + 1:,} cannot be scored: {batch.read.problems[index]}")
-    row = batch.transactions.rows(np.array([index]))
-    return explain_values(model, row, model.features.values(row), batch.read.frame.row(index, named=True))
+    read, earlier, index = read_for(model, frame), read_history(model, history), row - 1
+    if read.unreadable[index]:
+        raise InputError(f"Row {row:,} cannot be scored: {read.problems[index]}")
+    lone = lone_row(read.frame, index, model.schema, model.features.history, earlier)
+    return explain_values(model, lone, model.features.values(lone), read.frame.row(index, named=True))
 
 
 def explain_values(

@@ -1,6 +1,7 @@
 """A model's results row by row: what its curves, its worst mistakes and a new threshold are drawn from."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.history import DAY
 from trustguard.features.timeline import Ints
+from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.progress import Progress, silent
@@ -35,12 +37,12 @@ class Review:
     importance: Importance
 
     @classmethod
-    def of(cls, bundle: Bundle, batch: Batch, validation: ScoredRows, test: ScoredRows) -> Self:
-        """`batch` holds the test rows."""
+    def of(cls, bundle: Bundle, transactions: Transactions, validation: ScoredRows, test: ScoredRows) -> Self:
+        """`transactions` holds the test rows."""
         kind = bundle.schema.name(Role.TYPE)
-        types = batch.read.frame[kind][test.rows].cast(pl.String) if kind else None
-        reasons = _reasons(bundle, batch, test)
-        return cls(validation, test, types, reasons, Importance.of(bundle, batch.transactions, test))
+        types = transactions.frame[kind][test.rows].cast(pl.String) if kind else None
+        reasons = _reasons(bundle, transactions, test)
+        return cls(validation, test, types, reasons, Importance.of(bundle, transactions, test))
 
     def misses(self, threshold: float) -> pl.DataFrame:
         """The frauds that raise no alert, the costliest first."""
@@ -90,10 +92,9 @@ class Truth:
         return replace(self, labels=np.where(batch.read.unreadable.to_numpy(), np.int8(-1), self.labels))
 
     def scored(self, bundle: Bundle, batch: Batch, rows: Ints, progress: Progress = silent) -> ScoredRows:
-        parts: list[np.ndarray] = []
-        for _, chunk in batch.transactions.chunks(rows):
-            progress("Scoring", sum(map(len, parts)) / len(rows))
-            parts.append(bundle.probability(bundle.matrix(chunk)))
+        parts = batch.transactions.in_chunks(
+            lambda _, chunk: bundle.probability(bundle.matrix(chunk)), partial(progress, "Scoring"), rows
+        )
         amounts = None if self.amounts is None else self.amounts[rows]
         weight = self.schema.legit_weight
         return ScoredRows(rows, self.labels[rows], np.concatenate(parts), amounts, weight, self._days(rows))
@@ -123,13 +124,13 @@ def _false_alerts(scored: ScoredRows, threshold: float) -> Ints:
     return alerted[np.argsort(-scored.probability[alerted], kind="stable")][:WORST]
 
 
-def _reasons(bundle: Bundle, batch: Batch, test: ScoredRows) -> dict[int, str]:
+def _reasons(bundle: Bundle, transactions: Transactions, test: ScoredRows) -> dict[int, str]:
     """For a fraud, what made it look safe; for a legitimate row, what made it look like fraud."""
     # The threshold may move later, when the data is gone.
     thresholds = np.quantile(test.probability[test.labels == 1], np.linspace(0, 1, 12)[1:])
     missed = [_misses(test, threshold) for threshold in (bundle.threshold, *thresholds)]
     positions = np.unique(np.concatenate([_false_alerts(test, 0), *missed]))
-    values = bundle.features.values(batch.transactions.rows(test.rows[positions]))
+    values = bundle.features.values(transactions.rows(test.rows[positions]))
     effects = bundle.attribution(bundle.features.matrix(values)).values
     effects *= np.where(test.labels[positions] == 1, -1, 1)[:, None]
     return {

@@ -6,16 +6,17 @@ from pathlib import Path
 import polars as pl
 from pydantic import TypeAdapter
 
-from trustguard.data.conform import conform
 from trustguard.data.reading import read_table
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk.screening import Scored
 from trustguard.errors import InputError
+from trustguard.features.transactions import shares_a_party
 from trustguard.models.bundle import Bundle, load_bundle
 from trustguard.models.evaluation import Figures, evaluate
 from trustguard.models.tiers import Tier
 from trustguard.scoring.batch import Batch as Prepared
+from trustguard.scoring.batch import read_for
 from trustguard.scoring.explanations import explain
 from trustguard.scoring.results import Explanation
 from trustguard.scoring.scores import RESULT_COLUMNS, score_batch, with_results
@@ -113,7 +114,7 @@ class Batch:
             )
         if not bundle.uses_history:
             return explain(bundle, row.drop(NUMBER, *RESULT_COLUMNS))
-        shared = _shares_a_party(row, bundle.schema)
+        shared = shares_a_party(row, bundle.schema)
         related = rows.filter(shared | (pl.col(NUMBER) == number)).collect()
         history = (
             self._scan(HISTORY).filter(shared).collect() if (self.job.folder / HISTORY).exists() else None
@@ -169,12 +170,12 @@ def template(bundle: Bundle) -> pl.DataFrame:
 
 def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> tuple[Scored, Summary]:
     schema, history = bundle.schema, None
-    rows = conform(frame, schema, required=[column.name for column in bundle.inputs]).frame
+    rows = (read := read_for(bundle, frame)).frame
     if bundle.uses_history:
         run.progress("Finding account history")
         history = history_for(run.context, source, rows, schema)
     run.progress("Reading")
-    prepared = Prepared.of(bundle, frame, history)
+    prepared = Prepared.from_read(bundle, read, history)
     results = score_batch(bundle, prepared, run.progress)
 
     run.progress("Saving the results")
@@ -214,11 +215,3 @@ def _summary(scored: pl.DataFrame, bundle: Bundle) -> Summary:
         labelled=labels.count(),
         labelled_frauds=int(labels.sum()),
     )
-
-
-def _shares_a_party(row: pl.DataFrame, schema: Schema) -> pl.Expr:
-    columns = [
-        pl.col(schema[role]).cast(pl.String) for role in (Role.ACCOUNT, Role.COUNTERPARTY) if schema.has(role)
-    ]
-    parties = [party for party in row.select(columns).row(0) if party is not None]
-    return pl.any_horizontal(column.is_in(parties) for column in columns).fill_null(False)

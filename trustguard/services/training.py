@@ -9,6 +9,7 @@ import polars as pl
 
 from trustguard.data.schema import Role
 from trustguard.errors import InputError
+from trustguard.features.transactions import Transactions
 from trustguard.models.ablation import without_balances
 from trustguard.models.bundle import Bundle
 from trustguard.models.classifiers.families import FAMILIES
@@ -96,10 +97,10 @@ def train_job(
         if test is not None:
             _check_apart(bundle, frame, test, tested_on)
         progress("Explaining the results")
-        batch = Batch.of(bundle, frame) if test is None else Batch.of(bundle, test, frame)
-        review = Review.of(bundle, batch, training.validation, training.test)
-        del batch
-        twin = train_without_balances(bundle, frame, test, progress)
+        tested = training.transactions if test is None else Batch.of(bundle, test, frame).transactions
+        review = Review.of(bundle, tested, training.validation, training.test)
+        twin = train_without_balances(bundle, frame, test, progress, training.transactions)
+        del training, tested  # Their history index is as large as the dataset.
         reviews.write(staged, review, reviews.Summary(tested_on.name, True, tested_on.schema.simulated, twin))
         finished.append((bundle, staged))
     # A copy of the ledger must not flow back into it: its presumed labels would pass for facts.
@@ -121,7 +122,11 @@ def train_job(
 
 
 def train_without_balances(
-    bundle: Bundle, frame: pl.DataFrame, test: pl.DataFrame | None, progress: Progress
+    bundle: Bundle,
+    frame: pl.DataFrame,
+    test: pl.DataFrame | None,
+    progress: Progress,
+    indexed: Transactions | None = None,
 ) -> Outcome | None:
     variant = without_balances(bundle)
     if variant is None:
@@ -129,7 +134,12 @@ def train_without_balances(
     progress("Training again without balances")
     try:
         return compare_variants(
-            frame, bundle.schema, [variant], test=test, test_weight=bundle.card.test.legit_weight
+            frame,
+            bundle.schema,
+            [variant],
+            test=test,
+            test_weight=bundle.card.test.legit_weight,
+            indexed=indexed,
         ).outcomes[0]
     except InputError:
         return None  # The balances are all that there is to learn from.

@@ -80,7 +80,7 @@ def review_job(run: Run, *, model_id: str, origin: str, dataset_id: str) -> None
         parts = truth.halves(fair_rows(unseen, truth.labels, fewest=FEWEST_FRAUDS))
     validation, test = (truth.scored(bundle, batch, rows, run.progress) for rows in parts)
     run.progress("Explaining the results")
-    review = Review.of(bundle, batch, validation, test)
+    review = Review.of(bundle, batch.transactions, validation, test)
     twin = train_without_balances(bundle, frame, None, run.progress) if own else None
     summary = reviews.Summary(dataset.name, own, dataset.schema.simulated, twin)
     find_model(run.context, model_id)  # One that was deleted meanwhile gets no results.

@@ -80,7 +80,8 @@ def shap_tables(trees: list[dict[str, Any]], width: int) -> ShapTables | None:
 
     # A path has a slot for each column that it tests, with the share of the training weight that passes.
     tested, shares = np.full((len(nodes), _DEEPEST), _UNUSED), np.ones((len(nodes), _DEEPEST))
-    levels, ends = [], []
+    levels: list[_Level] = []
+    ends = []
     while len(nodes):
         splits = left[nodes] >= 0
         if len(levels) == _DEEPEST and splits.any():
