@@ -139,6 +139,17 @@ def test_a_file_that_unpacks_too_far_is_refused(pack, monkeypatch):
         read(pack(b"a,b\n" + b"1,2\n" * 100_000))
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [[0] * 1_000_000, [f"{n}{'x' * 9000}" for n in range(50)], ["x" * 900] * 900],
+    ids=["runs", "text", "repeats"],
+)
+def test_parquet_that_unpacks_too_far_is_refused(cells, monkeypatch):
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 100_000)
+    with pytest.raises(InputError, match="more than 100 times"):
+        read(table_bytes(pl.DataFrame({"a": cells}), "parquet"))
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
 def test_too_many_rows_are_refused(suffix, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 10_000)

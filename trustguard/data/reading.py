@@ -87,7 +87,8 @@ def _start(stream: IO[bytes]) -> bytes:
 def _read_unpacked(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
     start = _start(stream)
     if start == _PARQUET:
-        return _read_parquet(io.BytesIO(stream.read()) if isinstance(stream, zipfile.ZipExtFile) else stream)
+        zipped = isinstance(stream, zipfile.ZipExtFile)
+        return _read_parquet(io.BytesIO(stream.read()) if zipped else stream, packed_bytes)
     if start in (_ZIP, _OLD_EXCEL):
         return read_workbook(stream.read())
     if start == b"%PDF":
@@ -95,10 +96,24 @@ def _read_unpacked(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
     return read_delimited(stream, packed_bytes)
 
 
-def _read_parquet(stream: IO[bytes]) -> pl.DataFrame:
-    table = pl.scan_parquet(stream)
-    limits.check_shape(table.select(pl.len()).collect().item(), len(table.collect_schema()))
-    return table.collect()
+def _read_parquet(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        footer = parquet.read_metadata(stream)
+    except (ArrowException, OSError) as error:
+        raise EOFError("no sound Parquet footer") from error
+    limits.check_shape(footer.num_rows, footer.num_columns)
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    chunks = (group.column(number) for group in groups for number in range(group.num_columns))
+    # Parquet stores a run of equal cells in a few bytes, so each cell counts as one byte at least.
+    limits.check_expansion(packed_bytes, sum(max(c.total_uncompressed_size, c.num_values) for c in chunks))
+    stream.seek(0)
+    frame = pl.scan_parquet(stream).collect()
+    # A repeated text is stored and read once, but all later work pays for every copy.
+    texts = (cells.str.len_bytes().cast(pl.UInt64) for cells in frame if cells.dtype == pl.String)
+    limits.check_expansion(packed_bytes, sum(int(lengths.sum()) for lengths in texts))
+    return frame
 
 
 def _is_workbook(archive: zipfile.ZipFile) -> bool:
