@@ -14,6 +14,7 @@ from trustguard.models.training import run_training
 from trustguard.progress import silent
 from trustguard.scoring.batch import Batch
 
+RANDOM_SPLITS = 5
 DATA = {
     "paysim": (PAYSIM_WEIGHT, "random"),
     "ulb": (1, "time"),
@@ -22,10 +23,10 @@ DATA = {
 }
 
 
-def compared(name: str, weight: float, split: str) -> dict[str, object]:
+def compared(name: str, weight: float, split: str, seed: int) -> dict[str, object]:
     frame = table(name)
     schema = trustguard.infer_schema(frame, legit_weight=weight)
-    run, seconds = timed(lambda: run_training(frame, schema, recipe_named(split=split)))
+    run, seconds = timed(lambda: run_training(frame, schema, recipe_named(split=split, seed=seed)))
     model, transactions = run.bundle, Batch.of(run.bundle, frame).transactions
     labels = frame[schema[Role.LABEL]].to_numpy()
     # Some of its learners refuse blanks. A marker keeps what they say, where its own medians would not.
@@ -48,15 +49,21 @@ def compared(name: str, weight: float, split: str) -> dict[str, object]:
     theirs = automl.predict_proba(matrix[test])[:, 1]
     gap = paired_difference(labels[test], run.test.probability, theirs, legit_weight=weight)
     return {
-        "Data": name,
+        "Data": f"{name}, split {seed + 1}" if split == "random" else name,
         "Our seconds": seconds,
         "Our AP": model.card.test.ap,
+        "Its 95% interval": "{:.4f} to {:.4f}".format(*model.card.test.ap_interval),
         "FLAML's AP": average_precision(labels[test], theirs, legit_weight=weight),
-        "Its model": automl.best_estimator,
-        "Ours less FLAML's, paired": "{:+.3f} ({:+.3f} to {:+.3f})".format(gap.ap, *gap.interval),
+        "FLAML's model": automl.best_estimator,
+        "Ours less FLAML's, paired": "{:+.5f} ({:+.5f} to {:+.5f})".format(gap.ap, *gap.interval),
     }
 
 
 if __name__ == "__main__":
     trustguard.train(trustguard.simulate(5000))  # So that no timing includes imports.
-    show("Test AP beside FLAML", [compared(name, *setting) for name, setting in DATA.items()])
+    rows = [
+        compared(name, weight, split, seed)
+        for name, (weight, split) in DATA.items()
+        for seed in range(RANDOM_SPLITS if split == "random" else 1)
+    ]
+    show("Test AP beside FLAML", rows)
