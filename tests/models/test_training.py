@@ -45,6 +45,16 @@ def test_test_rows_have_no_say_in_the_model(traffic, model):
     assert other.card.data_fingerprint != model.card.data_fingerprint
 
 
+def test_the_order_and_case_of_columns_have_no_say_in_the_model(traffic):
+    rows = traffic.with_columns(branch=pl.row_index() % 7, depth=pl.col("amount") % 13)
+    shuffled = rows.select(reversed(rows.columns)).rename(str.upper)
+    first, second = (
+        trustguard.score(trustguard.train(table, **QUICK), rows)["fraud_probability"]
+        for table in (rows, shuffled)
+    )
+    assert first.equals(second)
+
+
 def test_a_sample_is_weighted_and_gets_no_history(traffic):
     whole, sample = (trustguard.train(traffic, legit_weight=w, history=w > 1, **QUICK) for w in (1, 20))
     assert not sample.uses_history

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data.schema import Column, Role, Schema
-from trustguard.data.values import FEW_CELLS, category_key
+from trustguard.data.values import FEW_CELLS, category_key, name_key
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice
 from trustguard.features.feature import Feature, Unit
@@ -50,7 +50,7 @@ class FeatureSet:
         """Learn categories and norms from training rows, and keep the features that vary in them."""
         columns = tuple(
             column.name
-            for column in schema.columns
+            for column in sorted(schema.columns, key=_standing)
             if column.role in INPUT_ROLES or (column.name in taken and column.role is not Role.IGNORED)
         )
         allowed = (
@@ -179,6 +179,11 @@ class FeatureSet:
         amounts = pl.DataFrame({"code": self.codes(types), "amount": legitimate[self.schema[Role.AMOUNT]]})
         medians = dict(amounts.group_by("code").agg(pl.col("amount").median().round_sig_figs(3)).rows())
         return tuple(medians.get(code) or None for code in range(len(self.categories[types.name])))
+
+
+def _standing(column: Column) -> tuple[int, str]:
+    """Trees draw columns at random, so the order that a file has them in must not reach the model."""
+    return list(Role).index(column.role), name_key(column.name)
 
 
 def _common_values(cells: pl.Series) -> tuple[str, ...]:
