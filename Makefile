@@ -3,6 +3,7 @@ NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do \
 	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Asked for torch alone: where this page cannot be reached, pip would wait for it once for every package.
 CPU_TORCH := https://download.pytorch.org/whl/cpu/torch/
 
@@ -24,7 +25,7 @@ demo-model: .venv/.installed
 	$(BIN)/python -m trustguard.demo
 
 benchmarks: .venv/.installed-dev browser
-	$(BIN)/python -m pip install --editable '.[benchmarks]'
+	$(INSTALL) --editable '.[benchmarks]'
 	$(BIN)/python -m benchmarks $(NAMES)
 
 browser: .venv/.installed-dev
@@ -37,10 +38,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: requirements.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --no-deps --retries 0 --find-links $(CPU_TORCH) $$(grep '^torch' requirements.txt)
-	$(BIN)/python -m pip install --editable .
+	@echo "Installing TrustGuard's libraries into .venv. The first time takes a few minutes."
+	@$(INSTALL) --no-deps --retries 0 --find-links $(CPU_TORCH) $$(grep '^torch' requirements.txt)
+	@$(INSTALL) --editable .
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/python -m pip install --editable '.[dev,spark]'
+	$(INSTALL) --editable '.[dev,spark]'
 	@touch $@
