@@ -20,7 +20,7 @@ if job:
     show_job(context, job)
 if job and job.result:
     batch = Batch(job)
-    show_totals(batch)
+    show_totals(context, batch)
     summary = batch.summary
     views = {"Riskiest rows": True, "Rows to check": summary.doubtful, "How the model did": summary.labelled}
     names = [name for name, present in views.items() if present]

@@ -51,12 +51,12 @@ def scorer(bundle):
 def run_batch(tmp_path_factory):
     """The job's own function, without the second that a worker takes to start."""
 
-    def run(scorer, frame, record=True):
+    def run(scorer, frame, record=True, **more):
         folder = tmp_path_factory.mktemp("batch")
         (folder / UPLOAD).write_bytes(table_bytes(frame, "csv"))
         shutil.copy(scorer.path, folder / MODEL)
         settings = {"name": "file.csv", "model": scorer.name, "source": scorer.source, "record": record}
-        summary = batch_job(Run("", owner_context(), folder, silent), **settings)
+        summary = batch_job(Run("", owner_context(), folder, silent), **settings, **more)
         return Batch(Job(**dict.fromkeys(Job.__annotations__) | {"result": summary, "folder": folder}))
 
     return run
@@ -152,3 +152,21 @@ def test_a_batch_explains_a_model_with_an_input_named_like_a_result(scorer, run_
     batch = run_batch(replace(scorer, path=tmp_path / "own.tgm"), rows.tail(300), record=False)
     number = rows.tail(300)["alert"].arg_max() + 1
     assert batch.explain(number).transaction["alert"] == 1
+
+
+@pytest.mark.parametrize("hidden", [[], ["isFraud"]])
+def test_a_balanced_extract_is_scored_but_filed_only_on_the_users_word(scorer, run_batch, hidden):
+    extract = TRAFFIC.group_by("isFraud").tail(100).with_columns(pl.col("step") + 720).drop(hidden)
+    held = ledger.sources(owner_context().workspace)
+    summary = run_batch(scorer, extract).summary
+    assert summary.alerts and summary.queue is None and "as in a sample" in summary.kept_out
+    assert ledger.sources(owner_context().workspace) == held
+    assert run_batch(scorer, extract, vouched=True).summary.added == 200
+
+
+def test_a_simulated_file_stays_out_of_a_ledger_of_real_accounts(scorer, run_batch):
+    real = LATER.with_columns(nameOrig=pl.format("C{}", pl.col("nameOrig").hash() % 10**9 + 10**9))
+    scorer = replace(scorer, source="real")
+    assert run_batch(scorer, real).summary.added == 1_000
+    summary = run_batch(scorer, simulate(300, seed=8)).summary
+    assert summary.added == 0 and "simulator" in summary.kept_out

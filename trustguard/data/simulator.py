@@ -14,6 +14,7 @@ from trustguard.errors import InputError
 MAX_ROWS = 100_000_000
 _FLAGGED_ABOVE = 200_000
 _LEAST_PAISA = 1_000
+_STRIDE, _NAMES = 387_420_489, 2_000_000_000
 _COLUMNS = (
     Column("step", Role.TIME, Kind.NUMBER),
     Column("type", Role.TYPE, Kind.CATEGORY),
@@ -49,6 +50,14 @@ def simulate(rows: int, *, seed: int = 0, repeat_customers: bool = True) -> pl.D
     opening = np.round(people.opening_rupees() * 100).astype(np.int64)
     paisa = _settle(orders, turns, opening.copy(), people)
     return _table(orders, paisa, opening, people, repeat_customers)
+
+
+def are_simulated(names: pl.Series) -> bool:
+    """Whether `simulate` made up these accounts: unscrambled, its names are neighbours, as no others are."""
+    digits = names.cast(pl.String).unique().str.extract(r"^[CM]([0-9]{9,10})$").drop_nulls().cast(pl.Int64)
+    gaps = np.diff(np.sort(digits.to_numpy() % _NAMES * pow(_STRIDE, -1, _NAMES) % _NAMES))
+    # Names drawn at random would lie about _NAMES / len(gaps) apart.
+    return len(gaps) >= 10 and bool(np.median(gaps) * len(gaps) < _NAMES / 100)
 
 
 def _fraud_rate(rows: int) -> float:
@@ -105,7 +114,7 @@ def _balances_after(orders: Orders, sent: NDArray, opening: NDArray) -> NDArray:
 
 
 def _names(numbers: NDArray, is_merchant: NDArray, offset: int) -> pl.Series:
-    scrambled = (numbers.astype(np.int64) * 387_420_489 + offset) % 2_000_000_000 + 100_000_000
+    scrambled = (numbers.astype(np.int64) * _STRIDE + offset) % _NAMES + 100_000_000
     return pl.Series(["C", "M"]).gather(is_merchant.astype(np.int8)) + pl.Series(scrambled).cast(pl.String)
 
 

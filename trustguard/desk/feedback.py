@@ -129,7 +129,8 @@ def labelled(
         pl.when(presumed).then(pl.lit(0, pl.Int8)).otherwise(label).alias(label),
         pl.when(presumed).then(pl.lit(today)).otherwise(date).alias(date),
     )
-    return Labelled(frame, replace(schema, columns=(*schema.columns, _ORIGIN_COLUMN)))
+    # A ledger holds whole traffic, even where its model learnt from a sample.
+    return Labelled(frame, replace(schema, columns=(*schema.columns, _ORIGIN_COLUMN), legit_weight=1.0))
 
 
 def _waiting(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schema) -> pl.Series:

@@ -23,9 +23,10 @@ from trustguard.scoring.scores import RESULT_COLUMNS, score_batch, with_results
 from trustguard.services.alerts import file_alerts, files_alerts
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import history_for, record_transactions
-from trustguard.services.jobs import Run, start_job
+from trustguard.services.jobs import Run, delete_job, start_job
 from trustguard.services.scorers import Scorer, cached_bundle
 from trustguard.services.scoring import NUMBER, examples, fitting_datasets, typical_row
+from trustguard.services.traffic import why_not_traffic
 from trustguard.workspace.jobs import Job
 
 # A batch keeps its model and the history that it saw, so that a row is explained later as it was scored.
@@ -61,6 +62,8 @@ class Summary:
     added: int = 0
     """Transactions that were new to the ledger."""
     queue: Filed | None = None
+    kept_out: str | None = None
+    """Why the file was not taken for real traffic."""
 
     @property
     def alerts(self) -> int:
@@ -130,7 +133,7 @@ _SUMMARY = TypeAdapter(Summary)
 
 
 def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, record: bool = True) -> Job:
-    """With `record`, the file joins the history of the model's source, and its alerts are filed."""
+    """With `record`, a file of real traffic joins the history of the model's source, and is filed."""
     context.require(Clearance.ANALYST)
     files = {UPLOAD: content, MODEL: scorer.bundle.to_bytes()}
     settings = {"name": name, "model": scorer.name, "source": scorer.source, "record": record}
@@ -139,7 +142,20 @@ def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, 
     )
 
 
-def batch_job(run: Run, *, name: str, model: str, source: str, record: bool) -> Summary:
+def file_as_traffic(context: Context, batch: Batch) -> Job:
+    """Score a file that was kept out again, on the user's word that it is real and whole."""
+    context.require(Clearance.ANALYST)
+    job = batch.job
+    files = {UPLOAD: (job.folder / RESULTS).read_bytes(), MODEL: (job.folder / MODEL).read_bytes()}
+    settings = job.arguments | {"vouched": True}
+    again = start_job(context, batch_job, job.title, clearance=Clearance.ANALYST, files=files, **settings)
+    delete_job(context, job.id)
+    return again
+
+
+def batch_job(
+    run: Run, *, name: str, model: str, source: str, record: bool, vouched: bool = False
+) -> Summary:
     """`model` is the model's name, kept with the job for the list of batches."""
     run.progress("Opening the file")
     bundle, frame = load_bundle(run.folder / MODEL), read_table(run.folder / UPLOAD, name=name)
@@ -147,6 +163,8 @@ def batch_job(run: Run, *, name: str, model: str, source: str, record: bool) -> 
     scored, summary = _scored(run, bundle, frame, source)
     if not (record and files_alerts(run.context, bundle)):
         return summary
+    if not vouched and (reason := why_not_traffic(run.context, scored)):
+        return replace(summary, kept_out=reason)
     run.progress("Adding to account history")
     added = record_transactions(run.context, source, frame, bundle.schema).transactions
     run.progress("Filing the alerts")

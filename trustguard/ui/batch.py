@@ -18,6 +18,7 @@ from trustguard.services.batches import (
     PROBABILITY,
     Batch,
     Summary,
+    file_as_traffic,
     sample_rows,
     start_batch,
     template,
@@ -27,6 +28,7 @@ from trustguard.services.jobs import delete_job
 from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import NUMBER
 from trustguard.ui.current import mark_if_simulated, remember_transaction
+from trustguard.ui.desk import counted
 from trustguard.ui.intake import offer_case, show_filed
 from trustguard.ui.measures import show_figures
 from trustguard.ui.rows import pick_from, row_table
@@ -111,10 +113,10 @@ def choose_batch(context: Context, jobs: list[Job]) -> Job:
     return job
 
 
-def show_totals(batch: Batch) -> None:
+def show_totals(context: Context, batch: Batch) -> None:
     summary, schema = batch.summary, batch.bundle.schema
     st.html(f'<div class="tg-tiers">{"".join(_tier_tile(summary, tier) for tier in reversed(Tier))}</div>')
-    worth = f", worth {money(summary.alerted_amount, schema.currency)}" if summary.alerted_amount else ""
+    worth = f" · {money(summary.alerted_amount, schema.currency)} alerted" if summary.alerted_amount else ""
     notes = {
         "from accounts with no history": summary.without_history,
         "new to account history": summary.added,
@@ -122,11 +124,14 @@ def show_totals(batch: Batch) -> None:
     extra = "".join(f" · {count:,} {note}" for note, count in notes.items() if count)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
-            f"**{summary.alerts:,} alerts** in {summary.rows:,} transactions{plain(worth)}:gray[{extra} ]"
+            f"**{counted(summary.alerts, 'alert')}** in {counted(summary.rows, 'transaction')}"
+            f"{plain(worth)}:gray[{extra} ]"
         )
         mark_if_simulated(schema.simulated)
         if summary.queue:
             show_filed(summary.queue)
+    if summary.kept_out:
+        _show_kept_out(context, batch)
     if summary.doubtful:
         st.warning(_doubts(batch), icon=":material/warning:")
 
@@ -181,6 +186,19 @@ def show_outcome(batch: Batch) -> None:
         f"On {labelled:,} labelled rows, at a fraud rate of {figures.fraud_rate:.2%}. "
         "Rows that the model was trained on flatter it."
     )
+
+
+def _show_kept_out(context: Context, batch: Batch) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.info(
+            f"Scored, but kept out of the queue and account history: {batch.summary.kept_out}.",
+            icon=":material/filter_alt:",
+        )
+        asked = st.button("File it as real traffic", icon=":material/inbox:")
+    if asked:
+        with attempt():
+            file_as_traffic(context, batch)
+            st.rerun()
 
 
 def _offer(label: str, name: str, content: Callable[[], bytes]) -> None:
