@@ -7,6 +7,7 @@ import pytest
 from trustguard.desk import rules as stored
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import Condition, Effect, Rule
+from trustguard.desk.trial import Past, try_rule
 from trustguard.errors import InputError
 from trustguard.models.training import train
 from trustguard.scoring.scores import score
@@ -124,3 +125,38 @@ def test_a_rule_that_cannot_work_is_refused(desk, change, message):
 def test_an_analyst_cannot_change_rules(desk):
     with pytest.raises(NotAllowed):
         rules.save_rule(desk.person("Sana"), desk.scorer, LARGE_TO_NEW)
+
+
+def one_day(desk, amounts, day=0):
+    """Payments by a new account, from a file that gives dates and no time of day."""
+    return desk.new.head(len(amounts)).with_columns(
+        step=date.today() + timedelta(day),
+        nameOrig=pl.lit("4000009999999999"),
+        amount=pl.Series(amounts, dtype=pl.Float64),
+        txn=pl.format("{}-{}", pl.lit(f"{day}{amounts}"), pl.int_range(pl.len())),
+    )
+
+
+@pytest.mark.parametrize("limit", [("total_day", ">", 25_000.0), ("account_count_day", "≥", 2.0)])
+def test_a_limit_counts_the_payments_of_one_moment_once_each(desk, bundle, limit):
+    def raised(frame):
+        return desk.score(frame).verdicts.drop_nulls("raised_by")["row"].to_list()
+
+    rule = save(desk, Rule("Daily", (Condition(*limit),), on=True))
+    first = one_day(desk, [10_000] * 2, day=-1)
+    assert raised(first) == raised(first) == []
+    assert raised(one_day(desk, [9_000], day=-1)) == [0]
+    five = one_day(desk, [10_000] * 5)
+    assert raised(five) == [2, 3, 4]
+    dataset = datasets.write(desk.context.workspace, "past", five, bundle.schema)
+    assert rules.try_on_past(desk.context, desk.scorer, rule, dataset).matches == 3
+
+
+@pytest.mark.parametrize("weight", [1.0, 30.0])
+def test_only_a_rule_without_history_can_be_tried_on_a_sample(traffic, bundle, weight):
+    blind = train(traffic.head(6000), schema=bundle.schema, history=False, hyperparameters={"trees": 3})
+    sample = traffic.filter((pl.col("isFraud") == 1) | (pl.int_range(pl.len()) % 30 == 0))
+    past = Past.of(blind, sample, replace(bundle.schema, legit_weight=weight))
+    assert try_rule(replace(LARGE_TO_NEW, conditions=LARGE_TO_NEW.conditions[:1]), past).matches
+    with pytest.raises(InputError, match="this rule reads them"):
+        try_rule(LARGE_TO_NEW, past)

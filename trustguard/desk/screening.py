@@ -8,6 +8,7 @@ import polars as pl
 
 from trustguard.desk.fields import SCORE, fields_of, needs_history
 from trustguard.desk.rules import Effect, Rule
+from trustguard.desk.velocity import VELOCITY_COLUMNS, velocity
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.batch import Batch
@@ -34,10 +35,19 @@ def look_at_history(rules: Sequence[Rule], bundle: Bundle) -> bool:
     return any(needs_history(fields[condition.field]) for rule in rules for condition in rule.conditions)
 
 
-def screen(scored: Scored, rules: Sequence[Rule], transactions: Transactions) -> pl.DataFrame:
+def velocity_read_by(rules: Sequence[Rule], bundle: Bundle) -> set[str]:
+    fields = fields_of(bundle)
+    formulas = (fields[condition.field].formula for rule in rules for condition in rule.conditions)
+    return {name for formula in formulas for name in formula.meta.root_names() if name in VELOCITY_COLUMNS}
+
+
+def screen(
+    scored: Scored, rules: Sequence[Rule], transactions: Transactions, others: pl.DataFrame | None = None
+) -> pl.DataFrame:
     """Each alert's `row` (from 0), whether it is `by_model`, and the rules `raised_by` and `quietened_by`.
 
     Only the model's alerts can be quietened: a rule that raises one has the last word.
+    `others` are the stored payments that count towards a limit beside the scored ones.
     """
     if not rules and not scored.results["alert"].any():
         return _NO_ALERTS
@@ -45,7 +55,7 @@ def screen(scored: Scored, rules: Sequence[Rule], transactions: Transactions) ->
     verdicts = pl.DataFrame({"row": np.arange(len(by_model)), "by_model": by_model})
     named = {effect: pl.lit(None, pl.String) for effect in Effect}
     if rules:
-        matches = pl.concat(_matches(scored, rules, transactions))
+        matches = pl.concat(_matches(scored, rules, transactions, others))
         verdicts = verdicts.hstack(matches).filter(pl.any_horizontal("by_model", *matches.columns))
         for effect in {rule.effect for rule in rules}:
             titles = [pl.when(rule.id).then(pl.lit(rule.title)) for rule in rules if rule.effect is effect]
@@ -59,11 +69,15 @@ def screen(scored: Scored, rules: Sequence[Rule], transactions: Transactions) ->
     )
 
 
-def _matches(scored: Scored, rules: Sequence[Rule], transactions: Transactions) -> Iterator[pl.DataFrame]:
+def _matches(
+    scored: Scored, rules: Sequence[Rule], transactions: Transactions, others: pl.DataFrame | None
+) -> Iterator[pl.DataFrame]:
     fields, probability = fields_of(scored.bundle), scored.results["fraud_probability"].alias(SCORE)
+    columns = velocity_read_by(rules, scored.bundle)
+    counted = list(velocity(transactions.frame, others, scored.bundle.schema, columns))
     whole = [(np.arange(len(probability)), transactions.frame)]
     for rows, chunk in transactions.chunks() if look_at_history(rules, scored.bundle) else whole:
-        chunk = chunk.with_columns(probability[rows])
+        chunk = chunk.with_columns(column[rows] for column in (probability, *counted))
         yield pl.DataFrame(
             {rule.id: rule.holds(chunk, fields) & chunk[SCORE].is_not_null() for rule in rules}
         )

@@ -35,7 +35,7 @@ def _cash_template(cash: CashThreshold | None) -> Rule:
     return _template(
         "Cash above the reporting threshold",
         (Condition("cash", "is", True), Condition("amount", ">", limit)),
-        f"Anti-Money Laundering Act, section 7(3), edition of 2020: currency transaction reports. {figure}",
+        f"Anti-Money Laundering Act, section 7(3), edition of 2022: currency transaction reports. {figure}",
     )
 
 

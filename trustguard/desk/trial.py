@@ -7,15 +7,20 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform
-from trustguard.data.schema import Role
+from trustguard.data.profile import SAMPLE_LIKE_RATE
+from trustguard.data.schema import Role, Schema
 from trustguard.desk.fields import SCORE, fields_of, history_rules
 from trustguard.desk.rules import Effect, Rule
+from trustguard.desk.screening import look_at_history, velocity_read_by
+from trustguard.desk.velocity import velocity
 from trustguard.errors import InputError
 from trustguard.features.history import DAY, supports_history
+from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 
 MOST_ROWS = 200_000
+_PARTIAL = "A sample holds only part of each account's payments, and {} reads them. Choose whole traffic."
 
 
 @dataclass(frozen=True)
@@ -23,25 +28,33 @@ class Past:
     """Transactions with their history and the model's score, ready for any number of rules."""
 
     bundle: Bundle
+    whole: pl.DataFrame
+    latest: Ints
     rows: pl.DataFrame
+    """The `latest` rows of the `whole` table, on which a rule is tried."""
     legit_weight: float
+    is_sample: bool
 
     @classmethod
-    def of(cls, bundle: Bundle, frame: pl.DataFrame, legit_weight: float = 1.0) -> Self:
-        """The latest rows of a table or a ledger. The earlier ones are their history."""
-        schema = bundle.schema
+    def of(cls, bundle: Bundle, frame: pl.DataFrame, dataset: Schema | None = None) -> Self:
+        """The latest rows of a `dataset`, or else of a ledger. The earlier ones are their history."""
+        schema, legit_weight = bundle.schema, dataset.legit_weight if dataset else 1.0
         frame = conform(frame, schema, required=()).frame
         if legit_weight > 1 and bundle.uses_history:
-            raise InputError("A sample holds only part of each account's payments. Choose a whole dataset.")
+            raise InputError(_PARTIAL.format("the model"))
         rules = history_rules(bundle) if supports_history(schema) else None
         order = (
             frame[schema[Role.TIME]].arg_sort().to_numpy()
             if schema.has(Role.TIME)
             else np.arange(frame.height)
         )
-        rows = Transactions(frame, schema, rules).rows(np.sort(order[-MOST_ROWS:]))
+        transactions, latest = Transactions(frame, schema, rules), np.sort(order[-MOST_ROWS:])
+        rows = transactions.rows(latest)
         probability = bundle.probability(bundle.features.matrix(bundle.features.values(rows)))
-        return cls(bundle, rows.with_columns(pl.Series(SCORE, probability)), legit_weight)
+        rows = rows.with_columns(pl.Series(SCORE, probability))
+        rich = frame[schema[Role.LABEL]].sum() > SAMPLE_LIKE_RATE * frame.height
+        is_sample = legit_weight > 1 or (rich and dataset is not None and not dataset.complete)
+        return cls(bundle, transactions.frame, latest, rows, legit_weight, is_sample)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +84,10 @@ def try_rule(rule: Rule, past: Past) -> Trial:
     schema, fields = bundle.schema, fields_of(bundle)
     if obstacle := rule.obstacle(fields, schema.currency):
         raise InputError(f"The rule cannot be tried: {obstacle}.")
+    if past.is_sample and look_at_history([rule], bundle):
+        raise InputError(_PARTIAL.format("this rule"))
+    counted = velocity(past.whole, None, schema, velocity_read_by([rule], bundle))
+    rows = rows.with_columns(column[past.latest] for column in counted)
     label, alert = rows[schema[Role.LABEL]], rows[SCORE] >= bundle.threshold
     fraud, weight = label.eq_missing(1), label.eq_missing(0).cast(pl.Float64) * (past.legit_weight - 1) + 1
     hit = rule.holds(rows, fields) & (alert if rule.effect is Effect.QUIETEN else True)

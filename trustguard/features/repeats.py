@@ -12,8 +12,13 @@ from trustguard.features.timeline import Ints
 _LABELS = (Role.LABEL, Role.LABEL_DATE)
 
 
-def merged(frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """The frame's rows, then the other earlier ones. A row in both counts once and keeps its label."""
+def merged(
+    frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema, *, exact: bool = False
+) -> pl.DataFrame:
+    """The frame's rows, then the other earlier ones. A row in both counts once and keeps its label.
+
+    Unless `exact`, repeats stay where the frame is a single moment, since no history feature can see them.
+    """
     key = [schema[role] for role in CONTENT if schema.has(role)]
     labels = [schema[role] for role in _LABELS if schema.has(role)]
     if schema.has(Role.ID) and not any(table[schema[Role.ID]].has_nulls() for table in (frame, earlier)):
@@ -31,8 +36,9 @@ def merged(frame: pl.DataFrame, earlier: pl.DataFrame, schema: Schema) -> pl.Dat
     # Only rows from the frame's own period can be repeats, and they are usually few.
     time = schema[Role.TIME]
     first, last = frame[time].min(), frame[time].max()
-    # Rows of one moment are no part of one another's history, so a repeat among them changes nothing.
-    if first == last or not (overlaps := earlier[time].is_between(first, last).fill_null(False)).any():
+    if first == last and not exact:
+        return frame.vstack(earlier)
+    if not (overlaps := earlier[time].is_between(first, last).fill_null(False)).any():
         return frame.vstack(earlier)
     candidates = earlier.filter(overlaps)
     own, repeats = pairs(*(table[key].hash_rows().to_numpy() for table in (frame, candidates)))

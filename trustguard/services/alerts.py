@@ -13,7 +13,8 @@ from trustguard.desk.casework import Hand, note
 from trustguard.desk.evidence import keep_model
 from trustguard.desk.fields import fields_of, history_rules
 from trustguard.desk.rules import Rule
-from trustguard.desk.screening import Scored, look_at_history, screen
+from trustguard.desk.screening import Scored, look_at_history, screen, velocity_read_by
+from trustguard.desk.velocity import others_than
 from trustguard.errors import InputError
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
@@ -51,7 +52,7 @@ def file_alerts(context: Context, scored: Scored) -> Filing:
         in_force = rules.in_force(connection, date.today())
     obstacles = {rule: rule.obstacle(fields_of(bundle), bundle.schema.currency) for rule in in_force}
     applied = [rule for rule in in_force if not obstacles[rule]]
-    verdicts = screen(scored, applied, seen_by_rules(context, scored, applied))
+    verdicts = _screened(context, scored, applied)
     done = Filing(verdicts, not_applied=tuple(f"{r.title}: {why}" for r, why in obstacles.items() if why))
     if verdicts.is_empty() or not files_alerts(context, bundle):
         return done
@@ -89,13 +90,14 @@ def scored_with_history(context: Context, source: str, bundle: Bundle, frame: pl
     return Scored(source, bundle, batch, score_batch(bundle, batch))
 
 
-def seen_by_rules(context: Context, scored: Scored, applied: Sequence[Rule]) -> Transactions:
-    context.require(Clearance.ANALYST)
-    bundle, rows = scored.bundle, scored.batch.read.frame
-    if bundle.uses_history or not look_at_history(applied, bundle):
-        return scored.batch.transactions
-    history = history_for(context, scored.source, rows, bundle.schema)
-    return Transactions(rows, bundle.schema, history_rules(bundle), history)
+def _screened(context: Context, scored: Scored, applied: Sequence[Rule]) -> pl.DataFrame:
+    bundle, rows, seen = scored.bundle, scored.batch.read.frame, scored.batch.transactions
+    counts = velocity_read_by(applied, bundle)
+    sees_more = look_at_history(applied, bundle) and not bundle.uses_history
+    history = history_for(context, scored.source, rows, bundle.schema) if counts or sees_more else None
+    if sees_more:
+        seen = Transactions(rows, bundle.schema, history_rules(bundle), history)
+    return screen(scored, applied, seen, others_than(rows, history, bundle.schema) if counts else None)
 
 
 def open_case(context: Context, source: str, bundle: Bundle, transaction: dict[str, Any]) -> int:

@@ -65,5 +65,5 @@ def try_on_past(context: Context, scorer: Scorer, rule: Rule, dataset: Dataset |
 def _past(context: Context, scorer: Scorer, dataset: Dataset | None, _state: object) -> Past:
     bundle = scorer.bundle
     if dataset:
-        return Past.of(bundle, as_model_reads(dataset.read(), dataset, bundle), dataset.schema.legit_weight)
+        return Past.of(bundle, as_model_reads(dataset.read(), dataset, bundle), dataset.schema)
     return Past.of(bundle, labelled_ledger(context, scorer).frame)

@@ -16,7 +16,8 @@ from trustguard.desk import filing, rules
 from trustguard.desk.evidence import keep_model
 from trustguard.desk.fields import fields_of, history_rules
 from trustguard.desk.rules import Rule
-from trustguard.desk.screening import Scored, look_at_history, screen
+from trustguard.desk.screening import Scored, look_at_history, screen, velocity_read_by
+from trustguard.desk.velocity import others_than
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier
@@ -137,14 +138,17 @@ class Serving:
         arrivals = None
         if schema.has(Role.TIME):
             arrivals = Arrivals(keeper_of(context, schema), served.source, rows, schema, self._index)
-        scored = _scored(served, applied, rows, arrivals.history() if arrivals else None)
-        verdicts = screen(scored, applied, scored.batch.transactions)
+        history, ids = arrivals.history() if arrivals else None, [one.id for _, one in sent]
+        arrivals = arrivals if records(context, schema) else None
+        new = arrivals.new_records(ids) if arrivals else []
+        scored = _scored(served, applied, rows, history)
+        # A payment under a new id counts towards a limit even if a stored one is just like it.
+        repeats = len(new) < rows.height and velocity_read_by(applied, bundle)
+        others = others_than(rows, history, schema) if repeats else history
+        verdicts = screen(scored, applied, scored.batch.transactions, others)
         parts = []
         if verdicts.height and files_alerts(context, bundle):
             parts = list(filing.drafted(scored, verdicts, keep_model(context.workspace, bundle)))
-        ids = [one.id for _, one in sent]
-        arrivals = arrivals if records(context, schema) else None
-        new = arrivals.new_records(ids) if arrivals else []
         identities = arrivals.identities() if arrivals else [None] * len(ids)
         with context.workspace.writing() as connection:
             for drafts in parts:
