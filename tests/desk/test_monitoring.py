@@ -7,6 +7,7 @@ from trustguard.desk.cases import Outcome
 from trustguard.desk.retraining import Advice, statement
 from trustguard.desk.workload import Verdicts, workload
 from trustguard.services import cases
+from trustguard.services.history import record_transactions
 from trustguard.services.monitoring import desk_figures, recent_drift
 from trustguard.workspace.database import now
 
@@ -53,3 +54,11 @@ def test_the_figures_follow_the_decisions(busy):
         later = workload(connection, "another model", days=30, at=now() + timedelta(5))
     assert {age: count for age, count in later.backlog.items() if count} == {"3 to 7 days": len(waiting)}
     assert later.model_verdicts == Verdicts()
+
+
+def test_a_score_that_moves_only_because_labels_stopped_coming_is_no_reason_to_retrain(desk, traffic):
+    later = traffic.drop("isFraud").with_columns(pl.col("step") + timedelta(28), txn="L" + pl.col("txn"))
+    record_transactions(desk.context, desk.scorer.source, later, desk.scorer.bundle.schema)
+    drift = recent_drift(desk.context, desk.scorer, days=5)
+    assert drift.scores.index > 0.25
+    assert statement(drift, Verdicts(), 0.9).advice is Advice.WATCH

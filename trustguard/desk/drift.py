@@ -63,7 +63,9 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
         )
         for f in features.features
     ]
-    scores = _shift(SCORE, "The model's score", reference.scores, probability, True)
+    # The score follows every feature, so it proves nothing once one that moves by itself has drifted.
+    telling = all(shift.counts or shift.index < DRIFTED for shift in shifts)
+    scores = _shift(SCORE, "The model's score", reference.scores, probability, telling)
     return Drift(rows.height, scores, sorted(shifts, key=lambda shift: -shift.index))
 
 

@@ -11,7 +11,7 @@ FEWEST_DECISIONS = 30
 TOLERATED_SHARE = 0.8
 _MOST_NAMED = 3
 POLICY = (
-    f"Retrain when the score or a steady feature has shifted by {DRIFTED} or more, or when "
+    f"Retrain when a steady feature, or the score alone, has shifted by {DRIFTED} or more, or when "
     f"{FEWEST_DECISIONS} or more decisions put precision clearly below {TOLERATED_SHARE:.0%} of the test's."
 )
 
@@ -39,6 +39,13 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) 
         traffic = f"Drift needs at least {FEWEST_ROWS} recent transactions."
     elif moving:
         traffic = f"Traffic has {'drifted' if drifted else 'moved a little'}: {_named(drifted or moving)}."
+    elif drift.scores.index >= WATCH:
+        moving = [drift.scores]
+        traffic = (
+            f"Traffic is steady. The score has moved ({drift.scores.index:.2f}) with features that move by "
+            f"themselves, most of all '{drift.features[0].label}'. If recent files had no labels, score them "
+            "again once they do."
+        )
     else:
         traffic = "Recent traffic looks like the traffic that the model was calibrated on."
     decisions = (

@@ -112,13 +112,16 @@ def _shifts_chart(shifts: list[Shift]) -> go.Figure:
         x=[shift.index for shift in shifts],
         y=[chart_text(shift.label) for shift in shifts],
         orientation="h",
-        marker_color=[
-            FRAUD if s.index >= DRIFTED else TIER_COLOURS[Tier.MEDIUM] if s.index >= WATCH else ACCENT
-            for s in shifts
-        ],
+        marker_color=list(map(_colour, shifts)),
         hovertemplate="%{x:.3f}<extra></extra>",
     )
     return figure.add_vline(DRIFTED, line={"color": FRAUD, "dash": "dot", "width": 1})
+
+
+def _colour(shift: Shift) -> str:
+    if not shift.counts:
+        return NEUTRAL
+    return FRAUD if shift.index >= DRIFTED else TIER_COLOURS[Tier.MEDIUM] if shift.index >= WATCH else ACCENT
 
 
 def _bands_chart(shift: Shift, bundle: Bundle) -> go.Figure:
