@@ -81,8 +81,7 @@ def show_entries(context: Context, search: Search) -> None:
 
 def _told(details: str) -> str:
     try:
-        return " · ".join(
-            f"{name}: {value}" for name, value in json.loads(details).items() if value is not None
-        )
+        facts = json.loads(details, parse_float=lambda digits: round(float(digits), 6)).items()
+        return " · ".join(f"{name.replace('_', ' ')}: {value}" for name, value in facts if value is not None)
     except (ValueError, AttributeError):  # An entry that was tampered with must still be shown.
         return details

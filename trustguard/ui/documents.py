@@ -16,11 +16,7 @@ from trustguard.ui.widgets import attempt, plain, progress_bar, show_error, with
 
 
 def show_documents(context: Context, shelf: Shelf) -> None:
-    for outcome in st.session_state.pop("documents_outcomes", []):
-        if outcome.failed:
-            show_error(outcome.message)
-        else:
-            st.success(plain(outcome.message), icon=":material/check:")
+    _show_outcomes(st.session_state.pop("documents_outcomes", []))
     for problem in shelf.problems:
         st.warning(
             plain(f"Left out of the regulations folder: {without_paths(problem)}"), icon=":material/warning:"
@@ -32,6 +28,18 @@ def show_documents(context: Context, shelf: Shelf) -> None:
     with listing, st.container(gap="xsmall"):
         for document in sorted(shelf.library.documents, key=lambda document: bool(document.key)):
             _show_document(context, shelf, document)
+
+
+def _show_outcomes(outcomes: list[Outcome]) -> None:
+    for outcome in outcomes:
+        if outcome.failed:
+            show_error(outcome.message)
+    done = [plain(outcome.message) for outcome in outcomes if not outcome.failed]
+    if len(done) == 1:
+        st.success(done[0], icon=":material/check:")
+    elif done:
+        with st.expander(f"These {len(done)} files are now in the library", icon=":material/check:"):
+            st.markdown("\n".join(f"- {message}" for message in done))
 
 
 def _offer_upload(context: Context) -> None:

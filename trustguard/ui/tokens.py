@@ -4,11 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from trustguard.errors import InputError
 from trustguard.services.context import Context
 from trustguard.services.tokens import create_token, list_tokens, revoke_token
 from trustguard.ui.desk import local, step
-from trustguard.ui.widgets import plain
+from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.tokens import Token
 
 PURPOSE = "A token lets another system score transactions and send labels through `trustguard serve`."
@@ -30,11 +29,8 @@ def show_tokens(context: Context) -> None:
 
 
 def _make(context: Context, name: str) -> None:
-    try:
+    with attempt():
         secret = create_token(context, name)
-    except InputError as refusal:
-        st.error(plain(str(refusal)))
-    else:
         st.success("Copy the token now. It is not stored, so it cannot be shown again.")
         st.code(secret, language=None)
 
