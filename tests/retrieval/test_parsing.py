@@ -186,6 +186,11 @@ def test_markdown_as_it_is_really_saved(policy, encoding, newline):
     assert library.provision("p.md", "2.1, row 1").text == "High\nHold: two hours’ hold"
 
 
+def test_a_policy_in_windows_1252_keeps_its_signs():
+    document = read(("§ 1 The bank shall pay €50 — promptly.\n• item one\n" * 20).encode("cp1252"), "a.txt")
+    assert "€50 — promptly" in " ".join(clause.text for clause in document.clauses)
+
+
 def test_markdown_lists_are_cited_as_they_are_shown():
     text = "## Refunds\n1. Log it.\n1. Pay it.\n\n## Blocks\n1. Block it.\n\n## Notes\nAsk first."
     passages = passages_of(read(text.encode(), "a.md"))

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+from charset_normalizer import CharsetMatch, from_bytes
+
 from trustguard.data import limits
 from trustguard.errors import InputError
 
@@ -13,6 +15,10 @@ BLOCK_BYTES = 8_000_000
 _LINES_IN_A_CELL = 1_000
 _NARROW = ["utf_8", "cp1252"]
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be"]
+ENCODINGS = _NARROW + _WIDE
+_OPENING_BYTES = 1_000
+_OPENING = re.compile(rb"(?s)(?:..)*[\0-\x7f]{2}")
+"""The start of a file, cut where no encoding is in the middle of a letter."""
 _NOT_TEXT = "This is not a table that can be read. Save it as CSV (UTF-8), Parquet or Excel."
 _LONG_LINE = f"A line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes. Is this a CSV file?"
 
@@ -23,14 +29,15 @@ def text_blocks(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
     stream.seek(0)
     if len(start) == limits.MAX_LINE_BYTES and not re.search(b"[\r\n]", start):
         raise InputError(_LONG_LINE)
-    wide = start[:400].count(b"\0") * 10 > len(start[:400])
-    if wide or b"\n" not in start.rstrip():
+    opening = _OPENING.match(start[:_OPENING_BYTES])
+    encoding = _decoded(opening[0] if opening else b"", ENCODINGS, judged_bytes=_OPENING_BYTES).encoding
+    if encoding in _WIDE or b"\n" not in start.rstrip():
         whole = b"".join(_pieces(stream, packed_bytes))
-        stream = _with_line_feeds(_decoded(whole, _WIDE if wide else _NARROW))
+        stream = _with_line_feeds(_decoded(whole, [encoding] if encoding in _WIDE else _NARROW).output())
         packed_bytes = max(packed_bytes, len(stream.getbuffer()))
     for block in _pieces(stream, packed_bytes):
         whole_rows = block + _rest_of_row(block, stream)
-        yield whole_rows if whole_rows.isascii() else _decoded(whole_rows, _NARROW)
+        yield whole_rows if whole_rows.isascii() else _decoded(whole_rows, _NARROW).output()
 
 
 def _pieces(stream: IO[bytes], packed_bytes: int) -> Iterator[bytes]:
@@ -59,12 +66,19 @@ def _rest_of_row(block: bytes, stream: IO[bytes]) -> bytes:
     return b"".join(lines)
 
 
-def _decoded(data: bytes, encodings: list[str]) -> bytes:
-    from charset_normalizer import from_bytes
+def _decoded(data: bytes, encodings: list[str], *, judged_bytes: int = 1) -> CharsetMatch:
+    """The library judges by how much a sample looks like prose, which a table never does.
 
-    # Bytes that are valid UTF-8 are UTF-8, however odd a few Urdu names look among the figures.
-    matches = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
-    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
+    With next to no sample it takes the first encoding that fits: valid UTF-8 is UTF-8, however odd it looks.
+    """
+    match = from_bytes(
+        data,
+        cp_isolation=encodings,
+        threshold=math.inf,
+        steps=1,
+        chunk_size=judged_bytes,
+        preemptive_behaviour=False,
+    ).best()
     if match is None:
         raise InputError(_NOT_TEXT)
-    return str(match).encode()
+    return match

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 
 from charset_normalizer import from_bytes
 
+from trustguard.data.text import ENCODINGS
 from trustguard.errors import InputError
 from trustguard.progress import Progress, silent
 from trustguard.retrieval.catalogue import Edition, load_catalogue, recognised
@@ -97,7 +98,7 @@ def _pdf(content: bytes, name: str, progress: Progress) -> tuple[list[Line], int
 
 
 def _text(content: bytes, path: PurePath) -> tuple[list[Line], int, str]:
-    decoded = from_bytes(content).best()
+    decoded = from_bytes(content, cp_isolation=ENCODINGS).best()
     if decoded is None:
         raise InputError(f"{path.name} is damaged or is not text. Save it as UTF-8 and add it again.")
     return text_lines(str(decoded), markdown=path.suffix.lower() != ".txt"), 0, ""
