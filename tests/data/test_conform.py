@@ -35,6 +35,7 @@ def read(column, cells, **settings):
         (["−7", "7-", "-Rs 7", "(Rs. 7)", "7 Dr", "7.5 CR", " +7 "], [-7, -7, -7, -7, -7, 7.5, 7]),
         (["۱۲۳٫۵", "１２", "1'234.5", "1\u00a0234", "1e3"], [123.5, 12, 1234.5, 1234, 1000]),
         (["1.234", "12,5", "1.234.567,89 €"], [1234, 12.5, 1_234_567.89]),
+        ([" Rs -   ", "-", " Rs (5.00)"], [0, None, -5]),
         (["1,234", "12"], [1234, 12]),
         (["1.234", "12"], [1.234, 12]),
         (["12.000", "500"], [12_000, 500]),
@@ -79,7 +80,7 @@ def test_any_amount_survives_any_grouping(paisa, marks):
         *("2024-03-25 14:05:00", "2024-03-25T14:05", "2024/3/25 14:05:00.000", " 25/03/2024 14:05 "),
         *("3/25/2024 2:05 PM", "25.03.24 14:05", "25-MAR-24 02.05.00.000000 PM", "March 25th, 2024 2:05pm"),
         *("Mon, 25 Mar 2024 14:05:00", "2024-03-25T14:05:00+05:00", "25 Mar 2024 at 14:05"),
-        *("45376.586805556", 45376.586805556, 1711375500, 1711375500000, 20240325140500, MOMENT),
+        *("45376.586805556", 45376.586805556, 45376.58681, 1711375500, 1711375500000, 20240325140500, MOMENT),
     ],
 )
 def test_dates(cell):
@@ -132,6 +133,13 @@ def test_a_time_of_day_is_folded_into_the_date(clock):
 def test_a_blank_time_of_day_is_not_midnight():
     frame = pl.DataFrame({"time": ["2024-03-25"] * 2, "clock": ["00:00", None]})
     assert conform(frame, Schema((TIME, CLOCK))).strict()["time"].to_list() == [datetime(2024, 3, 25), None]
+
+
+def test_a_date_and_time_joined_under_a_new_header_are_found_but_no_other_date_stands_in():
+    schema = Schema((TIME, CLOCK))
+    assert conform(pl.DataFrame({"Timestamp": [MOMENT]}), schema).strict().row(0) == (MOMENT, MOMENT.time())
+    with pytest.raises(InputError, match="Missing column 'time'"):
+        conform(pl.DataFrame({"Account Opened Date": [MOMENT]}), schema)
 
 
 def test_the_time_of_day_is_needed_only_where_the_date_lacks_it():

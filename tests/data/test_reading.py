@@ -55,6 +55,14 @@ def workbook(decorate=lambda book, sheet: None, **sheets):
     return stream.getvalue()
 
 
+def workbook_of_xml(rows):
+    with zipfile.ZipFile(io.BytesIO(workbook(Data=[]))) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    return zipped(
+        parts | {"xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>"}
+    )
+
+
 def with_cells(column, cells):
     index = HEADER.index(column)
     return [HEADER, *([*row[:index], cell, *row[index + 1 :]] for row, cell in zip(ROWS, cells, strict=True))]
@@ -78,6 +86,16 @@ SAVED_AS = {
     "UTF-16": CLEAN.encode("utf-16"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "titles and totals": written([*TITLES, HEADER, *ROWS, [], TOTAL, ["Generated on 1 April"]]),
+    "a total with no label": written([HEADER, *ROWS, ["", "", "", "125751.00", ""]]),
+    "a total in German": written([HEADER, *ROWS, ["Gesamt", "", "", "125,751.00", ""]]),
+    "a remark below the total": written([HEADER, *ROWS, TOTAL, [], ["Confidential"]]),
+    "an account summary on top": written(
+        [["Title", "Number", "Branch"], ["Ali", "12", "Main"], [], HEADER, *ROWS]
+    ),
+    "UTF-16 with no BOM": CLEAN.encode("utf-16-le"),
+    "date and time apart and renamed": written(
+        [["Txn Date", "Txn Time", *HEADER[1:]], *([*r[0].split(), *r[1:]] for r in ROWS)]
+    ),
     "group headings": written([["When", "Who", "Who", "What", "What"], HEADER, *ROWS]),
     "blank rows": written([HEADER, [], ROWS[0], [""] * 5, ["  "], *ROWS[1:], []]),
     "columns reordered": written([row[::-1] for row in [HEADER, *ROWS]]),
@@ -122,6 +140,10 @@ REFUSED = {
     "1,001 columns": ",".join(f"c{n}" for n in range(1001)) + "\n" + "1," * 1000 + "1\n",
     "line is longer": "a,b\n" + "x" * 10_000_000,
     "far fewer cells": ",".join(f"c{n}" for n in range(900)) + "\n" + "1\n" * 100_000,
+    "1,000,000 rows by 900 columns": workbook_of_xml(
+        f'<row>{"<c><v>1</v></c>" * 900}</row><row r="1000000"><c><v>1</v></c></row>'
+    ),
+    "more than 100 times": workbook(Data=[["note"], *[["x" * 30_000]] * 2_000]),
     "limit of 30,000,000 cells": workbook(lambda _, sheet: sheet.write(1_000_000, 900, "x"), Data=[HEADER]),
 }
 
@@ -185,6 +207,22 @@ def test_a_card_number_keeps_every_digit():
 
 def test_a_last_payment_to_total_is_no_totals_row():
     assert read("merchant,amount,fraud\nShell,1,0\nPSO,2,0\nTotal Parco,3,0\n").height == 3
+
+
+@pytest.mark.parametrize("last", [["", "", "", "99.5", ""], ["", "", "Shell", "", ""]])
+def test_a_last_payment_with_blanks_is_no_footer(last):
+    assert read(written([HEADER, *ROWS, last])).height == 4
+
+
+def test_a_total_is_checked_against_every_block(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 100)
+    assert read(written([["type", "amount"], *[["sale", 2.5]] * 200, ["", 500]])).height == 200
+
+
+def test_an_account_that_excel_rounded_is_reported_among_accounts_in_text():
+    accounts = ["PK36SCBL0000001123456702", "4000000000000000000", 4000000000000000123, 4111111111111111]
+    table = read(workbook(Data=[["account", "amount"], *([account, 5] for account in accounts)]))
+    assert conform(table, infer_schema(table)).unreadable.to_list() == [False, False, True, False]
 
 
 def test_what_comes_late_in_a_large_file_is_not_lost(monkeypatch):

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from trustguard.data import dates
+from trustguard.data import dates, headers
 from trustguard.data.numbers import parse_numbers, uses_decimal_comma
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.data.values import (
@@ -34,7 +34,7 @@ _EMPTY = {
 }
 _NOT_FINITE = ("inf", "-inf", "+inf", "infinity", "-infinity")
 _SWITCHES = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_ROUNDED_ID = r"^\d\.\d+[eE]\+\d\d$"
+_ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d\d$"
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
     if required is None:
         required = [column.name for column in schema.columns if column.role is not Role.IGNORED]
     sources = match_columns(frame.columns, [column.name for column in schema.columns])
+    sources |= _renamed_time(frame, schema, sources)
     _check_present(
         frame, [name for name in required if name not in (*sources, schema.name(Role.TIME_OF_DAY))]
     )
@@ -107,6 +108,18 @@ def match_columns(present: list[str], wanted: list[str]) -> dict[str, str]:
                 )
             matches |= dict.fromkeys([name], found[0]) if found else {}
     return matches
+
+
+def _renamed_time(frame: pl.DataFrame, schema: Schema, sources: dict[str, str]) -> dict[str, str]:
+    """Splitting `timestamp` into `Date` and `Time`, or joining those two, changes the header too."""
+    if not schema.dated or schema[Role.TIME] in sources:
+        return {}
+    spare = [cells for cells in frame if cells.name not in sources.values()]
+    clocks = [cells.name for cells in spare if dates.looks_like_times_of_day(cells)]
+    named = [cells.name for cells in spare if headers.NAMINGS[Role.TIME].rank(cells.name) == 0]
+    found = [name for name in named if name not in clocks]
+    split_or_joined = len(clocks) == 1 or schema.has(Role.TIME_OF_DAY)
+    return {schema[Role.TIME]: found[0]} if len(found) == 1 and split_or_joined else {}
 
 
 def _same_name(one: str, other: str) -> bool:

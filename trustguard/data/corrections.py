@@ -10,7 +10,7 @@ import polars as pl
 from trustguard.data.conform import conform
 from trustguard.data.dates import is_zone
 from trustguard.data.roles import check_weight, kind_for, with_clock
-from trustguard.data.schema import Column, Kind, Role, Schema
+from trustguard.data.schema import Column, Role, Schema
 from trustguard.data.shapes import Shape, sampled
 from trustguard.errors import InputError
 
@@ -30,7 +30,7 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
     time = corrected.column(Role.TIME)
     if time and time.name != schema.name(Role.TIME):
         corrected = with_clock(corrected, sampled(frame[time.name]))
-    if corrected.has(Role.TIME_OF_DAY) and not (time and time.kind is Kind.DATETIME):
+    if corrected.has(Role.TIME_OF_DAY) and not corrected.dated:
         raise InputError(
             f"'{corrected[Role.TIME_OF_DAY]}' is the time of day, which needs a column of dates as the time. "
             "Choose one, or ignore this column."

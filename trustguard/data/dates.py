@@ -121,7 +121,7 @@ def _counted_dates(numbers: pl.Series) -> pl.Series:
     packed = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False).dt.epoch("us")
     micros = (
         pl.when(number.is_between(367, 80_000))
-        .then(((number - _EXCEL_DAYS_BEFORE_1970) * 86_400).round(2) * 1e6)
+        .then(((number - _EXCEL_DAYS_BEFORE_1970) * 86_400).round() * 1e6)
         .when(number.is_between(19e6, 21e6) | number.is_between(19e12, 21e12))
         .then(packed)
     )

@@ -51,7 +51,7 @@ def read_delimited(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
     except _BadLineError as error:
         line, complaint = error.args
         raise InputError(f"Line {lines + line:,} {complaint}") from error
-    parts[-2:] = [_narrowed(layout.without_footer(layout.stacked(parts[-2:])))]
+    parts[-2:] = [_narrowed(layout.without_footer(layout.stacked(parts[-2:]), parts[:-2]))]
     return layout.without_empty_margins(layout.stacked(parts))
 
 

@@ -8,13 +8,14 @@ import polars as pl
 
 from trustguard.data.currencies import mark_pattern
 from trustguard.data.limits import check_shape
-from trustguard.data.numbers import may_be_grouped_by_points
+from trustguard.data.numbers import may_be_grouped_by_points, parse_numbers, uses_decimal_comma
 from trustguard.data.values import EXACT_IN_A_FLOAT
 from trustguard.errors import InputError
 
 HEAD_ROWS = 60
 """The header is looked for in this many rows."""
 _FOOT_ROWS = 10
+_FEWEST_TERMS = 3
 _VALUE = re.compile(r"[-+(]?\d[\d.,:/ T+)eE-]{3,}|\d\.\d")
 _RULER = rf"^[\s`=_*+-]*$|^[(\[]?{mark_pattern()}\.?[)\]]?$"
 _TOTAL = re.compile(r"(?i)((grand|sub|net)[ -]?)?(totals?|sum|summe|count|average)\b|کل|میزان")
@@ -31,16 +32,21 @@ def _filled(row: Row) -> list[str]:
 
 
 def header_index(rows: Sequence[Row]) -> int | None:
-    """The first row of names that spans the table, below any title and any row of group headings."""
+    """The first row of names that spans the table, below any title, summary or row of group headings."""
     filled = [_filled(row) for row in rows]
     widest = max(map(len, filled), default=0)
-    for index, cells in enumerate(filled):
-        values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
-        if 2 * len(cells) > widest and 4 * values < len(cells) and re.search(r"\w", "".join(cells)):
-            below = next(filter(None, filled[index + 1 :]), [])
-            if len(set(below)) <= len(set(cells)) or any(re.match(r"[-+(]?\d", cell) for cell in below):
-                return index
-    return None
+    first, *later = [index for index in range(len(filled)) if _is_header(filled[index:], widest)] or [-1]
+    # A statement may open with a narrower table about the account, set apart by a blank row.
+    apart = (i for i in later if not filled[i - 1] and len(filled[i]) > len(filled[first]))
+    return None if first < 0 else next((i for i in apart if not re.search(r"\d", "".join(filled[i]))), first)
+
+
+def _is_header(rows: list[list[str]], widest: int) -> bool:
+    cells, below = rows[0], next(filter(None, rows[1:]), [])
+    values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
+    if not (2 * len(cells) > widest and 4 * values < len(cells) and re.search(r"\w", "".join(cells))):
+        return False
+    return len(set(below)) <= len(set(cells)) or any(re.match(r"[-+(]?\d", cell) for cell in below)
 
 
 def column_names(header: Row) -> list[str]:
@@ -74,21 +80,46 @@ def without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(~blank)
 
 
-def without_footer(frame: pl.DataFrame) -> pl.DataFrame:
-    """Drop totals and notes below the table. A payment to "Total Parco" fills its row, and so stays."""
+def without_footer(frame: pl.DataFrame, above: Sequence[pl.DataFrame] = ()) -> pl.DataFrame:
+    """Drop totals and notes below the table, whose earlier rows are `above`."""
     rows = [
         _filled([None if cell is None else str(cell) for cell in row]) for row in frame.tail(HEAD_ROWS).rows()
     ]
     usual = sorted(map(len, rows))[len(rows) // 2] if rows else 0
     footer = 0
-    for cells in reversed(rows[1:][-_FOOT_ROWS:]):
-        words = [cell for cell in cells[1:] if re.search(r"[^\W\d]{4}|[A-Za-z]\d\d|\d[-/]\d+[-/]\d", cell)]
-        words = [cell for cell in words if not _FOOTNOTE.match(cell)]
-        total = _TOTAL.match(cells[0]) and not words and (len(cells) < usual or _TOTAL.fullmatch(cells[0]))
-        if not (total or (_FOOTNOTE.match(cells[0]) and len(cells) <= min(2, usual - 2))):
+    for count, cells in enumerate(reversed(rows[1:][-_FOOT_ROWS:]), 1):
+        remark = len(cells) <= min(2, usual - 2)
+        if (
+            _says_total(cells, usual)
+            or (remark and _FOOTNOTE.match(cells[0]))
+            or (2 * len(cells) <= usual and _adds_up(frame.row(-count, named=True), [*above, frame[:-count]]))
+        ):
+            footer = count
+        elif not (remark and re.search(r"[^\W\d]{3}", cells[0])):  # Any remark below a total goes with it.
             break
-        footer += 1
     return frame.head(frame.height - footer)
+
+
+def _says_total(cells: list[str], usual: int) -> bool:
+    """A payment to "Total Parco" fills its row, and so is no total."""
+    words = [cell for cell in cells[1:] if re.search(r"[^\W\d]{4}|[A-Za-z]\d\d|\d[-/]\d+[-/]\d", cell)]
+    if not _TOTAL.match(cells[0]) or not all(map(_FOOTNOTE.match, words)):
+        return False
+    return len(cells) < usual or bool(_TOTAL.fullmatch(cells[0]))
+
+
+def _adds_up(row: dict[str, object], above: list[pl.DataFrame]) -> bool:
+    """Whether a cell is the sum of its column, which marks a total in any language or in none."""
+    for name, cell in row.items():
+        if not re.search(r"[1-9]", str(cell)):
+            continue
+        pieces = [*(block[name] for block in above), pl.Series([cell])]
+        comma = any(map(uses_decimal_comma, pieces))
+        numbers = pl.concat([parse_numbers(piece, decimal_comma=comma) for piece in pieces])
+        terms, total = numbers[:-1], numbers[-1]
+        if total and (terms != 0).sum() >= _FEWEST_TERMS and abs(terms.sum() - total) < 0.011:
+            return True
+    return False
 
 
 def narrowed(text: pl.Series) -> pl.Series:

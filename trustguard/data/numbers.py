@@ -82,6 +82,8 @@ def _written_numbers(cells: pl.Series, mark: str, currency: str | None) -> pl.Se
     digits = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     text = pl.col("text")
     bare = text.str.replace(rf"\s*{mark_pattern(currency)}\.?\s*", "").str.replace(r"^'|\s*/[-=]$", "")
+    # Excel's accounting format writes zero as a dash after the currency.
+    bare = pl.when(bare == "-", text != "-").then(pl.lit("0")).otherwise(bare).alias("text")
     positive = text.str.contains(rf"^\+?\s*{digits}(?:\s*(?i:cr)\.?)?$")
     negative = text.str.contains(rf"^(?:-\s*{digits}|\(\s*{digits}\s*\)|{digits}\s*(?:-|(?i:dr)\.?))$")
     size = text.str.strip_chars("+-() CcDdRr").str.replace(r"(?i)\s*[cd]r\.$", "").str.replace_all(group, "")

@@ -9,7 +9,7 @@ import polars as pl
 from trustguard.data import dates, headers
 from trustguard.data.conform import match_columns
 from trustguard.data.currencies import currencies_in_cells, currency_in_header
-from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
+from trustguard.data.schema import BALANCES, RESULT_COLUMNS, Column, Kind, Role, Schema
 from trustguard.data.shapes import SAMPLE_ROWS, Sampled, Shape, sampled
 from trustguard.data.values import FRAUD_WORDS, as_text, parse_labels, spread
 from trustguard.errors import InputError
@@ -17,7 +17,6 @@ from trustguard.errors import InputError
 MAX_CATEGORIES = 100
 _DATE_ROLES = (Role.LABEL_DATE, Role.BIRTH_DATE, Role.TIME)
 _IDENTIFIER_ROLES = (Role.ACCOUNT, Role.COUNTERPARTY, Role.ID)
-_SCORES = ("fraud_probability", "risk_tier", "alert", "reasons", "history_rows", "problem")
 
 
 def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight: float = 1.0) -> Schema:
@@ -29,7 +28,7 @@ def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight:
     described = [
         Column(column.name, roles[column.name], kind_for(roles[column.name], column))
         if column.name in roles
-        else _input_or_ignored(column, found, scored=_SCORES[0] in frame.columns)
+        else _input_or_ignored(column, found, scored=RESULT_COLUMNS[0] in frame.columns)
         for column in columns
     ]
     schema = Schema(tuple(described), currency=_currency(columns, found), legit_weight=legit_weight)
@@ -161,7 +160,7 @@ def _input_or_ignored(column: Sampled, found: dict[Role, Sampled], *, scored: bo
     kind = kind_for(Role.INPUT, column)
     reason = (
         "It is an earlier score."
-        if scored and column.name in _SCORES
+        if scored and column.name in RESULT_COLUMNS
         else _reason_to_ignore(column, kind, found)
     )
     return Column(column.name, Role.IGNORED if reason else Role.INPUT, kind, reason)

@@ -30,6 +30,8 @@ SETTLED_BALANCES = (Role.BALANCE_AFTER, Role.COUNTERPARTY_BALANCE_AFTER)
 BALANCES = (Role.BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_BEFORE, *SETTLED_BALANCES)
 CONTENT = (Role.TIME, Role.ACCOUNT, Role.COUNTERPARTY, Role.AMOUNT)
 """What tells one payment from another where there is no id."""
+RESULT_COLUMNS = ("fraud_probability", "risk_tier", "alert", "reasons", "history_rows", "problem")
+"""What scoring adds to a table."""
 
 
 class Kind(StrEnum):

@@ -2,23 +2,18 @@
 
 import io
 import logging
-import re
 import zipfile
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from trustguard.data import layout, limits
+from trustguard.data import layout
 from trustguard.data.values import EXACT_IN_A_FLOAT
+from trustguard.data.workbook_size import check_workbook_size
 from trustguard.errors import InputError
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
-
-_SCAN_BYTES = 4_000_000
-_FILLED = rb"""["'][^>/]*>"""  # A cell that only has a style closes itself, and takes no memory.
-_COLUMN_LETTERS = re.compile(rb""" r=["']([A-Z]{1,3})[0-9]+""" + _FILLED)
-_FAR_ROWS = re.compile(rb""" r=["'][A-Z]+([0-9]{5,10})""" + _FILLED)
 
 
 def read_workbook(content: bytes) -> pl.DataFrame:
@@ -26,13 +21,14 @@ def read_workbook(content: bytes) -> pl.DataFrame:
 
     logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
     if zipfile.is_zipfile(io.BytesIO(content)):
-        _check_size(content)
+        check_workbook_size(content)
     try:
         book = fastexcel.read_excel(content)
         sheet, index, names = _largest_table(book)
         body = book.load_sheet(
             sheet, header_row=None, skip_rows=index + 1, schema_sample_rows=None
         ).to_polars()
+        body = _with_rounding_shown(body, book, sheet, index + 1)
     except fastexcel.FastExcelError as error:
         raise InputError(
             "The workbook is damaged or has a password. Open it in Excel and save it again without one."
@@ -61,42 +57,22 @@ def _largest_table(book: "ExcelReader") -> tuple[str, int, list[str]]:
     return name, index, layout.column_names(header)
 
 
+def _with_rounding_shown(body: pl.DataFrame, book: "ExcelReader", sheet: str, top: int) -> pl.DataFrame:
+    """Among text, a number too long for a float is padded with zeros and would pass for a whole account."""
+    long = [cells for cells in body if cells.dtype == pl.String and cells.str.contains(r"^\d{16,}$").any()]
+    if not long:
+        return body
+    # Asked for as booleans, only the cells that hold numbers have a value.
+    numeric = book.load_sheet(sheet, header_row=None, skip_rows=top, dtypes="boolean").to_polars()
+    for cells in long:
+        numbers = cells.cast(pl.Float64, strict=False)
+        rounded = (numeric[cells.name].is_not_null() & (numbers >= EXACT_IN_A_FLOAT)).fill_null(False)
+        body = body.with_columns(numbers.cast(pl.String).zip_with(rounded, cells))
+    return body
+
+
 def _narrowed(cells: pl.Series) -> pl.Series:
     """Excel has only floats, so whole numbers are given back their type."""
     if cells.dtype == pl.Float64 and ((cells == cells.round()) & (cells.abs() < EXACT_IN_A_FLOAT)).all():
         return cells.cast(pl.Int64)
     return layout.narrowed(cells.cast(pl.String) if cells.dtype == pl.Null else cells)
-
-
-def _check_size(content: bytes) -> None:
-    """A sheet is loaded as a full grid, so one stray cell in its far corner could ask for gigabytes."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        limits.check_expansion(len(content), unpacked)
-        if unpacked > limits.MAX_WORKBOOK_BYTES:
-            raise InputError(
-                f"The workbook unpacks to more than the limit of {limits.MAX_WORKBOOK_BYTES // 10**6:,} MB. "
-                "Save the sheet as CSV."
-            )
-        for member in archive.namelist():
-            if "worksheets/" in member:
-                _check_grid(archive, member)
-
-
-def _check_grid(archive: zipfile.ZipFile, member: str) -> None:
-    rows = columns = 0
-    with archive.open(member) as sheet:
-        while xml := sheet.read(_SCAN_BYTES):
-            xml += sheet.peek(200)[:200]  # type: ignore[attr-defined]
-            columns = max([columns, *map(_column_number, set(_COLUMN_LETTERS.findall(xml)))])
-            rows = max([rows, *map(int, set(_FAR_ROWS.findall(xml)))])
-            limits.check_shape(rows, columns)
-            if rows * columns > limits.MAX_SHEET_CELLS:
-                raise InputError(
-                    f"A sheet spans {rows:,} rows by {columns:,} columns, past the limit of "
-                    f"{limits.MAX_SHEET_CELLS:,} cells. Delete stray cells, or save the sheet as CSV."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
