@@ -61,6 +61,13 @@ def test_the_pdf_sets_urdu_and_names_letters_that_it_cannot_set(report_on, expla
     assert "[U+674E] Łukasz **x**" in text
 
 
+def test_an_english_sentence_that_opens_in_urdu_runs_left_to_right(report_on):
+    report = report_on(None, note="علی says that the card was stolen on Friday.")
+    text = pdfium.PdfDocument(report_bytes(report, ".pdf"))[0].get_textpage()
+    name, verb = (text.get_charbox(text.search(part).get_next()[0]) for part in ("ع", "says that"))
+    assert name[0] < verb[0]
+
+
 def test_the_pdf_draws_the_waterfall_and_takes_the_longest_note(report_on, explained):
     text = text_of(report_on(explained(name="w" * 9_000), note="suspicious " * 450), ".pdf")
     assert all(part in text for part in ("The model's average", "−4.00", "+1.00", "−2.00", "log-odds"))

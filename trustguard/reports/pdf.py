@@ -1,6 +1,7 @@
 """A report as an A4 PDF, in one typeface that covers Latin and Urdu."""
 
 import unicodedata
+from collections import Counter
 from itertools import accumulate
 from typing import cast
 
@@ -178,9 +179,12 @@ class _Pages(FPDF):
             c if ord(c) in letters or c == "\n" else _stand_in(c) for c in unicodedata.normalize("NFC", text)
         )
         # Shaping joins Urdu letters and runs them right to left. It is slow, so it starts when first needed.
-        if any(unicodedata.bidirectional(letter) == "AL" for letter in shown):
-            self.set_text_shaping(True)
-        return shown
+        directions = Counter(map(unicodedata.bidirectional, shown))
+        if not directions["AL"]:
+            return shown
+        self.set_text_shaping(True)
+        # An English sentence that opens with an Urdu name must still run left to right.
+        return f"\N{LEFT-TO-RIGHT MARK}{shown}" if directions["L"] > directions["AL"] else shown
 
 
 def _stand_in(letter: str) -> str:
