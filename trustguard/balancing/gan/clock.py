@@ -13,7 +13,6 @@ class Clock:
 
     def __init__(self, frauds: pl.DataFrame, schema: Schema) -> None:
         self._schema, self.column = schema, schema.column(Role.TIME)
-        self._calendar = self.column is not None and self.column.kind is Kind.DATETIME
         self.seconds = np.zeros(frauds.height)
         if self.column:
             self.seconds = frauds.select(schema.seconds()).to_series().to_numpy()
@@ -24,7 +23,7 @@ class Clock:
     def times(self, seconds: Floats) -> pl.Series:
         """The time column that holds these moments."""
         assert self.column
-        if self._calendar:
+        if self._schema.dated:
             return _dates(self.column.name, seconds)
         ticks = rounded(seconds / self._schema.seconds_per_tick, self._step)
         return pl.Series(self.column.name, ticks, nan_to_null=True)
@@ -37,7 +36,7 @@ class Clock:
         return _dates(column.name, self._origins(column, seconds) - distances)
 
     def _origins(self, column: Column, seconds: Floats) -> Floats:
-        if not self._calendar:
+        if not self._schema.dated:
             return np.zeros(len(seconds))
         whole_days = not np.nan_to_num(self._seconds_of[column.name] % DAY).any()
         return seconds - seconds % DAY if whole_days else seconds

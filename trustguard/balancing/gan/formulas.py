@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from trustguard.balancing.gan.margins import Floats, rounded, step_of
+from trustguard.balancing.gan.margins import CENT, Floats, rounded, step_of
 from trustguard.data.schema import SETTLED_BALANCES, Kind, Role, Schema
 from trustguard.features.feature import Feature
 from trustguard.features.row_features import MONEY_ROLES, USUAL_FOR_TYPE, derived_features
 
 _EXAMINED_ROWS = 2000
 _MOST_TERMS = 100
-_CENT = 0.0101
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +56,9 @@ def formulas_in(frauds: pl.DataFrame, schema: Schema) -> list[Formula]:
 
 
 def _calendar(schema: Schema) -> list[pl.Expr]:
-    time = schema.column(Role.TIME)
-    if time is None or time.kind is not Kind.DATETIME:
+    if not schema.dated:
         return []
-    moment = pl.col(time.name).dt
+    moment = pl.col(schema[Role.TIME]).dt
     return [moment.weekday(), moment.day(), moment.month(), moment.year()]
 
 
@@ -78,7 +76,7 @@ def _fitted(rows: pl.DataFrame, name: str, terms: list[pl.Expr]) -> Formula | No
     effects = np.linalg.lstsq((known - centre) / spread, target - target.mean(), rcond=1e-9)[0]
     weights = effects / spread
     constant = target.mean() - centre @ weights
-    if np.abs(known @ weights + constant - target).max() > min(_CENT, target.std() / 100):
+    if np.abs(known @ weights + constant - target).max() > min(CENT, target.std() / 100):
         return None
     parts = (terms[place] * weight for place, weight in zip(np.flatnonzero(usable), weights, strict=True))
     return Formula(name, sum(parts, pl.lit(constant)), step_of(target))

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+CENT = 0.0101
+"""How far apart two sums of money may lie by rounding alone."""
 _MOST_DECIMALS = 4
 _FEW_VALUES = 20
 _RECURRING_SHARE = 0.02

@@ -7,13 +7,12 @@ as "the whole balance" or "before, less the amount", and a made-up row obeys the
 import numpy as np
 import polars as pl
 
-from trustguard.balancing.gan.margins import Floats, rounded, step_of
+from trustguard.balancing.gan.margins import CENT, Floats, rounded, step_of
 from trustguard.data.schema import BALANCES, Role, Schema
 
 Cells = dict[str, Floats]
 FREE, BLANK = "free", "blank"
 _ABOVE, _BELOW = "above the amount", "below the amount"
-_CENT = 0.0101
 _BEFORE = {
     Role.BALANCE_AFTER: Role.BALANCE_BEFORE,
     Role.COUNTERPARTY_BALANCE_AFTER: Role.COUNTERPARTY_BALANCE_BEFORE,
@@ -40,7 +39,7 @@ class Settlement:
             values = cells[name]
             obeyed = {BLANK: np.isnan(values)}
             for rule, value in self._fixed(role, cells).items():
-                obeyed[rule] = np.abs(values - value) < (_CENT if rule in ("less", "plus") else 1e-9)
+                obeyed[rule] = np.abs(values - value) < (CENT if rule in ("less", "plus") else 1e-9)
             openings = {FREE: values}
             if role is Role.BALANCE_BEFORE:
                 size = self._size(cells)
