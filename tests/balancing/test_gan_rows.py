@@ -129,6 +129,11 @@ def test_stand_ins_differ_from_earlier_stand_ins():
     assert not set(generated(mixed)["nameOrig"]) & set(mixed["nameOrig"])
 
 
+def test_a_stand_in_tells_nothing_of_the_greatest_card_number():
+    real = WALLET.with_columns(nameOrig=4532010004743782 - pl.int_range(pl.len()) % 900)
+    assert generated(real)["nameOrig"].is_between(10**16, 10**16 + 10_000).all()
+
+
 def test_times_keep_their_hours_and_clocks_agree(recipe):
     real = cards()
     made = generated(real, recipe)

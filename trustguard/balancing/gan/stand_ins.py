@@ -89,14 +89,16 @@ class _Writer:
         return moments.dt.to_string("%Y-%m-%d" if all_at_midnight(moments) else "%Y-%m-%d %H:%M:%S")
 
     def _identifiers(self, column: Column) -> pl.Series:
-        """Numbers start above every real one; text bears a mark that no real value starts with."""
+        """Numbers start a digit above every real one; text bears a mark that no real value starts with."""
         serial = pl.int_range(1, self._made.height + 1, eager=True)
         dtype, cells = self._sample[column.name].dtype, pl.col(column.name)
         place = self._schema.columns.index(column) + 1
         if dtype.is_numeric():
             greatest = int(self._source.select(cells.filter(cells.is_finite()).max()).collect().item() or 0)
+            # Counting on from the greatest would give that customer's card number away.
+            first = 10 ** len(str(greatest))
             # Each column has its own stretch of numbers, so that no account pays itself.
-            first = greatest + (place - 1) * self._made.height * (column.role is not Role.IGNORED)
+            first += (place - 1) * self._made.height * (column.role is not Role.IGNORED)
             if first + self._made.height < 2**63:
                 return serial + first
         mark = _MARK
