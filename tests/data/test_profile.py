@@ -52,6 +52,11 @@ def test_every_row_is_in_each_chart_and_correlations_match_numpys():
     np.testing.assert_allclose(found.correlations.to_numpy(), expected, atol=1e-9)
 
 
+def test_whole_numbers_in_a_short_range_have_a_bin_each():
+    hours = profiled(pl.DataFrame({"hour": [*range(24)] * 50})).distributions["hour"]
+    assert hours.shares["unlabelled"] == pytest.approx([1 / 24] * 24)
+
+
 def test_a_weighted_sample_correlates_as_its_rows_repeated_would():
     frame = simulate(3_000)
     repeated = pl.concat([frame, *[frame.filter(isFraud=0)] * 4])

@@ -87,12 +87,13 @@ def _histogram(cells: dict[str, pl.Series]) -> Distribution:
     values = {name: numbers.cast(pl.Float64).to_numpy() for name, numbers in cells.items()}
     quantiles = np.array([np.quantile(numbers, [0.002, 0.25, 0.998]) for numbers in values.values()])
     low, quartile, high = quantiles[:, 0].min(), quantiles[:, 1].min(), quantiles[:, 2].max()
-    logarithmic = bool(low >= 0 and high > _SKEWED * max(quartile, 1))
-    edges = (
-        np.geomspace(max(low, 1), high, _BINS + 1)
-        if logarithmic
-        else np.linspace(low, max(high, low + 1e-9), _BINS + 1)
-    )
+    logarithmic = bool(low >= 0 and high - low > _BINS and high > _SKEWED * max(quartile, 1))
+    if high - low <= _BINS and all((numbers % 1 == 0).all() for numbers in values.values()):
+        edges = np.arange(np.floor(low), np.ceil(high) + 2) - 0.5  # One bin a value, or some would be empty.
+    elif logarithmic:
+        edges = np.geomspace(max(low, 1), high, _BINS + 1)
+    else:
+        edges = np.linspace(low, max(high, low + 1e-9), _BINS + 1)
     shares = {
         name: (np.histogram(numbers.clip(edges[0], edges[-1]), edges)[0] / len(numbers)).tolist()
         for name, numbers in values.items()
