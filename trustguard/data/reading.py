@@ -101,7 +101,7 @@ def _read_parquet(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
 
     try:
         footer = parquet.read_metadata(stream)
-    except (ArrowException, OSError) as error:
+    except (ArrowException, OSError, UnicodeError) as error:
         raise EOFError("no sound Parquet footer") from error
     limits.check_shape(footer.num_rows, footer.num_columns)
     groups = map(footer.row_group, range(footer.num_row_groups))
