@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.reading import as_frame
+from trustguard.data.schema import RESULT_COLUMNS
 from trustguard.data.values import nulls
 from trustguard.features.feature_set import Matrix
 from trustguard.features.history import EARLIER_ROWS
@@ -18,7 +19,6 @@ from trustguard.scoring.batch import Batch
 from trustguard.scoring.problems import SEPARATOR, problems
 from trustguard.scoring.words import strongest
 
-RESULT_COLUMNS = ("fraud_probability", "risk_tier", "alert", "reasons", "history_rows", "problem")
 _TIERS = pl.Series(list(Tier), dtype=pl.Enum([tier.value for tier in Tier]))
 
 
