@@ -19,6 +19,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import aiohttp
 import numpy as np
@@ -32,12 +33,15 @@ from trustguard.models.training import train
 from trustguard.services.alerts import file_alerts, scored_with_history
 from trustguard.services.context import owner_context
 from trustguard.services.history import record_transactions, seed_source
+from trustguard.services.serving import Call, Serving
+from trustguard.services.submissions import Submission
 from trustguard.services.tokens import create_token
 from trustguard.workspace import ledger, registry
 
 SOURCE = "wallets"
 TRAINING_ROWS, BASELINE_ROWS, WARM_UP_ROWS = 100_000, 30, 50
 MOST_IN_FLIGHT, TIMEOUT_SECONDS = 500, 10
+BUSY_PAYEES = (10_000, 100_000, 1_000_000)
 
 
 @dataclass
@@ -157,6 +161,21 @@ def measure(seconds: int, rate: int, stored: int) -> None:
     )
     checks = {"alerts": load.alerts, "mean earlier rows of the account": load.earlier_rows / count}
     show("What it did", [checks | {"missing from the ledger": stored + needed - source.transactions}])
+    busy_payees(bundle)
+
+
+def busy_payees(bundle: Bundle) -> None:
+    """A call reads all of its parties' history, so its time follows the busier of the two."""
+    lines = []
+    for payments in BUSY_PAYEES:
+        rows = simulate(payments + BASELINE_ROWS, seed=payments).with_columns(nameDest=pl.lit(f"M{payments}"))
+        seed_source(owner_context(), SOURCE, rows.head(payments), bundle.schema)
+        (server := Serving(owner_context().workspace)).refresh_index()
+        new = enumerate(rows.tail(BASELINE_ROWS).drop("isFraud").iter_rows(named=True))
+        calls = [Call("benchmark", [Submission(f"{payments}-{number}", row)]) for number, row in new]
+        seconds = [timed(partial(server.answer, [call]))[1] for call in calls]
+        lines.append({"the payee's earlier payments": f"{payments:,}", "median ms": 1e3 * np.median(seconds)})
+    show("One payment to a busy payee, in process", lines)
 
 
 def _percentiles(seconds: list[float]) -> dict[str, object]:
