@@ -46,9 +46,10 @@ def test_a_rule_raises_exactly_its_rows_and_each_alert_names_the_version_that_fi
         save(desk, second)
 
 
-def test_a_rule_sees_history_that_its_model_does_not_use(desk, traffic, bundle):
+@pytest.mark.parametrize("weight", [1.0, 30.0], ids=["history off", "trained on a sample"])
+def test_a_rule_sees_history_that_its_model_does_not_use(desk, traffic, bundle, weight):
     save(desk, LARGE_TO_NEW)
-    blind = train(traffic.head(6000), schema=bundle.schema, history=False)
+    blind = train(traffic.head(6000), schema=replace(bundle.schema, legit_weight=weight), history=False)
     found = file_alerts(desk.context, scored_with_history(desk.context, desk.scorer.source, blind, desk.new))
     assert not blind.uses_history
     assert (

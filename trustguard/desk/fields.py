@@ -31,6 +31,11 @@ def history_rules(bundle: Bundle) -> HistoryRules:
     return bundle.features.history or HistoryRules()
 
 
+def has_history(schema: Schema) -> bool:
+    """The traffic that rules see is whole, even where the model learnt from a sample."""
+    return supports_history(replace(schema, legit_weight=1.0))
+
+
 def needs_history(field: Feature) -> bool:
     return any(name.startswith(PREFIX) for name in field.formula.meta.root_names())
 
@@ -41,7 +46,7 @@ def _fields(schema: Schema, rules: HistoryRules) -> dict[str, Feature]:
     found += [f for f in derived_features(schema) if USUAL_FOR_TYPE not in f.formula.meta.root_names()]
     if schema.has(Role.TYPE):
         found.append(Feature("cash", "Cash", Unit.FLAG, _in_cash(pl.col(schema[Role.TYPE]).cast(pl.String))))
-    if supports_history(schema):
+    if has_history(schema):
         found += [*history_features(schema, rules), *_running_totals(schema)]
     return {field.name: field for field in found}
 

@@ -9,12 +9,12 @@ import polars as pl
 from trustguard.data.conform import conform
 from trustguard.data.profile import SAMPLE_LIKE_RATE
 from trustguard.data.schema import Role, Schema
-from trustguard.desk.fields import SCORE, fields_of, history_rules
+from trustguard.desk.fields import SCORE, fields_of, has_history, history_rules
 from trustguard.desk.rules import Effect, Rule
 from trustguard.desk.screening import look_at_history, velocity_read_by
 from trustguard.desk.velocity import velocity
 from trustguard.errors import InputError
-from trustguard.features.history import DAY, supports_history
+from trustguard.features.history import DAY
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
@@ -42,7 +42,7 @@ class Past:
         frame = conform(frame, schema, required=()).frame
         if legit_weight > 1 and bundle.uses_history:
             raise InputError(_PARTIAL.format("the model"))
-        rules = history_rules(bundle) if supports_history(schema) else None
+        rules = history_rules(bundle) if has_history(schema) else None
         order = (
             frame[schema[Role.TIME]].arg_sort().to_numpy()
             if schema.has(Role.TIME)

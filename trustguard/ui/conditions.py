@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from trustguard.data.display import masked
+from trustguard.data.display import masked, readable
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import COMPARISONS, MEMBERSHIPS, TYPED_IN, Condition
 from trustguard.features.feature import Feature, Unit
@@ -18,7 +18,7 @@ def ask_for_condition(slots: dict[str, Condition], key: str, scorer: Scorer) -> 
             "Field",
             names,
             names.index(start.field),
-            lambda name: fields[name].label if name in fields else f"{name} (not in this data)",
+            lambda name: fields[name].label if name in fields else f"{readable(name)} (not in this data)",
             key=f"field_{key}",
             label_visibility="collapsed",
             width=300,
