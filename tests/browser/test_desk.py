@@ -80,7 +80,11 @@ def test_a_rule_is_built_tried_switched_on_and_logged(app):
     assert app.page.get_by_text("No entry was edited or removed").is_visible()
 
 
-def test_the_drift_page_is_quiet_until_the_traffic_changes(fresh_app, tmp_path):
+def test_changed_traffic_is_filed_and_drifts_but_a_sample_is_kept_out(fresh_app, tmp_path):
     app = fresh_app.open("monitoring").sees("No need to retrain")
     app.go("Batch").upload(next_month(tmp_path, pl.col("amount") * 5)).sees("filed in the queue")
     app.go("Monitoring").sees("Retrain the model").sees(re.compile(r"Traffic has drifted: .*Amount"))
+
+    simulate(6_000, seed=12).group_by("isFraud").head(100).write_csv(tmp_path / "balanced.csv")
+    app.go("Batch").upload(tmp_path / "balanced.csv").sees("50% of it is fraud")
+    app.click("File it as real traffic").sees("200 new to account history")

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from trustguard.data.reading import read_table
-from trustguard.data.schema import Role
+from trustguard.data.schema import RESULT_COLUMNS, Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk.screening import Scored
 from trustguard.errors import InputError
@@ -19,11 +19,11 @@ from trustguard.scoring.batch import Batch as Prepared
 from trustguard.scoring.batch import read_for
 from trustguard.scoring.explanations import explain
 from trustguard.scoring.results import Explanation
-from trustguard.scoring.scores import RESULT_COLUMNS, score_batch, with_results
+from trustguard.scoring.scores import score_batch, with_results
 from trustguard.services.alerts import file_alerts, files_alerts
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import history_for, record_transactions
-from trustguard.services.jobs import Run, delete_job, start_job
+from trustguard.services.jobs import Run, clearance_over, delete_job, start_job
 from trustguard.services.scorers import Scorer, cached_bundle
 from trustguard.services.scoring import NUMBER, examples, fitting_datasets, typical_row
 from trustguard.services.traffic import why_not_traffic
@@ -146,6 +146,7 @@ def file_as_traffic(context: Context, batch: Batch) -> Job:
     """Score a file that was kept out again, on the user's word that it is real and whole."""
     context.require(Clearance.ANALYST)
     job = batch.job
+    context.require(clearance_over(context, job))
     files = {UPLOAD: (job.folder / RESULTS).read_bytes(), MODEL: (job.folder / MODEL).read_bytes()}
     settings = job.arguments | {"vouched": True}
     again = start_job(context, batch_job, job.title, clearance=Clearance.ANALYST, files=files, **settings)

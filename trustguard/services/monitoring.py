@@ -29,7 +29,8 @@ def recent_drift(context: Context, scorer: Scorer, *, days: int = 7) -> Drift | 
     if has_ledger(context, scorer):
         return _ledger_drift(context, scorer, days, ledger_state(context, scorer))
     batches = (Batch(job) for job in list_jobs(context, batch_job) if job.result)
-    latest = next((batch for batch in batches if batch.bundle.version == scorer.bundle.version), None)
+    traffic = (batch for batch in batches if not batch.summary.kept_out)
+    latest = next((batch for batch in traffic if batch.bundle.version == scorer.bundle.version), None)
     return _drift(context, scorer, latest.scored_rows()) if latest else None
 
 

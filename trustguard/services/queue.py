@@ -21,18 +21,8 @@ from trustguard.services.team import teammates
 MOST_EXPORTED = 100_000
 MOST_TRANSACTIONS = 500
 _EXPORTED = (
-    *(
-        "number",
-        "state",
-        "outcome",
-        "assignee",
-        "alerts",
-        "amount",
-        "expected_loss",
-        "currency",
-        "probability",
-    ),
-    *("headline", "opened_at", "closed_at", "notice_on", "due_on"),
+    *("number", "state", "outcome", "assignee", "alerts", "amount", "expected_loss", "currency"),
+    *("probability", "headline", "opened_at", "closed_at", "notice_on", "due_on"),
 )
 
 

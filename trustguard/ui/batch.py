@@ -116,7 +116,7 @@ def choose_batch(context: Context, jobs: list[Job]) -> Job:
 def show_totals(context: Context, batch: Batch) -> None:
     summary, schema = batch.summary, batch.bundle.schema
     st.html(f'<div class="tg-tiers">{"".join(_tier_tile(summary, tier) for tier in reversed(Tier))}</div>')
-    worth = f" · {money(summary.alerted_amount, schema.currency)} alerted" if summary.alerted_amount else ""
+    worth = f", worth {money(summary.alerted_amount, schema.currency)}," if summary.alerted_amount else ""
     notes = {
         "from accounts with no history": summary.without_history,
         "new to account history": summary.added,
@@ -124,8 +124,8 @@ def show_totals(context: Context, batch: Batch) -> None:
     extra = "".join(f" · {count:,} {note}" for note, count in notes.items() if count)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
-            f"**{counted(summary.alerts, 'alert')}** in {counted(summary.rows, 'transaction')}"
-            f"{plain(worth)}:gray[{extra} ]"
+            f"**{counted(summary.alerts, 'alert')}**{plain(worth)} "
+            f"in {counted(summary.rows, 'transaction')}:gray[{extra} ]"
         )
         mark_if_simulated(schema.simulated)
         if summary.queue:
