@@ -124,6 +124,12 @@ def test_times_with_offsets_move_to_the_schemas_zone(zone):
     assert read(TIME, [aware], time_zone=zone) == [MOMENT]
 
 
+def test_without_a_zone_summer_time_is_read_as_shown_and_several_zones_are_refused():
+    assert read(TIME, ["2024-03-25 14:05+01:00", "2024-03-25 14:05+02:00"]) == [MOMENT] * 2
+    with pytest.raises(InputError, match="'time' has times in several zones"):
+        read(TIME, ["2024-03-25 14:05+05:00", "2024-03-25T09:05Z"])
+
+
 @pytest.mark.parametrize("clock", ["14:05", "2:05:00 PM", 140500, "1405", 0.586805556, MOMENT.time()])
 def test_a_time_of_day_is_folded_into_the_date(clock):
     frame = pl.DataFrame({"time": [date(2024, 3, 25)], "clock": [clock]})

@@ -174,7 +174,9 @@ class _Reader:
         if day_first is None:
             day_first = _habit(self._evidence(Kind.DATETIME, dates.likely_day_first), column.name)
         births = column.role is Role.BIRTH_DATE
-        return dates.parse_dates(cells, day_first=day_first, zone=self.schema.time_zone, births=births)
+        return dates.parse_dates(
+            cells, day_first=day_first, zone=self.schema.time_zone, births=births, one_clock=not births
+        )
 
     @cached_property
     def _decimal_commas(self) -> dict[str, bool]:

@@ -12,6 +12,7 @@ from trustguard.errors import InputError
 MOMENT = pl.Datetime("us")
 _DAY = 86_400_000_000
 _EXCEL_DAYS_BEFORE_1970 = 25_569
+_SUMMER_TIME_MINUTES = 60
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ZONE_NAMES = {"z": "+00:00", "utc": "+00:00", "gmt": "+00:00", "pkt": "+05:00"}
 
@@ -77,12 +78,17 @@ def written_zone(cells: pl.Series) -> str | None:
 
 
 def parse_dates(
-    cells: pl.Series, *, day_first: bool | None = None, zone: str | None = None, births: bool = False
+    cells: pl.Series,
+    *,
+    day_first: bool | None = None,
+    zone: str | None = None,
+    births: bool = False,
+    one_clock: bool = False,
 ) -> pl.Series:
     """Local times without a zone, null where a cell is no date.
 
     A time with an offset is moved to `zone`; without a `zone` it stays as its own clock showed it.
-    `births` puts two-digit years in the past.
+    `one_clock` refuses that where the clocks are of several zones. `births` puts two-digit years in the past.
     """
     if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
         in_utc = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(MOMENT)
@@ -97,7 +103,7 @@ def parse_dates(
         return dates
     rest = (dates.is_null() & text.is_not_null()).arg_true()
     others = text.gather(rest)
-    written = _written_dates(others, day_first, zone, births)
+    written = _written_dates(others, day_first, zone, births, one_clock)
     if written.has_nulls():
         written = written.fill_null(_counted_dates(parse_numbers(others.str.replace(",", "."))))
     return dates.scatter(rest, written)
@@ -140,7 +146,9 @@ def _whole(part: str) -> pl.Expr:
     return pl.col(part).cast(pl.Int32, strict=False)
 
 
-def _written_dates(text: pl.Series, day_first: bool | None, zone: str | None, births: bool) -> pl.Series:
+def _written_dates(
+    text: pl.Series, day_first: bool | None, zone: str | None, births: bool, one_clock: bool
+) -> pl.Series:
     parts = _parts(text, _DATE)
     a, b, c = map(_whole, "abc")
     year_first = pl.col("a").str.contains(r"^\d{4}$")
@@ -176,6 +184,15 @@ def _written_dates(text: pl.Series, day_first: bool | None, zone: str | None, bi
     if zone:
         in_utc = (clock - _offset_minutes() * 60_000_000).cast(MOMENT)
         moment = _local(in_utc, zone).fill_null(moment)
+    elif (
+        one_clock
+        and (parts.select(_offset_minutes().max() - _offset_minutes().min()).item() or 0)
+        > _SUMMER_TIME_MINUTES
+    ):
+        raise InputError(
+            f"Column '{text.name}' has times in several zones, and no zone is set to move them to. "
+            "Write them all in local time, or set the dataset's time zone and train again."
+        )
     return parts.lazy().select(moment.alias(text.name)).collect().to_series()
 
 
