@@ -154,9 +154,16 @@ def test_a_batch_explains_a_model_with_an_input_named_like_a_result(scorer, run_
     assert batch.explain(number).transaction["alert"] == 1
 
 
-@pytest.mark.parametrize("hidden", [[], ["isFraud"]])
-def test_a_balanced_extract_is_scored_but_filed_only_on_the_users_word(scorer, run_batch, hidden):
-    extract = TRAFFIC.group_by("isFraud").tail(100).with_columns(pl.col("step") + 720).drop(hidden)
+def test_a_burst_of_unlabelled_fraud_is_filed_at_once(scorer, run_batch):
+    burst = (
+        TRAFFIC.filter(isFraud=1).with_columns(pl.col("step") + 720, pl.col("nameDest") + "1").drop("isFraud")
+    )
+    summary = run_batch(scorer, burst).summary
+    assert summary.queue.new == summary.alerts >= 20
+
+
+def test_a_balanced_extract_is_scored_but_filed_only_on_the_users_word(scorer, run_batch):
+    extract = TRAFFIC.group_by("isFraud").tail(100).with_columns(pl.col("step") + 720)
     held = ledger.sources(owner_context().workspace)
     summary = run_batch(scorer, extract).summary
     assert summary.alerts and summary.queue is None and "as in a sample" in summary.kept_out

@@ -1,7 +1,5 @@
 """Telling a file of real, whole traffic from one that would distort the ledger and flood the queue."""
 
-import polars as pl
-
 from trustguard.data.profile import SAMPLE_LIKE_RATE
 from trustguard.data.schema import Role
 from trustguard.data.simulator import are_simulated
@@ -19,21 +17,19 @@ def why_not_traffic(context: Context, scored: Scored) -> str | None:
     """The evidence, in words, that these rows are simulated or were picked for their fraud."""
     context.require(Clearance.ANALYST)
     rows, schema = scored.batch.read.frame, scored.bundle.schema
-    if _from_simulator(rows, scored.bundle) and not _from_simulator(
-        ledger.everything(context.workspace, scored.source, schema), scored.bundle
+    if (
+        schema.has(Role.ACCOUNT)
+        and are_simulated(rows[schema[Role.ACCOUNT]].head(_NAMES_LOOKED_AT))
+        and not are_simulated(
+            ledger.some_accounts(context.workspace, scored.source, schema, _NAMES_LOOKED_AT)
+        )
     ):
         return "its accounts were made up by TrustGuard's simulator"
-    labels = rows[schema[Role.LABEL]]
-    frauds = pl.select(pl.coalesce(labels, scored.results["fraud_probability"]).sum()).item()
+    # Labels alone count. High scores may be an attack under way, whose alerts must not wait.
+    frauds = int(rows[schema[Role.LABEL]].sum())
     if frauds < FEWEST_FRAUDS or frauds / rows.height <= _most_fraud(scored.bundle):
         return None
-    by = "by the model's scores " * labels.has_nulls()
-    return f"{by}{frauds / rows.height:.0%} of it is fraud, as in a sample and not in whole traffic"
-
-
-def _from_simulator(rows: pl.DataFrame | None, bundle: Bundle) -> bool:
-    account = bundle.schema.name(Role.ACCOUNT)
-    return rows is not None and account is not None and are_simulated(rows[account].head(_NAMES_LOOKED_AT))
+    return f"{frauds / rows.height:.0%} of it is fraud, as in a sample and not in whole traffic"
 
 
 def _most_fraud(bundle: Bundle) -> float:

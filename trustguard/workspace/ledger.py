@@ -107,6 +107,13 @@ def everything(
     return stored.select(*(_restored(stored, column) for column in _kept(schema)), labels.ORIGIN)
 
 
+def some_accounts(workspace: Workspace, source: str, schema: Schema, rows: int) -> pl.Series:
+    """Those of a few of the source's oldest rows."""
+    with workspace.reading() as connection:
+        parts = _parts(workspace, connection, source, clock_of(schema))
+    return parts[0].select(Role.ACCOUNT.value).head(rows).collect().to_series() if parts else pl.Series()
+
+
 def latest_time(workspace: Workspace, source: str, schema: Schema) -> float | None:
     """A date's microseconds, or ticks."""
     with workspace.reading() as connection:
