@@ -1,0 +1,314 @@
+"""Every code block in the manual is taken from its page and run."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import time
+import tomllib
+from datetime import datetime
+from inspect import signature
+from pathlib import Path
+
+import polars as pl
+import pypdfium2
+import pytest
+from reportlab.pdfgen.canvas import Canvas
+
+import trustguard
+from tests.browser.test_modes import TEAM
+from tests.docs.manual import BLOCKS, text_of
+from tests.docs.terminal import run_block, run_line, shell
+from trustguard import load_bundle, read_table
+from trustguard.cli.api import serve
+from trustguard.data.schema import Role
+from trustguard.services.context import owner_context
+from trustguard.services.tokens import create_token, list_tokens
+from trustguard.ui.access import is_team
+from trustguard.workspace.settings import load_settings
+
+TESTED = set()
+PATIENCE_SECONDS = 120
+
+
+def blocks_at(*place):
+    TESTED.add(place)
+    return [block for block in BLOCKS if block.place == place]
+
+
+def example(page, heading, language="sh"):
+    """Gives a test each block of that language under that heading."""
+    return pytest.mark.parametrize("block", blocks_at(page, heading, language), ids=lambda block: block.page)
+
+
+def test_every_block_has_a_test_and_every_test_a_block():
+    assert {block.place for block in BLOCKS} == TESTED
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return trustguard.simulate(3000, seed=2)
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
+@pytest.fixture
+def printed(capsys):
+    """Runs a Python block, and gives the lines that it printed."""
+
+    def run(block):
+        exec(compile(block.text, block.page, "exec"), {})
+        return capsys.readouterr().out.splitlines()
+
+    return run
+
+
+def probabilities(table):
+    return table["fraud_probability"].to_list()
+
+
+def pdf_text(path):
+    with pypdfium2.PdfDocument(path) as pdf:
+        return " ".join(page.get_textpage().get_text_bounded() for page in pdf)
+
+
+def save_as_folder(rows, folder):
+    Path(folder).mkdir(parents=True)
+    for number, part in enumerate(rows.iter_slices(2000)):
+        part.write_parquet(f"{folder}/{number}.parquet")
+
+
+def as_a_bank_exports(rows):
+    return rows.select(
+        (datetime(2026, 3, 1) + pl.duration(hours="step")).dt.to_string("%d/%m/%Y %H:%M").alias("Txn Date"),
+        Account="nameOrig",
+        Type="type",
+        Amount="amount",
+        Balance="newbalanceOrig",
+        Fraud=pl.col("isFraud").replace_strict({0: "no", 1: "yes"}),
+    )
+
+
+@example("README.md", "TrustGuard")
+def test_the_first_screen(block, rows):
+    if block.text.startswith("make"):
+        run, test = run_block(block)
+        assert "trustguard app" in run.said
+        assert "bin/pytest" in test.said
+        return
+    rows.head(2800).write_csv("payments.csv")
+    rows.tail(200).drop("isFraud").write_csv("today.csv")
+    trained, scored = run_block(block, {".venv/bin/": ""})
+    together = trustguard.score(load_bundle(trained.out), rows).tail(200)
+    assert read_table(scored.out)["history_rows"].to_list() == together["history_rows"].to_list()
+    assert probabilities(read_table(scored.out)) == pytest.approx(probabilities(together))
+
+
+@example("cli.md", "Commands")
+def test_from_simulated_traffic_to_a_report(block):
+    simulated, trained, scored, explained, reported = run_block(block)
+    assert "One rule" in trained.said
+    scores = read_table(scored.out)
+    assert scores["nameOrig"].equals(read_table(simulated.out)["nameOrig"])
+    row, tier = re.match(r"Row ([\d,]+): (\w+) risk", explained.said).groups()
+    assert tier == scores["risk_tier"][int(row.replace(",", "")) - 1]
+    assert tier in pdf_text(reported.out)
+
+
+@example("cli.md", "Python", "python")
+def test_the_library(block, printed):
+    card, verdict = printed(block)
+    assert "newbalanceOrig" in card
+    assert verdict.startswith(("High", "Critical"))
+    assert "section 7(1)" in Path("report.md").read_text()
+
+
+@example("data.md", "Bringing your own data")
+def test_training_on_an_export(block, rows):
+    as_a_bank_exports(rows).write_csv("export.csv")
+    trustguard.write_table(as_a_bank_exports(rows).rename({"Fraud": "Outcome"}), "export.xlsx")
+    inferred, named = (load_bundle(ran.out) for ran in run_block(block))
+    assert (inferred.schema[Role.LABEL], named.schema[Role.LABEL]) == ("Fraud", "Outcome")
+    assert inferred.card.test == named.card.test
+
+
+@example("data.md", "Roles", "python")
+def test_correcting_roles(block, rows, printed):
+    as_a_bank_exports(rows).write_csv("export.csv")
+    printed(block)
+    schema = load_bundle("model.tgm").schema
+    assert schema[Role.BALANCE_AFTER] == "Balance"
+    assert (schema.currency, schema.time_zone) == ("PKR", "Asia/Karachi")
+
+
+@example("data.md", "Simulated data")
+def test_simulating(block):
+    (simulated,) = run_block(block)
+    traffic = read_table(simulated.out)
+    assert traffic.shape == (200_000, 11)
+    assert traffic["step"].is_sorted()
+
+
+@example("desk.md", "Audit")
+def test_verifying_the_audit_log(block):
+    create_token(owner_context(), "switch")
+    verified, exported, against_export = run_block(block)
+    assert verified.said == against_export.said == f"The log is whole. Its head is {exported.said}"
+    assert exported.said.startswith(f"{read_table(exported.out).height}:")
+
+
+@example("desk.md", "Backup")
+def test_backup_and_restore(block, monkeypatch):
+    create_token(owner_context(), "switch")
+    _, restored = run_block(block, {"/new/folder": "new/folder"})
+    assert "The log is whole" in restored.said
+    monkeypatch.setenv("TRUSTGUARD_HOME", "new/folder")
+    assert [token.name for token in list_tokens(owner_context())] == ["switch"]
+
+
+@example("gan.md", "Synthetic fraud")
+def test_generating_frauds(block, rows):
+    rows.write_csv("transactions.csv")
+    generated, judged, trained = run_block(block)
+    frauds = read_table(generated.out)
+    assert (frauds.columns, frauds.height, set(frauds["isFraud"])) == (rows.columns, 5000, {1})
+    assert re.search("The GAN (helped|did not help)", judged.said)
+    before, *_, after = load_bundle(trained.out).card.stages
+    assert after.frauds == before.frauds + 1000
+
+
+@example("training.md", "From Python", "python")
+def test_an_ablation(block, rows, printed):
+    rows.write_csv("transactions.csv")
+    headline, *changes = printed(block)
+    assert headline.startswith(("Keep the recipe", "One change is worth trying"))
+    assert all(name in " ".join(changes) for name in ("SMOTE 0.3", "GAN frauds", "No history"))
+
+
+@example("regulations.md", "Searching")
+def test_searching_regulations(block):
+    questions = ["May we tell the customer about an STR?", "How long must records be kept?"]
+    Path("questions.txt").write_text("\n".join(questions))
+    one, several = run_block(block)
+    assert "section 7(3)" in one.said
+    answers = [json.loads(line) for line in several.said.splitlines()]
+    assert [answer["query"] for answer in answers if answer["hits"]] == questions
+
+
+@example("regulations.md", "In Python", "python")
+def test_searching_ones_own_policy(block, printed):
+    rule = "The bank pays for every purchase made after a card is reported stolen."
+    policy = Canvas("fraud-policy.pdf")
+    policy.drawString(72, 720, rule)
+    policy.save()
+    *hits, provision = printed(block)
+    assert any(rule in hit for hit in hits)
+    assert "section 7(3)" in provision
+
+
+@example("reports.md", "Writing one")
+def test_reports_from_the_command_line(block, rows, model):
+    rows.tail(50).write_csv("day.csv")
+    model.save("model.tgm")
+    on_row, on_note = run_block(block)
+    assert "section 36(2)" in pdf_text(on_row.out)
+    assert "Regulation 2, para 24(c)" in on_note.out.read_text()
+    assert "politically exposed" not in on_note.out.read_text().lower()
+
+
+@example("reports.md", "Writing one", "python")
+def test_a_report_from_python(block, printed):
+    cited = printed(block)
+    assert any("section 36(2)" in name for name in cited)
+    assert "section 36(2)" in pdf_text("report.pdf")
+
+
+@example("scale.md", "Large data and Spark")
+def test_a_parquet_folder(block, rows):
+    past, today = rows.head(2800), rows.tail(200)
+    save_as_folder(past, "payments")
+    today.write_csv("today.csv")
+    trained, whole, with_history = run_block(block)
+    expected = probabilities(trustguard.score(load_bundle(trained.out), rows))
+    written = probabilities(read_table(whole.out)) + probabilities(read_table(with_history.out))
+    assert written == pytest.approx(expected)
+
+
+@pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="Spark needs Java")
+@example("scale.md", "Spark")
+def test_spark(block, rows):
+    save_as_folder(rows, "mnt/payments")
+    extra, trained, scored = run_block(block, {"/mnt/": "mnt/", "spark://master:7077": "local[1]"})
+    assert extra.said.startswith("pyspark")
+    expected = trustguard.score(load_bundle(trained.out), rows)
+    assert probabilities(pl.read_parquet(scored.out)) == probabilities(expected)
+
+
+API_ANSWERS = blocks_at("api.md", "The scoring API", "json")
+
+
+@example("api.md", "The scoring API")
+def test_the_api_gives_the_answer_on_the_page(block, port):
+    assert signature(serve).parameters["port"].default == 8000
+    assert re.findall(r"\w+://[^/]+", block.text) == ["http://127.0.0.1:8000"]
+    script = block.text.replace(":8000", f":{port}").replace(" serve ", f" serve --port {port} ")
+    with shell(f"{{\n{script}}} > answer.json") as bash:
+        assert bash.wait(PATIENCE_SECONDS) == 0
+    (shown,) = (json.loads(each.text) for each in API_ANSWERS)
+    answer = json.loads(Path("answer.json").read_text())
+    assert {name: type(value) for name, value in answer.items()} == {n: type(v) for n, v in shown.items()}
+    # The rest changes whenever the demo model is rebuilt.
+    for name in shown.keys() - {"fraud_probability", "reasons", "model"}:
+        assert answer[name] == shown[name], name
+
+
+@example("deployment.md", "As a package")
+def test_installing_and_starting_the_dashboard(block, port):
+    torch, package, start = block.text.splitlines()
+    assert run_line(torch).said.startswith("torch==")
+    assert run_line(package).said == start.split()[0]
+    assert "--port 8600" in start
+    with shell(start.replace("8600", str(port))) as bash, socket.socket() as browser:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while browser.connect_ex(("127.0.0.1", port)):
+            assert bash.poll() is None and time.monotonic() < deadline
+            time.sleep(0.1)
+        browser.settimeout(PATIENCE_SECONDS)
+        browser.sendall(b"GET / HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
+        assert b"200 OK" in browser.recv(100)
+
+
+@example("deployment.md", "Team", "toml")
+def test_the_secrets_switch_sign_in_on(block, monkeypatch):
+    secrets = tomllib.loads(block.text)
+    assert list(secrets) == ["TRUSTGUARD_ADMIN", "auth"]
+    monkeypatch.setenv("TRUSTGUARD_ADMIN", secrets["TRUSTGUARD_ADMIN"])
+    assert is_team(load_settings(), secrets)
+    # The browser tests sign in with these.
+    assert secrets["auth"].keys() == tomllib.loads(TEAM)["auth"].keys()
+    assert secrets["auth"]["redirect_uri"].endswith("/oauth2callback")
+
+
+@example("deployment.md", "PostgreSQL")
+def test_the_address_names_the_database_that_was_created(block):
+    created, addressed = run_block(block)
+    assert created.said == addressed.said
+
+
+@example("benchmarks.md", "Benchmarks")
+def test_running_benchmarks(block):
+    (everything,) = run_block(block)
+    assert re.search(r"-m benchmarks *$", everything.said, re.MULTILINE)
+    names = re.search(r'NAMES="(.+)"', block.text)[1]
+    assert f"-m benchmarks {names}" in run_line(f'make benchmarks NAMES="{names}"').said
+    assert all(f"<!-- benchmark: {name} -->" in text_of(block.page) for name in names.split())
