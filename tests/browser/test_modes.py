@@ -2,9 +2,6 @@ import pytest
 from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
-from trustguard import shipped
-
-PAGES = sorted(script.stem for script in (shipped.ROOT / "pages").glob("*.py"))
 FIRST, COLLEAGUE = "first@bank.example", "colleague@bank.example"
 FORWARDED = {"X-Forwarded-For": "192.0.2.7"}
 TEAM = f"""
@@ -75,10 +72,10 @@ def test_a_team_signs_in_and_gets_what_its_roles_allow(team, home, serve, visito
         admin.sees("Sign in to TrustGuard")
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", ["", "admin"])
 def test_a_first_visit_after_a_restart_must_sign_in(team, home, serve, visitor, page):
     with serve(home, by_streamlit=True) as server:
-        app = visitor(server).open("" if page == "home" else page).sees("Sign in to TrustGuard")
+        app = visitor(server).open(page).sees("Sign in to TrustGuard")
         assert app.main.get_by_role("heading").count() == 1
         assert not home.exists()
 

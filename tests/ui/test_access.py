@@ -1,5 +1,9 @@
-import pytest
+import sys
 
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from trustguard import shipped
 from trustguard.ui.local import refusal
 
 
@@ -36,3 +40,15 @@ def test_a_browser_on_this_machine_is_let_in(peer, host):
 )
 def test_anyone_else_is_told_why_not(peer, headers, reason):
     assert reason in refusal(peer, headers)
+
+
+@pytest.mark.parametrize("script", sorted((shipped.ROOT / "pages").glob("*.py")), ids=lambda path: path.stem)
+def test_a_page_run_without_the_app_asks_a_team_to_sign_in(script, home, monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # Streamlit puts the page there.
+    monkeypatch.setenv("TRUSTGUARD_ADMIN", "first@bank.example")
+    page = AppTest.from_file(script, default_timeout=60)
+    page.secrets["auth"] = {"client_id": "trustguard"}
+    page.run()
+    assert [element.type for element in page.main.children.values()] == ["title", "markdown", "button"]
+    assert page.title[0].value == "Sign in to TrustGuard"
+    assert not home.exists()
