@@ -12,8 +12,9 @@ CPU_TORCH := https://download.pytorch.org/whl/cpu/torch/
 run: .venv/.installed
 	$(BIN)/trustguard app $(if $(PORT),--port $(PORT))
 
+# Two processes, each with whole files so that fixtures are shared. Threads on top would only wait for each other.
 test: .venv/.installed-dev browser
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

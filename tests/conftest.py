@@ -10,6 +10,8 @@ import trustguard
 
 # Fixtures that outlive one test must not reach the developer's own database either.
 os.environ.pop("TRUSTGUARD_DATABASE_URL", None)
+# Spark's JVMs live for seconds here, and would spend half of them optimising their code.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
