@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -28,6 +28,7 @@ EARLIER_ROWS = f"{PREFIX}rows"
 _NOBODY = -1
 _CENTS = 100
 _ASKED_AT_ONCE = 100_000
+_OFTEN = 10
 
 Result = TypeVar("Result")
 Columns = Iterator[tuple[str, NDArray[np.number]]]
@@ -199,7 +200,12 @@ def _entity_keys(frame: pl.DataFrame, schema: Schema) -> dict[Role, Ints]:
 def _dense(values: NDArray[np.integer]) -> Ints:
     if len(values) < MANY_ROWS:
         return np.unique(values, return_inverse=True)[1]
-    return np.subtract(pl.Series(values).rank("dense").to_numpy(), 1, dtype=np.int64)
+    series = pl.Series(values)
+    if _OFTEN * cast(int, series.approx_n_unique()) > len(series):
+        return np.subtract(series.rank("dense").to_numpy(), 1, dtype=np.int64)
+    # Looking up values that often recur is four times quicker than sorting them.
+    distinct = series.unique().sort()
+    return series.replace_strict(distinct, np.arange(len(distinct))).to_numpy(writable=True)
 
 
 def _cents(frame: pl.DataFrame, schema: Schema) -> Ints:
