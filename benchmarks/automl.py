@@ -14,7 +14,7 @@ from trustguard.models.training import run_training
 from trustguard.progress import silent
 from trustguard.scoring.batch import Batch
 
-RANDOM_SPLITS = 5
+SEEDS = 3
 DATA = {
     "paysim": (PAYSIM_WEIGHT, "random"),
     "ulb": (1, "time"),
@@ -43,13 +43,14 @@ def compared(name: str, weight: float, split: str, seed: int) -> dict[str, objec
         task="classification",
         metric="ap",
         time_budget=10 * seconds,
-        seed=0,
+        seed=seed,
         verbose=0,
     )
     theirs = automl.predict_proba(matrix[test])[:, 1]
     gap = paired_difference(labels[test], run.test.probability, theirs, legit_weight=weight)
     return {
-        "Data": f"{name}, split {seed + 1}" if split == "random" else name,
+        "Data": name,
+        "Seed": seed,
         "Our seconds": seconds,
         "Our AP": model.card.test.ap,
         "Its 95% interval": "{:.4f} to {:.4f}".format(*model.card.test.ap_interval),
@@ -62,8 +63,6 @@ def compared(name: str, weight: float, split: str, seed: int) -> dict[str, objec
 if __name__ == "__main__":
     trustguard.train(trustguard.simulate(5000))  # So that no timing includes imports.
     rows = [
-        compared(name, weight, split, seed)
-        for name, (weight, split) in DATA.items()
-        for seed in range(RANDOM_SPLITS if split == "random" else 1)
+        compared(name, weight, split, seed) for name, (weight, split) in DATA.items() for seed in range(SEEDS)
     ]
     show("Test AP beside FLAML", rows)
