@@ -10,6 +10,9 @@ from trustguard.cli.console import print_json, progress_bars
 from trustguard.errors import InputError
 
 Table = Annotated[Path, typer.Argument(metavar="FILE", help="Transactions: CSV, Parquet or Excel.")]
+LargeTable = Annotated[
+    Path, typer.Argument(metavar="FILE", help="Transactions: CSV, Excel, or a Parquet file or folder.")
+]
 Model = Annotated[Path, typer.Option("--model", metavar="BUNDLE", help="A bundle from `trustguard train`.")]
 OutTable = Annotated[Path, typer.Option("--out", help="Where to write: .csv, .parquet or .xlsx.")]
 History = Annotated[Path | None, typer.Option(help="Earlier transactions, in the same columns.")]
@@ -36,7 +39,7 @@ def simulate(
 
 
 def train(
-    file: Table,
+    file: LargeTable,
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="Where to write the model, such as model.tgm.")],
     label: Annotated[str | None, typer.Option(metavar="COL", help="The column that marks fraud.")] = None,
     model: Annotated[str | None, typer.Option(help="xgboost, random-forest, logistic or ann.")] = None,
@@ -108,7 +111,9 @@ def train(
         print(card_text(bundle))
 
 
-def score(file: Table, model: Model, out: OutTable, history: History = None, spark: Spark = None) -> None:
+def score(
+    file: LargeTable, model: Model, out: OutTable, history: History = None, spark: Spark = None
+) -> None:
     """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
     from trustguard.models.bundle import load_bundle
     from trustguard.scale.scoring import score_file
