@@ -36,7 +36,10 @@ def main() -> None:
         for copy in range(COPIES):
             renamed = pl.scan_parquet(small).with_columns(pl.col("nameOrig", "nameDest") + str(copy))
             renamed.sink_parquet(large / f"{copy}.parquet", compression_level=1)
-        once, tenfold = timed_commands(small, ROWS), timed_commands(large, COPIES * ROWS)
+        first, tenfold = timed_commands(small, ROWS), timed_commands(large, COPIES * ROWS)
+        # A short run's time varies by more than a long one's, so the small table gets the median of three.
+        runs = zip(first, timed_commands(small, ROWS), timed_commands(small, ROWS), strict=True)
+        once = [sorted(alike, key=lambda run: run["Seconds"])[1] for alike in runs]
         for before, after in zip(once, tenfold, strict=True):
             after["Times as long"] = after["Seconds"] / before["Seconds"]
         on_spark = (

@@ -59,7 +59,10 @@ def accounts_receive(frame: pl.DataFrame, schema: Schema) -> bool:
 class History:
     """An index over conformed transactions that answers for any of their rows."""
 
-    def __init__(self, frame: pl.DataFrame, schema: Schema, rules: HistoryRules) -> None:
+    def __init__(
+        self, frame: pl.DataFrame, schema: Schema, rules: HistoryRules, *, threads: bool = True
+    ) -> None:
+        """Without `threads` where each core has a task already."""
         self._rules = rules
         seconds = np.floor(frame.select(schema.seconds()).to_series().to_numpy())
         dated = ~np.isnan(seconds)
@@ -87,7 +90,7 @@ class History:
                 self._labels[role] = [Timeline(stamps[fraud == label], self._span) for label in (1, 0)]
 
         indexes = [index_parties, self._index_pairs] if schema.has(*ENTITIES) else [index_parties]
-        _side_by_side(lambda index: index(), indexes, frame.height)
+        _side_by_side(lambda index: index(), indexes, frame.height if threads else 0)
 
     def columns(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:
         """The history of `rows`, or `only` one party's side of it; null where party or time is blank."""
@@ -181,7 +184,7 @@ class History:
 
 def _side_by_side(work: Callable[[Any], Result], items: list[Any], rows: int) -> list[Result]:
     """NumPy sorts and searches without the interpreter's lock, so threads pay on many rows."""
-    if rows < MANY_ROWS:
+    if rows < MANY_ROWS or len(items) == 1:
         return list(map(work, items))
     with ThreadPoolExecutor() as pool:
         return list(pool.map(work, items))

@@ -27,6 +27,7 @@ class Transactions:
         earlier: pl.DataFrame | None = None,
         *,
         computed: pl.DataFrame | None = None,
+        threads: bool = True,
     ) -> None:
         """`earlier` adds to the history that the frame's own rows give one another.
 
@@ -36,7 +37,7 @@ class Transactions:
         self.rules = rules
         self._computed = computed
         if rules and computed is None:
-            self._history = History(_known(self.frame, earlier, schema), schema, rules)
+            self._history = History(_known(self.frame, earlier, schema), schema, rules, threads=threads)
 
     def rows(self, rows: Ints) -> pl.DataFrame:
         picked = _picked(self.frame, rows)

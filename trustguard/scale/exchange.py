@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from trustguard.files import replacing
 
+_BUFFER_BYTES = 1_000_000
+"""Unbuffered, each column of each batch is a system call."""
+
 
 def send(path: Path, rows: pl.DataFrame, receivers: NDArray[np.integer], count: int) -> None:
     """Rows keep their order within each of the `count` batches."""
@@ -18,7 +21,11 @@ def send(path: Path, rows: pl.DataFrame, receivers: NDArray[np.integer], count: 
     table = rows[order].to_arrow()
     batch = pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
     # A retried task may run beside its first attempt.
-    with replacing(path, durable=False) as scratch, pa.ipc.new_file(str(scratch), table.schema) as writer:
+    with (
+        replacing(path, durable=False) as scratch,
+        pa.output_stream(str(scratch), buffer_size=_BUFFER_BYTES) as stream,
+        pa.ipc.new_file(stream, table.schema) as writer,
+    ):
         for start, end in zip([0, *ends], ends, strict=False):
             writer.write_batch(batch.slice(start, end - start))
 

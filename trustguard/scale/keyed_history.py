@@ -13,7 +13,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data.schema import Kind, Role, Schema
-from trustguard.data.values import identifier_text
 from trustguard.features.history import EARLIER_ROWS, ENTITIES, HistoryRules
 from trustguard.features.transactions import Transactions
 from trustguard.scale.exchange import receive, send
@@ -53,18 +52,23 @@ class KeyedHistory:
             homes[1] = np.where(homes[1] == homes[0], _UNWANTED, homes[1])
         receivers = np.column_stack(homes).ravel()
         sent = np.flatnonzero(receivers != _UNWANTED)
-        send(self.folder / f"log-{part}", log[sent // len(homes)], receivers[sent], self.buckets)
+        send(self.folder / f"log-{part}", log.rechunk()[sent // len(homes)], receivers[sent], self.buckets)
 
     def compute(self, bucket: int) -> None:
         log = receive((self.folder / f"log-{part}" for part in range(len(self.parts))), bucket)
         own, earlier = log.filter(pl.col(_PART) < self.own_parts), log.filter(pl.col(_PART) >= self.own_parts)
-        transactions = Transactions(own, self._log_schema, self.rules, earlier)
+        transactions = Transactions(own, self._log_schema, self.rules, earlier, threads=False)
         for role in self._roles:
             rows = np.flatnonzero(
                 (self._homes(own, role) == bucket) & (own[_POSITION] != _UNWANTED).to_numpy()
             )
             columns = transactions.history_of(rows, role).with_columns(own[_POSITION][rows])
             send(self.folder / f"{role}-{bucket}", columns, own[_PART].to_numpy()[rows], self.own_parts)
+
+    def drop_logs(self) -> None:
+        """Once every bucket is computed, to make room for what comes next."""
+        for log in self.folder.glob("log-*"):
+            log.unlink()
 
     def columns(self, part: int, wanted_rows: int) -> pl.DataFrame:
         found: dict[str, pl.Series] = {}
@@ -90,7 +94,7 @@ class KeyedHistory:
 
         def cells(role: Role, name: str) -> pl.Expr:
             if role in _IDS:
-                return pl.when(pl.col(name).is_not_null()).then(identifier_text(conformed[name]).hash())
+                return pl.when(pl.col(name).is_not_null()).then(pl.col(name).cast(pl.String).hash())
             if role in _CLOCKS:
                 return self.schema.seconds(role)
             return pl.col(name).cast(pl.Float64 if role is Role.AMOUNT else pl.Int8)

@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -23,7 +23,9 @@ from trustguard.scale.runners import Runner, runner
 from trustguard.scoring.batch import Batch, read_for, read_history
 from trustguard.scoring.scores import score, score_batch, with_results
 
-_JOINABLE = (".parquet", ".csv", "")
+_PASSING = ".arrow"
+_PART_SUFFIXES = {".parquet": _PASSING, ".csv": ".csv", "": ".parquet"}
+"""By the output's. Parquet files cannot be laid end to end, so their parts are not encoded twice."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def score_file(
         write_table(scored, out)
         return Tally.of(scored)
 
-    if out.suffix not in _JOINABLE:
+    if out.suffix not in _PART_SUFFIXES:
         raise InputError(
             "Scores of a Parquet folder or a very large file go to .parquet, .csv or a new folder."
         )
@@ -89,7 +91,7 @@ def score_file(
         )
         rules = model.features.history
         keyed = KeyedHistory(folder, model.schema, rules, (*own, *others), len(own)) if rules else None
-        work = _Work(model.to_bytes(), own, keyed, folder / "scores", out.suffix or ".parquet")
+        work = _Work(model.to_bytes(), own, keyed, folder / "scores", _PART_SUFFIXES[out.suffix])
         tally = work.run(run)
         progress("Writing")
         _join([work.output(part) for part in range(len(own))], out)
@@ -110,27 +112,38 @@ class _Work:
         if self.history:
             run("Sorting rows by account", self.route, len(self.history.parts))
             run("Reading account history", self.history.compute, self.history.buckets)
+            self.history.drop_logs()
         return reduce(Tally.__add__, run("Scoring", self.score, len(self.parts)))
 
     def route(self, number: int) -> None:
         assert self.history
-        model, frame = load_bundle(self.bundle), self.history.parts[number].read()
+        model, frame = _opened(self.bundle), self.history.parts[number].read()
         own = number < len(self.parts)
         conformed = read_for(model, frame).frame if own else read_history(model, frame)
         assert conformed is not None
         self.history.route(number, conformed, np.full(frame.height, own))
 
     def score(self, number: int) -> Tally:
-        model, frame = load_bundle(self.bundle), self.parts[number].read()
+        model, frame = _opened(self.bundle), self.parts[number].read()
         read = read_for(model, frame)
         columns = self.history.columns(number, frame.height) if self.history else None
         transactions = Transactions(read.frame, model.schema, model.features.history, computed=columns)
         scored = with_results(frame, score_batch(model, Batch(read, transactions)))
-        write_table(scored, self.output(number))
+        if self.suffix == _PASSING:
+            with replacing(self.output(number), durable=False) as scratch:
+                scored.write_ipc(scratch, compression="lz4")
+        else:
+            write_table(scored, self.output(number))
         return Tally.of(scored, sum(part.rows for part in self.parts[:number]))
 
     def output(self, number: int) -> Path:
         return self.folder / f"part-{number:06}{self.suffix}"
+
+
+@lru_cache(maxsize=1)
+def _opened(bundle: bytes) -> Bundle:
+    """Once for each process, since its SHAP tables take as long as scoring a small part."""
+    return load_bundle(bundle)
 
 
 def _parts(path: Path | None, copy: Path) -> list[Part]:
@@ -148,7 +161,7 @@ def _join(parts: list[Path], out: Path) -> None:
         return
     with replacing(out) as scratch:
         if out.suffix == ".parquet":
-            pl.scan_parquet(parts, glob=False).sink_parquet(scratch, compression_level=1)
+            pl.scan_ipc(parts, glob=False).sink_parquet(scratch, compression_level=1)
             return
         with scratch.open("wb") as joined:
             for part in parts:
