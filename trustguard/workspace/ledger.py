@@ -207,9 +207,8 @@ def _news(
     """The rows that are not stored yet, and the stored rows whose label these change."""
     buckets = buckets_of(rows[Role.ACCOUNT.value]).unique()
     nearby = [segment.scan(workspace, Role.ACCOUNT, buckets) for segment in segments]
-    stored = latest(
-        [part.select(ENTRY, *IDENTITY, *LABELS).filter(may_repeat(rows)) for part in nearby]
-    ).collect()
+    possible = may_repeat(rows)
+    stored = latest([part.select(ENTRY, *IDENTITY, *LABELS).filter(possible) for part in nearby]).collect()
     rows = rows.with_columns(stored_entries(rows, stored))
 
     label, date = (pl.col(name) for name in LABELS)
