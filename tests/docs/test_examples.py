@@ -25,7 +25,7 @@ from trustguard.cli.api import serve
 from trustguard.data.schema import Role
 from trustguard.services.context import owner_context
 from trustguard.services.tokens import create_token, list_tokens
-from trustguard.ui.access import is_team
+from trustguard.ui.modes import is_team
 from trustguard.workspace.settings import load_settings
 
 TESTED = set()
