@@ -100,12 +100,14 @@ def _show_promotions(context: Context, entries: list[Entry]) -> None:
     numbers = {entry.model.id: entry.model.number for entry in entries}
     promotions = registry.history(context.workspace)
     lines = [
-        f"**v{numbers.get(promotion.model_id, '?')}** :gray[· {local(promotion.promoted_at)} · "
+        f"**v{promotion.model_number}** :gray[· {local(promotion.promoted_at)} · "
         f"{plain(promotion.promoted_by)}{' · rolled back' * bool(promotion.rolled_back_at)}]"
         for promotion in promotions[:PROMOTIONS_SHOWN]
     ]
     st.markdown("  \n".join(lines) or ":gray[No model is live yet.]")
-    standing = list(dict.fromkeys(p.model_id for p in promotions if not p.rolled_back_at))
+    standing = list(
+        dict.fromkeys(p.model_id for p in promotions if not (p.rolled_back_at or p.model_deleted))
+    )
     if len(standing) > 1 and st.button(f"Roll back to v{numbers[standing[1]]}", icon=":material/undo:"):
         with attempt():
             select_model(roll_back_model(context))

@@ -24,6 +24,7 @@ table = sa.Table(
     sa.Column("dataset_id", sa.String(32)),
     sa.Column("details", sa.JSON, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
+    sa.Column("deleted_at", Moment),
     sqlite_autoincrement=True,
 )
 promotions = sa.Table(
@@ -35,6 +36,8 @@ promotions = sa.Table(
     sa.Column("promoted_by", sa.Text, nullable=False),
     sa.Column("rolled_back_at", Moment),
 )
+_KEPT = table.c.deleted_at.is_(None)
+_DESCRIBING = [column for column in table.columns if column is not table.c.deleted_at]
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class StoredModel:
 class Promotion:
     number: int
     model_id: str
+    model_number: int
+    model_deleted: bool
     promoted_at: datetime
     promoted_by: str
     rolled_back_at: datetime | None
@@ -81,22 +86,23 @@ def write(
 
 def add(connection: sa.Connection, model: StoredModel) -> StoredModel:
     """The model with its number."""
-    values = {column.name: getattr(model, column.name) for column in table.columns if not column.primary_key}
+    values = {column.name: getattr(model, column.name) for column in _DESCRIBING if not column.primary_key}
     connection.execute(table.insert().values(values))
     number = connection.execute(sa.select(table.c.number).where(table.c.id == model.id)).scalar_one()
     return replace(model, number=number)
 
 
 def remove(connection: sa.Connection, model: StoredModel) -> None:
-    """Remove the row. Delete `model.path` only after this has been committed."""
+    """The row stays, for its promotions. Delete `model.path` only after this has been committed."""
     if model.id == live_id(connection):
         raise InputError("The live model cannot be deleted. Promote another model first.")
-    if not connection.execute(table.delete().where(table.c.id == model.id)).rowcount:
+    deletion = table.update().where(table.c.id == model.id, _KEPT).values(deleted_at=now(), details={})
+    if not connection.execute(deletion).rowcount:
         raise InputError(GONE)
 
 
 def promote(connection: sa.Connection, model_id: str, *, actor: str) -> None:
-    if not connection.scalar(sa.select(table.c.id).where(table.c.id == model_id)):
+    if not connection.scalar(sa.select(table.c.id).where(table.c.id == model_id, _KEPT)):
         raise InputError(GONE)
     if model_id == live_id(connection):
         raise InputError("That model is already live.")
@@ -127,7 +133,7 @@ def get(workspace: Workspace, model_id: str) -> StoredModel:
 
 
 def live(workspace: Workspace) -> StoredModel | None:
-    latest = _standing().with_only_columns(promotions.c.model_id).limit(1).scalar_subquery()
+    latest = _standing().with_only_columns(promotions.c.model_id).limit(1).correlate(None).scalar_subquery()
     return next(iter(_models(workspace, table.c.id == latest)), None)
 
 
@@ -137,13 +143,16 @@ def live_id(connection: sa.Connection) -> str | None:
 
 def history(workspace: Workspace) -> list[Promotion]:
     """Every promotion, newest first."""
-    rows = workspace.rows(promotions.select().order_by(promotions.c.number.desc()))
+    about_model = table.c.number.label("model_number"), (~_KEPT).label("model_deleted")
+    rows = workspace.rows(
+        sa.select(promotions, *about_model).join(table).order_by(promotions.c.number.desc())
+    )
     return [Promotion(**row) for row in rows]
 
 
 def _standing() -> sa.Select:
-    """The promotions that were not rolled back, the live model's first."""
-    chosen = sa.select(promotions.c.model_id, promotions.c.number)
+    """The kept models' promotions that were not rolled back, the live model's first."""
+    chosen = sa.select(promotions.c.model_id, promotions.c.number).join(table).where(_KEPT)
     return chosen.where(promotions.c.rolled_back_at.is_(None)).order_by(promotions.c.number.desc())
 
 
@@ -155,5 +164,5 @@ def _path(workspace: Workspace, model_id: str) -> Path:
 
 
 def _models(workspace: Workspace, condition: sa.ColumnElement[bool]) -> list[StoredModel]:
-    rows = workspace.rows(table.select().where(condition).order_by(table.c.number.desc()))
+    rows = workspace.rows(sa.select(*_DESCRIBING).where(condition, _KEPT).order_by(table.c.number.desc()))
     return [StoredModel(**row, path=_path(workspace, row["id"])) for row in rows]
