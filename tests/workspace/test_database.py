@@ -66,7 +66,7 @@ def test_a_workspace_from_a_newer_version_is_refused(home):
 def test_a_damaged_database_is_named_and_left_alone(home):
     home.mkdir()
     (home / DATABASE).write_text("not a database " * 100)
-    with pytest.raises(InputError, match="TRUSTGUARD_HOME"):
+    with pytest.raises(InputError, match="damaged"):
         own_workspace()
     assert (home / DATABASE).read_text().startswith("not a database")
 

@@ -4,9 +4,8 @@ import asyncio
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
-import sqlalchemy as sa
-
 from trustguard.api.messages import MOST_ITEMS
+from trustguard.errors import Unavailable
 from trustguard.services.serving import Call, Reply, Serving
 
 
@@ -39,7 +38,7 @@ class Coalescer:
         try:
             return [*self._serving.answer(calls)]
         except Exception as fault:
-            if len(calls) == 1 or isinstance(fault, sa.exc.OperationalError):
+            if len(calls) == 1 or isinstance(fault, Unavailable):
                 return [fault] * len(calls)
         # Nothing was committed. Alone, a call that causes a fault fails no other.
         return [outcome for call in calls for outcome in self._outcomes((call,))]

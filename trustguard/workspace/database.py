@@ -3,6 +3,7 @@
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -10,6 +11,7 @@ from pydantic_core import to_json
 
 from trustguard.errors import InputError
 from trustguard.sqlite import sqlite3
+from trustguard.workspace.failures import explain_failure
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 BUSY_SECONDS = 60
@@ -48,13 +50,20 @@ def insertion(table: sa.Table, record: object) -> sa.Insert:
     return table.insert().values({column.name: getattr(record, column.name) for column in table.columns})
 
 
+def new_engine(url: sa.URL, **options: Any) -> sa.Engine:
+    """An engine that raises `Unavailable` in an outage, and whose errors never hold a statement's values."""
+    engine = sa.create_engine(
+        url, json_serializer=json_text, max_overflow=-1, hide_parameters=True, **options
+    )
+    sa.event.listen(engine, "handle_error", explain_failure)
+    return engine
+
+
 def open_database(path: Path) -> sa.Engine:
     """An engine on the SQLite file at `path`, created or migrated as needed."""
-    engine = sa.create_engine(
+    engine = new_engine(
         sa.URL.create("sqlite", database=str(path)),
         connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
-        json_serializer=json_text,
-        max_overflow=-1,
     )
     sa.event.listen(engine, "connect", _configure)
     sa.event.listen(engine, "begin", _begin)

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from trustguard.errors import InputError
 from trustguard.files import replacing
-from trustguard.workspace.database import BUSY_SECONDS, json_text, metadata, migrate, new_id, open_database
+from trustguard.workspace.database import BUSY_SECONDS, metadata, migrate, new_engine, new_id, open_database
 
 PAIRING = "database-in-postgresql"
 SETTING = "TRUSTGUARD_DATABASE_URL"
@@ -35,8 +35,9 @@ def open_postgresql(address: str, file: Path) -> sa.Engine:
             migrate(engine)
             _pair(engine, file)
     except sa.exc.DatabaseError as error:
-        cause = str(error.orig).splitlines()[0]
-        raise InputError(f"PostgreSQL cannot be used ({cause}). Start it, or correct {SETTING}.") from None
+        raise InputError(
+            f"PostgreSQL cannot be used ({error.orig}). Set {SETTING} to an empty database."
+        ) from None
     return engine
 
 
@@ -64,12 +65,10 @@ def _engine(address: str) -> sa.Engine:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise InputError(f"{SETTING} is no PostgreSQL address. Write postgresql://user:password@host/name.")
-    engine = sa.create_engine(
+    engine = new_engine(
         url.set(drivername="postgresql+psycopg"),
         connect_args={"connect_timeout": url.query.get("connect_timeout", CONNECT_SECONDS)},
         isolation_level="REPEATABLE READ",
-        json_serializer=json_text,
-        max_overflow=-1,
         pool_pre_ping=True,
     )
     sa.event.listen(engine, "begin", _begin)
