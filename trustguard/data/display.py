@@ -5,6 +5,7 @@ import re
 from datetime import date, datetime
 
 from trustguard.data.currencies import CODES
+from trustguard.data.masking import masked as masked
 from trustguard.data.schema import Column, Role, Schema
 from trustguard.data.values import words
 
@@ -88,17 +89,6 @@ def readable(name: str) -> str:
 
 def column_label(column: Column) -> str:
     return _ROLE_LABELS.get(column.role) or readable(column.name)
-
-
-def masked(identifier: object) -> str:
-    """Card numbers show their last four digits. Other identifiers are left as they are.
-
-    >>> masked(4958589671582726), masked("C467632528")
-    ('•••• 2726', 'C467632528')
-    """
-    text = BLANK if identifier is None else str(identifier)
-    digits = re.sub(r"[ -]", "", text)
-    return f"•••• {digits[-4:]}" if re.fullmatch(r"\d{12,19}", digits) else text
 
 
 def moment(value: datetime | date | float | None, schema: Schema) -> str:

@@ -11,7 +11,8 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from trustguard.data.display import masked, money, readable
+from trustguard.data.display import money, readable
+from trustguard.data.masking import masked
 from trustguard.data.values import category_key, identifier_text
 from trustguard.desk.tables import rules as table
 from trustguard.errors import InputError

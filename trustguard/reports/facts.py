@@ -4,7 +4,8 @@ import re
 from datetime import date
 from typing import Any
 
-from trustguard.data.display import chance, clipped, column_label, masked, moment, money, readable
+from trustguard.data.display import chance, clipped, column_label, moment, money, readable
+from trustguard.data.masking import masked
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.reports.results import Effect, Fact, Score
 from trustguard.scoring.results import Explanation

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from trustguard.data.display import masked
+from trustguard.data.masking import masked
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk import policy, queue
