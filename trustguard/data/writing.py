@@ -41,6 +41,21 @@ def check_writable(path: str | Path) -> None:
     _writer(Path(path).suffix)
 
 
+def protect_inputs(out: str | Path, *inputs: str | Path | None) -> None:
+    """Refuse an output that is one of the inputs under any name, or lies in a folder that is one."""
+    target = Path(out).expanduser().resolve()
+    existing = [path for path in (target, *target.parents) if path.exists()]
+    for given in filter(None, inputs):
+        source = Path(given).expanduser()
+        files = source.rglob("*") if target.exists() and source.is_dir() else [source]
+        if target.is_file() and any(file.exists() and file.samefile(target) for file in files):
+            raise InputError(f"Writing to '{out}' would overwrite an input. Give the output another name.")
+        if source.is_dir() and any(map(source.samefile, existing)):
+            raise InputError(
+                f"'{out}' is inside the input folder '{given}'. Write the output somewhere else."
+            )
+
+
 def _writer(suffix: str) -> Callable[[pl.DataFrame, IO[bytes]], object]:
     writers: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
         "csv": _write_csv,
