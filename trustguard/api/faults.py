@@ -6,7 +6,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from trustguard.api.guard import fault, log
-from trustguard.errors import InputError
+from trustguard.errors import InputError, Unavailable
 from trustguard.services.api_labels import Unknown
 from trustguard.services.submissions import Conflict, Refusal
 
@@ -46,5 +46,7 @@ async def _misaddressed(_request: Request, error: HTTPException) -> JSONResponse
 
 async def _unable(_request: Request, error: InputError) -> JSONResponse:
     """Not the caller's doing: the live model's file is damaged, say."""
+    if isinstance(error, Unavailable):
+        raise error  # The guard answers an outage, since it also meets one while checking a token.
     log.error("%s", error)
     return fault(503, "The server cannot score at present. Its log gives the cause.")

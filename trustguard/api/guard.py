@@ -5,13 +5,13 @@ import logging
 import time
 from collections.abc import Collection
 
-import sqlalchemy as sa
 from fastapi import HTTPException
 from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trustguard.api.metrics import Metrics
+from trustguard.errors import Unavailable
 from trustguard.workspace import tokens
 from trustguard.workspace.folder import Workspace
 
@@ -48,8 +48,8 @@ class Guard:
         try:
             respond = await self._refusal(scope) or self._app
             await respond(scope, _limited(receive), noting)
-        except sa.exc.OperationalError as error:
-            log.error("The database is unavailable: %s", error.orig)
+        except Unavailable as error:
+            log.error("%s", error)
             await fault(503, "The database is unavailable. Retry with the same ids.")(scope, receive, noting)
         finally:
             route = scope["path"] if scope["path"] in self._routes else "other"

@@ -3,12 +3,13 @@
 import sys
 import time
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from trustguard.errors import InputError
+from trustguard.errors import InputError, Unavailable
 from trustguard.services.context import Context
 from trustguard.services.jobs import UNTOLD, Order, Run, fail_job
 from trustguard.workspace import jobs
@@ -35,7 +36,8 @@ class Recorder:
         if figures:
             self._unwritten.append({"stage": stage} | {name: float(value) for name, value in figures.items()})
         if begun or time.monotonic() - self._written_at > SECONDS_BETWEEN_WRITES:
-            self.flush()
+            with suppress(Unavailable):  # What was not written goes with the next write.
+                self.flush()
 
     def flush(self) -> None:
         with self._workspace.writing() as connection:
