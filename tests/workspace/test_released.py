@@ -1,0 +1,135 @@
+"""What version 0.1.0 stored opens whole, and gives the same scores."""
+
+import json
+import zipfile
+from collections import Counter
+from contextlib import closing
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+from fastapi.testclient import TestClient
+
+import trustguard
+from trustguard.api.app import create_app
+from trustguard.desk.queue import Search, View
+from trustguard.services import cases, queue
+from trustguard.services.batches import Batch, batch_job
+from trustguard.services.context import owner_context
+from trustguard.services.jobs import list_jobs
+from trustguard.services.registry import list_models
+from trustguard.services.rules import list_rules
+from trustguard.services.tokens import create_token, list_tokens
+from trustguard.sqlite import sqlite3
+from trustguard.workspace import audit, datasets, documents, labels, ledger
+
+
+@pytest.fixture(scope="module")
+def released(shared):
+    return shared / "released" / "0.1.0"
+
+
+@pytest.fixture(scope="module")
+def stored(released, tmp_path_factory):
+    """Queries the released database without any of today's code."""
+    with zipfile.ZipFile(released / "workspace.zip") as archive:
+        file = archive.extract("trustguard.db", tmp_path_factory.mktemp("released"))
+    with closing(sqlite3.connect(file)) as connection:
+        yield lambda query: connection.execute(query).fetchall()
+
+
+def test_the_released_workspace_opens_whole(released, stored, database, command):
+    code, said = command("restore", released / "workspace.zip")
+    assert code == 0, said
+    context = owner_context()
+    assert context.workspace.engine.dialect.name == database
+    check_log(context.workspace, stored)
+    check_stores(context)
+    check_desk(context)
+    headers = {"Authorization": f"Bearer {create_token(context, 'new')}"}
+    with TestClient(create_app(context.workspace), headers=headers) as client:
+        check_retries(client, stored)
+        assert [source.transactions for source in ledger.sources(context.workspace)] == [37_394]
+        check_next_payments(client, released)
+
+
+def check_log(workspace, stored):
+    entries = audit.latest(workspace, 100)[::-1]
+    assert [(entry.hash,) for entry in entries] == stored("SELECT hash FROM audit ORDER BY number")
+    assert len(entries) == 19 and audit.first_break(workspace) is None
+
+
+def check_stores(context):
+    (dataset,) = datasets.listed(context.workspace)
+    assert dataset.read().height == dataset.rows == 29_756
+    (model,) = list_models(context)
+    assert model.live and model.bundle.version == "57d97e46aaa8" and len(model.review.test.labels)
+    assert ledger.everything(context.workspace, "past", model.bundle.schema).height == 37_394
+    (document,) = documents.listed(context.workspace)
+    assert document.document.title in document.path.read_text()
+    assert [token.name for token in list_tokens(context)] == ["switch"]
+    (batch,) = map(Batch, list_jobs(context, batch_job))
+    assert batch.scored_rows().height == batch.summary.rows == 7_371
+    riskiest = batch.listed()
+    assert batch.explain(riskiest[0, 0]).probability == pytest.approx(riskiest["fraud_probability"][0])
+
+
+def check_desk(context):
+    found = queue.find_cases(context, Search(view=View.ALL), size=100).cases
+    assert len(found) == 31
+    assert sum(case.closed for case in found) == 2
+    assert sum(case.notice_on is not None for case in found) == 1
+    assert sum(case.str_approved_by is not None for case in found) == 1
+    alerts = [(case, alert) for case in found for alert in cases.open_file(context, case.number).alerts]
+    assert len(alerts) == 49
+    for _, alert in alerts:
+        assert cases.explanation_of(context, alert).probability == pytest.approx(alert.probability)
+    decided = [cases.report_on(context, case, alert) for case, alert in alerts if alert.outcome]
+    assert len(decided) == 8
+    origins = Counter(row["origin"] for row in context.workspace.rows(labels.table.select()))
+    assert origins == {labels.Origin.DECISION: 8, labels.Origin.CHARGEBACK: 8}
+    assert [rule.name for rule in list_rules(context)] == ["Large"]
+
+
+def check_retries(client, stored):
+    kept = [[*map(json.loads, row)] for row in stored("SELECT identity, answer FROM api_answers")]
+    sent = [
+        {
+            "Transaction ID": payment["id"],
+            "Txn Date": str(datetime(1970, 1, 1) + timedelta(microseconds=payment["time"])),
+            "Card Number": payment["account"],
+            "Terminal ID": payment["counterparty"],
+            "Amount (PKR)": payment["amount"],
+        }
+        for payment, _ in kept
+    ]
+    assert len(kept) == 267
+    assert answers_to(client, sent) == [answer for _, answer in kept]
+
+
+def check_next_payments(client, released):
+    expected = pl.read_csv(
+        released / "next.csv", schema_overrides={"Card Number": pl.String, "Terminal ID": pl.String}
+    )
+    answers = answers_to(client, expected.drop("fraud_probability", "history_rows").to_dicts())
+    assert [answer["history_rows"] for answer in answers] == expected["history_rows"].to_list()
+    probabilities = [answer["fraud_probability"] for answer in answers]
+    assert probabilities == pytest.approx(expected["fraud_probability"].to_list())
+
+
+def answers_to(client, payments):
+    sent = [{"id": payment["Transaction ID"], "transaction": payment} for payment in payments]
+    response = client.post("/v1/score/batch", json={"transactions": sent})
+    assert response.status_code == 200, response.text
+    return response.json()["results"]
+
+
+FAMILIES = ["xgboost", "random-forest", "logistic", "ann"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_released_bundle_gives_its_scores(released, family):
+    expected, history = pl.read_csv(released / "scores.csv"), pl.read_parquet(released / "history.parquet")
+    bundle = trustguard.load_bundle(released / f"{family}.tgm")
+    scored = trustguard.score(bundle, expected.drop(FAMILIES), history=history)
+    assert scored["fraud_probability"].to_list() == pytest.approx(expected[family].to_list(), rel=1e-5)
