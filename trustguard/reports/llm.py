@@ -5,11 +5,14 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
 from trustguard.data.display import column_label
+from trustguard.data.masking import masked_values
 from trustguard.data.schema import BALANCES, Role
+from trustguard.reports import DEFAULT_LLM
 from trustguard.reports.facts import percent, shown_value
 from trustguard.reports.results import Claim, Draft, Finding, Source
 from trustguard.scoring.results import Explanation
@@ -22,7 +25,8 @@ Write `duties`: for each provision, its `citation` number and a sentence or two 
 Use only the amounts, periods and percentages in the case or in that provision, exactly as given.
 Use quotation marks only around the exact words of a provision whose `official` is true.
 Say which duties apply. Never say that a law was broken, or that a customer should be told of a report."""
-MOST_TOKENS = 2_500
+MAX_TOKENS = 16_000
+"""A reply takes under 2,500. The rest is for reasoning, which counts towards the same limit."""
 MOST_REASONS = 5
 
 
@@ -44,13 +48,14 @@ class Reply(BaseModel):
 class LlmWriter:
     """Any server that speaks OpenAI's chat API. The key, if one is needed, is OPENAI_API_KEY."""
 
-    model: str = "gpt-4o-mini"
+    model: str = DEFAULT_LLM
     base_url: str | None = None
     timeout: float = 30.0
 
     def rewrite(self, draft: Draft, explanation: Explanation | None, findings: Sequence[Finding]) -> Draft:
         """The citations stay the retrieved ones. Steps and deadlines are never left to the model."""
-        reply = self._ask(json.dumps(briefing(draft, explanation, findings), ensure_ascii=False))
+        case = masked_values(briefing(draft, explanation, findings))
+        reply = self._ask(json.dumps(case, ensure_ascii=False))
         duties = tuple(Claim(" ".join(duty.statement.split()), duty.citation) for duty in reply.duties)
         return replace(draft, summary=" ".join(reply.summary.split()), duties=duties, steps=())
 
@@ -68,8 +73,8 @@ class LlmWriter:
                     model=self.model,
                     messages=[{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": case}],
                     response_format=Reply,
-                    max_completion_tokens=MOST_TOKENS,
                     store=False,
+                    **self._limits(),
                 )
             message = completion.choices[0].message
         except Exception as error:  # a server that is not OpenAI's can trip the SDK in any way
@@ -79,6 +84,21 @@ class LlmWriter:
         if message.parsed is None:
             raise WriterFailed("the reply was empty")
         return message.parsed
+
+    def _limits(self) -> dict[str, Any]:
+        """Only what the model is known to accept. Reasoning models refuse `temperature` and `max_tokens`.
+
+        A model that does not reason refuses an effort. A local server may refuse a token limit that its
+        context cannot hold, and has no bill to keep down, so there the timeout is the only limit.
+        """
+        from openai.types import ChatModel
+
+        limits: dict[str, Any] = {}
+        if self.model in get_args(ChatModel):
+            limits["max_completion_tokens"] = MAX_TOKENS
+        if self.model == DEFAULT_LLM:
+            limits["reasoning_effort"] = "low"
+        return limits
 
     def _reason(self, error: Exception) -> str:
         """In our own words: a server's message may repeat the key."""

@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from trustguard import shipped
 from trustguard.errors import InputError
+from trustguard.reports import DEFAULT_LLM
 
 
 class Settings(BaseSettings):
@@ -24,7 +25,7 @@ class Settings(BaseSettings):
     """The folder with the catalogue, the digest and any documents dropped beside them."""
     llm_writer: bool = False
     """Whether a language model words the reports. A key in the environment does not switch it on."""
-    llm_model: str = "gpt-4o-mini"
+    llm_model: str = DEFAULT_LLM
     llm_base_url: str | None = None
     """An OpenAI-compatible server to use in place of OpenAI's."""
     llm_timeout: float = Field(default=30.0, gt=0)
@@ -36,6 +37,8 @@ class Settings(BaseSettings):
 
     admin: str = ""
     """The e-mail address of a team's first admin."""
+    local: bool = False
+    """Whether to run with no sign-in where a team or a public demo was served before."""
     demo: bool = False
     """Whether this is a public demo, with no owner and a sandbox for each visitor."""
     sandboxes: Path = Field(default_factory=lambda: user_cache_path("trustguard", False) / "sandboxes")
