@@ -31,6 +31,7 @@ class _Pages(FPDF):
     def __init__(self, report: Report) -> None:
         super().__init__(format="A4")
         self._report = report
+        self.alias_nb_pages("")  # Otherwise "{nb}" in a note is replaced by the number of pages.
         for style, weight in (("", "Regular"), ("B", "SemiBold")):
             self.add_font("Plex", style, FONTS / "files" / f"IBMPlexSansArabic-{weight}.ttf")
         self.set_title(TITLE)
