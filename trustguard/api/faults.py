@@ -6,6 +6,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from trustguard.api.guard import fault, log
+from trustguard.data.display import clipped
 from trustguard.errors import InputError, Unavailable
 from trustguard.services.api_labels import Unknown
 from trustguard.services.submissions import Conflict, Refusal
@@ -36,7 +37,7 @@ async def _malformed(_request: Request, error: RequestValidationError) -> JSONRe
     # Past a field's own name, the place only tells which of its possible types was tried.
     if "transaction" in place[:-2] and place[-1] != "[key]":
         place, message = place[:-1], _CELL
-    return fault(422, message, ".".join(place).encode(errors="replace").decode()[:200])
+    return fault(422, message, clipped(".".join(place).encode(errors="replace").decode(), 200))
 
 
 async def _misaddressed(_request: Request, error: HTTPException) -> JSONResponse:

@@ -11,6 +11,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trustguard.api.metrics import Metrics
+from trustguard.data.masking import masked_values
 from trustguard.errors import Unavailable
 from trustguard.workspace import tokens
 from trustguard.workspace.folder import Workspace
@@ -25,7 +26,7 @@ log = logging.getLogger("uvicorn.error")
 
 
 def fault(status: int, message: str, field: str | None = None, **headers: str) -> JSONResponse:
-    return JSONResponse({"field": field, "message": message}, status, headers)
+    return JSONResponse(masked_values({"field": field, "message": message}), status, headers)
 
 
 class Guard:

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from trustguard.data.masking import masked_values
 from trustguard.data.schema import Kind, Role
 from trustguard.models.tiers import Tier
 from trustguard.services.serving import Action
@@ -71,6 +72,11 @@ class Answer(BaseModel):
     case: int | None = Field(description="The case in the queue that the alert joined.")
     model: str = Field(description="The model's version.")
     simulated: bool = Field(description="Whether the model was trained on simulated data.")
+
+
+def masked_answer(answer: dict[str, Any]) -> dict[str, Any]:
+    """The id stays whole, since the caller finds its transaction by it."""
+    return masked_values(answer) | {"id": answer["id"]}
 
 
 class Answers(BaseModel):

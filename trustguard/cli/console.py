@@ -4,11 +4,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 from rich.console import Console
 from rich.progress import BarColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
+from trustguard.data.masking import masked_values
 from trustguard.progress import Progress
 
 
@@ -32,6 +33,10 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def print_json(value: object) -> None:
-    """One line of JSON, with null where a number is missing."""
-    sys.stdout.write(to_json(value, inf_nan_mode="null").decode() + "\n")
+    """One line of JSON, with null where a number is missing.
+
+    Its texts are masked here and it is written as bytes, since masking the line would spoil long figures.
+    """
+    sys.stdout.flush()
+    sys.stdout.buffer.write(to_json(masked_values(to_jsonable_python(value)), inf_nan_mode="null") + b"\n")
     sys.stdout.flush()

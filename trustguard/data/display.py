@@ -5,11 +5,11 @@ import re
 from datetime import date, datetime
 
 from trustguard.data.currencies import CODES
+from trustguard.data.masking import BLANK, masked_text
 from trustguard.data.masking import masked as masked
 from trustguard.data.schema import Column, Role, Schema
 from trustguard.data.values import words
 
-BLANK = "blank"
 _ROLE_LABELS = {
     Role.LABEL: "Fraud label",
     Role.TIME: "Time",
@@ -108,7 +108,10 @@ def moment(value: datetime | date | float | None, schema: Schema) -> str:
 def clipped(text: str, length: int) -> str:
     """A cut is shown, so that a part of a name or a number is never taken for the whole.
 
+    The text is masked first, since a card number that has lost its end can no longer be recognised.
+
     >>> clipped("PK36SCBL0000001123456702", 14), clipped("C1231", 14)
     ('PK36SCBL00000…', 'C1231')
     """
+    text = masked_text(text)
     return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -4,61 +4,37 @@ What a user wrote is stored as written. Whatever shows it, exports it or logs it
 """
 
 import re
-import unicodedata
-from collections.abc import Iterator
-from itertools import accumulate
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TextIO
 
-from stdnum import iban, luhn
+from trustguard.data.personal_numbers import (
+    MAX_DIGITS,
+    MIN_DIGITS,
+    Span,
+    ascii_digits,
+    cards_and_cnics,
+    long_numbers,
+)
 
+BLANK = "blank"
 MASK = "••••"
-MIN_DIGITS, MAX_DIGITS = 12, 19
-CNIC_DIGITS = 13
-
-Span = tuple[int, int]
-
-# How each scheme's numbers begin, and how long they are.
-_ISSUED = re.compile(
-    r"4\d{12}(?:\d{3}){0,2}"  # Visa
-    r"|(?:5[1-5]|2[2-7])\d{14}"  # Mastercard, PayPak, Mir
-    r"|3[47]\d{13}"  # American Express
-    r"|3[0689]\d{12}(?:\d\d)?"  # Diners Club
-    r"|35\d{14,17}|(?:1800|2131)\d{11}"  # JCB
-    r"|(?:6\d|8[12])\d{14,17}"  # UnionPay, Discover, RuPay
-    r"|5[06-8]\d{14,17}|(?:5018|5020|5038|5893|6304|6390|6759|676[1-3])\d{8,15}"  # Maestro
-)
-_RUN = re.compile(r"\d+(?:(?:\s{0,3}[-./_]{1,2}\s{0,3}|\s{1,4}|,(?=\d{3}(?!\d)))\d+)*")
-_OTHER_NUMBER = re.compile(
-    r"(?<!\d)(?:"
-    r"(?:(?:\+|00)?92[ -]?|0)3\d\d[ -]?\d{3}[ -]?\d{4}"  # a mobile number
-    r"|\d\d?[-./]\d\d?[-./](?:19|20)\d\d|(?:19|20)\d\d[-./]\d\d?[-./]\d\d?"  # a date
-    r"|0\.\d+"  # a probability
-    r"|pk\d\d[ -]?[a-z]{4}(?:[ -]?\d{4}){4}"  # a Pakistani IBAN, even a mistyped one
-    r")(?!\d)"
-    r"|\b(?=\d*[a-f])(?:[\da-f]{32}){1,2}\b|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b",  # a hash or UUID
-    re.IGNORECASE,
-)
-_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b")
-_FILLER = r"(?:[\W_]|no|num|number|id|is|was|نمبر){0,8}$"
-_CALLED_PERSONAL = re.compile(
-    rf"(?<![a-z])(?:card|pan|cc|visa|mastercard|[cs]?nic|nicop|کارڈ){_FILLER}", re.IGNORECASE
-)
-_CALLED_REFERENCE = re.compile(
-    rf"(?<![a-z])(?:ref|reference|rrn|arn|tid|txn|trx|transaction|order|invoice|ticket|imei|حوالہ){_FILLER}",
-    re.IGNORECASE,
-)
+_CARD_LENGTH = re.compile(rf"(?<![\w.-])\d{{{MIN_DIGITS},{MAX_DIGITS}}}(?!\w)")
 
 
 def masked(identifier: object) -> str:
-    """A value that names an account or a party. Any number as long as a card's is taken for one.
+    """A cell of a table, such as an account. Here any number as long as a card's is taken for one.
 
     >>> masked(4958589671582726), masked("35202-1234567-1"), masked("C467632528")
     ('•••• 2726', '•••• 5671', 'C467632528')
     """
-    text = "blank" if identifier is None else str(identifier)
-    digits = re.sub(r"[\s-]", "", _plain(text))
-    if digits.isdecimal() and MIN_DIGITS <= len(digits) <= MAX_DIGITS:
+    text = BLANK if identifier is None else str(identifier)
+    if _has_few_digits(text):
+        return text
+    if _CARD_LENGTH.fullmatch(digits := re.sub(r"[\s-]", "", ascii_digits(text))):
         return f"{MASK} {digits[-4:]}"
-    return masked_text(text)
+    return _hidden(text, [*cards_and_cnics(text), *(match.span() for match in _CARD_LENGTH.finditer(text))])
 
 
 def masked_text(text: str) -> str:
@@ -67,106 +43,92 @@ def masked_text(text: str) -> str:
     >>> masked_text("4111 1111 1111 1111 paid Rs 1,250,000 to 923001234567, CNIC 35202-1234567-1")
     '•••• 1111 paid Rs 1,250,000 to 923001234567, CNIC •••• 5671'
     """
-    if sum(map(str.isdecimal, text)) < MIN_DIGITS:
-        return text
-    plain = _plain(text)
-    searched = _OTHER_NUMBER.sub(_hidden, _IBAN.sub(_hidden_iban, plain))
-    pieces, done = [], 0
-    for start, end in _joined([span for run in _RUN.finditer(searched) for span in _personal(run)]):
-        last_four = re.sub(r"\D", "", plain[start:end])[-4:]
-        pieces += [text[done:start], f"{MASK} {last_four}"]
-        done = end
-    return "".join(pieces) + text[done:]
+    return text if _has_few_digits(text) else _hidden(text, cards_and_cnics(text))
 
 
-def _plain(text: str) -> str:
-    """The text with ASCII digits, dashes and spaces. Every character keeps its position."""
-    return text if text.isascii() else "".join(map(_plain_character, text))
+def masked_for_good(text: str) -> str:
+    """Free text for a record that can never be corrected: phone and account numbers are masked too.
+
+    >>> masked_for_good("Rang 0300-1234567 on 2026-03-01 about Rs 12,500,000 to PK36SCBL0000001123456702")
+    'Rang •••• 4567 on 2026-03-01 about Rs 12,500,000 to PK36SCBL•••• 6702'
+    """
+    return _hidden(text, [*cards_and_cnics(text), *long_numbers(text)])
 
 
-def _plain_character(character: str) -> str:
-    if character.isdecimal():
-        return str(int(character))
-    if character in "−۔ـ":
-        return "-"
-    return {"Pd": "-", "Zs": " ", "Cf": " "}.get(unicodedata.category(character), character)
+def masked_values(value: Any, mask: Callable[[str], str] = masked_text) -> Any:
+    """A copy of nested dataclasses, mappings and sequences with every text in them masked."""
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, Mapping):
+        return {masked_values(key, mask): masked_values(item, mask) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [masked_values(item, mask) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if is_dataclass(value) and not isinstance(value, type):
+        names = [field.name for field in fields(value) if field.init]
+        return replace(value, **{name: masked_values(getattr(value, name), mask) for name in names})
+    return value
 
 
-def _hidden(match: re.Match[str]) -> str:
-    return "x" * len(match[0])
+def masked_labels(identifiers: Iterable[str]) -> dict[str, str]:
+    """A masked label for each, and no two alike. Adding an identifier at the end changes no earlier label.
+
+    A card that ends like an earlier one shows its issuer's six digits if those differ, or else a count.
+
+    >>> list(masked_labels(["4111111111111111", "5500000000081111", "4111110000091111"]).values())
+    ['•••• 1111', '•••• 1111 (starts 550000)', '•••• 1111 (2)']
+    """
+    labels: dict[str, str] = {}
+    issuers: dict[str, list[str]] = {}
+    for identifier in dict.fromkeys(identifiers):
+        label, digits = masked(identifier), re.sub(r"\D", "", ascii_digits(identifier))
+        # In a shorter number, such as a CNIC, six more digits would leave too few hidden.
+        issuer = digits[:6] if len(digits) >= 15 else ""
+        earlier = issuers.setdefault(label, [])
+        if earlier and issuer and issuer != earlier[0]:
+            label += f" (starts {issuer})"
+        distinct, count = label, 1
+        while distinct in labels.values():
+            count += 1
+            distinct = f"{label} ({count})"
+        earlier.append(issuer)
+        labels[identifier] = distinct
+    return labels
 
 
-def _hidden_iban(match: re.Match[str]) -> str:
-    """The match may have run on into the next word or number."""
-    for end in reversed([group.end() for group in re.finditer(r"\S+", match[0])]):
-        if iban.is_valid(match[0][:end], check_country=False):
-            return "x" * end + match[0][end:]
-    return match[0]
+def mask_standard_streams() -> None:
+    """From now on this process masks all the text that it prints: results, logs, warnings and tracebacks."""
+    sys.stdout, sys.stderr = _MaskedStream(sys.stdout), _MaskedStream(sys.stderr)
 
 
-def _personal(run: re.Match[str]) -> list[Span]:
-    """Where the card numbers and CNICs are in a run of digit groups, which may hold other numbers too."""
-    certain: list[Span] = []
-    likely: list[Span] = []
-    for (start, end), groups in _stretches(run):
-        before = run.string[max(start - 40, 0) : start]
-        if _is_certain(groups, alone=(start, end) == run.span()):
-            certain.append((start, end))
-        elif _is_likely(groups, before):
-            likely.append((start, end))
-    covered = {position for span in certain for position in range(*span)}
-    for span in likely:
-        if covered.isdisjoint(range(*span)):
-            certain.append(span)
-            covered.update(range(*span))
-    return certain
+class _MaskedStream:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(masked_text(text))
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
-def _stretches(run: re.Match[str]) -> Iterator[tuple[Span, list[str]]]:
-    """Each sequence of neighbouring groups that has enough digits."""
-    groups = list(re.compile(r"\d+").finditer(run.string, *run.span()))
-    for first in range(len(groups)):
-        following = groups[first : first + MAX_DIGITS]
-        totals = list(accumulate(len(group[0]) for group in following))
-        for count in range(len(following), 0, -1):
-            if totals[count - 1] >= MIN_DIGITS and (totals[count - 1] <= MAX_DIGITS or count == 1):
-                span = following[0].start(), following[count - 1].end()
-                yield span, [group[0] for group in following[:count]]
+def _has_few_digits(text: str) -> bool:
+    return len(text) < MIN_DIGITS or sum(map(str.isdecimal, text)) < MIN_DIGITS
 
 
-def _is_certain(groups: list[str], alone: bool) -> bool:
-    digits, sizes = "".join(groups), tuple(map(len, groups))
-    if sizes == (5, 7, 1):
-        return True
-    return (alone or _is_card_layout(sizes)) and _is_card(digits)
-
-
-def _is_likely(groups: list[str], before: str) -> bool:
-    digits, sizes = "".join(groups), tuple(map(len, groups))
-    if _CALLED_PERSONAL.search(before):
-        return True
-    if _CALLED_REFERENCE.search(before):
-        return False
-    if len(digits) == CNIC_DIGITS and sizes in ((13,), (5, 8), (12, 1)):
-        return digits[0] in "12345678"
-    if sizes == (4, 4, 4, 4):
-        return bool(_ISSUED.fullmatch(digits)) and not all(group.endswith("0") for group in groups)
-    return len(sizes) == 1 and (_is_card(digits[:16]) or _is_card(digits[-16:]))
-
-
-def _is_card(digits: str) -> bool:
-    return bool(_ISSUED.fullmatch(digits)) and luhn.is_valid(digits)
-
-
-def _is_card_layout(sizes: tuple[int, ...]) -> bool:
-    return all(size % 4 == 0 for size in sizes[:-1]) or sizes in ((4, 6, 5), (4, 6, 4), (6, 6, 4))
-
-
-def _joined(spans: list[Span]) -> list[Span]:
+def _hidden(text: str, spans: list[Span]) -> str:
+    """Overlapping spans are masked as one."""
     joined: list[Span] = []
     for start, end in sorted(spans):
         if joined and start < joined[-1][1]:
             joined[-1] = joined[-1][0], max(end, joined[-1][1])
         else:
             joined.append((start, end))
-    return joined
+    for start, end in reversed(joined):
+        last_four = re.sub(r"\D", "", ascii_digits(text[start:end]))[-4:]
+        text = f"{text[:start]}{MASK} {last_four}{text[end:]}"
+    return text

@@ -13,7 +13,6 @@ from trustguard.desk.deadlines import due_date
 from trustguard.desk.evidence import Record
 from trustguard.desk.tables import alerts, cases, decisions, events
 from trustguard.errors import InputError
-from trustguard.reports.facts import without_card_numbers
 from trustguard.workspace import labels
 
 LONGEST_TEXT = 5_000
@@ -42,13 +41,13 @@ class Decision:
 
 
 def written(text: str, what: str) -> str:
-    """An analyst's words as they are kept."""
-    text = text.replace("\0", "").strip()
-    if not text:
+    """An analyst's words, kept as written. Only NUL goes, which PostgreSQL cannot store."""
+    text = text.replace("\0", "")
+    if not text.strip():
         raise InputError(f"The {what} is empty. Write a few words.")
     if len(text) > LONGEST_TEXT:
         raise InputError(f"The {what} has {len(text):,} characters. Shorten it to {LONGEST_TEXT:,}.")
-    return without_card_numbers(text)
+    return text
 
 
 def note(hand: Hand, number: int, action: str, text: str = "") -> None:

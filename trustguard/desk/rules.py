@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from trustguard.data.display import money, readable
-from trustguard.data.masking import masked
+from trustguard.data.masking import masked_labels
 from trustguard.data.values import category_key, identifier_text
 from trustguard.desk.tables import rules as table
 from trustguard.errors import InputError
@@ -76,7 +76,7 @@ class Condition:
         if isinstance(self.value, bool):
             return label if self.value else f"not {label}"
         if isinstance(self.value, tuple):
-            return f"{label} {self.test} {' or '.join(map(masked, self.value))}"
+            return f"{label} {self.test} {' or '.join(masked_labels(self.value).values())}"
         size, suffix = TYPED_IN.get(unit, (1, ""))
         limit = money(self.value, currency) if unit is Unit.MONEY else f"{self.value / size:,.10g}{suffix}"
         return f"{label} {self.test} {limit}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from trustguard.data.masking import masked_values
 from trustguard.progress import Progress, silent
 from trustguard.reports.checker import check
 from trustguard.reports.facts import percent, score_of, transaction_facts
@@ -66,7 +67,7 @@ def build_report(
             notices.append(
                 f"The LLM writer was not used, because {failure}. This is the deterministic report."
             )
-    return Report(
+    report = Report(
         **vars(draft),
         facts=facts,
         score=score,
@@ -80,6 +81,7 @@ def build_report(
         notices=(*notices, *_cautions(case, library, draft)),
         created_at=datetime.now(UTC).replace(microsecond=0),
     )
+    return masked_values(report)
 
 
 def _known(explanation: Explanation | None, facts: Sequence[Fact], findings: Sequence[Finding]) -> str:

@@ -1,6 +1,5 @@
-"""What a report states about a transaction and its score. Card numbers are masked here, once."""
+"""What a report states about a transaction and its score."""
 
-import re
 from datetime import date
 from typing import Any
 
@@ -13,20 +12,8 @@ from trustguard.scoring.results import Explanation
 SHOWN_EFFECTS = 9
 MOST_NUMBERS = 6
 LONGEST_VALUE = 160
-_CARD_NUMBER = re.compile(
-    r"(?<!\d)(?:\d{12,19}|\d{4}(?:[ .-]+\d{4}){2}[ .-]+\d{1,4}(?:[ -]\d{3})?|\d{4}[ -]\d{6}[ -]\d{4,5}"
-    r"|\d{1,3}(?:,\d{3}){4,6})(?!\d)"
-)
 _LEADING_ROLES = (Role.ID, Role.TIME, Role.TYPE, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
 _BALANCE_ORDER = (Role.BALANCE_BEFORE, Role.BALANCE_AFTER, *BALANCES[1::2])
-
-
-def without_card_numbers(text: str) -> str:
-    """
-    >>> without_card_numbers("Card 4111 1111 1111 1234 paid Rs 1,250,000")
-    'Card •••• 1234 paid Rs 1,250,000'
-    """
-    return _CARD_NUMBER.sub(lambda match: masked(re.sub(r"\D", "", match[0])), text)
 
 
 def percent(share: float) -> str:
@@ -57,13 +44,15 @@ def shown_value(value: Any, column: Column, schema: Schema) -> str:
         return moment(value, schema)
     if isinstance(value, float):
         value = int(value) if value.is_integer() else f"{value:.6g}"
-    text = clipped(without_card_numbers(" ".join(str(value).split())), LONGEST_VALUE)
+    text = " ".join(str(value).split())
+    # A transaction's id is often as long as a card number, and the reader needs it whole.
+    text = clipped(text if column.role is Role.ID else masked(text), LONGEST_VALUE)
     return readable(text) if column.role is Role.TYPE else text
 
 
 def score_of(explanation: Explanation) -> Score:
     shown, rest = explanation.contributions[:SHOWN_EFFECTS], explanation.contributions[SHOWN_EFFECTS:]
-    effects = [Effect(part.label, without_card_numbers(part.shown), part.shap) for part in shown]
+    effects = [Effect(part.label, masked(part.shown), part.shap) for part in shown]
     if rest:
         effects.append(Effect("All other inputs", "", sum(part.shap for part in rest)))
     return Score(
@@ -73,9 +62,9 @@ def score_of(explanation: Explanation) -> Score:
         threshold=explanation.threshold,
         model_version=explanation.model_version,
         simulated=explanation.schema.simulated,
-        reasons=tuple(map(without_card_numbers, explanation.reasons)),
-        reassurances=tuple(map(without_card_numbers, explanation.reassurances)),
-        problems=tuple(map(without_card_numbers, explanation.problems)),
+        reasons=tuple(map(masked, explanation.reasons)),
+        reassurances=tuple(map(masked, explanation.reassurances)),
+        problems=tuple(map(masked, explanation.problems)),
         base=explanation.base,
         output=explanation.output,
         scale=explanation.scale,

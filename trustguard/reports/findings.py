@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from trustguard.data.masking import masked_text
 from trustguard.errors import InputError
 from trustguard.reports import limits
-from trustguard.reports.facts import percent, without_card_numbers
+from trustguard.reports.facts import percent
 from trustguard.reports.notes import Reading
 from trustguard.reports.patterns import patterns_in
 from trustguard.reports.payment import Payment
@@ -41,7 +42,7 @@ class Case:
 
     @property
     def masked_note(self) -> str:
-        return without_card_numbers(self.note.strip())
+        return masked_text(self.note.strip())
 
     @property
     def level(self) -> int | None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from trustguard.data.masking import masked_values
 from trustguard.errors import InputError
 from trustguard.files import replacing
 from trustguard.reports.markdown import to_markdown
@@ -19,6 +20,7 @@ def format_of(path: Path) -> str:
 
 
 def report_bytes(report: Report, suffix: str) -> bytes:
+    report = masked_values(report)  # A stored report may be older than the masking of CNICs.
     if suffix == ".pdf":
         from trustguard.reports.pdf import to_pdf
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from trustguard.data.display import money, readable
+from trustguard.data.masking import masked
 from trustguard.data.schema import Role, Schema
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import DAY, HOUR
@@ -25,7 +26,7 @@ def shown(feature: Feature, value: Any, schema: Schema) -> str:
         return "none" if feature.otherwise and feature.unit is not Unit.FLAG else "blank"
     match feature.unit:
         case Unit.CATEGORY:
-            return readable(value)
+            return readable(masked(value))
         case Unit.MONEY:
             return money(value, schema.currency)
         case Unit.SHARE:

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from trustguard.data.masking import masked
+from trustguard.data.masking import masked, masked_values
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk import policy, queue
@@ -65,10 +65,10 @@ def quietened_alerts(context: Context, page: int = 1) -> tuple[list[Alert], int]
 
 
 def export_cases(context: Context, search: Search, suffix: str) -> bytes:
-    """The first MOST_EXPORTED. Nothing about an STR leaves in it, and card numbers are masked."""
+    """The first MOST_EXPORTED. Nothing about an STR leaves in it, and card numbers and CNICs are masked."""
     found = find_cases(context, search, size=MOST_EXPORTED).cases
     columns: dict[str, Any] = {"account": [case.account and masked(case.account) for case in found]}
-    columns |= {name: [getattr(case, name) for case in found] for name in _EXPORTED}
+    columns |= {name: masked_values([getattr(case, name) for case in found]) for name in _EXPORTED}
     table = pl.DataFrame(columns).select(pl.col("number").alias("case"), pl.exclude("number"))
     table = table.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%d %H:%M:%S UTC"))
     with context.changing(Clearance.ANALYST, "queue exported", search.view, cases=len(found)):

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from trustguard.data.masking import mask_standard_streams, masked_text
 from trustguard.errors import InputError, Unavailable
 from trustguard.services.context import Context
 from trustguard.services.jobs import UNTOLD, Order, Run, fail_job
@@ -52,6 +53,7 @@ def read_order() -> Order:
 
 
 def work(job_id: str, order: Order) -> None:
+    mask_standard_streams()  # They are the job's log.
     workspace = order.workspace
     job, recorder = jobs.get(workspace, job_id), Recorder(workspace, job_id)
     try:
@@ -64,7 +66,7 @@ def work(job_id: str, order: Order) -> None:
         fail_job(workspace, job.id, str(error))
     except Exception as error:
         traceback.print_exc()
-        fault = f"{type(error).__name__}: {error}".splitlines()[0]
+        fault = masked_text(f"{type(error).__name__}: {error}").splitlines()[0]
         cause = f"The run met a fault ({fault}). The details are in jobs/{job.id}.log."
         fail_job(workspace, job.id, UNTOLD if order.actor.sandbox else cause)
 

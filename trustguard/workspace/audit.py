@@ -2,14 +2,18 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import sqlalchemy as sa
 
+from trustguard.data.masking import masked_for_good, masked_text, masked_values
 from trustguard.workspace.database import Moment, insertion, json_text, metadata, now
 from trustguard.workspace.folder import Workspace
+
+_ADDRESS = re.compile(r"\S+@\S+")
 
 table = sa.Table(
     "audit",
@@ -57,11 +61,24 @@ class Search:
 def append(
     connection: sa.Connection, actor: str, action: str, subject: str, details: Mapping[str, object]
 ) -> None:
-    """Add an entry inside the transaction of the change that it records."""
+    """Add an entry inside the transaction of the change that it records.
+
+    An entry can never be corrected, so no personal number goes into it.
+    """
+    actor, subject = masked_text(actor), _masked(subject)
+    # A model's version is a short hash, which by chance can be all digits.
+    details = {
+        name: value if name == "version" else masked_values(value, _masked) for name, value in details.items()
+    }
     last = connection.execute(table.select().order_by(table.c.number.desc()).limit(1)).first()
     entry = Entry(last.number + 1 if last else 1, now(), actor, action, subject, json_text(details))
     sealed = replace(entry, hash=entry.hash_after(last.hash if last else ""))
     connection.execute(insertion(table, sealed))
+
+
+def _masked(text: str) -> str:
+    """A member's address keeps its digits, since the log must say whose role changed."""
+    return masked_text(text) if _ADDRESS.fullmatch(text) else masked_for_good(text)
 
 
 def latest(workspace: Workspace, limit: int = 20) -> list[Entry]:
