@@ -19,6 +19,16 @@ History = Annotated[Path | None, typer.Option(help="Earlier transactions, in the
 Spark = Annotated[str | None, typer.Option(metavar="MASTER", help="Run over a Parquet folder on Spark.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
+Label = Annotated[str | None, typer.Option(metavar="COL", help="The column that marks fraud.")]
+FraudValue = Annotated[
+    list[str] | None, typer.Option(metavar="V", help="The label's value for fraud, such as Confirmed.")
+]
+LegitValue = Annotated[
+    list[str] | None, typer.Option(metavar="V", help="Its value for legitimate, where it has several others.")
+]
+DayFirst = Annotated[
+    bool | None, typer.Option("--day-first/--month-first", help="How to read a date such as 03/04/2024.")
+]
 _SHOWN_CONTRIBUTIONS = 10
 
 
@@ -41,7 +51,17 @@ def simulate(
 def train(
     file: LargeTable,
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="Where to write the model, such as model.tgm.")],
-    label: Annotated[str | None, typer.Option(metavar="COL", help="The column that marks fraud.")] = None,
+    label: Label = None,
+    fraud_value: FraudValue = None,
+    legit_value: LegitValue = None,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL=ROLE", help="Overrule a column's role, as in CIF=account."),
+    ] = None,
+    day_first: DayFirst = None,
+    time_unit: Annotated[
+        str | None, typer.Option(metavar="UNIT", help="What a time that only counts is in: day, 15 minutes.")
+    ] = None,
     model: Annotated[str | None, typer.Option(help="xgboost, random-forest, logistic or ann.")] = None,
     balance: Annotated[
         str | None, typer.Option(help="auto, none, weights, undersample, smote, drain, drain-smote or gan.")
@@ -72,10 +92,16 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model, test it, save it as a bundle and print its card."""
+    from trustguard.data.writing import protect_inputs
     from trustguard.models.card_text import card_text
     from trustguard.scale.training import train_file
 
     chosen: dict[str, Any] = {
+        "roles": _roles(role) if role else None,
+        "fraud_value": fraud_value,
+        "legit_value": legit_value,
+        "day_first": day_first,
+        "time_unit": time_unit,
         "model": model,
         "balance": balance,
         "smote_ratio": smote_ratio,
@@ -91,7 +117,7 @@ def train(
         "test": test,
         "test_weight": test_weight,
     }
-    keep_inputs(out, file, test)
+    protect_inputs(out, file, test)
     out.parent.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
         bundle = train_file(
@@ -112,14 +138,21 @@ def train(
 
 
 def score(
-    file: LargeTable, model: Model, out: OutTable, history: History = None, spark: Spark = None
+    file: LargeTable,
+    model: Model,
+    out: OutTable,
+    history: History = None,
+    day_first: DayFirst = None,
+    spark: Spark = None,
 ) -> None:
     """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
+    from trustguard.data.writing import protect_inputs
     from trustguard.models.bundle import load_bundle
     from trustguard.scale.scoring import score_file
+    from trustguard.scoring.date_order import with_day_first
 
-    keep_inputs(out, model, history)
-    bundle = load_bundle(model)
+    protect_inputs(out, model)
+    bundle = with_day_first(load_bundle(model), day_first)
     with progress_bars() as progress:
         tally = score_file(bundle, file, out, history=history, spark=spark, progress=progress)
     summary = f"Scored {tally.scored:,} of {tally.rows:,} rows into {out}. Alerts: {tally.alerts:,}."
@@ -135,6 +168,7 @@ def explain(
     model: Model,
     row: Annotated[int, typer.Option(help="Which row, counted from 1.")] = 1,
     history: History = None,
+    day_first: DayFirst = None,
     as_json: Json = False,
 ) -> None:
     """Show why one row scored as it did."""
@@ -144,7 +178,7 @@ def explain(
 
     with progress_bars() as progress:
         progress("Explaining")
-        result = explanations.explain(load_bundle(model), file, row=row, history=history)
+        result = explanations.explain(load_bundle(model), file, row=row, history=history, day_first=day_first)
     if as_json:
         shown = {name: value for name, value in vars(result).items() if name not in ("schema", "transaction")}
         print_json({**shown, "simulated": result.schema.simulated})
@@ -165,6 +199,13 @@ def explain(
     print(f"\nSHAP values, in {result.scale}, from {result.base:.3f} to {result.output:.3f}")
     for part in result.contributions[:_SHOWN_CONTRIBUTIONS]:
         print(f"{part.shap:>+9.3f}  {part.label}: {part.shown}")
+
+
+def _roles(options: list[str]) -> dict[str, str]:
+    for option in options:
+        if "=" not in option:
+            raise InputError(f"--role takes a column and its role, as in CIF=account, not '{option}'.")
+    return {column: role for column, _, role in (option.rpartition("=") for option in options)}
 
 
 def keep_inputs(out: Path, *inputs: Path | None) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,8 +10,11 @@ import numpy as np
 import polars as pl
 
 from trustguard.data import dates, headers
+from trustguard.data.cell_problems import cell_problems, joined
+from trustguard.data.labels import FraudValueNeeded, fraud_value_question, read_labels
 from trustguard.data.numbers import parse_numbers, uses_decimal_comma
-from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
+from trustguard.data.origin import RowNames, excerpt
+from trustguard.data.schema import BALANCES, CONTENT, Column, Kind, Role, Schema
 from trustguard.data.values import (
     BLANKS,
     EXACT_IN_A_FLOAT,
@@ -21,7 +24,7 @@ from trustguard.data.values import (
     identifier_text,
     name_key,
     nulls,
-    parse_labels,
+    spreadsheet_errors,
 )
 from trustguard.errors import InputError
 
@@ -34,7 +37,9 @@ _EMPTY = {
 }
 _NOT_FINITE = ("inf", "-inf", "+inf", "infinity", "-infinity")
 _SWITCHES = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d\d$"
+_ROUNDED_ID = r"^\d(?:[.,]\d+[eE]\+?|[eE]\+)\d\d$"
+_TELLING_ROLES = (*CONTENT, Role.TIME_OF_DAY, Role.ID, Role.LABEL)
+"""A spreadsheet's error is reported in these. In any other column it is just a blank."""
 
 
 @dataclass(frozen=True)
@@ -43,22 +48,36 @@ class Conformed:
     problems: pl.Series
     """What could not be read in each row; null where all is well."""
     unreadable: pl.Series
+    names: RowNames = field(default_factory=RowNames)
+    mistaken: pl.Series | None = None
+    """As `problems`, without the lost cells."""
+    lost: dict[str, int] = field(default_factory=dict)
+    """How many cells of each column a spreadsheet has rounded or replaced by an error. They are null."""
+    question: FraudValueNeeded | None = None
 
     @classmethod
     def of(cls, frame: pl.DataFrame, problems: pl.Series | None = None) -> Self:
         """Rows that are conformed already, with whatever was wrong with each."""
         told = nulls(pl.String(), frame.height) if problems is None else problems
         bad = pl.Series(np.zeros(frame.height, bool)) if problems is None else problems.is_not_null()
-        return cls(frame, told.alias("problem"), bad.alias("unreadable"))
+        return cls(frame, told.alias("problem"), bad.alias("unreadable"), mistaken=problems)
+
+    def tolerant(self) -> Self:
+        """A row with only lost cells counts as readable, and keeps its problem."""
+        if not self.lost:
+            return self
+        return replace(self, unreadable=self.of(self.frame, self.mistaken).unreadable)
 
     def strict(self) -> pl.DataFrame:
-        """The frame, provided that every cell could be read."""
-        if not self.unreadable.any():
+        """The frame, provided that every cell could be read or is lost. Nobody can correct a lost cell."""
+        if self.question:
+            raise self.question
+        if self.mistaken is None:
             return self.frame
-        rows = self.unreadable.arg_true()
+        rows = self.mistaken.is_not_null().arg_true()
         others = f" {len(rows):,} rows have such a cell." if len(rows) > 1 else ""
         raise InputError(
-            f"Row {rows[0] + 1:,}: {self.problems[rows[0]]}. Correct the cell or leave it blank.{others}"
+            f"{self.names[rows[0]]}: {self.mistaken[rows[0]]}. Correct the cell or leave it blank.{others}"
         )
 
 
@@ -76,7 +95,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
     )
     reader = _Reader({name: frame[source] for name, source in sources.items()}, schema)
     columns: dict[str, pl.Series] = {}
-    problems = []
+    unread: dict[Column, pl.Series] = {}
     for column in schema.columns:
         cells = reader.cells.get(column.name)
         if column.role is Role.IGNORED:
@@ -86,10 +105,29 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
         else:
             columns[column.name], bad = reader.read(column)
             if bad is not None and column.name in required and bad.any():
-                problems.append(_problems(column, cells, bad, schema))
+                unread[column] = bad
     spare = [frame[name] for name in frame.columns if name not in sources.values()]
     columns |= _with_time_of_day(columns, reader, spare, required)
-    return Conformed.of(pl.DataFrame(columns), _joined(problems) if problems else None)
+    read = _with_problems(pl.DataFrame(columns), unread, reader)
+    return replace(read, names=RowNames.of(frame, schema, sources))
+
+
+def _with_problems(frame: pl.DataFrame, unread: dict[Column, pl.Series], reader: "_Reader") -> Conformed:
+    if not unread:
+        return Conformed.of(frame)
+    problems, mistakes, lost, question = [], [], {}, None
+    for column, bad in unread.items():
+        cells = reader.cells[column.name]
+        problems.append(cell_problems(column, cells, bad, reader.schema))
+        gone = bad if column.kind is Kind.TEXT else bad & spreadsheet_errors(cells)
+        if gone.any():
+            lost[column.name] = int(gone.sum())
+        if (bad & ~gone).any():
+            mistakes.append(problems[-1].set(gone, None))
+            if column.kind is Kind.LABEL:
+                question = fraud_value_question(cells, reader.schema)
+    read = Conformed.of(frame, joined(problems))
+    return replace(read, mistaken=joined(mistakes) if mistakes else None, lost=lost, question=question)
 
 
 def match_columns(present: list[str], wanted: list[str]) -> dict[str, str]:
@@ -142,7 +180,7 @@ class _Reader:
         """The typed cells, and which of them could not be read."""
         cells = self.cells[column.name]
         if column.kind is Kind.LABEL:
-            return parse_labels(cells)
+            return read_labels(cells, self.schema)
         if column.kind is Kind.CATEGORY:
             return category_text(cells), None
         if column.kind is Kind.TEXT:
@@ -150,7 +188,10 @@ class _Reader:
         typed = self._numbers(column) if column.kind is Kind.NUMBER else self._dates(column)
         if typed.null_count() == cells.null_count():
             return typed, None
-        return typed, typed.is_null() & filled_text(cells, BLANKS + _NOT_FINITE).is_not_null()
+        written = filled_text(cells, BLANKS + _NOT_FINITE).is_not_null()
+        if column.role in _TELLING_ROLES:
+            written |= spreadsheet_errors(cells)
+        return typed, typed.is_null() & written
 
     def _numbers(self, column: Column) -> pl.Series:
         cells = self.cells[column.name]
@@ -207,7 +248,8 @@ def _identifiers(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
         return text, None
     else:
         rounded = text.str.contains(_ROUNDED_ID).fill_null(False)
-    return text.set(rounded, None), rounded
+    lost = (rounded | spreadsheet_errors(cells)) if text.null_count() > cells.null_count() else rounded
+    return text.set(rounded, None), lost
 
 
 def _with_time_of_day(
@@ -240,7 +282,7 @@ def _days_only(cells: pl.Series, moments: pl.Series) -> bool:
 
 def _check_present(frame: pl.DataFrame, missing: list[str]) -> None:
     if missing:
-        shown = ", ".join(frame.columns[:15]) + (", …" if frame.width > 15 else "")
+        shown = ", ".join(map(excerpt, frame.columns[:15])) + (", …" if frame.width > 15 else "")
         names = ", ".join(f"'{name}'" for name in missing)
         what, them = ("columns", "them") if len(missing) > 1 else ("column", "it")
         raise InputError(f"Missing {what} {names}. Add {them}, or correct the header. The file has: {shown}.")
@@ -248,28 +290,3 @@ def _check_present(frame: pl.DataFrame, missing: list[str]) -> None:
 
 def _empty_type(column: Column) -> pl.DataType:
     return pl.Time() if column.role is Role.TIME_OF_DAY else _EMPTY[column.kind]
-
-
-def _problems(column: Column, cells: pl.Series, bad: pl.Series, schema: Schema) -> pl.Series:
-    rows = bad.arg_true()
-    values = as_text(cells.gather(rows)).str.strip_chars().str.head(60)
-    told = f"column '{column.name}' holds '" + values + f"', which is {_complaint(column, schema)}"
-    return nulls(pl.String(), len(cells)).scatter(rows, told)
-
-
-def _complaint(column: Column, schema: Schema) -> str:
-    if column.role is Role.TIME_OF_DAY:
-        return "not a time such as 14:05"
-    if column.role in (Role.AMOUNT, *BALANCES) and schema.currency:
-        return f"not a number in {schema.currency}"
-    return {
-        Kind.NUMBER: "not a number",
-        Kind.DATETIME: "not a date such as 2024-03-31 14:05",
-        Kind.LABEL: "not a label such as 1 or 0, yes or no, fraud or legit",
-        Kind.TEXT: "an identifier that a spreadsheet has rounded (export the column as text)",
-    }[column.kind]
-
-
-def _joined(problems: list[pl.Series]) -> pl.Series:
-    told = pl.concat_str([pl.lit(series) for series in problems], separator="; ", ignore_nulls=True)
-    return pl.select(pl.when(told != "").then(told)).to_series()

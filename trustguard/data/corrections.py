@@ -3,42 +3,90 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict, Unpack, cast
 
 import polars as pl
 
-from trustguard.data.conform import conform
+from trustguard.data.conform import conform, match_columns
 from trustguard.data.dates import is_zone
+from trustguard.data.labels import Values, check_labelled, fraud_value_question, with_label_values
+from trustguard.data.origin import excerpt
+from trustguard.data.reading import as_frame
 from trustguard.data.roles import check_weight, kind_for, with_clock
 from trustguard.data.schema import Column, Role, Schema
 from trustguard.data.shapes import Shape, sampled
+from trustguard.data.values import name_key
 from trustguard.errors import InputError
 
 _SHARED_ROLES = (Role.INPUT, Role.IGNORED)
+TIME_UNITS = {
+    "millisecond": 0.001,
+    "second": 1.0,
+    "minute": 60.0,
+    "hour": 3600.0,
+    "day": 86_400.0,
+    "week": 604_800.0,
+}
+
+
+class Corrections(TypedDict, total=False):
+    """What `train` accepts to overrule what was inferred. None leaves a thing as it is."""
+
+    roles: Mapping[str, Role | str] | None
+    fraud_value: Values | None
+    legit_value: Values | None
+    day_first: bool | None
+    time_unit: str | None
+
+
+def split_corrections(settings: Mapping[str, Any]) -> tuple[Corrections, dict[str, Any]]:
+    """Those of a call's keyword arguments that correct the schema, and the others."""
+    corrections = {name: value for name, value in settings.items() if name in Corrections.__annotations__}
+    others = {name: value for name, value in settings.items() if name not in corrections}
+    return cast(Corrections, corrections), others
+
+
+def corrected(schema: Schema, frame: pl.DataFrame, **given: Unpack[Corrections]) -> Schema:
+    """The schema of `frame` with the user's corrections, each checked against the table."""
+    if roles := given.get("roles"):
+        schema = with_roles(schema, frame, roles)
+    if (fraud := given.get("fraud_value")) is not None:
+        check_labelled(schema, frame)
+        schema = with_label_values(schema, frame, fraud, given.get("legit_value"))
+    elif given.get("legit_value") is not None:
+        raise InputError("Say which value of the label means fraud too (--fraud-value on the command line).")
+    if (day_first := given.get("day_first")) is not None:
+        schema = replace(schema, day_first=day_first)
+    if (unit := given.get("time_unit")) is not None:
+        schema = with_time_unit(schema, unit)
+    return schema
 
 
 def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | str]) -> Schema:
     """Give the named columns new roles. A column whose role another one takes is ignored from then on."""
-    wanted = {name: _role(name, role, schema) for name, role in roles.items()}
+    frame = as_frame(frame)
+    wanted = {_column_name(name, schema): _role(role) for name, role in roles.items()}
     taken: dict[Role, str] = {}
     for name, role in wanted.items():
         if role not in _SHARED_ROLES and taken.setdefault(role, name) != name:
             raise InputError(f"Both '{taken[role]}' and '{name}' are set as the {role}. Choose one of them.")
-    corrected = replace(
+    new = replace(
         schema, columns=tuple(_corrected(column, frame, wanted, taken) for column in schema.columns)
     )
-    time = corrected.column(Role.TIME)
+    if new.name(Role.LABEL) != schema.name(Role.LABEL):
+        new = replace(new, label_values=None)
+    time = new.column(Role.TIME)
     if time and time.name != schema.name(Role.TIME):
-        corrected = with_clock(corrected, sampled(frame[time.name]))
-    if corrected.has(Role.TIME_OF_DAY) and not corrected.dated:
+        new = with_clock(new, sampled(frame[time.name]))
+    if new.has(Role.TIME_OF_DAY) and not new.dated:
         raise InputError(
-            f"'{corrected[Role.TIME_OF_DAY]}' is the time of day, which needs a column of dates as the time. "
+            f"'{new[Role.TIME_OF_DAY]}' is the time of day, which needs a column of dates as the time. "
             "Choose one, or ignore this column."
         )
-    changed = [column for column in corrected.columns if column not in schema.columns]
+    changed = [column for column in new.columns if column not in schema.columns]
     for column in changed:
-        _check_readable(column, frame, corrected)
-    return corrected
+        _check_readable(column, frame, new)
+    return new
 
 
 def with_settings(schema: Schema, **settings: Any) -> Schema:
@@ -55,13 +103,32 @@ def with_settings(schema: Schema, **settings: Any) -> Schema:
     return replace(schema, currency=currency or None, time_zone=time_zone or None)
 
 
-def _role(name: str, role: Role | str, schema: Schema) -> Role:
+def with_time_unit(schema: Schema, unit: str) -> Schema:
+    """Say how long one step of a clock that only counts is, as in "day" or "15 minutes"."""
+    if schema.dated or not schema.has(Role.TIME):
+        raise InputError(
+            "A time unit is for a time column that only counts, such as a step, and this table has none. "
+            "Leave it out."
+        )
+    written = re.fullmatch(rf"(\d+(?:\.\d+)?)?\s*({'|'.join(TIME_UNITS)})s?", str(unit).strip().lower())
+    if not written:
+        raise InputError(
+            f"'{unit}' is not a time unit. Choose one of {', '.join(TIME_UNITS)}, or several, as in '15 minutes'."
+        )
+    return with_settings(schema, seconds_per_tick=float(written[1] or 1) * TIME_UNITS[written[2]])
+
+
+def _column_name(typed: str, schema: Schema) -> str:
     names = [column.name for column in schema.columns]
-    if name not in names:
-        raise InputError(f"There is no column '{name}'. Choose one of: {', '.join(names)}.")
-    if role not in tuple(Role):
-        raise InputError(f"'{role}' is not a role. Choose one of: {', '.join(Role)}.")
-    return Role(role)
+    if found := match_columns(names, [typed]):
+        return found[typed]
+    raise InputError(f"There is no column '{typed}'. Choose one of: {', '.join(map(excerpt, names))}.")
+
+
+def _role(typed: Role | str) -> Role:
+    if found := next((role for role in Role if name_key(role) == name_key(typed)), None):
+        return found
+    raise InputError(f"'{typed}' is not a role. Choose one of: {', '.join(Role)}.")
 
 
 def _corrected(
@@ -93,6 +160,11 @@ def _check_readable(column: Column, frame: pl.DataFrame, schema: Schema) -> None
     """A few bad cells are the file's fault, and are reported later. Many mean that the role is wrong."""
     cells = frame.select(column.name).drop_nulls().head(2_000)
     read = conform(cells, replace(schema, columns=(column,), day_first=schema.day_first is not False))
-    if read.unreadable.sum() > 0.2 * cells.height and column.role is not Role.IGNORED:
-        problem = read.problems.drop_nulls()[0]
+    if read.mistaken is None or column.role is Role.IGNORED:
+        return
+    # A label in its own words is asked about later.
+    if column.role is Role.LABEL and fraud_value_question(frame[column.name], schema):
+        return
+    if read.mistaken.count() > 0.2 * cells.height:
+        problem = read.mistaken.drop_nulls()[0]
         raise InputError(f"'{column.name}' cannot be the {column.role}: {problem}. Choose another column.")

@@ -30,6 +30,23 @@ _TWO_NUMBERS_THEN_YEAR = r"^\s*(\d{1,2})[-/. ](\d{1,2})[-/. ](\d{4}|\d\d)\b"
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 
+class DayOrderNeeded(InputError):
+    """Only the user knows whether a date such as `example` has its day or its month first."""
+
+    QUESTION = "nothing in the file shows whether the day or the month comes first"
+
+    def __init__(self, column: str, example: str) -> None:
+        super().__init__(column, example)
+        self.column, self.example = column, example
+
+    def __str__(self) -> str:
+        return (
+            f"Column '{self.column}' has dates such as '{self.example}', and {self.QUESTION}. "
+            "Say which (--day-first or --month-first on the command line, day_first in Python), "
+            "or write them as 2024-03-31."
+        )
+
+
 def written_day_first(cells: pl.Series) -> bool | None:
     """Whether 03/04/2024 is the third of April, going by the dates that can be read one way only."""
     if (pairs := _leading_pairs(cells)) is None:
@@ -154,10 +171,7 @@ def _written_dates(
     year_first = pl.col("a").str.contains(r"^\d{4}$")
     either_way = ~year_first & (a <= 12) & (b <= 12) & (a != b) & (pl.col("between") != ".")
     if day_first is None and (doubtful := parts.select(either_way).to_series()).any():
-        raise InputError(
-            f"Column '{text.name}' has dates such as '{text.filter(doubtful)[0]}', and nothing in the file "
-            "shows whether the day or the month comes first. Write them as 2024-03-31 or 31 Mar 2024."
-        )
+        raise DayOrderNeeded(text.name, text.filter(doubtful)[0].strip())
     month_first = a.is_null() | (
         b.is_not_null() & (pl.lit(day_first is False) | ((b > 12) & (day_first is None)))
     )

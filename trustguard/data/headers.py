@@ -66,7 +66,7 @@ NAMINGS = {
             rf"^(?:is ?)?(?:{_TXN} ?)?(?:is ?)?fraud(?:ulent)?(?: ?(?:flag|label|ind|indicator|yn|y n))?$",
             r"fraud",
             r"^(?:class|label|target|y)$",
-            r"charge ?back|launder|scam|suspicious|\blabel\b",
+            r"charge ?back|\bcbk\b|launder|scam|suspicious|\blabel\b",
         ),
         unless=r"flagged|predict|score|alert|rule|model|prob|prior|prev|past|history|count|\b(?:not|non)\b",
     ),
@@ -152,7 +152,9 @@ CURRENCY = Naming((r"currency|\bccy\b|\bcurr?\b",))
 DATE = Naming((r"date|\bdt\b|\bdob\b|birth",), unless=r"since|days|update|validate|candidate")
 CODE = Naming((r"\b(?:mcc|code|type|category|channel|branch)$",))
 ROW_NUMBER = Naming(
-    (r"^(?:unnamed \d+|index|index level 0|row(?: ?(?:no|num|number|id))?|(?:s|sr|serial) ?no|no|sr)$",)
+    (
+        r"^(?:unnamed \d+(?: \d+)*|index|index level 0|row(?: ?(?:no|num|number|id))?|(?:s|sr|serial) ?no|no|sr)$",
+    )
 )
 
 LEFT_OUT = {

@@ -9,6 +9,9 @@ import polars as pl
 from trustguard.data import dates, headers
 from trustguard.data.conform import match_columns
 from trustguard.data.currencies import currencies_in_cells, currency_in_header
+from trustguard.data.labels import MAX_LABEL_VALUES, ODD_LABEL_SHARE, value_counts
+from trustguard.data.origin import excerpt
+from trustguard.data.reading import as_frame
 from trustguard.data.schema import BALANCES, RESULT_COLUMNS, Column, Kind, Role, Schema
 from trustguard.data.shapes import SAMPLE_ROWS, Sampled, Shape, sampled
 from trustguard.data.values import FRAUD_WORDS, as_text, parse_labels, spread
@@ -22,6 +25,7 @@ _IDENTIFIER_ROLES = (Role.ACCOUNT, Role.COUNTERPARTY, Role.ID)
 def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight: float = 1.0) -> Schema:
     """Give each column a role. Where no column looks like a label, the schema has none."""
     check_weight(legit_weight)
+    frame = as_frame(frame)
     columns = [sampled(cells) for cells in frame]
     roles = _assigned(columns, _named_label(frame, label))
     found = {roles[column.name]: column for column in columns if column.name in roles}
@@ -78,7 +82,7 @@ def _named_label(frame: pl.DataFrame, label: str | None) -> str | None:
     if found := match_columns(frame.columns, [label]):
         return found[label]
     raise InputError(
-        f"There is no column '{label}' to use as the label. Choose one of: {', '.join(frame.columns)}."
+        f"There is no column '{label}' to use as the label. Choose one of: {', '.join(map(excerpt, frame.columns))}."
     )
 
 
@@ -117,16 +121,17 @@ def _rank(role: Role, column: Sampled, time: Sampled | None) -> float | None:
 def _label_rank(column: Sampled, rank: int | None) -> float | None:
     if rank == 0:
         return rank
-    if column.shape not in (Shape.NUMBER, Shape.TEXT) or column.distinct > 12:
+    if column.shape not in (Shape.NUMBER, Shape.TEXT) or column.distinct > MAX_LABEL_VALUES:
         return None
     if rank is None and not (
         column.shape is Shape.TEXT and column.sample.str.to_lowercase().is_in(FRAUD_WORDS).any()
     ):
         return None
     labels, odd = parse_labels(column.sample)
-    if odd.sum() > 0.02 * len(odd) or not labels.count():
-        return None
-    return (5 if rank is None else rank) + (0.5 if odd.any() else 0)
+    if labels.count() and odd.sum() <= ODD_LABEL_SHARE * len(odd):
+        return (5 if rank is None else rank) + (0.5 if odd.any() else 0)
+    # Two values in the source's own words, which the user will be asked about.
+    return 10 + (5 if rank is None else rank) if len(value_counts(column.sample)) == 2 else None
 
 
 def _lacks_hours(time: Sampled | None) -> bool:
@@ -167,6 +172,8 @@ def _input_or_ignored(column: Sampled, found: dict[Role, Sampled], *, scored: bo
 
 
 def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -> str:
+    if column.cells.dtype.is_nested():
+        return "It holds a list of values in each row."
     if column.shape is Shape.EMPTY:
         return "It is blank in every row."
     if column.constant:

@@ -54,6 +54,15 @@ class Column:
 
 
 @dataclass(frozen=True)
+class LabelValues:
+    """What a source writes in its label column, where the usual words such as 1 and 0 do not explain it."""
+
+    fraud: tuple[str, ...]
+    legitimate: tuple[str, ...]
+    unlabelled: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Schema:
     columns: tuple[Column, ...]
     currency: str | None = None
@@ -67,6 +76,7 @@ class Schema:
     """How this source writes 03/04/2024, for a later file that is too short to show it."""
     complete: bool = False
     """The user has said that, however much fraud it holds, the table is no sample."""
+    label_values: LabelValues | None = None
 
     def column(self, role: Role) -> Column | None:
         return self._by_role.get(role)

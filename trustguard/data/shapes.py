@@ -46,7 +46,7 @@ class Sampled:
         """A flag that is set in one row of a million is not constant, so the whole column decides."""
         if self.distinct > 1 or len(self.cells) < 2 or self.cells.has_nulls():
             return False
-        return self.cells.dtype.is_nested() or not (self.cells != self.cells.head(1)).any()
+        return not (self.cells != self.cells.head(1)).any()
 
     @property
     def counts_rows(self) -> bool:

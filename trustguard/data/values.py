@@ -17,7 +17,17 @@ _LEGITIMATE = (
     *("legit", "legitimate", "genuine", "normal", "valid", "clean", "benign", "safe"),
     *("not_fraud", "non_fraud", "no_fraud", "nonfraud", "notfraud", "not_fraudulent", "non_fraudulent"),
 )
-_UNLABELLED = (*BLANKS, "unknown", "pending", "unlabelled", "unlabeled")
+UNLABELLED = (
+    *(*BLANKS, "unknown", "pending", "unlabelled", "unlabeled", "undecided", "inconclusive", "tbd"),
+    *("pending review", "under review", "in review", "under investigation", "investigating", "in progress"),
+)
+SPREADSHEET_ERROR = (
+    r"(?i)^(?:#[¡¿]?\p{L}[\p{L}\p{M}/._\s]*0?\s?[!?！？]"  # #REF!, #¡VALOR!, #NOM ?, #ДЕЛ/0!
+    r"|#(?:\p{L}/\p{L}|nv|yok|hiányzik|není_k_dispozici|nedostupný|getting_data|error)"  # #N/A, translated
+    r"|#{3,}"  # a cell that was too narrow for its number
+    r"|(?:err|fehler|errore|erro|fout|ошибка)\s?:[57]\d\d)$"  # LibreOffice
+)
+"""What a failed formula leaves in an export, in any language."""
 _PADDING = " \t\r\n\0\u00a0\u200b\u200e\u200f\u202f\u3000\ufeff"
 EXACT_IN_A_FLOAT = 2**53
 FEW_CELLS = 64
@@ -40,7 +50,7 @@ def name_key(header: str) -> str:
     >>> name_key(" Is Fraud? ") == name_key("isFraud")
     True
     """
-    return re.sub(r"[\W_]+", "", category_key(header)) or header
+    return re.sub(r"[\W_]+", "", category_key(header)) or header.strip()
 
 
 def words(header: str) -> list[str]:
@@ -78,10 +88,24 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def stripped_text(cells: pl.Series) -> pl.Series:
+    return as_text(cells).str.strip_chars(_PADDING)
+
+
 def filled_text(cells: pl.Series, blanks: tuple[str, ...] = BLANKS) -> pl.Series:
-    """Stripped text, null where the cell only says that it is empty."""
-    text = as_text(cells).str.strip_chars(_PADDING)
-    return text.set(text.str.to_lowercase().is_in(blanks), None)
+    """Stripped text, null where the cell only says that it is empty or holds a spreadsheet's error."""
+    text = stripped_text(cells)
+    return text.set(text.str.to_lowercase().is_in(blanks) | text.str.contains(SPREADSHEET_ERROR), None)
+
+
+def spreadsheet_errors(cells: pl.Series) -> pl.Series:
+    """Which cells hold an error. #N/A is none: it is how a spreadsheet writes a blank.
+
+    >>> spreadsheet_errors(pl.Series(["#REF!", "#¡VALOR!", "Err:502", "#N/A", "#1042", None])).to_list()
+    [True, True, True, False, False, False]
+    """
+    text = stripped_text(cells)
+    return (text.str.contains(SPREADSHEET_ERROR) & (text.str.to_lowercase() != "#n/a")).fill_null(False)
 
 
 def category_text(cells: pl.Series) -> pl.Series:
@@ -134,11 +158,12 @@ def parse_labels(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         numbers = cells.fill_nan(None) if cells.dtype.is_float() else cells
         odd = ((numbers != 0) & (numbers != 1)).fill_null(False)
         return (numbers.set(odd, None) if odd.any() else numbers).cast(pl.Int8), odd
-    text = filled_text(cells, _UNLABELLED)
+    text = filled_text(cells, UNLABELLED)
     keys = {cell: category_key(cell.replace(",", ".")) for cell in text.unique().drop_nulls()}
     meanings = dict.fromkeys(_FRAUD, 1) | dict.fromkeys(_LEGITIMATE, 0)
     if {"n", "l", "g"} & set(keys.values()):
         meanings["f"] = 1  # F is "false" beside T, but "fraud" beside Normal, Legitimate or Genuine.
     known = {cell: meanings[key] for cell, key in keys.items() if key in meanings and cell[0] not in "-."}
     labels = text.replace_strict(known, default=None, return_dtype=pl.Int8)
-    return labels, labels.is_null() & text.is_not_null()
+    odd = labels.is_null() & text.is_not_null()
+    return labels, (odd | spreadsheet_errors(cells)) if text.null_count() > cells.null_count() else odd

@@ -1,5 +1,6 @@
 """Why one transaction scored as it did."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -11,21 +12,26 @@ from trustguard.features.transactions import lone_row
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier, tier_ranks
 from trustguard.scoring.batch import read_for, read_history
+from trustguard.scoring.date_order import with_day_first
 from trustguard.scoring.problems import SEPARATOR, problems
 from trustguard.scoring.results import Contribution, Explanation
 from trustguard.scoring.words import sentence, shown, strongest
 
 
-def explain(model: Bundle, table: Any, *, row: int = 1, history: Any = None) -> Explanation:
+def explain(
+    model: Bundle, table: Any, *, row: int = 1, history: Any = None, day_first: bool | None = None
+) -> Explanation:
     """Explain one row, counted from 1, of a table; or a single transaction given as a mapping."""
-    frame = as_frame(table)
+    model, frame = with_day_first(model, day_first), as_frame(table)
     if not 1 <= row <= frame.height:
         raise InputError(f"There is no row {row}. Choose one from 1 to {frame.height:,}.")
     read, earlier, index = read_for(model, frame), read_history(model, history), row - 1
     if read.unreadable[index]:
-        raise InputError(f"Row {row:,} cannot be scored: {read.problems[index]}")
+        raise InputError(f"{read.names[index]} cannot be scored: {read.problems[index]}")
     lone = lone_row(read.frame, index, model.schema, model.features.history, earlier)
-    return explain_values(model, lone, model.features.values(lone), read.frame.row(index, named=True))
+    result = explain_values(model, lone, model.features.values(lone), read.frame.row(index, named=True))
+    lost = read.problems[index]
+    return replace(result, problems=(*lost.split(SEPARATOR), *result.problems)) if lost else result
 
 
 def explain_values(

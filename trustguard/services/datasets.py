@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
+from trustguard.data.assumptions import lost_cells
 from trustguard.data.conform import conform
-from trustguard.data.corrections import with_roles, with_settings
+from trustguard.data.corrections import corrected, with_settings
+from trustguard.data.labels import FraudValueNeeded, Values, label_candidates
 from trustguard.data.profile import SAMPLE_LIKE_RATE, Profile, profile
 from trustguard.data.reading import EXTENSIONS, read_table
 from trustguard.data.roles import infer_schema
@@ -34,6 +36,12 @@ class Inspection:
     leaks: tuple[str, ...]
     """Those of them that give the label away."""
     may_be_sample: bool
+    fraud_value_question: FraudValueNeeded | None = None
+    """Answer it with `correct_dataset(fraud_value=)`."""
+    label_candidates: dict[str, dict[str, int]] = field(default_factory=dict)
+    """Where no label was found: each column that could be it, with the rows of its two values."""
+    lost_cells: tuple[str, ...] = ()
+    """Sentences on cells that a spreadsheet has destroyed, which training takes as unknown."""
 
 
 def import_upload(
@@ -55,6 +63,8 @@ def correct_dataset(
     *,
     name: str | None = None,
     roles: Mapping[str, Role | str] | None = None,
+    fraud_value: Values | None = None,
+    legit_value: Values | None = None,
     **settings: Any,
 ) -> Dataset:
     """`settings` are fields of the schema, such as `currency` and `legit_weight`. The rows never change."""
@@ -63,9 +73,12 @@ def correct_dataset(
     schema = with_settings(dataset.schema, **settings)
     current = {column.name: column.role for column in schema.columns}
     changed = {column: role for column, role in (roles or {}).items() if current.get(column) != role}
-    if changed:
-        cells = dataset.scan().select(pl.selectors.by_name(changed, require_all=False)).collect()
-        schema = with_roles(schema, cells, changed)
+    if changed or fraud_value is not None:
+        needed = {*changed, *filter(None, [schema.name(Role.LABEL)])}
+        cells = dataset.scan().select(pl.selectors.by_name(needed, require_all=False)).collect()
+        schema = corrected(schema, cells, roles=changed, fraud_value=fraud_value, legit_value=legit_value)
+    if schema.label_values and schema.label_values != dataset.schema.label_values:
+        settings["label_values"] = vars(schema.label_values)
     renamed = dataset.name if name is None else free_name(context, name, besides=dataset.id)
     dataset = replace(dataset, name=renamed, schema=schema)
     with context.changing(
@@ -76,10 +89,11 @@ def correct_dataset(
 
 
 def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
+    """Raises `DayOrderNeeded` until `correct_dataset(day_first=)` has said how its dates are written."""
     context.require(Clearance.ANALYST)
     dataset = datasets.get(context.workspace, dataset_id)
-    schema = dataset.schema
-    table = conform(dataset.read(), schema)
+    schema, frame = dataset.schema, dataset.read()
+    table = conform(frame, schema).tolerant()
     kept = screened(schema, FeatureChoice(), table.frame) if schema.has(Role.LABEL) else schema
     summary = profile(table, schema)
     unexplained = schema.legit_weight == 1 and not (schema.complete or schema.simulated)
@@ -90,6 +104,9 @@ def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
         may_be_sample=unexplained
         and summary.balance.legitimate > 0
         and summary.balance.rate_in_file > SAMPLE_LIKE_RATE,
+        fraud_value_question=table.question,
+        label_candidates={} if schema.has(Role.LABEL) else label_candidates(frame, schema),
+        lost_cells=tuple(lost_cells(table.lost, schema)),
     )
 
 

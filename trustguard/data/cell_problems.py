@@ -1,0 +1,54 @@
+"""What a message says about a cell that could not be read. It quotes little, and no card number or CNIC."""
+
+import polars as pl
+
+from trustguard.data.masking import masked
+from trustguard.data.origin import QUOTED_LENGTH, excerpt
+from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
+from trustguard.data.values import nulls, spreadsheet_errors, stripped_text
+
+MAX_QUOTED_VALUES = 2_000
+"""Masking is too slow for a column of a million different bad cells."""
+
+
+def quoted(cells: pl.Series) -> pl.Series:
+    """Each cell as a message shows it.
+
+    >>> quoted(pl.Series(["card 4111 1111 1111 1111", " lots "])).to_list()
+    ["'card •••• 1111'", "'lots'"]
+    """
+    text = stripped_text(cells).str.head(10 * QUOTED_LENGTH)
+    values = text.drop_nulls().unique(maintain_order=True).head(MAX_QUOTED_VALUES)
+    shown = pl.Series([f"'{excerpt(masked(value))}'" for value in values], dtype=pl.String)
+    return text.replace_strict(values, shown, default="a value", return_dtype=pl.String)
+
+
+def cell_problems(column: Column, cells: pl.Series, bad: pl.Series, schema: Schema) -> pl.Series:
+    """A phrase for each bad cell of a column, and null for the others."""
+    rows = bad.arg_true()
+    values = cells.gather(rows)
+    complaints = spreadsheet_errors(values).replace_strict(
+        {True: "a spreadsheet's error", False: _complaint(column, schema)}
+    )
+    told = f"column '{column.name}' holds " + quoted(values) + ", which is " + complaints
+    return nulls(pl.String(), len(cells)).scatter(rows, told)
+
+
+def joined(problems: list[pl.Series]) -> pl.Series:
+    told = pl.concat_str([pl.lit(series) for series in problems], separator="; ", ignore_nulls=True)
+    return pl.select(pl.when(told != "").then(told)).to_series()
+
+
+def _complaint(column: Column, schema: Schema) -> str:
+    if column.role is Role.TIME_OF_DAY:
+        return "not a time such as 14:05"
+    if column.role in (Role.AMOUNT, *BALANCES) and schema.currency:
+        return f"not a number in {schema.currency}"
+    if column.role is Role.LABEL and (own := schema.label_values):
+        return f"not a label such as {' or '.join([*own.fraud[:1], *own.legitimate[:1]])}"
+    return {
+        Kind.NUMBER: "not a number",
+        Kind.DATETIME: "not a date such as 2024-03-31 14:05",
+        Kind.LABEL: "not a label such as 1 or 0, yes or no, fraud or legit",
+        Kind.TEXT: "an identifier that a spreadsheet has rounded (export the column as text)",
+    }[column.kind]
