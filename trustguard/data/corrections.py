@@ -113,7 +113,8 @@ def with_time_unit(schema: Schema, unit: str) -> Schema:
     written = re.fullmatch(rf"(\d+(?:\.\d+)?)?\s*({'|'.join(TIME_UNITS)})s?", str(unit).strip().lower())
     if not written:
         raise InputError(
-            f"'{unit}' is not a time unit. Choose one of {', '.join(TIME_UNITS)}, or several, as in '15 minutes'."
+            f"'{unit}' is not a time unit. Choose one of {', '.join(TIME_UNITS)}, "
+            "or several of one, as in '15 minutes'."
         )
     return with_settings(schema, seconds_per_tick=float(written[1] or 1) * TIME_UNITS[written[2]])
 
