@@ -182,9 +182,10 @@ def test_identifiers_keep_their_zeros_and_a_rounded_one_is_reported():
     assert read(ACCOUNT, [" 007", "596.0", '="0042"', "n/a"]) == ["007", "596", "0042", None]
     assert read(ACCOUNT, [596.0, None]) == ["596", None]
     assert read(ACCOUNT, ["Ali\u00a0Traders"]) == ["Ali Traders"]
-    for cells in (["4.95859E+18"], [4.95859e18]):
-        with pytest.raises(InputError, match="a spreadsheet has rounded"):
-            read(ACCOUNT, cells)
+    for cell in ("4.95859E+18", "4,95859E+18", "4.95859e18", "5E+15", 4.95859e18):
+        table = conform(pl.DataFrame({"account": [cell]}), Schema((ACCOUNT,)))
+        assert "a spreadsheet has rounded" in table.problems[0]
+        assert (table.strict().item(), table.lost) == (None, {"account": 1})
 
 
 def test_categories_keep_their_spelling():

@@ -72,7 +72,7 @@ class Conformed:
         """The frame, provided that every cell could be read or is lost. Nobody can correct a lost cell."""
         if self.question:
             raise self.question
-        if self.mistaken is None:
+        if self.mistaken is None or not self.mistaken.count():
             return self.frame
         rows = self.mistaken.is_not_null().arg_true()
         others = f" {len(rows):,} rows have such a cell." if len(rows) > 1 else ""

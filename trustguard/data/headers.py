@@ -153,7 +153,8 @@ DATE = Naming((r"date|\bdt\b|\bdob\b|birth",), unless=r"since|days|update|valida
 CODE = Naming((r"\b(?:mcc|code|type|category|channel|branch)$",))
 ROW_NUMBER = Naming(
     (
-        r"^(?:unnamed \d+(?: \d+)*|index|index level 0|row(?: ?(?:no|num|number|id))?|(?:s|sr|serial) ?no|no|sr)$",
+        r"^(?:unnamed(?: \d+)+|index|index level 0)$",
+        r"^(?:row(?: ?(?:no|num|number|id))?|(?:s|sr|serial) ?no|no|sr)$",
     )
 )
 

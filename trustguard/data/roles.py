@@ -82,7 +82,8 @@ def _named_label(frame: pl.DataFrame, label: str | None) -> str | None:
     if found := match_columns(frame.columns, [label]):
         return found[label]
     raise InputError(
-        f"There is no column '{label}' to use as the label. Choose one of: {', '.join(map(excerpt, frame.columns))}."
+        f"There is no column '{label}' to use as the label. "
+        f"Choose one of: {', '.join(map(excerpt, frame.columns))}."
     )
 
 
