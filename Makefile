@@ -1,11 +1,23 @@
-# `make run` and `make test` need only Python 3.11 or newer. Choose one with `make run PYTHON=python3.12`.
-NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
-PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do \
-	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$name && break; done)
+# `make run` and `make test` need only Python 3.11 to 3.14. Choose one with `make run PYTHON=python3.12`.
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Asked for torch alone: where this page cannot be reached, pip would wait for it once for every package.
 CPU_TORCH := https://download.pytorch.org/whl/cpu/torch/
+
+# Where an interpreter is installed and its version, or nothing if it is missing or not supported.
+DESCRIBE := import sys; (3, 11) <= sys.version_info[:2] <= (3, 14) and print(sys.base_prefix, sys.version_info[:2])
+describe = $(shell $(1) -c '$(DESCRIBE)' 2>/dev/null)
+CANDIDATES := $(BIN)/python python3 python3.14 python3.13 python3.12 python3.11 python
+ifndef PYTHON
+PYTHON := $(shell for name in $(CANDIDATES); do \
+	$$name -c '$(DESCRIBE)' 2>/dev/null | grep -q . && echo $$name && break; done)
+endif
+WANTED := $(if $(PYTHON),$(call describe,$(PYTHON)))
+
+# A .venv of any other interpreter is made anew.
+ifneq ($(or $(WANTED),none),$(call describe,$(BIN)/python))
+.PHONY: $(BIN)/pip
+endif
 
 .PHONY: run test lint demo-model benchmarks browser
 
@@ -26,6 +38,7 @@ demo-model: .venv/.installed
 	$(BIN)/python -m trustguard.demo
 
 benchmarks: .venv/.installed-dev browser
+	$(INSTALL) --no-deps --retries 0 --find-links $(CPU_TORCH) $$(grep -o 'torch==[0-9.]*' pyproject.toml)
 	$(INSTALL) --editable '.[benchmarks]'
 	$(BIN)/python -m benchmarks $(NAMES)
 
@@ -35,12 +48,12 @@ browser: .venv/.installed-dev
 		|| echo "Chromium could not be installed, so the browser tests cannot run."
 
 $(BIN)/pip:
-	$(if $(PYTHON),,$(error TrustGuard needs Python 3.11 or newer, and none was found))
-	$(PYTHON) -m venv .venv
+	$(if $(WANTED),,$(error TrustGuard needs Python 3.11 to 3.14, and $(or $(PYTHON),what is on PATH) is not that. \
+		Install one, and name it as in `make run PYTHON=python3.13`))
+	$(PYTHON) -m venv --clear .venv
 
-.venv/.installed: requirements.txt pyproject.toml | $(BIN)/pip
+.venv/.installed: requirements.txt pyproject.toml $(BIN)/pip
 	@echo "Installing TrustGuard's libraries into .venv. The first time takes a few minutes."
-	@$(INSTALL) --no-deps --retries 0 --find-links $(CPU_TORCH) $$(grep '^torch' requirements.txt)
 	@$(INSTALL) --editable .
 	@touch $@
 

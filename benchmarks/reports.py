@@ -11,7 +11,6 @@ from statistics import median
 from typing import Any
 
 import polars as pl
-from sentence_transformers import CrossEncoder
 
 from benchmarks.harness import shared, show, timed
 from benchmarks.retrieval_baselines import PublishedRecipe
@@ -50,6 +49,8 @@ def main() -> None:
 
 
 def show_situations(situations: list[dict[str, Any]], reports: list[Report]) -> None:
+    from sentence_transformers import CrossEncoder
+
     judge = CrossEncoder(JUDGE, device="cpu")
     rows, doubtful = [], []
     for situation, report in zip(situations, reports, strict=True):
@@ -94,7 +95,7 @@ def _own_words(report: Report) -> list[str]:
     return [*re.split(r"(?<=\.) ", report.summary), *claims]
 
 
-def _entailing(judge: CrossEncoder, sentences: list[str], claim: str) -> str | None:
+def _entailing(judge: Any, sentences: list[str], claim: str) -> str | None:
     """Of the three sentences nearest to the claim, one that the judge reads as making it."""
     vectors = encoders().embed([claim, *sentences])
     nearest = [sentences[at] for at in (-vectors[1:] @ vectors[0]).argsort()[:3]]

@@ -9,7 +9,6 @@ import chromadb
 import numpy as np
 import pypdfium2 as pdfium
 from rank_bm25 import BM25Okapi
-from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from trustguard.retrieval.encoders import EMBEDDER, RERANKER
 
@@ -26,6 +25,8 @@ class PublishedRecipe:
     """Windows of 500 characters; the top ten of each retriever; five kept by the cross-encoder."""
 
     def __init__(self, pdfs: list[Path]) -> None:
+        from sentence_transformers import CrossEncoder, SentenceTransformer
+
         self.windows = []
         for path in pdfs:
             for page in pdfium.PdfDocument(path):

@@ -239,5 +239,5 @@ import sys
 from trustguard.services.regulations import library
 from trustguard.services.context import owner_context
 assert library(owner_context()).provision("harbour", "Regulation 1, para 2")
-print([name for name in ("torch", "chromadb", "pypdfium2") if name in sys.modules])"""
+print([name for name in ("tokenizers", "chromadb", "pypdfium2") if name in sys.modules])"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
