@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from trustguard.balancing.methods import Examples
 from trustguard.features.feature_set import Matrix
+from trustguard.libraries import load_library
 from trustguard.models.classifiers.base import (
     FITTING,
     Classifier,
@@ -46,8 +47,7 @@ class Boosting(Classifier):
 
     @classmethod
     def fit(cls, train: Examples, held: Examples, settings: Settings, seed: int, progress: Progress) -> Self:
-        import xgboost
-
+        xgboost = load_library("xgboost")
         # Finer cuts find sharp limits, but only many frauds can place them.
         bins = int(np.clip(train.labels.sum(), 256, 1024))
         learnt = xgboost.QuantileDMatrix(train.matrix, train.labels, max_bin=bins)
@@ -88,16 +88,14 @@ class Boosting(Classifier):
 
     @cached_property
     def booster(self) -> "xgboost.Booster":
-        import xgboost
-
+        xgboost = load_library("xgboost")
         return xgboost.Booster(model_file=bytearray(self.state["booster"].tobytes()))
 
     def output(self, matrix: Matrix) -> Floats:
         return self.booster.inplace_predict(matrix, predict_type="margin").astype(np.float64)
 
     def shap(self, matrix: Matrix, owners: NDArray[np.intp]) -> tuple[float, Floats]:
-        import xgboost
-
+        xgboost = load_library("xgboost")
         tables = self._tables if len(matrix) >= _ROWS_WORTH_TABLES else None
         walked = self.booster.predict(xgboost.DMatrix(matrix[:1] if tables else matrix), pred_contribs=True)
         return float(walked[0, -1]), by_feature(tables.values(matrix) if tables else walked[:, :-1], owners)
