@@ -4,7 +4,10 @@ Arguments choose parts: paysim, families, ulb, sparkov, network, handbook.
 """
 
 import sys
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 from statistics import fmean, median
 
 import numpy as np
@@ -13,13 +16,19 @@ import polars as pl
 import trustguard
 from benchmarks.harness import shared, show
 from benchmarks.plain_pipeline import pipeline
-from trustguard.models.evaluation import evaluate, paired_difference
+from trustguard.models.evaluation import Floats, average_precision, evaluate, paired_difference
+from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import recipe_named
+from trustguard.models.study import Study
 from trustguard.models.thresholds import Tradeoff
 from trustguard.models.training import Training, run_training
+from trustguard.models.traits import without_idle_traits
+from trustguard.progress import silent
 
 PAYSIM_WEIGHT, SPARKOV_TRAIN_WEIGHT, SPARKOV_TEST_WEIGHT = 59.95, 92, 69.24
 PUBLISHED_AP = {"xgboost": 0.9358, "random-forest": 0.8870, "ann": 0.7081, "logistic": 0.5567}
+TRAINING_WEEK = [date(2018, 7, 25) + timedelta(offset) for offset in range(7)]
+TEST_WEEK = [day + timedelta(14) for day in TRAINING_WEEK]
 
 
 def table(name: str) -> pl.DataFrame:
@@ -127,26 +136,62 @@ def network() -> None:
 
 
 def handbook() -> None:
-    frame = table("handbook")
-    day, rows = pl.col("TX_DATETIME").dt.date(), []
-    week = [date(2018, 8, 8) + timedelta(offset) for offset in range(7)]
-    for seed in range(3):
-        model = trustguard.train(frame.filter(day <= date(2018, 7, 31)), seed=seed)
-        scored = trustguard.score(model, frame.filter(day >= week[0]), history=frame.filter(day < week[0]))
-        days = [
-            scored.filter(day == today, ~pl.col("CUSTOMER_ID").is_in(_known_cards(frame, today)))
-            for today in week
-        ]
-        test = pl.concat(days)
-        figures = evaluate(test["TX_FRAUD"], test["fraud_probability"], model.threshold)
-        rows.append({"Seed": seed, "AP": figures.ap, "Card precision@100": _card_precision(days)})
-    rows.append({"Seed": "mean", **{name: fmean(row[name] for row in rows) for name in list(rows[0])[1:]}})
-    show(f"Handbook protocol, {figures.rows:,} rows with {figures.frauds} frauds", rows)
-    print(f"\nTX_FRAUD_SCENARIO: {model.card.left_out['TX_FRAUD_SCENARIO']}")
+    frame, rows = table("handbook"), []
+    ways: dict[str, Callable[[int], Floats]] = {
+        "The book's week, with earlier history": partial(_by_the_book, frame),
+        "The book's week, and no earlier row": partial(_trained_since, TRAINING_WEEK[0], frame),
+        "Four months": partial(_trained_since, date(2018, 4, 1), frame),
+    }
+    for name, probability in ways.items():
+        aps, card_precisions = [], []
+        for seed in range(3):
+            scored = frame.filter(_day() >= TEST_WEEK[0]).with_columns(fraud_probability=probability(seed))
+            days = [
+                scored.filter(_day() == today, ~pl.col("CUSTOMER_ID").is_in(_known_cards(frame, today)))
+                for today in TEST_WEEK
+            ]
+            test = pl.concat(days)
+            aps.append(average_precision(test["TX_FRAUD"], test["fraud_probability"]))
+            card_precisions.append(_card_precision(days))
+        rows.append(
+            {
+                "Trained on": name,
+                "AP": fmean(aps),
+                "Lowest and highest": f"{min(aps):.3f} to {max(aps):.3f}",
+                "Card precision@100": fmean(card_precisions),
+            }
+        )
+    show(
+        f"Handbook, {test.height:,} test rows with {test['TX_FRAUD'].sum()} frauds, mean of three seeds", rows
+    )
+
+
+def _by_the_book(frame: pl.DataFrame, seed: int) -> Floats:
+    """As in the book, the model learns from one week, and its features look further back."""
+    recipe = recipe_named(seed=seed)
+    week, test = (
+        frame.select(_day().is_between(days[0], days[-1])).to_series().arg_true().to_numpy().astype(np.int64)
+        for days in (TRAINING_WEEK, TEST_WEEK)
+    )
+    study = Study.of(frame, trustguard.infer_schema(frame), recipe, None, silent)
+    study = without_idle_traits(replace(study, split=study.splitter.split(week, test)), recipe, silent)
+    return tested(study, fit(study, study.split, recipe, silent), test, silent)[0].probability
+
+
+def _trained_since(first: date, frame: pl.DataFrame, seed: int) -> Floats:
+    """What `train` and `score` give someone whose data begins on that day."""
+    frame = frame.filter(_day() >= first)
+    model = trustguard.train(frame.filter(_day() <= TRAINING_WEEK[-1]), seed=seed)
+    test, history = frame.filter(_day() >= TEST_WEEK[0]), frame.filter(_day() < TEST_WEEK[0])
+    return trustguard.score(model, test, history=history)["fraud_probability"].to_numpy()
+
+
+def _day() -> pl.Expr:
+    return pl.col("TX_DATETIME").dt.date()
 
 
 def _known_cards(frame: pl.DataFrame, today: date) -> list[int]:
-    labelled = pl.col("TX_DATETIME").dt.date().is_between(date(2018, 7, 25), today - timedelta(8))
+    labelled = _day().is_between(TRAINING_WEEK[0], today - timedelta(8))
     return frame.filter(labelled, TX_FRAUD=1)["CUSTOMER_ID"].to_list()
 
 
