@@ -84,7 +84,7 @@ def test_an_alert_reads_as_it_was_decided_after_its_model_and_history_are_gone(b
     assert read.citations and case.account.encode() not in report_bytes(read, ".json")
 
 
-def test_notes_keep_no_card_number(busy):
+def test_a_note_is_kept_exactly_as_written(busy):
     case = busy.cases()[0]
     note = "  She lost 4111 1111 1111 1111 on Monday.\nRing 923001234567, IBAN PK36SCBL0000001123456702\n"
     cases.add_note(busy.context, case.number, note)
@@ -118,6 +118,8 @@ def test_closing_a_dispute_keeps_it_due_until_the_customer_is_answered(busy, out
     context, today = busy.context, date.today()
     with pytest.raises(InputError, match="future"):
         cases.record_dispute(context, busy.cases()[0], today + timedelta(1))
+    with pytest.raises(InputError, match="Check its year"):
+        cases.record_dispute(context, busy.cases()[0], date(206, 12, 30))
     case = cases.record_dispute(context, busy.cases()[0], today)
     report = cases.report_on(context, case, busy.alerts(case)[0])
     assert "section 36(2)" in {citation.provision for citation in report.citations}

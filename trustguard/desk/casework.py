@@ -16,6 +16,7 @@ from trustguard.errors import InputError
 from trustguard.workspace import labels
 
 LONGEST_TEXT = 5_000
+MAX_NOTICE_YEARS = 10
 
 
 class Stale(InputError):
@@ -118,7 +119,12 @@ def reopen(hand: Hand, case: Case, reason: str) -> Case:
 def dispute(hand: Hand, case: Case, notice_on: date) -> Case:
     if case.closed:
         raise InputError(f"{case.title} is closed, and a dispute must be investigated. Reopen it first.")
-    if notice_on > hand.at.astimezone().date():
+    today = hand.at.astimezone().date()
+    if (today - notice_on).days > MAX_NOTICE_YEARS * 365.25:
+        raise InputError(
+            f"The date of notice, {notice_on}, is over {MAX_NOTICE_YEARS} years ago. Check its year."
+        )
+    if notice_on > today:
         raise InputError(
             f"The date of notice, {notice_on}, is in the future. Give the day the customer told you."
         )
@@ -160,6 +166,14 @@ def review_str(hand: Hand, case: Case, reason: str, *, approve: bool) -> Case:
     return _change(hand, case, "approved the STR", reason, str_approved_by=hand.actor)
 
 
+def stale(connection: sa.Connection, case: Case) -> Stale:
+    """The refusal of a step on a case that has changed since it was read."""
+    return Stale(
+        f"{case.title} changed while you had it open: {_news(connection, case)}. "
+        "Nothing was saved. Look at it again, then repeat your step."
+    )
+
+
 def _while_open(case: Case) -> None:
     if case.closed:
         raise InputError(f"{case.title} is closed. Reopen it first.")
@@ -172,19 +186,16 @@ def _due(hand: Hand, case: Case) -> date | None:
 def _change(hand: Hand, case: Case, action: str, text: str = "", /, **values: Any) -> Case:
     unchanged = cases.update().where(cases.c.number == case.number, cases.c.version == case.version)
     if not hand.connection.execute(unchanged.values(version=case.version + 1, **values)).rowcount:
-        raise Stale(
-            f"{case.title} changed while you had it open: {_news(hand, case)}. "
-            "Nothing was saved. Look at it again, then repeat your step."
-        )
+        raise stale(hand.connection, case)
     note(hand, case.number, action, text)
     return replace(case, version=case.version + 1, **values)
 
 
-def _news(hand: Hand, case: Case) -> str:
-    if get(hand.connection, case.number).alerts > case.alerts:
+def _news(connection: sa.Connection, case: Case) -> str:
+    if get(connection, case.number).alerts > case.alerts:
         return "a new alert joined it"
     latest = events.select().where(events.c.case_number == case.number).order_by(events.c.number.desc())
-    event = hand.connection.execute(latest.limit(1)).first()
+    event = connection.execute(latest.limit(1)).first()
     return f"{event.actor} {event.action}" if event else "someone edited it"
 
 
