@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from stdnum import iban, luhn
 
@@ -15,6 +16,8 @@ MIN_DIGITS, MAX_DIGITS = 12, 19
 """Of a card number."""
 MIN_LONG_DIGITS = 8
 """Of a telephone or account number."""
+MAX_GROUPS = 6
+"""Of a number that stands among other digits."""
 
 Span = tuple[int, int]
 
@@ -25,14 +28,15 @@ _ISSUED = re.compile(
     r"|3[0689]\d{12}(?:\d\d)?"  # Diners Club
     r"|35\d{14,17}|(?:1800|2131)\d{11}"  # JCB
     r"|(?:6\d|8[12])\d{14,17}"  # UnionPay, Discover, RuPay
-    r"|5[06-8]\d{14,17}|(?:5018|5020|5038|5893|6304|6390|6759|676[1-3])\d{8,15}"  # Maestro
+    r"|50\d{14,17}|(?:5018|5020|5038|5[6-8]\d\d|6304|6390|6759|676[1-3])\d{8,15}"  # Maestro
 )
 _COMMONLY_ISSUED = re.compile(r"(?:4\d{3}|5[1-5]\d\d|62\d\d|2205)\d{12}")
-_CARD_LAYOUTS = {(4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 2), (4, 4, 4, 1), (4, 4, 4)}
+# The last is how a spreadsheet shows a card number that it took for an amount.
+_CARD_LAYOUTS = {(4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 4, 3), (1, 3, 3, 3, 3, 3)}
 # Text that runs from right to left can reverse a CNIC's groups.
 _CNIC_LAYOUTS = {(5, 7, 1), (1, 7, 5)}
 # A CNIC starts with its province and division.
-_BARE_CNIC = re.compile(r"[1-8][1-9]\d{3}\D*\d{7}\D*\d")
+_BARE_CNIC = re.compile(r"[1-8][1-9]\d{3}\D*\d{7}-?\d")
 
 _GROUP = re.compile(r"\d+")
 _RUN = re.compile(r"\d+(?:(?:\s{0,3}[-./_]{1,2}\s{0,3}|\s{1,4}|,(?=\d{3,4}(?!\d)))\d+)*")
@@ -45,6 +49,7 @@ _NOT_PERSONAL = re.compile(
 _MOBILE = re.compile(r"(?<!\d)(?:(?:00)?92[ -]?|0)3\d\d[ -]?\d{3}[ -]?\d{4}(?!\d)")
 _PAKISTANI_IBAN = re.compile(r"pk ?\d\d[ -]?[a-z]{4}(?:[ -]?\d{4}){4}(?!\d)", re.IGNORECASE)
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b")
+_ROUND_AMOUNT = re.compile(r"[1-9]\d{0,6}00")
 _AMOUNT_OR_TIME = re.compile(
     r"(?<![\d,])[1-9]\d{0,2}(?:,\d{2,3}){1,3}(?:\.\d\d?)?(?!,?\d)"
     r"|(?<!\d)20\d\d[01]\d[0-3]\d(?:[_T-]\d{4,6})?(?![ -]?\d)"
@@ -71,35 +76,37 @@ class _Candidate:
     alone: bool
     """Whether it has no other digits beside it."""
 
-    @property
+    @cached_property
     def groups(self) -> list[str]:
         return _GROUP.findall(self.text)
 
-    @property
+    @cached_property
     def digits(self) -> str:
         return "".join(self.groups)
 
-    @property
+    @cached_property
     def layout(self) -> tuple[int, ...]:
         return tuple(map(len, self.groups))
 
     def is_certain(self) -> bool:
-        """Its form leaves no doubt, whatever the writer calls it."""
+        """Its form leaves no doubt, whatever the writer calls it. Cards of under 15 digits are too rare."""
         evenly_parted = len(set(re.findall(r"\D+", self.text))) == 1
         printed = self.text.isdecimal() or (evenly_parted and self.layout in _CARD_LAYOUTS)
-        return self.layout in _CNIC_LAYOUTS or (printed and _is_card(self.digits))
+        return self.layout in _CNIC_LAYOUTS or (printed and len(self.digits) >= 15 and _is_card(self.digits))
 
     def is_likely(self) -> bool:
         """A mistyped number counts too, since it gives the real one away."""
         digits, layout = self.digits, self.layout
-        if _CALLED_PERSONAL.search(self.before):
-            return True
-        if all(group.endswith("00") for group in self.groups[1:] or ["1"]):
-            return False  # A list of amounts.
-        if _is_card(digits) and (self.alone or all(size % 4 == 0 for size in layout[:-1])):
+        if _CALLED_PERSONAL.search(self.before) and not re.search(r",\d{3}\b", self.text):
             return True
         if _CALLED_OTHERWISE.search(self.before):
             return False
+        if _is_card(digits) and (layout in _CARD_LAYOUTS or all(size % 4 == 0 for size in layout[:-1])):
+            return True
+        if all(map(_ROUND_AMOUNT.fullmatch, self.groups)):
+            return False
+        if _is_card(digits) and self.alone:
+            return True
         if _BARE_CNIC.fullmatch(self.text) or re.search(r"\d{5}-\d{7}-\d", self.text):
             return True
         if layout in ((16,), (4, 4, 4, 4)):
@@ -127,7 +134,7 @@ def long_numbers(text: str) -> list[Span]:
     return [
         span
         for span, groups in runs
-        if sum(map(len, groups)) >= MIN_LONG_DIGITS and not all(group.endswith("000") for group in groups)
+        if sum(map(len, groups)) >= MIN_LONG_DIGITS and not all(map(_ROUND_AMOUNT.fullmatch, groups))
     ]
 
 
@@ -147,13 +154,15 @@ def _candidates(run: re.Match[str]) -> Iterator[_Candidate]:
     groups = list(_GROUP.finditer(run.string, *run.span()))
     for index, first in enumerate(groups):
         start, digits = first.start(), 0
-        for last in groups[index : index + MAX_DIGITS]:
+        for count, last in enumerate(groups[index : index + MAX_DIGITS], 1):
             digits += len(last[0])
-            if digits > MAX_DIGITS and last is not first:
+            if digits > MAX_DIGITS and count > 1:
                 break
-            if digits >= MIN_DIGITS:
-                span, before = (start, last.end()), run.string[max(start - 40, 0) : start]
-                yield _Candidate(span, run.string[start : last.end()], before, span == run.span())
+            span = start, last.end()
+            alone = span == run.span()
+            if digits >= MIN_DIGITS and (alone or count <= MAX_GROUPS):
+                before = run.string[max(start - 40, 0) : start]
+                yield _Candidate(span, run.string[start : last.end()], before, alone)
 
 
 def _is_card(digits: str) -> bool:
