@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from trustguard.errors import InputError
-from trustguard.workspace import audit, roles
+from trustguard.workspace import audit, roles, sign_outs
 from trustguard.workspace.folder import Workspace, demo_workspace, open_workspace, own_workspace
 from trustguard.workspace.settings import load_settings
 
@@ -37,6 +37,20 @@ class Actor:
     """Signed in to a team, whose admin may take the role away at any time."""
     sandbox: Path | None = None
     """The home of a visitor to the public demo, who has no other."""
+    sign_in: str | None = None
+    """The id of the sign-in through which a member acts."""
+
+    def for_job(self) -> "Actor":
+        """A job outlives the sign-in that started it, though not its member's role."""
+        return replace(self, sign_in=None)
+
+    def require(self, clearance: Clearance) -> None:
+        """An open page or a running job keeps its Actor, so the sign-in and role are read again each time."""
+        self.check_sandbox()
+        if self.sign_in and sign_outs.contains(own_workspace(), self.sign_in):
+            raise NotAllowed("You have signed out. Reload the page to sign in again.")
+        if (clearance_of(self.name) if self.member else self.clearance) < clearance:
+            raise NotAllowed(f"This needs the {clearance.name.lower()} role. Ask an admin for it.")
 
     def own_workspace(self) -> Workspace:
         self.check_sandbox()
@@ -59,11 +73,8 @@ class Context:
     workspace: Workspace
 
     def require(self, clearance: Clearance) -> None:
-        """An open dialog or a running job keeps its Context, so a member's role is read again each time."""
-        actor = self.actor
-        actor.check_sandbox()
-        if (clearance_of(actor.name) if actor.member else actor.clearance) < clearance:
-            raise NotAllowed(f"This needs the {clearance.name.lower()} role. Ask an admin for it.")
+        """The check that every service, action and download goes through."""
+        self.actor.require(clearance)
 
     def record(self, connection: sa.Connection, action: str, subject: str, /, **details: object) -> None:
         """Write an audit entry, for a change whose subject is known only inside its transaction."""
