@@ -27,8 +27,9 @@ def shared():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """No test touches the developer's own workspace."""
+    """No test touches the developer's own workspace, or the record of which ports have served a team."""
     monkeypatch.setenv("TRUSTGUARD_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return tmp_path / "home"
 
 

@@ -5,6 +5,7 @@ from streamlit.testing.v1 import AppTest
 
 from trustguard import shipped
 from trustguard.ui.local import refusal
+from trustguard.ui.secrets_file import PROVIDER_KEYS, SITE_KEYS
 
 
 def sent(host, origin=None, **others):
@@ -47,7 +48,7 @@ def test_a_page_run_without_the_app_asks_a_team_to_sign_in(script, home, monkeyp
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # Streamlit puts the page there.
     monkeypatch.setenv("TRUSTGUARD_ADMIN", "first@bank.example")
     page = AppTest.from_file(script, default_timeout=60)
-    page.secrets["auth"] = {"client_id": "trustguard"}
+    page.secrets["auth"] = dict.fromkeys([*SITE_KEYS, *PROVIDER_KEYS], "text")
     page.run()
     assert [element.type for element in page.main.children.values()] == ["title", "markdown", "button"]
     assert page.title[0].value == "Sign in to TrustGuard"

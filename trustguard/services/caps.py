@@ -62,6 +62,15 @@ def check_room(actor: Actor, incoming: int = 0) -> None:
         )
 
 
+def check_uploads(actor: Actor, held: int) -> None:
+    """An upload stays in the server's memory while its page is open. Refuse more than a sandbox holds."""
+    if not actor.sandbox:
+        return
+    megabytes = load_settings().demo_disk_mb
+    if held > megabytes * MEGABYTE:
+        raise InputError(f"Your open pages may hold {megabytes:,} MB of uploads. Reload them, and try again.")
+
+
 @contextmanager
 def admitted(actor: Actor, incoming: int = 0) -> Iterator[None]:
     """For reading a visitor's file. Visitors take turns, so that they never fill the memory together."""

@@ -7,13 +7,14 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from trustguard.services.context import OWNER, Actor
+from trustguard.ui.secrets_file import EXAMPLE_COOKIE_SECRET
 
-TEAM_SECRETS = """\
+TEAM_SECRETS = f"""\
 TRUSTGUARD_ADMIN = "you@bank.example"
 
 [auth]
 redirect_uri = "https://THIS-SITE/oauth2callback"
-cookie_secret = "a long random text"
+cookie_secret = "{EXAMPLE_COOKIE_SECRET}"
 client_id = "from your provider"
 client_secret = "from your provider"
 server_metadata_url = "https://PROVIDER/.well-known/openid-configuration"
@@ -40,15 +41,22 @@ def local_owner() -> Actor:
 def refusal(peer: str, headers: Mapping[str, str]) -> str | None:
     """Why this connection is not a browser on this machine, connected directly; None if it is."""
     sent = {name.lower(): value for name, value in headers.items()}
-    host, origin = sent.get("host", ""), sent.get("origin", "")
-    if any(name.startswith(FORWARDING) for name in sent):
+    host = sent.get("host", "")
+    if reason := connection_refusal(peer, sent):
+        return reason
+    if sent.get("origin") not in (f"http://{host}", f"https://{host}"):
+        return "The request did not come from TrustGuard's own page."
+    return None
+
+
+def connection_refusal(peer: str, headers: Mapping[str, str]) -> str | None:
+    """The checks that also fit a download, which names no origin. The headers' names are in lower case."""
+    if any(name.startswith(FORWARDING) for name in headers):
         return "Your request was forwarded by a proxy or a tunnel, so it could have come from anyone."
     if not _is_loopback(peer):
         return "Your browser is on another machine."
-    if not _is_loopback(_host_name(host)):
+    if not _is_loopback(_host_name(headers.get("host", ""))):
         return "The address in your browser is not localhost, so another site could be behind it."
-    if origin not in (f"http://{host}", f"https://{host}"):
-        return "The request did not come from TrustGuard's own page."
     return None
 
 

@@ -24,7 +24,6 @@ def serve(*, host: str, port: int | None, browser: bool) -> None:
     if not browser:
         arguments.append("--server.headless=true")
     route_through_app()
-    threading.Thread(target=wait_until_warm, daemon=True).start()
     streamlit.main(arguments, prog_name="streamlit")
 
 
@@ -42,7 +41,7 @@ def wait_until_warm() -> None:
 
 @cache
 def _warm_up() -> None:
-    """Load what a first score needs. `serve` has it done while the browser is still loading the page."""
+    """Load what a first score needs. The server does it while the browser is still loading the page."""
     if "sklearn" not in sys.modules:
         # XGBoost loads scikit-learn for wrappers that nothing here uses, which is a third of the start.
         sys.modules["sklearn"] = None  # type: ignore[assignment]

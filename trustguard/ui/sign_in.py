@@ -1,20 +1,34 @@
 """Team mode: everyone signs in through the OpenID Connect provider in Streamlit's secrets."""
 
-from collections.abc import Mapping
+from functools import partial
 from typing import NoReturn
 
 import streamlit as st
+from streamlit.url_util import make_url_path
 
 from trustguard.services.context import Actor, Clearance, NotAllowed
-from trustguard.services.team import member
-from trustguard.ui.widgets import plain
+from trustguard.services.sign_ins import is_signed_in, sign_out, signed_in
+from trustguard.ui.secrets_file import providers
+from trustguard.ui.widgets import attempt, plain
+
+RETURN_COOKIE = "trustguard_return"
+CALLBACK = "oauth2callback"
+# Only the browser knows its whole address. The gate reads this cookie when the provider sends it back.
+_ADDRESS_KEEPER = """
+export default function ({ data, setTriggerValue }) {
+  const address = encodeURIComponent(location.pathname + location.search + location.hash);
+  document.cookie = `${data.cookie}=${address}; path=${data.path}; max-age=3600; samesite=lax`;
+  setTriggerValue("kept", true);
+}
+"""
 
 
 def signed_in_member() -> Actor:
-    if not st.user.get("is_logged_in"):
+    claims = st.user.to_dict()
+    if not is_signed_in(claims):
         _offer_sign_in()
     try:
-        actor = member(st.user.to_dict())
+        actor = signed_in(claims)
     except NotAllowed as error:
         _turn_away(str(error))
     if actor.clearance is Clearance.NONE:
@@ -28,18 +42,20 @@ def show_member(actor: Actor) -> None:
         _offer_sign_out()
 
 
+def site_path(path: str) -> str:
+    """Where the server has `path`, which is below `server.baseUrlPath` if that is set."""
+    return make_url_path(st.get_option("server.baseUrlPath"), path)
+
+
 def _offer_sign_in() -> NoReturn:
-    auth = st.secrets["auth"]
-    providers: dict[str | None, str] = {None: "Sign in"} if "client_id" in auth else {}
-    for name, section in auth.items():
-        if isinstance(section, Mapping) and "client_id" in section:
-            providers[name] = f"Sign in with {plain(name.capitalize())}"
     st.title("Sign in to TrustGuard", anchor=False)
     st.write("It holds customers' transactions, and is open to the members of one team.")
-    if not providers:
-        st.error("No provider is set up. Give client_id, client_secret and server_metadata_url under [auth].")
-    for provider, label in providers.items():
-        st.button(label, type="primary", icon=":material/login:", on_click=st.login, args=(provider,))
+    for provider in providers(st.secrets["auth"]):
+        label = f"Sign in with {plain(provider.capitalize())}" if provider else "Sign in"
+        if st.button(label, type="primary", icon=":material/login:"):
+            keeper = st.components.v2.component("address_keeper", js=_ADDRESS_KEEPER)
+            cookie = {"cookie": RETURN_COOKIE, "path": site_path(CALLBACK)}
+            keeper(key="address_keeper", data=cookie, on_kept_change=partial(st.login, provider))
     st.stop()
 
 
@@ -51,4 +67,10 @@ def _turn_away(reason: str) -> NoReturn:
 
 
 def _offer_sign_out() -> None:
-    st.button("Sign out", icon=":material/logout:", on_click=st.logout)
+    st.button("Sign out", icon=":material/logout:", on_click=_sign_out)
+
+
+def _sign_out() -> None:
+    with attempt():
+        sign_out(st.user.to_dict())
+        st.logout()
