@@ -9,6 +9,7 @@ from trustguard.data.schema import Role
 from trustguard.desk.fields import SCORE, needs_history
 from trustguard.features.history import DAY
 from trustguard.features.transactions import Transactions
+from trustguard.models.alert_rate import excess_alerts
 from trustguard.models.bundle import Bundle
 from trustguard.models.evaluation import Floats
 from trustguard.models.reference import Distribution, feature_numbers
@@ -38,6 +39,8 @@ class Drift:
     scores: Shift
     features: list[Shift]
     """The largest shift first."""
+    excess_alerts: str | None = None
+    """The warning, if the rows alert far more often than the model's card says."""
 
     def beyond(self, mark: float) -> list[Shift]:
         return [shift for shift in (self.scores, *self.features) if shift.counts and shift.index >= mark]
@@ -66,7 +69,8 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
     # The score follows every feature, so it proves nothing once one that moves by itself has drifted.
     telling = all(shift.counts or shift.index < DRIFTED for shift in shifts)
     scores = _shift(SCORE, "The model's score", reference.scores, probability, telling)
-    return Drift(rows.height, scores, sorted(shifts, key=lambda shift: -shift.index))
+    excess = excess_alerts(bundle, int((probability >= bundle.threshold).sum()), rows.height)
+    return Drift(rows.height, scores, sorted(shifts, key=lambda shift: -shift.index), excess)
 
 
 def _steady(bundle: Bundle, name: str, span: float) -> bool:

@@ -13,6 +13,7 @@ from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.desk.cases import Alert, Outcome
 from trustguard.desk.tables import alerts
 from trustguard.features.history import DAY
+from trustguard.features.label_dates import doubt_about_dates
 from trustguard.workspace import labels, ledger
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.labels import IDENTITY_TYPES, ORIGIN, Origin
@@ -111,6 +112,10 @@ def labelled(
     if clock := schema.name(Role.TIME_OF_DAY):
         # The ledger folds it into the time, but the next model must go on reading the source's two columns.
         rows = rows.with_columns(pl.col(time).dt.time().alias(clock))
+    # Training trusts a ledger's label dates, so those that came with files are judged here.
+    from_file = pl.col(ORIGIN).is_null()
+    if doubt_about_dates(rows.select(label, date, time, ORIGIN).filter(from_file), schema):
+        rows = rows.with_columns(pl.when(~from_file).then(date).alias(date))
     now = present(workspace, source, schema, at)
     origin = pl.coalesce(
         ORIGIN,

@@ -46,6 +46,8 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) 
             f"themselves, most of all '{drift.features[0].label}'. If recent files had no labels, score them "
             "again once they do."
         )
+    elif drift.excess_alerts:
+        traffic = "No single feature has drifted."
     else:
         traffic = "Recent traffic looks like the traffic that the model was calibrated on."
     decisions = (
@@ -54,8 +56,9 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) 
         if judged
         else f"Its precision is judged from {FEWEST_DECISIONS} decided alerts, and it has {verdicts.decided}."
     )
-    quiet = Advice.WATCH if moving else Advice.KEEP if drift else Advice.UNKNOWN
-    return Statement(Advice.RETRAIN if drifted or imprecise else quiet, (traffic, decisions))
+    excess = (drift.excess_alerts,) if drift and drift.excess_alerts else ()
+    quiet = Advice.WATCH if moving or excess else Advice.KEEP if drift else Advice.UNKNOWN
+    return Statement(Advice.RETRAIN if drifted or imprecise else quiet, (*excess, traffic, decisions))
 
 
 def _named(shifts: list[Shift]) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform
-from trustguard.data.profile import SAMPLE_LIKE_RATE
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.fields import SCORE, fields_of, has_history, history_rules
 from trustguard.desk.rules import Effect, Rule
@@ -18,6 +17,7 @@ from trustguard.features.history import DAY
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
+from trustguard.models.sampling import undeclared_sample
 
 MOST_ROWS = 200_000
 _PARTIAL = "A sample holds only part of each account's payments, and {} reads them. Choose whole traffic."
@@ -39,8 +39,12 @@ class Past:
     def of(cls, bundle: Bundle, frame: pl.DataFrame, dataset: Schema | None = None) -> Self:
         """The latest rows of a `dataset`, or else of a ledger. The earlier ones are their history."""
         schema, legit_weight = bundle.schema, dataset.legit_weight if dataset else 1.0
+        sample = dataset and undeclared_sample(conform(frame, dataset, required=()).frame, dataset)
+        is_sample = legit_weight > 1 or bool(sample and sample.partial_history)
+        if sample and sample.partial_history and sample.weight:
+            legit_weight = sample.weight
         frame = conform(frame, schema, required=()).frame
-        if legit_weight > 1 and bundle.uses_history:
+        if is_sample and bundle.uses_history:
             raise InputError(_PARTIAL.format("the model"))
         rules = history_rules(bundle) if has_history(schema) else None
         order = (
@@ -52,8 +56,6 @@ class Past:
         rows = transactions.rows(latest)
         probability = bundle.probability(bundle.features.matrix(bundle.features.values(rows)))
         rows = rows.with_columns(pl.Series(SCORE, probability))
-        rich = frame[schema[Role.LABEL]].sum() > SAMPLE_LIKE_RATE * frame.height
-        is_sample = legit_weight > 1 or (rich and dataset is not None and not dataset.complete)
         return cls(bundle, transactions.frame, latest, rows, legit_weight, is_sample)
 
 

@@ -34,6 +34,8 @@ class FeatureChoice:
     """Columns to learn from although they would be left out."""
     exclude: tuple[str, ...] = ()
     label_delay_days: float = 7.0
+    trust_label_dates: bool = False
+    """Believe the label dates although they follow their payments too closely."""
 
 
 def overruled(schema: Schema, choice: FeatureChoice, frame: pl.DataFrame) -> tuple[Schema, tuple[str, ...]]:

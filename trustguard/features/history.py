@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -40,6 +40,21 @@ class HistoryRules:
     """How long after a transaction its label is known, where the label has no date."""
     accounts_receive: bool = False
     """Whether an id means the same party as an account and as a counterparty."""
+    whole_days: bool = False
+    """Whether a label date with no time counts from the end of its day, and one that is not after its
+    payment counts as no date. Bundles of version 0.1.0 take every date as it stands."""
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, schema: Schema, label_delay_days: float) -> Self:
+        """The rules for a new model of these conformed rows."""
+        return cls(
+            label_delay_days, accounts_receive(rows, schema), schema.dated and schema.has(Role.LABEL_DATE)
+        )
+
+
+def end_of_day(seconds: pl.Expr) -> pl.Expr:
+    """Moves midnight, which is how a date with no time is read, to the last second of that day."""
+    return pl.when(seconds % DAY == 0).then(seconds + DAY - 1).otherwise(seconds)
 
 
 def supports_history(schema: Schema) -> bool:
@@ -168,7 +183,10 @@ class History:
         """The second from which each label may be used, and the label (-1 where there is none)."""
         known = self._time + round(self._rules.label_delay_days * DAY)
         if schema.has(Role.LABEL_DATE):
-            dates = frame.select(schema.seconds(Role.LABEL_DATE).floor() - origin).to_series().to_numpy()
+            given = schema.seconds(Role.LABEL_DATE)
+            if self._rules.whole_days:
+                given = pl.when(end_of_day(given) > schema.seconds()).then(end_of_day(given))
+            dates = frame.select(given.floor() - origin).to_series().to_numpy()
             known = np.where(np.isnan(dates), known, np.maximum(dates, self._time)).astype(np.int64)
         return np.minimum(known, self._span - 1), frame[schema[Role.LABEL]].fill_null(-1).to_numpy()
 

@@ -72,6 +72,8 @@ class Bundle(Predictor):
     def version(self) -> str:
         """Names what the model computes: the same data and seed give the same version."""
         fitted = TypeAdapter(FeatureSet).dump_python(self.features, mode="json", exclude={"schema"})
+        if self.features.history and not self.features.history.whole_days:
+            del fitted["history"]["whole_days"]  # Stored alerts name versions from before this rule.
         line = [round(self.calibration.slope, 6), round(self.calibration.intercept, 6)]
         return hashlib.sha256(self.classifier.to_bytes() + json.dumps([fitted, line]).encode()).hexdigest()[
             :12

@@ -7,6 +7,7 @@ from typing import Literal
 from trustguard.balancing.methods import Stage
 from trustguard.models.evaluation import Figures
 from trustguard.models.recipes import Recipe
+from trustguard.models.sampling import Sample
 
 
 @dataclass(frozen=True)
@@ -51,3 +52,59 @@ class ModelCard:
     cross_validation: CrossValidation | None = None
     search_trials: int = 0
     notes: tuple[str, ...] = ()
+    sample: Sample | None = None
+    """The evidence that the data is a sample, where nobody had said so."""
+    test_sample: Sample | None = None
+    """The same for the test rows, where they differ from the rest."""
+    copies_by: tuple[str, ...] = ()
+    """The columns that showed some rows to be copies, which a random split then kept together."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What a reader must know before any figure, and before the model is put live."""
+        test_options = (
+            ("--test-weight", "--test-weight 1") if self.separate_test else ("--legit-weight", "--complete")
+        )
+        found = (
+            self.weakness,
+            self.sample and _sample_warning("The data", self.sample, "--legit-weight", "--complete"),
+            self.test_sample and _sample_warning("The test data", self.test_sample, *test_options),
+        )
+        return tuple(warning for warning in found if warning)
+
+    @property
+    def weakness(self) -> str | None:
+        """Says so if the test rows do not show the model to be better than chance and than the one rule."""
+        test, rule = self.test, self.baseline
+        low, high = test.ap_interval
+        ap = f"its AP is {test.ap:.3f} ({low:.3f} to {high:.3f})"
+        # A model that finds one rare kind of fraud has a poor AUC and is still of use.
+        if low <= test.fraud_rate or (test.auc_interval[0] <= 0.5 and low <= 2 * test.fraud_rate):
+            return (
+                f"This model is no better than chance. On the test rows {ap} where guessing gives "
+                f"{test.fraud_rate:.3f}, and its AUC is {test.auc:.3f}. "
+                f"It alerts on {test.alert_rate:.1%} of rows."
+            )
+        if low <= rule.ap or test.f1 <= rule.f1:
+            return (
+                f"This model is no better than one rule ({self.baseline_rule}), as far as its "
+                f"{test.frauds:,} test frauds can show: {ap} against the rule's {rule.ap:.3f}, "
+                f"and its F1 is {test.f1:.3f} against {rule.f1:.3f}."
+            )
+        return None
+
+
+def _sample_warning(subject: str, sample: Sample, weight_option: str, whole_option: str) -> str:
+    effect = (
+        f"The figures count each labelled legitimate row {sample.weight:g} times, which is an estimate."
+        if sample.weight
+        else "If so, precision and AP are too high here, and are not those of real traffic."
+    )
+    only_labels_missing = sample.weight and not sample.partial_history
+    remedy = (
+        "Label the other rows" if only_labels_missing else f"Give the true sampling weight ({weight_option})"
+    )
+    return (
+        f"{subject} {'looks like' if sample.certain else 'may be'} a sample, because {sample.evidence}. "
+        f"{effect} {remedy}, or say that the data is whole ({whole_option})."
+    )

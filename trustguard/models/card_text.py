@@ -1,6 +1,7 @@
-"""A model card in plain text."""
+"""A model card in plain text and for JSON. Its warnings come first in both."""
 
 from statistics import fmean, stdev
+from typing import Any
 
 from trustguard.models.bundle import Bundle
 from trustguard.models.evaluation import Figures
@@ -11,9 +12,14 @@ _MOMENTS = {
 }
 
 
+def card_fields(bundle: Bundle) -> dict[str, Any]:
+    return {"warnings": bundle.card.warnings, "version": bundle.version, **vars(bundle.card)}
+
+
 def card_text(bundle: Bundle) -> str:
     card = bundle.card
     lines = [
+        *(f"{warning}\n" for warning in card.warnings),
         f"{bundle.classifier.title} {bundle.version}, recipe {card.recipe.name}, seed {card.recipe.seed}",
         f"Scores {_MOMENTS[card.moment]}; alerts from a probability of {bundle.threshold:.3g}.",
         "",

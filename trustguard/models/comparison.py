@@ -1,6 +1,6 @@
 """Challenger against champion, on rows that neither was trained or validated on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from trustguard.data.conform import conform
 from trustguard.data.schema import CONTENT, Kind, Role, Schema
-from trustguard.data.values import identifier_text
 from trustguard.errors import InputError
+from trustguard.features.copies import first_copies, row_hashes
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import Part
 from trustguard.models.evaluation import Difference, Figures
@@ -56,10 +56,11 @@ def own_split(bundle: Bundle, frame: pl.DataFrame) -> Split | None:
     if data_fingerprint(frame) != card.data_fingerprint:
         return None
     rows = conform(frame, schema, required=()).frame
+    copies = first_copies(_read_again(frame, schema, card.copies_by)) if card.copies_by else None
     labels = rows[schema[Role.LABEL]].fill_null(-1).to_numpy()
     seconds = rows.select(schema.seconds()).to_series().to_numpy() if card.split == "time" else None
     labelled = np.flatnonzero(labels >= 0)
-    split = Splitter(labels, seconds, card.recipe.seed).split(
+    split = Splitter(labels, seconds, card.recipe.seed, copies).split(
         labelled, labelled if card.separate_test else None
     )
     for name in ("train", "validation"):
@@ -113,12 +114,15 @@ def _identities(bundle: Bundle, frame: pl.DataFrame) -> pl.Series:
         ]
     columns = columns or list(bundle.inputs)
     rows = conform(frame, schema, required=[column.name for column in columns]).frame
-    cells = [
-        rows[column.name].cast(pl.Float32)
-        if column.kind is Kind.NUMBER
-        else rows[column.name]
-        if column.kind is Kind.DATETIME
-        else identifier_text(rows[column.name])
-        for column in columns
-    ]
-    return pl.DataFrame(cells).hash_rows()
+    return row_hashes(
+        rows.select(pl.col(c.name).cast(pl.Float64) if c.kind is Kind.NUMBER else c.name for c in columns)
+    )
+
+
+def _read_again(frame: pl.DataFrame, schema: Schema, names: tuple[str, ...]) -> pl.DataFrame:
+    """These columns as training read them, although the model may have left some out since."""
+    columns = tuple(
+        replace(column, role=Role.INPUT) if column.name in names and column.role is Role.IGNORED else column
+        for column in schema.columns
+    )
+    return conform(frame, replace(schema, columns=columns), required=()).frame.select(names)

@@ -39,6 +39,10 @@ class Figures:
         return round((self.false_alerts + self.passed) / (self.rows - self.frauds), 6)
 
     @property
+    def alert_rate(self) -> float:
+        return (self.caught + self.false_alerts) / (self.frauds + self.false_alerts + self.passed)
+
+    @property
     def accuracy(self) -> float:
         return (self.caught + self.passed) / (self.frauds + self.false_alerts + self.passed)
 

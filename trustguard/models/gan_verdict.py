@@ -1,6 +1,6 @@
 """Whether generated frauds help a classifier, against no balancing and the cheaper ways to balance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -66,11 +66,12 @@ def gan_verdict(
         for name, method in methods.items()
     ]
     usual = recipe_named(seed=seed)
-    schema = without_idle_traits(Study.of(frame, schema, usual, None, progress), usual, progress).schema
+    study = without_idle_traits(Study.of(frame, schema, usual, None, progress), usual, progress)
+    schema = replace(study.schema, legit_weight=schema.legit_weight)
     # With the GAN as the reference, each rival's gain is the GAN's lead turned round.
     gan, *others = compare_variants(frame, schema, variants, progress=progress).outcomes
     rivals = tuple(Rival(other.name, other.test, _turned(other.test_gain)) for other in others)
-    return GanVerdict(gan.test, rivals, sample=schema.legit_weight > 1)
+    return GanVerdict(gan.test, rivals, sample=study.weights.own > 1)
 
 
 def _turned(difference: Difference) -> Difference:

@@ -32,6 +32,8 @@ class Splitter:
     """1, 0, or -1 for an unlabelled row, which belongs to no part."""
     seconds: NDArray[np.float64] | None
     seed: int
+    first_copies: Ints | None = None
+    """Each row's first copy, whose part it shares. By time that needs no help: copies have one moment."""
 
     def split(self, rows: Ints, test: Ints | None = None) -> Split:
         """The last fifth is for testing, unless `test` is given; a fifth of the rest is for validation."""
@@ -76,12 +78,20 @@ class Splitter:
             position = np.nan_to_num(self.seconds[rows], nan=-np.inf, copy=False)
             cuts = np.quantile(position, shares, method="higher")
         else:
-            position, cuts = np.empty(len(rows)), np.array(shares)
-            random = np.random.default_rng(self.seed)
-            for members in (self.labels[rows] == 1, self.labels[rows] == 0):
-                position[members] = (random.permutation(members.sum()) + 0.5) / members.sum()
+            position, cuts = self._shuffled(rows), np.array(shares)
         edges = [-np.inf, *cuts, np.inf]
         return [rows[(position >= low) & (position < high)] for low, high in pairwise(edges)]
+
+    def _shuffled(self, rows: Ints) -> NDArray[np.float64]:
+        """A place from 0 to 1 for each row: evenly spread within each class, and the same for copies."""
+        group: Ints | slice = slice(None)
+        if self.first_copies is not None:
+            _, first, group = np.unique(self.first_copies[rows], return_index=True, return_inverse=True)
+            rows = rows[first]
+        position, random = np.empty(len(rows)), np.random.default_rng(self.seed)
+        for members in (self.labels[rows] == 1, self.labels[rows] == 0):
+            position[members] = (random.permutation(members.sum()) + 0.5) / members.sum()
+        return position[group]
 
     def _checked(self, split: Split) -> Split:
         for name, rows in (("training", split.train), ("validation", split.validation), ("test", split.test)):

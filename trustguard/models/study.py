@@ -9,16 +9,19 @@ import polars as pl
 
 from trustguard.balancing.methods import Labels, thinned
 from trustguard.data.conform import conform
-from trustguard.data.schema import Kind, Role, Schema
+from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.errors import InputError
-from trustguard.features.choice import overruled, screened
-from trustguard.features.history import DAY, HistoryRules, accounts_receive, supports_history
+from trustguard.features.choice import overruled, screened, without
+from trustguard.features.copies import first_copies, telling_columns, unseen_test_rows
+from trustguard.features.history import DAY, HistoryRules, supports_history
+from trustguard.features.label_dates import with_believable_dates
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.evaluation import Floats
 from trustguard.models.recipes import Recipe
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.models.splits import Split, Splitter, check_classes
+from trustguard.models.weights import Weights, check_whole_test, weights_of
 from trustguard.progress import Progress
 
 _SCREENED_LEGITIMATE_ROWS = 200_000
@@ -38,6 +41,7 @@ class Extract:
 @dataclass(frozen=True)
 class Study:
     schema: Schema
+    """Its sampling weight is `weights.own`."""
     taken: tuple[str, ...]
     """Columns taken as inputs against the usual rules."""
     transactions: Transactions
@@ -46,6 +50,9 @@ class Study:
     own_rows: int
     """Rows from here on belong to a separate test set."""
     fingerprint: str
+    weights: Weights
+    copies_by: tuple[str, ...]
+    """The columns that showed some rows to be copies, for a random split."""
 
     @classmethod
     def of(
@@ -57,25 +64,42 @@ class Study:
         progress: Progress,
         extract: Extract | None = None,
         indexed: Transactions | None = None,
+        test_weight: float | None = None,
     ) -> Self:
         """`indexed` holds these very rows and at least these columns, and spares indexing them again."""
         check_labelled(schema)
-        if extract:
-            schema = replace(schema, legit_weight=schema.legit_weight * extract.thinning)
         progress("Checking the rows")
-        fingerprint, own_rows = data_fingerprint(frame), frame.height
+        fingerprint, own_rows, given = data_fingerprint(frame), frame.height, schema
         schema, taken = overruled(schema, recipe.features, frame)
         used = [column.name for column in schema.columns if column.role is not Role.IGNORED]
-        tables = [
-            conform(table, schema).strict().select(used) for table in (frame, test) if table is not None
-        ]
-        frame = pl.concat(tables, how="vertical_relaxed")
+        # A column that the recipe leaves out still shows which rows are copies, and which are missing.
+        read_as = replace(given, columns=tuple(map(_in_use, schema.columns, given.columns)))
+        tables = [conform(t, read_as, required=used).strict() for t in (frame, test) if t is not None]
+        kept = [column.name for column in read_as.columns if column.role is not Role.IGNORED]
+        frame = pl.concat([table.select(kept) for table in tables], how="vertical_relaxed")
 
         labels = frame[schema[Role.LABEL]].fill_null(-1).to_numpy()
         check_classes(labels[:own_rows], schema[Role.LABEL])
-        splitter = Splitter(labels, _seconds(frame, schema) if recipe.split == "time" else None, recipe.seed)
-        test_rows = None if test is None else own_rows + np.flatnonzero(labels[own_rows:] >= 0)
-        split = splitter.split(np.flatnonzero(labels[:own_rows] >= 0), test_rows)
+        seconds = _seconds(frame, schema) if recipe.split == "time" else None
+        offered = without(given, dict.fromkeys(recipe.features.exclude, ""))
+        telling = telling_columns(tables[0], offered) if seconds is None or test is not None else ()
+        copies = first_copies(tables[0].select(telling)) if seconds is None else None
+        splitter = Splitter(labels, seconds, recipe.seed, copies)
+        labelled, test_rows = np.flatnonzero(labels[:own_rows] >= 0), None
+        if test is not None:
+            test_rows = own_rows + np.flatnonzero(labels[own_rows:] >= 0)
+            in_both = [name for name in telling if tables[1][name].count()]
+            test_rows = unseen_test_rows(frame.select(in_both), labelled, test_rows)
+        split = splitter.split(labelled, test_rows)
+
+        weights = weights_of(
+            tables, given, splitter, split, extract.thinning if extract else 1.0, test_weight
+        )
+        whole = given.legit_weight <= 1 and not (weights.sample and weights.sample.partial_history)
+        with_history = whole and recipe.features.history and supports_history(schema)
+        if with_history and test is not None:
+            check_whole_test(tables[1][schema[Role.LABEL]], weights)
+        schema = replace(schema, legit_weight=weights.own)
 
         progress("Screening for leaks")
         rows, thinning = thinned(split.train, labels, _SCREENED_LEGITIMATE_ROWS, recipe.seed)
@@ -83,13 +107,16 @@ class Study:
         sample_schema = replace(schema, legit_weight=schema.legit_weight * thinning)
         schema = replace(schema, columns=screened(sample_schema, recipe.features, sample).columns)
 
-        rules, computed = (extract.rules, extract.history) if extract else (None, None)
-        if not extract and recipe.features.history and supports_history(schema):
+        rules, computed = (extract.rules, extract.history) if extract and whole else (None, None)
+        if not rules:  # History that was worked out elsewhere has had its label dates judged there.
+            schema = with_believable_dates(sample, schema, recipe.features)
+        if with_history and not extract:
             progress("Reading account history")
-            rules = HistoryRules(recipe.features.label_delay_days, accounts_receive(sample, schema))
+            rules = HistoryRules.of(sample, schema, recipe.features.label_delay_days)
         if indexed is None or indexed.rules != rules:
             indexed = Transactions(frame, schema, rules, computed=computed)
-        return cls(schema, taken, indexed, splitter, split, own_rows, fingerprint)
+        copies_by = () if copies is None else telling
+        return cls(schema, taken, indexed, splitter, split, own_rows, fingerprint, weights, copies_by)
 
     @property
     def labels(self) -> Labels:
@@ -115,7 +142,7 @@ class Study:
             labels=self.labels[rows],
             probability=probability,
             amounts=self.transactions.frame[amount][rows].cast(pl.Float64).to_numpy() if amount else None,
-            legit_weight=self.schema.legit_weight * thinning,
+            legit_weight=(self.weights.test if separate else self.weights.own) * thinning,
             days=float(days) if days else None,
         )
 
@@ -139,6 +166,10 @@ def data_fingerprint(frame: pl.DataFrame) -> str:
         [f"{total:.11g}" for row in totals for total in row],
     )
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+
+
+def _in_use(chosen: Column, given: Column) -> Column:
+    return given if chosen.role is Role.IGNORED else chosen
 
 
 def _seconds(frame: pl.DataFrame, schema: Schema) -> Floats | None:

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trustguard.data.profile import SAMPLE_LIKE_RATE
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import infer_schema
-from trustguard.data.schema import SETTLED_BALANCES, Schema
+from trustguard.data.schema import SETTLED_BALANCES, Role, Schema
 from trustguard.features.choice import left_out
-from trustguard.features.history import supports_history
+from trustguard.features.history import DAY, HOUR, supports_history
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import CrossValidation, ModelCard, Part
@@ -28,6 +27,7 @@ from trustguard.models.traits import without_idle_traits
 from trustguard.progress import Progress, silent
 
 _REFERENCE_ROWS = 50_000
+_UNITS = {0.001: "a millisecond", 1: "a second", 60: "a minute", HOUR: "an hour", DAY: "a day"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ def train(
     *,
     label: str | None = None,
     legit_weight: float = 1.0,
+    complete: bool = False,
     schema: Schema | None = None,
     recipe: str = "default",
     test: Any = None,
@@ -55,11 +56,13 @@ def train(
     """Train on a Polars or pandas frame, or a file. Column roles are inferred unless `schema` is given.
 
     `settings` change the recipe, as in `model="logistic", balance="smote", history=False, seed=1`.
+    `complete` says that the table is whole traffic, even if it looks like a sample.
     """
     chosen = recipe_named(recipe, **settings)
     progress("Reading")
     frame = as_frame(table)
     schema = schema or infer_schema(frame, label=label, legit_weight=legit_weight)
+    schema = replace(schema, complete=schema.complete or complete)
     test = None if test is None else as_frame(test)
     return run_training(frame, schema, chosen, test=test, test_weight=test_weight, progress=progress).bundle
 
@@ -76,16 +79,13 @@ def run_training(
 ) -> Training:
     """`test_weight` is the sampling weight of `test`, where it is not that of `frame`."""
     started = time.perf_counter()
-    study = without_idle_traits(Study.of(frame, schema, recipe, test, progress, extract), recipe, progress)
-    given_weight = schema.legit_weight
+    study = Study.of(frame, schema, recipe, test, progress, extract, test_weight=test_weight)
+    study, given_weight = without_idle_traits(study, recipe, progress), schema.legit_weight
     split, schema = study.split, study.schema
     fitted = fit(study, split, recipe, progress)
     recipe = replace(recipe, hyperparameters=dict(fitted.settings), search_seconds=0)
     cross_validation = _cross_validated(study, recipe, progress) if recipe.folds else None
-    scored, by_rule = (
-        replace(rows, legit_weight=test_weight or rows.legit_weight)
-        for rows in tested(study, fitted, split.test, progress)
-    )
+    scored, by_rule = tested(study, fitted, split.test, progress)
 
     progress("Writing the model card")
     predictor, validation = fitted.predictor, fitted.validation
@@ -120,10 +120,15 @@ def run_training(
         by_protocol=_by_protocol(scored, fitted.threshold, recipe),
         cross_validation=cross_validation,
         search_trials=fitted.trials,
-        notes=tuple(_notes(study, recipe, scored.legit_weight)),
+        notes=tuple(_notes(study, recipe, given_weight)),
+        sample=study.weights.sample,
+        test_sample=study.weights.test_sample,
+        copies_by=study.copies_by,
         seconds=time.perf_counter() - started,
     )
     # Our own sampling of a large table says nothing about the traffic that the model will meet.
+    if card.sample and card.sample.partial_history:
+        given_weight = card.sample.weight or given_weight
     features = replace(predictor.features, schema=replace(schema, legit_weight=given_weight))
     bundle = Bundle(features, predictor.classifier, predictor.calibration, fitted.threshold, reference, card)
     return Training(bundle, validation, scored, study.transactions)
@@ -152,23 +157,36 @@ def _by_protocol(scored: ScoredRows, threshold: float, recipe: Recipe) -> Figure
     )
 
 
-def _notes(study: Study, recipe: Recipe, test_weight: float) -> Iterator[str]:
-    weight, labels = study.schema.legit_weight, study.labels
+def _notes(study: Study, recipe: Recipe, given_weight: float) -> Iterator[str]:
+    schema, weights, labels = study.schema, study.weights, study.labels
     if early := len(study.splitter.settled(np.flatnonzero(labels[: study.own_rows] >= 0))[1]):
         yield (
             f"The latest period is mostly unlabelled. Its {early:,} labelled rows were learnt from, "
             "and the figures come from the period before it."
         )
-    if study.schema.simulated:
+    if schema.simulated:
         yield "Trained on simulated data: its figures say nothing about real traffic."
-    if weight > 1:
-        on_test = f" ({test_weight:g} in the test set)" * (test_weight != weight)
-        yield f"Trained on a sample: in every figure, each legitimate row stands for {weight:g}{on_test}."
-        wanted = recipe.features.history and supports_history(replace(study.schema, legit_weight=1))
-        if wanted and not study.transactions.rules:
-            yield "Account history is off, because a sample holds only part of each account's payments."
-    elif (rate := (labels == 1).sum() / (labels >= 0).sum()) > SAMPLE_LIKE_RATE and not study.schema.complete:
+    if weights.own > 1:
+        on_test = f" ({weights.test:g} in the test set)" if weights.test != weights.own else ""
+        stands_for = f"{weights.own:g}{on_test}"
+        yield f"Trained on a sample: in every figure, each legitimate row stands for {stands_for}."
+    partial = given_weight > 1 or (weights.sample and weights.sample.partial_history)
+    if partial and recipe.features.history and supports_history(replace(schema, legit_weight=1)):
+        yield "Account history is off, because a sample holds only part of each account's payments."
+    if (firsts := study.splitter.first_copies) is not None:
+        copies = int((firsts != np.arange(len(firsts))).sum())
+        yield f"Rows that repeat an earlier row: {copies:,}. Each was kept in the same part as that row."
+    if study.own_rows < len(labels) and (
+        seen := int((labels[study.own_rows :] >= 0).sum()) - len(study.split.test)
+    ):
+        yield f"Test rows that are also among the rows learnt from, and were left out: {seen:,}."
+    if schema.has(Role.ACCOUNT):
+        accounts = study.transactions.frame[schema[Role.ACCOUNT]].head(study.own_rows)
+        if unknown := accounts.null_count():
+            yield f"Rows with an unknown account, which were used without an account's history: {unknown:,}."
+    if schema.has(Role.TIME) and not schema.dated:
+        unit = _UNITS.get(schema.seconds_per_tick, f"{schema.seconds_per_tick:g} seconds")
         yield (
-            f"{rate:.0%} of the rows are fraud. If this file is a sample, give its sampling weight "
-            "(--legit-weight), or precision, AP and probabilities will be too high."
+            f"One unit of '{schema[Role.TIME]}' is taken to be {unit}. If it is not, set the unit "
+            "(--time-unit, or on the Data page) and train again."
         )

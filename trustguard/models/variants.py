@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -63,7 +63,7 @@ def compare_variants(
     wanted = [variant for variant in variants if not variant.skipped]
     outcomes: list[Outcome] = []
     reference: list[ScoredRows] = []
-    for variant, study in _studied(frame, schema, wanted, test, indexed, progress):
+    for variant, study in _studied(frame, schema, wanted, test, test_weight, indexed, progress):
         started = time.perf_counter()
         try:
             fitted = fit(study, study.split, variant.recipe, silent)
@@ -73,7 +73,7 @@ def compare_variants(
             skipped[variant.name] = str(error)
             continue
         held, _ = tested(study, fitted, study.split.test, silent)
-        scored = [fitted.validation, replace(held, legit_weight=test_weight or held.legit_weight)]
+        scored = [fitted.validation, held]
         seconds, reference = time.perf_counter() - started, reference or scored
         on_validation, on_test = (rows.figures(fitted.threshold) for rows in scored)
         validation_gain, test_gain = map(gain, scored, reference)
@@ -104,6 +104,7 @@ def _studied(
     schema: Schema,
     variants: Sequence[Variant],
     test: pl.DataFrame | None,
+    test_weight: float | None,
     indexed: Transactions | None,
     progress: Progress,
 ) -> Iterator[tuple[Variant, Study]]:
@@ -111,5 +112,7 @@ def _studied(
     for position, variant in enumerate(variants):
         progress(f"Training: {variant.name}", position / len(variants))
         if not position or variant.recipe.features != variants[position - 1].recipe.features:
-            study = Study.of(frame, schema, variant.recipe, test, silent, indexed=indexed)
+            study = Study.of(
+                frame, schema, variant.recipe, test, silent, indexed=indexed, test_weight=test_weight
+            )
         yield variant, study

@@ -10,10 +10,12 @@ import polars as pl
 from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
+from trustguard.features.copies import first_copies, telling_columns
 from trustguard.features.history import DAY
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
+from trustguard.models.sampling import undeclared_sample
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.progress import Progress, silent
 from trustguard.scoring.batch import Batch
@@ -73,18 +75,20 @@ class Truth:
     """-1 where a row has none."""
     amounts: np.ndarray | None
     seconds: np.ndarray | None
+    first_copies: Ints | None
 
     @classmethod
     def of(cls, frame: pl.DataFrame, schema: Schema) -> Self:
         if not schema.has(Role.LABEL):
             raise InputError("This dataset has no label column. Name one on the Data page.")
         rows = conform(frame, schema, required=()).frame
-        amount = schema.name(Role.AMOUNT)
+        amount, sample = schema.name(Role.AMOUNT), undeclared_sample(rows, schema)
         return cls(
-            schema,
+            replace(schema, legit_weight=sample.weight) if sample and sample.weight else schema,
             rows[schema[Role.LABEL]].fill_null(-1).to_numpy(),
             rows[amount].cast(pl.Float64).to_numpy() if amount else None,
             rows.select(schema.seconds()).to_series().to_numpy() if schema.has(Role.TIME) else None,
+            first_copies(rows.select(telling_columns(rows, schema))),
         )
 
     def readable_in(self, batch: Batch) -> Self:
@@ -101,8 +105,10 @@ class Truth:
 
     def halves(self, rows: Ints) -> tuple[Ints, Ints]:
         """Alternate rows of each class: one half to choose a threshold on, and one to test it on."""
-        by_class = rows[np.argsort(self.labels[rows], kind="stable")]
-        return np.sort(by_class[::2]), np.sort(by_class[1::2])
+        firsts = rows if self.first_copies is None else self.first_copies[rows]
+        distinct, place = np.unique(firsts, return_index=True)
+        chosen = np.isin(firsts, distinct[np.argsort(self.labels[rows[place]], kind="stable")][::2])
+        return rows[chosen], rows[~chosen]
 
     def _days(self, rows: Ints) -> float | None:
         """The period that the rows span, scaled to their share of its traffic."""

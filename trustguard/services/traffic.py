@@ -1,15 +1,15 @@
 """Telling a file of real, whole traffic from one that would distort the ledger and flood the queue."""
 
-from trustguard.data.profile import SAMPLE_LIKE_RATE
+import polars as pl
+
 from trustguard.data.schema import Role
 from trustguard.data.simulator import are_simulated
 from trustguard.desk.screening import Scored
 from trustguard.models.bundle import Bundle
+from trustguard.models.sampling import IMPLAUSIBLE_RATE, Sample, find_sample
 from trustguard.services.context import Clearance, Context
 from trustguard.workspace import ledger
 
-FEWEST_FRAUDS = 20
-"""Fewer can be one bad afternoon in a small file."""
 _NAMES_LOOKED_AT = 10_000
 
 
@@ -26,14 +26,13 @@ def why_not_traffic(context: Context, scored: Scored) -> str | None:
     ):
         return "its accounts were made up by TrustGuard's simulator"
     # Labels alone count. High scores may be an attack under way, whose alerts must not wait.
-    frauds = int(rows[schema[Role.LABEL]].sum())
-    if frauds < FEWEST_FRAUDS or frauds / rows.height <= _most_fraud(scored.bundle):
-        return None
-    return f"{frauds / rows.height:.0%} of it is fraud, as in a sample and not in whole traffic"
+    sample = sample_in(scored.bundle, rows)
+    return f"it looks like a sample, because {sample.evidence}" if sample and sample.partial_history else None
 
 
-def _most_fraud(bundle: Bundle) -> float:
-    """The model's own fraud rate raises the bar, unless that too may be a sample's."""
-    usual = bundle.card.test.fraud_rate
-    believed = bundle.schema.complete or usual <= SAMPLE_LIKE_RATE
-    return max(SAMPLE_LIKE_RATE, 2 * usual * believed)
+def sample_in(bundle: Bundle, rows: pl.DataFrame) -> Sample | None:
+    """The evidence that a file to score is a sample. The model's fraud rate raises the bar, if it is real."""
+    card = bundle.card
+    flattered = (card.sample and not card.sample.weight) or card.test.fraud_rate > IMPLAUSIBLE_RATE
+    believed = bundle.schema.complete or not flattered
+    return find_sample(rows, bundle.schema, usual_rate=card.test.fraud_rate if believed else 0.0)

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from trustguard.data.schema import Role
+from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
+from trustguard.features.choice import without
 from trustguard.features.transactions import Transactions
 from trustguard.models.ablation import without_balances
 from trustguard.models.bundle import Bundle
 from trustguard.models.classifiers.families import FAMILIES
-from trustguard.models.comparison import unseen_rows
 from trustguard.models.recipe_words import recipe_words
 from trustguard.models.recipes import Recipe, recipe_from
 from trustguard.models.training import run_training
@@ -30,9 +30,6 @@ from trustguard.workspace import datasets, jobs, ledger, registry, reviews
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, State
 from trustguard.workspace.registry import StoredModel
-
-_CHANCE_OVERLAP = 0.001
-"""The share of rows that two unrelated tables may have in common."""
 
 
 def start_training(
@@ -86,16 +83,20 @@ def train_job(
     dataset = datasets.get(workspace, dataset_id)
     tested_on = datasets.get(workspace, test_dataset_id) if test_dataset_id else dataset
     frame, test = dataset.read(), tested_on.read() if test_dataset_id else None
-    weight = tested_on.schema.legit_weight
+    # With no weight on either dataset, and no word that the test set is whole, training judges by the rows.
+    declared = (
+        tested_on.schema.complete or max(tested_on.schema.legit_weight, dataset.schema.legit_weight) > 1
+    )
+    weight = tested_on.schema.legit_weight if declared else None
     finished: list[tuple[Bundle, Path]] = []
     for recipe in map(recipe_from, recipes):
+        if dataset.source:  # The desk has dated these labels itself, and an analyst can be quick.
+            recipe = recipe.changed(trust_label_dates=True)
         progress = _prefixed(run.progress, f"{FAMILIES[recipe.model].title}: " if len(recipes) > 1 else "")
         training = run_training(
             frame, dataset.schema, recipe, test=test, test_weight=weight, progress=progress
         )
         bundle, staged = training.bundle, run.folder / f"{len(finished)}.zip"
-        if test is not None:
-            _check_apart(bundle, frame, test, tested_on)
         progress("Explaining the results")
         tested = training.transactions if test is None else Batch.of(bundle, test, frame).transactions
         review = Review.of(bundle, tested, training.validation, training.test)
@@ -105,7 +106,7 @@ def train_job(
         finished.append((bundle, staged))
     # A copy of the ledger must not flow back into it: its presumed labels would pass for facts.
     if source != dataset.source:
-        seed_source(run.context, source, frame, dataset.schema, progress=run.progress)
+        _seed(run, source, frame, dataset.schema, finished[0][0])
 
     run.progress("Keeping the model")
     models = []
@@ -152,18 +153,13 @@ def _check_test_set(dataset: Dataset, test: Dataset) -> None:
         raise InputError("One of the two datasets is simulated and one is not. Choose two of a kind.")
 
 
-def _check_apart(bundle: Bundle, frame: pl.DataFrame, test: pl.DataFrame, tested_on: Dataset) -> None:
-    if bundle.uses_history and tested_on.schema.legit_weight > 1:
-        raise InputError(
-            f"'{tested_on.name}' is a sample, which holds only part of each account's payments. "
-            "Turn account history off, or test on a whole dataset."
-        )
-    seen = int((~unseen_rows(bundle, test, frame).rows).sum())
-    if seen > _CHANCE_OVERLAP * test.height:
-        raise InputError(
-            f"{seen:,} rows of '{tested_on.name}' are among those that the model learnt from, which would "
-            "flatter it. Choose a test dataset from another period."
-        )
+def _seed(run: Run, source: str, frame: pl.DataFrame, schema: Schema, bundle: Bundle) -> None:
+    """The ledger takes no sample, and no label dates that training did not believe."""
+    if bundle.card.sample and bundle.card.sample.partial_history:
+        return
+    if schema.has(Role.LABEL_DATE) and not bundle.schema.has(Role.LABEL_DATE):
+        schema = without(schema, {schema[Role.LABEL_DATE]: "Training left it out."})
+    seed_source(run.context, source, frame, schema, progress=run.progress)
 
 
 def _prefixed(progress: Progress, prefix: str) -> Progress:

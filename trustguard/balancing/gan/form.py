@@ -12,6 +12,7 @@ from trustguard.balancing.gan.margins import Floats, Margin
 from trustguard.balancing.gan.settlement import Cells, Settlement
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.errors import InputError
+from trustguard.features.copies import first_copies, telling_columns
 from trustguard.features.history import DAY
 from trustguard.features.row_features import INPUT_ROLES, MONEY_ROLES
 from trustguard.features.timeline import Ints
@@ -37,8 +38,10 @@ def distinct_frauds(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
             "Name the column that says which rows are fraud (--label on the command line)."
         )
     names = [column.name for column in learnt_part(schema).columns]
-    frauds = rows.filter(pl.col(schema[Role.LABEL]) == 1).select(names)
-    frauds = frauds.cast({pl.Categorical: pl.String})
+    frauds = rows.filter(pl.col(schema[Role.LABEL]) == 1)
+    if (firsts := first_copies(frauds.select(telling_columns(rows, schema)))) is not None:
+        frauds = frauds[np.unique(firsts)]
+    frauds = frauds.select(names).cast({pl.Categorical: pl.String})
     return frauds.unique(maintain_order=True) if _individual(frauds) else frauds
 
 
