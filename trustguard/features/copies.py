@@ -65,7 +65,7 @@ def unseen_test_rows(frame: pl.DataFrame, learnt: Ints, test: Ints) -> Ints:
     if not len(matched):
         return test
     # A fresh row finds a look-alike among the learnt rows about as often as one of those does.
-    usual = own.is_duplicated().sum() / len(own)
+    usual = int(own.is_duplicated().sum()) / len(own)
     noise = 4 * np.sqrt(usual * (1 - usual) * (1 / len(test) + 2 / len(learnt)))
     copies = matched[_expected_rows(frame, hashes, matched) < _RARE_ROWS]
     if (

@@ -3,6 +3,7 @@
 from statistics import fmean, stdev
 from typing import Any
 
+from trustguard.data.assumptions import assumptions
 from trustguard.models.bundle import Bundle
 from trustguard.models.evaluation import Figures
 
@@ -13,7 +14,8 @@ _MOMENTS = {
 
 
 def card_fields(bundle: Bundle) -> dict[str, Any]:
-    return {"warnings": bundle.card.warnings, "version": bundle.version, **vars(bundle.card)}
+    card, assumed = bundle.card, tuple(assumptions(bundle.schema))
+    return {"warnings": card.warnings, "version": bundle.version, **vars(card), "assumptions": assumed}
 
 
 def card_text(bundle: Bundle) -> str:
@@ -22,6 +24,7 @@ def card_text(bundle: Bundle) -> str:
         *(f"{warning}\n" for warning in card.warnings),
         f"{bundle.classifier.title} {bundle.version}, recipe {card.recipe.name}, seed {card.recipe.seed}",
         f"Scores {_MOMENTS[card.moment]}; alerts from a probability of {bundle.threshold:.3g}.",
+        *assumptions(bundle.schema),
         "",
         f"Split {'by time' if card.split == 'time' else 'at random'}",
         *(f"  {name:<12}{part.rows:>12,} rows{part.frauds:>9,} frauds" for name, part in card.parts.items()),

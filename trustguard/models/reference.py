@@ -1,6 +1,6 @@
 """What traffic looked like when a model was made: coarse enough to hold no customer's values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -35,6 +35,8 @@ class Reference:
     scores: Distribution
     typical: dict[str, float | str | None]
     """A rounded median or the commonest value of each input column, to start a form with."""
+    blanks: dict[str, float] = field(default_factory=dict)
+    """The share of blanks in each input column. Bundles of version 0.1.0 lack it."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame, features: FeatureSet, probability: Floats, legit_weight: float) -> Self:
@@ -49,9 +51,12 @@ class Reference:
             distributions[name] = Distribution.of(values, weights, edges)
         scores = Distribution.of(probability, weights, _edges(probability[legitimate], _SCORE_QUANTILES))
         usual = rows.filter(legitimate)
-        return cls(
-            distributions, scores, {c.name: _typical(usual[c.name], c, features) for c in features.inputs}
-        )
+        typical = {column.name: _typical(usual[column.name], column, features) for column in features.inputs}
+        blanks = {
+            column.name: round(float(np.average(rows[column.name].is_null().to_numpy(), weights=weights)), 4)
+            for column in features.inputs
+        }
+        return cls(distributions, scores, typical, blanks)
 
 
 def feature_numbers(features: FeatureSet, values: pl.DataFrame) -> dict[str, Floats]:

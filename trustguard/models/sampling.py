@@ -88,16 +88,18 @@ def _missing_rows(
     rows: pl.DataFrame, schema: Schema, frauds: int, total: float, thinning: float
 ) -> Sample | None:
     follow_on = _balances_that_follow_on(rows, schema)
-    if follow_on and follow_on[0] * thinning * MIN_WEIGHT > 1:
-        return None  # Balances that add up from row to row leave no room for missing rows.
     rate, lowest_rate = frauds / total, share_interval(frauds, total)[0]
+    uncovered = [*_uncovered_time(rows, schema)]
+    if follow_on and follow_on[0] * thinning * MIN_WEIGHT > 1 and not uncovered:
+        # Balances that add up leave no room for missing rows, though whole accounts may be missing.
+        return Sample(_too_rich(rate), partial_history=False) if lowest_rate > IMPLAUSIBLE_RATE else None
     signs = [
         *_broken_balances(follow_on, thinning),
         *_thinned_histories(rows, schema, thinning),
-        *_uncovered_time(rows, schema),
+        *uncovered,
     ]
     if lowest_rate > IMPLAUSIBLE_RATE:
-        signs.append(_Sign(f"{rate:.0%} of it is fraud, far more than in whole traffic"))
+        signs.append(_Sign(_too_rich(rate)))
     favours_fraud = any(sign.favours_fraud for sign in signs)
     if not favours_fraud and lowest_rate <= HIGH_RATE:
         return None
@@ -114,6 +116,10 @@ def _missing_rows(
         words = f"{high}, and frauds follow one another far more closely than legitimate rows do"
         return Sample(words, partial_history=False)
     return None
+
+
+def _too_rich(rate: float) -> str:
+    return f"{rate:.0%} of it is fraud, far more than in whole traffic"
 
 
 def _gaps_in_ids(spacing: dict[str, float]) -> Iterator[_Sign]:
@@ -227,7 +233,7 @@ def _thinned_histories(rows: pl.DataFrame, schema: Schema, thinning: float) -> I
         paces = paces.filter(pl.col("other_rows") > 0, pl.col("other_days") > 0)
         # If the long runs were only the luckier part of all runs, their pace would be high by selection.
         lasting = runs.filter(_FRAUD, pl.col("days") >= _MIN_RUN_DAYS)["rows"].sum()
-        typical = long["rows"].sum() >= max(0.8 * lasting, 0.2 * events["fraud"].sum())
+        typical = long["rows"].sum() >= max(0.8 * lasting, 0.2 * int(events["fraud"].sum()))
         if paces.height < _MIN_RUNS or not typical:
             continue
         expected = paces["during"] * paces["other_days"]
@@ -286,7 +292,9 @@ def _missing_labels(rows: pl.DataFrame, schema: Schema, thinning: float) -> Samp
     if schema.has(Role.TIME):
         # A period that has no labels at all, such as the latest weeks, is simply not used.
         labelled_times = schema.seconds().filter(label == 0)
-        rows = rows.filter(schema.seconds().is_between(*map(labelled_times.quantile, (0.1, 0.9))))
+        rows = rows.filter(
+            schema.seconds().is_between(labelled_times.quantile(0.1), labelled_times.quantile(0.9))
+        )
     kinds = rows.select(label.fill_null(2)).to_series().to_numpy()
     legitimate, frauds, blank = np.bincount(kinds, minlength=3)
     if frauds < MIN_FRAUDS or not legitimate or (weight := 1 + blank / legitimate) < MIN_WEIGHT:

@@ -1,6 +1,7 @@
 """Labelled data made ready for one recipe: read, split, screened for leaks, and indexed for history."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.balancing.methods import Labels, thinned
+from trustguard.data import labels as labelling
 from trustguard.data.conform import conform
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.errors import InputError
@@ -53,6 +55,8 @@ class Study:
     weights: Weights
     copies_by: tuple[str, ...]
     """The columns that showed some rows to be copies, for a random split."""
+    lost: Counter[str]
+    """By column, the identifiers that a spreadsheet has destroyed."""
 
     @classmethod
     def of(
@@ -67,14 +71,15 @@ class Study:
         test_weight: float | None = None,
     ) -> Self:
         """`indexed` holds these very rows and at least these columns, and spares indexing them again."""
-        check_labelled(schema)
+        labelling.check_labelled(schema, frame)
         progress("Checking the rows")
         fingerprint, own_rows, given = data_fingerprint(frame), frame.height, schema
         schema, taken = overruled(schema, recipe.features, frame)
         used = [column.name for column in schema.columns if column.role is not Role.IGNORED]
         # A column that the recipe leaves out still shows which rows are copies, and which are missing.
         read_as = replace(given, columns=tuple(map(_in_use, schema.columns, given.columns)))
-        tables = [conform(t, read_as, required=used).strict() for t in (frame, test) if t is not None]
+        reads = [conform(table, read_as, required=used) for table in (frame, test) if table is not None]
+        tables, lost = [read.strict() for read in reads], sum((Counter(r.lost) for r in reads), Counter())
         kept = [column.name for column in read_as.columns if column.role is not Role.IGNORED]
         frame = pl.concat([table.select(kept) for table in tables], how="vertical_relaxed")
 
@@ -116,7 +121,7 @@ class Study:
         if indexed is None or indexed.rules != rules:
             indexed = Transactions(frame, schema, rules, computed=computed)
         copies_by = () if copies is None else telling
-        return cls(schema, taken, indexed, splitter, split, own_rows, fingerprint, weights, copies_by)
+        return cls(schema, taken, indexed, splitter, split, own_rows, fingerprint, weights, copies_by, lost)
 
     @property
     def labels(self) -> Labels:

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from trustguard.data.assumptions import lost_cells
+from trustguard.data.corrections import corrected, split_corrections
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import SETTLED_BALANCES, Role, Schema
 from trustguard.features.choice import left_out
-from trustguard.features.history import DAY, HOUR, supports_history
+from trustguard.features.history import supports_history
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import CrossValidation, ModelCard, Part
@@ -27,7 +29,6 @@ from trustguard.models.traits import without_idle_traits
 from trustguard.progress import Progress, silent
 
 _REFERENCE_ROWS = 50_000
-_UNITS = {0.001: "a millisecond", 1: "a second", 60: "a minute", HOUR: "an hour", DAY: "a day"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,6 @@ def train(
     *,
     label: str | None = None,
     legit_weight: float = 1.0,
-    complete: bool = False,
     schema: Schema | None = None,
     recipe: str = "default",
     test: Any = None,
@@ -56,13 +56,14 @@ def train(
     """Train on a Polars or pandas frame, or a file. Column roles are inferred unless `schema` is given.
 
     `settings` change the recipe, as in `model="logistic", balance="smote", history=False, seed=1`.
-    `complete` says that the table is whole traffic, even if it looks like a sample.
+    `roles`, `fraud_value`, `legit_value`, `day_first`, `time_unit` and `complete` overrule what is inferred.
     """
+    corrections, settings = split_corrections(settings)
     chosen = recipe_named(recipe, **settings)
     progress("Reading")
     frame = as_frame(table)
     schema = schema or infer_schema(frame, label=label, legit_weight=legit_weight)
-    schema = replace(schema, complete=schema.complete or complete)
+    schema = corrected(schema, frame, **corrections)
     test = None if test is None else as_frame(test)
     return run_training(frame, schema, chosen, test=test, test_weight=test_weight, progress=progress).bundle
 
@@ -180,13 +181,8 @@ def _notes(study: Study, recipe: Recipe, given_weight: float) -> Iterator[str]:
         seen := int((labels[study.own_rows :] >= 0).sum()) - len(study.split.test)
     ):
         yield f"Test rows that are also among the rows learnt from, and were left out: {seen:,}."
-    if schema.has(Role.ACCOUNT):
-        accounts = study.transactions.frame[schema[Role.ACCOUNT]].head(study.own_rows)
-        if unknown := accounts.null_count():
-            yield f"Rows with an unknown account, which were used without an account's history: {unknown:,}."
-    if schema.has(Role.TIME) and not schema.dated:
-        unit = _UNITS.get(schema.seconds_per_tick, f"{schema.seconds_per_tick:g} seconds")
-        yield (
-            f"One unit of '{schema[Role.TIME]}' is taken to be {unit}. If it is not, set the unit "
-            "(--time-unit, or on the Data page) and train again."
-        )
+    yield from lost_cells(study.lost, schema)
+    if account := schema.name(Role.ACCOUNT):
+        blank = study.transactions.frame[account].null_count() - study.lost[account]
+        if blank > 0:
+            yield f"Rows with no account, which were used without an account's history: {blank:,}."

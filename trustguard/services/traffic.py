@@ -27,7 +27,7 @@ def why_not_traffic(context: Context, scored: Scored) -> str | None:
         return "its accounts were made up by TrustGuard's simulator"
     # Labels alone count. High scores may be an attack under way, whose alerts must not wait.
     sample = sample_in(scored.bundle, rows)
-    return f"it looks like a sample, because {sample.evidence}" if sample and sample.partial_history else None
+    return f"{sample.evidence}, as in a sample" if sample and sample.partial_history else None
 
 
 def sample_in(bundle: Bundle, rows: pl.DataFrame) -> Sample | None:

@@ -5,8 +5,9 @@ import polars as pl
 
 from trustguard.data.conform import conform
 from trustguard.data.dates import all_at_midnight, parse_dates
+from trustguard.data.labels import read_labels
 from trustguard.data.schema import Column, Kind, Role, Schema
-from trustguard.data.values import category_text, parse_labels
+from trustguard.data.values import category_text
 from trustguard.features.history import DAY, HOUR
 
 _SAMPLE_ROWS = 5000
@@ -34,7 +35,9 @@ class _Writer:
     def cells(self, column: Column) -> pl.Series:
         if column.role is Role.LABEL:
             spellings = self._real(column)
-            return spellings.filter(parse_labels(spellings)[0] == 1).new_from_index(0, self._made.height)
+            return spellings.filter(read_labels(spellings, self._schema)[0] == 1).new_from_index(
+                0, self._made.height
+            )
         if column.role is Role.TIME_OF_DAY:
             clock = self._made[self._schema[Role.TIME]].dt.time()
             return clock if self._sample[column.name].dtype == pl.Time else clock.dt.to_string("%H:%M:%S")

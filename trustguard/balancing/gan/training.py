@@ -12,6 +12,7 @@ from trustguard.balancing.gan.margins import Floats
 from trustguard.balancing.gan.recipes import Architecture, GanRecipe, check_enough
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
+from trustguard.libraries import load_library
 from trustguard.progress import Progress, silent
 
 Scatter = list[tuple[float, float]]
@@ -81,6 +82,7 @@ def train_gan(
     """
     check_enough(frauds.height, "this data")
     progress("Loading TensorFlow")
+    load_library("tensorflow")
     from trustguard.balancing.gan.contests import PublishedContest, SteadiedContest
 
     progress("Building the networks")

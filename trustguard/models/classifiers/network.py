@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from trustguard.balancing.methods import Examples
 from trustguard.features.feature_set import Matrix
+from trustguard.libraries import load_library
 from trustguard.models.classifiers.base import Classifier, Floats, Hyperparameter, Settings
 from trustguard.models.classifiers.scaling import LOG_SCALE, fit_scaling, scaled, scaled_owners
 from trustguard.progress import Progress
@@ -28,6 +29,7 @@ class Network(Classifier):
 
     @classmethod
     def fit(cls, train: Examples, held: Examples, settings: Settings, seed: int, progress: Progress) -> Self:
+        load_library("tensorflow")
         from trustguard.models.classifiers.network_training import trained_layers
 
         state = fit_scaling(train, log_scale=bool(settings["log_scale"]))
