@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
 from trustguard.features.history import DAY, ENTITIES
 from trustguard.models.evaluation import share_interval
@@ -82,6 +83,14 @@ def undeclared_sample(rows: pl.DataFrame, schema: Schema, *, thinning: float = 1
     if schema.legit_weight > 1 or schema.complete or schema.simulated:
         return None
     return find_sample(rows, schema, thinning=thinning)
+
+
+def holds_partial_history(frame: pl.DataFrame, schema: Schema) -> bool:
+    """Whether a table, as it was read, is a sample that lacks some of each account's payments."""
+    if schema.legit_weight > 1:
+        return True
+    sample = undeclared_sample(conform(frame, schema, required=()).frame, schema)
+    return sample is not None and sample.partial_history
 
 
 def _missing_rows(
