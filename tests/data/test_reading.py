@@ -138,7 +138,7 @@ REFUSED = {
     "exactly one table": zipped({"a.csv": CLEAN, "b.csv": CLEAN}),
     "'March' and 'April' have the same columns": workbook(March=[HEADER, *TYPED], April=[HEADER, *TYPED]),
     "1,001 columns": ",".join(f"c{n}" for n in range(1001)) + "\n" + "1," * 1000 + "1\n",
-    "line is longer": "a,b\n" + "x" * 10_000_000,
+    "Line 2 is longer": "a,b\n" + "x" * 10_000_000,
     "far fewer cells": ",".join(f"c{n}" for n in range(900)) + "\n" + "1\n" * 100_000,
     "1,000,000 rows by 900 columns": workbook_of_xml(
         f'<row>{"<c><v>1</v></c>" * 900}</row><row r="1000000"><c><v>1</v></c></row>'

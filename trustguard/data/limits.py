@@ -10,6 +10,9 @@ MAX_COLUMNS = 1_000
 MAX_ROWS = 100_000_000
 MAX_CELLS = 1_500_000_000
 MAX_LINE_BYTES = 1_000_000
+MAX_TITLE_ROWS = 59
+MAX_JSON_BYTES = 200_000_000
+"""A JSON document is parsed whole, at about ten times its size. JSON Lines has no such limit."""
 MAX_EXPANSION = 100
 """Transactions shrink to between a third and a twentieth when zipped."""
 ALWAYS_UNPACKED_BYTES = 32_000_000

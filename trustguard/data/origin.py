@@ -4,7 +4,7 @@ import base64
 import json
 import weakref
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,19 +28,25 @@ class Origin:
     unit: str = "Row"
     within: str = ""
     """The sheet or file, where the number alone would not find the row."""
-    start: int = 1
-    gaps: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    """For each later line that starts no row, the index of the next row. Most files have none."""
+    jumps: NDArray[np.int64] = field(default_factory=lambda: np.array([0]))
+    """The index of each row that does not follow the row before it. Most files have only the first."""
+    lines: NDArray[np.int64] = field(default_factory=lambda: np.array([1]))
+    """The line of each of those rows."""
     skipped: str | None = None
     """A sentence on the lines that hold text but were not read as transactions."""
 
     def numbers(self, rows: Any) -> Any:
         """The line of a row, or of each in an array, given its index.
 
-        >>> Origin("Line", start=2, gaps=np.array([1, 1])).numbers(np.arange(3)).tolist()
+        >>> Origin("Line", jumps=np.array([0, 1]), lines=np.array([2, 5])).numbers(np.arange(3)).tolist()
         [2, 5, 6]
         """
-        return self.start + rows + np.searchsorted(self.gaps, rows, side="right")
+        jump = np.searchsorted(self.jumps, rows, side="right") - 1
+        return self.lines[jump] + rows - self.jumps[jump]
+
+    def after(self, rows: int) -> Self:
+        """The origin of what is left without the first `rows` rows."""
+        return replace(self, jumps=self.jumps - rows)
 
     def place(self, row: int) -> str:
         place = f"{self.unit} {self.numbers(row):,}"
@@ -92,9 +98,10 @@ def origin_of(frame: pl.DataFrame) -> Origin:
 def origin_metadata(frame: pl.DataFrame) -> dict[str, str]:
     """Metadata for the Parquet file in which a workspace keeps a table, for `stored_origin` to read."""
     origin = origin_of(frame)
-    steps = np.diff(origin.gaps, prepend=0).astype("<u4")
+    steps = np.diff([origin.jumps, origin.lines], prepend=0).astype("<i8")
     packed = base64.b64encode(zlib.compress(steps.tobytes())).decode()
-    return {_METADATA_KEY: json.dumps(vars(origin) | {"gaps": packed})}
+    fields = {"unit": origin.unit, "within": origin.within, "skipped": origin.skipped, "steps": packed}
+    return {_METADATA_KEY: json.dumps(fields)}
 
 
 def stored_origin(path: Path) -> Origin:
@@ -103,5 +110,6 @@ def stored_origin(path: Path) -> Origin:
     if stored is None:
         return Origin()
     fields = json.loads(stored)
-    steps = np.frombuffer(zlib.decompress(base64.b64decode(fields["gaps"])), "<u4")
-    return Origin(**fields | {"gaps": steps.cumsum(dtype=np.int64)})
+    steps = np.frombuffer(zlib.decompress(base64.b64decode(fields.pop("steps"))), "<i8")
+    jumps, lines = steps.reshape(2, -1).cumsum(axis=1)
+    return Origin(**fields, jumps=jumps, lines=lines)

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import logging
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -12,7 +14,10 @@ import polars as pl
 
 from trustguard.data import limits
 from trustguard.data.delimited import read_delimited
+from trustguard.data.json_tables import flattened, is_json, read_json
 from trustguard.data.layout import column_names
+from trustguard.data.names import plain_columns
+from trustguard.data.origin import excerpt, origin_of
 from trustguard.data.workbooks import read_workbook
 from trustguard.errors import InputError
 
@@ -23,7 +28,7 @@ Table: TypeAlias = (
     "pl.DataFrame | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | Path"
 )
 
-EXTENSIONS = ("csv", "tsv", "txt", "gz", "zip", "parquet", "xlsx", "xlsm", "xls")
+EXTENSIONS = ("csv", "tsv", "txt", "gz", "zip", "parquet", "xlsx", "xlsm", "xls", "json", "jsonl", "ndjson")
 _PARQUET, _ZIP, _GZIP, _OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -34,12 +39,14 @@ _DAMAGE = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
 )
+_log = logging.getLogger(__name__)
 
 
 def read_table(source: str | Path | IO[bytes], *, name: str | None = None) -> pl.DataFrame:
-    """Read CSV (also in gzip or zip), Parquet or Excel, going by the content and not the extension.
+    """Read CSV or JSON (also in gzip or zip), Parquet or Excel, going by content and not by extension.
 
     Columns of plain numbers are typed. Everything else stays text, for `conform` to read by its role.
+    Titles, totals and notes are skipped, and a warning is logged that names their lines.
     `name` is what messages call the file.
     """
     name = name or Path(source if isinstance(source, str | Path) else str(getattr(source, "name", ""))).name
@@ -58,6 +65,8 @@ def read_table(source: str | Path | IO[bytes], *, name: str | None = None) -> pl
     except OSError as error:
         where = source if isinstance(source, str | Path) else name
         raise InputError(f"Cannot read {where}: {error.strerror or error}. Check the path.") from error
+    if skipped := origin_of(frame).skipped:
+        _log.warning("%s: %s", name or "The file", skipped)
     return frame
 
 
@@ -68,7 +77,7 @@ def _read(stream: IO[bytes]) -> pl.DataFrame:
     start = _start(stream)
     if start.startswith(_GZIP):
         with gzip.open(stream) as unpacked:
-            return read_delimited(unpacked, size)  # type: ignore[arg-type]
+            return _read_text(unpacked, size)  # type: ignore[arg-type]
     if start == _ZIP:
         with zipfile.ZipFile(stream) as archive:
             if not _is_workbook(archive):
@@ -93,7 +102,11 @@ def _read_unpacked(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
         return read_workbook(stream.read())
     if start == b"%PDF":
         raise InputError("This is a PDF, not a table. Export the transactions as CSV, Parquet or Excel.")
-    return read_delimited(stream, packed_bytes)
+    return _read_text(stream, packed_bytes)
+
+
+def _read_text(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
+    return read_json(stream, packed_bytes) if is_json(stream) else read_delimited(stream, packed_bytes)
 
 
 def _read_parquet(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
@@ -109,7 +122,7 @@ def _read_parquet(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
     # Parquet stores a run of equal cells in a few bytes, so each cell counts as one byte at least.
     limits.check_expansion(packed_bytes, sum(max(c.total_uncompressed_size, c.num_values) for c in chunks))
     stream.seek(0)
-    frame = pl.scan_parquet(stream).collect()
+    frame = plain_columns(pl.scan_parquet(stream).collect())
     # A repeated text is stored and read once, but all later work pays for every copy.
     texts = (cells.str.len_bytes().cast(pl.UInt64) for cells in frame if cells.dtype == pl.String)
     limits.check_expansion(packed_bytes, sum(int(lengths.sum()) for lengths in texts))
@@ -121,13 +134,16 @@ def _is_workbook(archive: zipfile.ZipFile) -> bool:
 
 
 def _only_table(archive: zipfile.ZipFile, packed_bytes: int) -> zipfile.ZipInfo:
+    if "content.xml" in archive.namelist():
+        raise InputError("This is an OpenDocument file. Save it as Excel (.xlsx) or CSV.")
     files = [
         member for member in archive.infolist() if not PurePosixPath(member.filename).name.startswith(".")
     ]
     tables = [member for member in files if member.filename.lower().rpartition(".")[2] in EXTENSIONS]
-    tables = [member for member in tables if not member.filename.lower().endswith(".txt")] or tables
+    for companion in (r"(?i)(^|/)(readme|licen[cs]e)[^/]*$", r"(?i)\.(txt|json)$"):
+        tables = [member for member in tables if not re.search(companion, member.filename)] or tables
     if len(tables) != 1:
-        found = ", ".join(member.filename for member in tables[:5]) or "none"
+        found = ", ".join(excerpt(member.filename) for member in tables[:5]) or "none"
         raise InputError(
             f"The zip file must hold exactly one table (found: {found}). Unzip it and choose one."
         )
@@ -140,21 +156,24 @@ def _only_table(archive: zipfile.ZipFile, packed_bytes: int) -> zipfile.ZipInfo:
 def as_frame(table: Table) -> pl.DataFrame:
     """A Polars or pandas frame, a file's path, one row as a mapping, or a list of such rows."""
     if isinstance(table, pl.DataFrame):
-        return table
+        limits.check_shape(*table.shape)
+        return plain_columns(table)
     if isinstance(table, str | Path):
         return read_table(table)
     if isinstance(table, Mapping):
         return as_frame([table])
     if isinstance(table, Sequence) and all(isinstance(row, Mapping) for row in table):
-        return _from_rows(table)
+        return as_frame(_from_rows(table))
     if type(table).__module__.startswith("pandas"):
-        return _from_pandas(table)
+        return as_frame(_from_pandas(table))
     raise InputError(f"A {type(table).__name__} is not a table. Pass a data frame, a path or rows as dicts.")
 
 
 def _from_rows(rows: Sequence[Any]) -> pl.DataFrame:
+    rows = [flattened(row) for row in rows]
     names = dict.fromkeys(name for row in rows for name in row)
-    return pl.DataFrame([_series(str(name), [row.get(name) for row in rows]) for name in names])
+    limits.check_shape(len(rows), len(names))
+    return pl.DataFrame([_series(name, [row.get(name) for row in rows]) for name in names])
 
 
 def _series(name: str, cells: list[Any]) -> pl.Series:
@@ -172,6 +191,7 @@ def _series(name: str, cells: list[Any]) -> pl.Series:
 def _from_pandas(table: Any) -> pl.DataFrame:
     if table.ndim == 1:
         return _from_pandas(table.to_frame().T)
+    limits.check_shape(*table.shape)
     if any(name is not None and name not in table.columns for name in table.index.names):
         table = table.reset_index()
     names = column_names([str(name) for name in table.columns])

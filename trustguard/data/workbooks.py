@@ -3,11 +3,16 @@
 import io
 import logging
 import zipfile
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from trustguard.data import layout
+from trustguard.data.blocks import Block, table_of
+from trustguard.data.delimited import SEPARATORS, read_delimited
+from trustguard.data.origin import Origin
 from trustguard.data.values import EXACT_IN_A_FLOAT
 from trustguard.data.workbook_size import check_workbook_size
 from trustguard.errors import InputError
@@ -24,37 +29,48 @@ def read_workbook(content: bytes) -> pl.DataFrame:
         check_workbook_size(content)
     try:
         book = fastexcel.read_excel(content)
-        sheet, index, names = _largest_table(book)
+        sheet, head = _largest_table(book)
+        if _holds_csv_lines(head[-1]):
+            lines = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            text = lines.to_series().fill_null("").str.join("\n").item().encode()
+            return read_delimited(io.BytesIO(text), len(text))
         body = book.load_sheet(
-            sheet, header_row=None, skip_rows=index + 1, schema_sample_rows=None
+            sheet, header_row=None, skip_rows=len(head), schema_sample_rows=None
         ).to_polars()
-        body = _with_rounding_shown(body, book, sheet, index + 1)
+        body = _with_rounding_shown(body, book, sheet, len(head))
     except fastexcel.FastExcelError as error:
         raise InputError(
             "The workbook is damaged or has a password. Open it in Excel and save it again without one."
         ) from error
-    body = layout.without_footer(
-        layout.without_blank_rows(body.rename(dict(zip(body.columns, names, strict=True))))
-    )
-    return layout.without_empty_margins(pl.DataFrame([_narrowed(cells) for cells in body]))
+    body.columns = layout.column_names(head[-1])
+    rows = Block(body, np.arange(body.height) + len(head) + 1).without_blank_rows().narrowed(_narrowed)
+    return table_of([rows], list(enumerate(head, 1)), Origin("Row", f"sheet '{sheet}'"), _narrowed)
 
 
-def _largest_table(book: "ExcelReader") -> tuple[str, int, list[str]]:
-    """The sheet's name, the index of its header row and its columns' names."""
+def _largest_table(book: "ExcelReader") -> tuple[str, Sequence[layout.Row]]:
+    """The sheet's name, and its rows down to the header."""
     tables = []
     for name in book.sheet_names:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=layout.HEAD_ROWS, dtypes="string")
         rows = sheet.to_polars().rows()
         index = layout.header_index(rows)
-        if index is not None and sheet.visible == "visible":
-            tables.append(((sheet.total_height - index - 1) * sheet.width**2, name, index, rows[index]))
+        if rows and sheet.visible == "visible":
+            head = [] if index is None else rows[: index + 1]
+            tables.append(((sheet.total_height - len(head)) * sheet.width**2, name, head))
     if not tables:
         raise InputError("No sheet of the workbook has a table. Add a row of column names above the data.")
-    _, name, index, header = max(tables, key=lambda table: table[0])
-    twins = [f"'{table[1]}'" for table in tables if table[0] and table[3] == header]
+    _, name, head = max(tables, key=lambda table: table[0])
+    if not head:
+        raise InputError(f"Sheet '{name}' has {layout.NO_HEADER}")
+    twins = [f"'{other}'" for size, other, its_head in tables if size and its_head[-1:] == head[-1:]]
     if len(twins) > 1:
         raise InputError(f"Sheets {' and '.join(twins)} have the same columns. Keep the rows on one sheet.")
-    return name, index, layout.column_names(header)
+    return name, head
+
+
+def _holds_csv_lines(header: layout.Row) -> bool:
+    """Excel puts each line of a CSV file into one cell when it expects another separator."""
+    return len(header) == 1 and any((header[0] or "").count(separator) > 1 for separator in SEPARATORS)
 
 
 def _with_rounding_shown(body: pl.DataFrame, book: "ExcelReader", sheet: str, top: int) -> pl.DataFrame:

@@ -9,20 +9,26 @@ from typing import IO
 
 import polars as pl
 
-from trustguard.data.values import as_text
+from trustguard.data.names import given_name, plain_columns, with_given_names
+from trustguard.data.schema import Schema
+from trustguard.data.typed_cells import typed_cells
+from trustguard.data.values import as_text, filled_text
+from trustguard.data.workbook_writing import EXCEL_ROWS as EXCEL_ROWS
+from trustguard.data.workbook_writing import write_workbook
 from trustguard.errors import InputError
 from trustguard.files import replacing
 
-EXCEL_ROWS = 1_048_575
-_EXCEL_DIGITS = 15
 _FORMULA = r"(?s)^(\s*[=@]|[\t\r]|\s*[-+].*[^\d\s.,/eE+-]|\s*[-+][^-+]*\d[\s.,]*[-+/][\s.,]*\d)"
 """A sign starts a formula unless only a number follows it."""
 
 
-def write_table(frame: pl.DataFrame, path: str | Path) -> None:
-    """The extension chooses the format. The file appears whole or not at all."""
+def write_table(frame: pl.DataFrame, path: str | Path, *, schema: Schema | None = None) -> None:
+    """The extension chooses the format. The file appears whole or not at all.
+
+    With `schema`, Excel and Parquet get numbers and dates where the table has them as text.
+    """
     path = Path(path).expanduser()
-    write = _writer(path.suffix)
+    write = _writer(path.suffix, schema)
     try:
         with replacing(path) as scratch, scratch.open("wb") as stream:
             write(frame, stream)
@@ -30,9 +36,9 @@ def write_table(frame: pl.DataFrame, path: str | Path) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
 
 
-def table_bytes(frame: pl.DataFrame, suffix: str) -> bytes:
+def table_bytes(frame: pl.DataFrame, suffix: str, *, schema: Schema | None = None) -> bytes:
     stream = io.BytesIO()
-    _writer(suffix)(frame, stream)
+    _writer(suffix, schema)(frame, stream)
     return stream.getvalue()
 
 
@@ -56,14 +62,14 @@ def protect_inputs(out: str | Path, *inputs: str | Path | None) -> None:
             )
 
 
-def _writer(suffix: str) -> Callable[[pl.DataFrame, IO[bytes]], object]:
+def _writer(suffix: str, schema: Schema | None = None) -> Callable[[pl.DataFrame, IO[bytes]], object]:
     writers: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
         "csv": _write_csv,
         "tsv": lambda frame, stream: _write_csv(frame, stream, "\t"),
         "gz": _write_gzip,
         "zip": _write_zip,
-        "parquet": lambda frame, stream: frame.write_parquet(stream, compression_level=1),
-        "xlsx": _write_workbook,
+        "parquet": lambda frame, stream: _write_parquet(frame, stream, schema),
+        "xlsx": lambda frame, stream: _write_excel(frame, stream, schema),
     }
     extension = suffix.lower().rpartition(".")[2]
     if extension not in writers:
@@ -87,7 +93,8 @@ def _defused(cells: pl.Series) -> pl.Series:
 
 
 def _write_csv(frame: pl.DataFrame, stream: IO[bytes], separator: str = ",") -> None:
-    names = _defused(pl.Series(frame.columns, dtype=pl.String))
+    frame = plain_columns(frame)
+    names = _defused(pl.Series([given_name(name) for name in frame.columns], dtype=pl.String))
     safe = pl.DataFrame(
         [_defused(_flat(cells)).alias(name) for name, cells in zip(names, frame, strict=True)]
     )
@@ -106,26 +113,18 @@ def _write_zip(frame: pl.DataFrame, stream: IO[bytes]) -> None:
         archive.writestr("transactions.csv", table_bytes(frame, "csv"))
 
 
-def _write_workbook(frame: pl.DataFrame, stream: IO[bytes]) -> None:
-    from xlsxwriter import Workbook
-
-    if frame.height > EXCEL_ROWS:
-        raise InputError(
-            f"Excel holds {EXCEL_ROWS:,} rows and this table has {frame.height:,}. Use CSV or Parquet."
+def _write_parquet(frame: pl.DataFrame, stream: IO[bytes], schema: Schema | None) -> None:
+    """A column has one type, so one with a cell that cannot be read stays text."""
+    if schema:
+        frame = plain_columns(frame)
+        typed = typed_cells(frame, schema).values()
+        frame = frame.with_columns(
+            cells for cells in typed if cells.count() >= filled_text(frame[cells.name]).count()
         )
-    with Workbook(stream, {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
-        sheet = book.add_worksheet("Transactions")
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, frame.width - 1, 19)
-        sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
-        for number, row in enumerate(pl.DataFrame([_for_excel(cells) for cells in frame]).iter_rows(), 1):
-            sheet.write_row(number, 0, row)
+    with_given_names(frame).write_parquet(stream, compression_level=1)
 
 
-def _for_excel(cells: pl.Series) -> pl.Series:
-    """Excel would round a card number, and has no infinity."""
-    too_long = cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() >= 10**_EXCEL_DIGITS).any()
-    if too_long or cells.dtype == pl.Time or (cells.dtype.is_float() and cells.is_infinite().any()):
-        return as_text(cells)
-    return cells.fill_nan(None) if cells.dtype.is_float() else _flat(cells)
+def _write_excel(frame: pl.DataFrame, stream: IO[bytes], schema: Schema | None) -> None:
+    frame = plain_columns(frame)
+    typed = typed_cells(frame, schema) if schema else {}
+    write_workbook(pl.DataFrame([_flat(cells) for cells in frame]), stream, typed)
