@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from trustguard.cli.console import print_json, progress_bars
-from trustguard.cli.modelling import Json, OutTable, Seed, Table, keep_inputs
+from trustguard.cli.modelling import DayFirst, FraudValue, Json, Label, LegitValue, OutTable, Seed, Table
 
 
 def gan(
@@ -15,7 +15,10 @@ def gan(
     rows: Annotated[int, typer.Option(min=1, help="How many frauds to generate.")] = 1000,
     recipe: Annotated[str, typer.Option(help="default or ffd.")] = "default",
     epochs: Annotated[int | None, typer.Option(help="By default, as many as suit the data.")] = None,
-    label: Annotated[str | None, typer.Option(metavar="COL", help="The column that marks fraud.")] = None,
+    label: Label = None,
+    fraud_value: FraudValue = None,
+    legit_value: LegitValue = None,
+    day_first: DayFirst = None,
     verdict: Annotated[
         bool, typer.Option("--verdict", help="Also test whether a GAN helps a model.")
     ] = False,
@@ -27,16 +30,20 @@ def gan(
 ) -> None:
     """Learn from every fraud in a file, and write made-up frauds in its columns."""
     from trustguard.balancing.gan.synthesis import synthesise
+    from trustguard.data.corrections import corrected
     from trustguard.data.reading import read_table
     from trustguard.data.roles import infer_schema
-    from trustguard.data.writing import check_writable, write_table
+    from trustguard.data.writing import check_writable, protect_inputs, write_table
 
-    keep_inputs(out, file)
+    protect_inputs(out, file)
     check_writable(out)
     with progress_bars() as progress:
         progress("Reading")
         frame = read_table(file)
         schema = infer_schema(frame, label=label, legit_weight=legit_weight)
+        schema = corrected(
+            schema, frame, fraud_value=fraud_value, legit_value=legit_value, day_first=day_first
+        )
         made = synthesise(
             frame, rows, schema=schema, recipe=recipe, epochs=epochs, seed=seed, progress=progress
         )

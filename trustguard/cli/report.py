@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from trustguard.cli.console import progress_bars
-from trustguard.cli.modelling import History
+from trustguard.cli.modelling import DayFirst, History
 from trustguard.errors import InputError
 
 FACT_HELP = (
@@ -26,6 +26,7 @@ def report(
     ] = None,
     row: Annotated[int | None, typer.Option(help="Which row, counted from 1; the first by default.")] = None,
     history: History = None,
+    day_first: DayFirst = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="The situation, in your own words.")] = "",
     fact: Annotated[list[str] | None, typer.Option(metavar="NAME", help=FACT_HELP)] = None,
     wallet_level: Annotated[
@@ -37,12 +38,14 @@ def report(
     ] = None,
 ) -> None:
     """Write a report that cites regulation, on a transaction or on a situation told in words."""
+    from trustguard.data.writing import protect_inputs
     from trustguard.reports.findings import Case
     from trustguard.reports.formats import format_of, save_report
     from trustguard.services.context import owner_context
     from trustguard.services.reports import write_report
 
     format_of(out)
+    protect_inputs(out, file, model, history)
     if file and not model:
         raise InputError("A report on a transaction needs a model. Give --model BUNDLE.")
     if not file and (model or history or row is not None):
@@ -56,7 +59,9 @@ def report(
             from trustguard.scoring.explanations import explain
 
             progress("Explaining")
-            explanation = explain(load_bundle(model), file, row=1 if row is None else row, history=history)
+            explanation = explain(
+                load_bundle(model), file, row=1 if row is None else row, history=history, day_first=day_first
+            )
         case = Case(explanation=explanation, note=note, facts=tuple(fact or ()), wallet_level=wallet_level)
         written = write_report(owner_context(), case, llm=llm, progress=progress)
     save_report(written, out)

@@ -6,6 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from trustguard.data import limits
+from trustguard.data.names import plain_columns
+from trustguard.data.origin import Origin, with_origin
 from trustguard.errors import InputError
 
 PART_ROWS = 500_000
@@ -17,15 +19,15 @@ class Part:
     path: Path
     start: int
     rows: int
+    origin: Origin
+    """That of the whole file."""
 
     def read(self, most: int | None = None) -> pl.DataFrame:
         try:
-            return _scan(self.path).slice(self.start, min(self.rows, most or self.rows)).collect()
+            frame = _scan(self.path).slice(self.start, min(self.rows, most or self.rows)).collect()
         except pl.exceptions.PolarsError as error:
             raise _damaged(self.path) from error
-
-    def __str__(self) -> str:
-        return f"{self.path.name}, counting from its row {self.start + 1:,}" if self.start else self.path.name
+        return with_origin(plain_columns(frame), self.origin.after(self.start))
 
 
 def needs_parts(path: Path) -> bool:
@@ -35,26 +37,43 @@ def needs_parts(path: Path) -> bool:
 
 
 def parts_of(path: Path) -> list[Part]:
-    """In the order of the files' names. Hidden files and markers such as `_SUCCESS` are passed over."""
+    """In the order of the files' paths."""
     if not path.exists():
         raise InputError(f"There is nothing at '{path}'. Check the path.")
-    files = [file for file in sorted(path.rglob("*.parquet")) if file.is_file() and file.name[0] not in "._"]
-    sizes = {file.resolve(): _rows(file) for file in (files if path.is_dir() else [path])}
-    parts = [
-        Part(file, start, min(PART_ROWS, rows - start))
-        for file, rows in sizes.items()
-        for start in range(0, rows, PART_ROWS)
-    ]
+    names = {file.resolve(): name for file, name in _files(path)}
+    parts = []
+    for file, name in names.items():
+        rows, origin = _rows(file), Origin(within=name)
+        parts += [
+            Part(file, start, min(PART_ROWS, rows - start), origin) for start in range(0, rows, PART_ROWS)
+        ]
     if not parts:
         raise InputError(f"'{path}' holds no rows of Parquet. Give a Parquet file, or a folder of them.")
     columns = _scan(parts[0].path).collect_schema()
     limits.check_shape(1, len(columns))
-    for file in sizes:
+    for file, name in names.items():
         if _scan(file).collect_schema() != columns:
             raise InputError(
-                f"{file.name} has other columns or types than {parts[0].path.name}. Export them alike."
+                f"{name} has other columns or types than {parts[0].origin.within}. Export them alike."
             )
     return parts
+
+
+def _files(path: Path) -> list[tuple[Path, str]]:
+    """Each file with its path inside the folder. One file alone needs no name."""
+    if not path.is_dir():
+        return [(path, "")]
+    inside = {file: file.relative_to(path) for file in sorted(path.rglob("*"))}
+    return [
+        (file, name.as_posix())
+        for file, name in inside.items()
+        if file.suffix.lower() == ".parquet" and file.is_file() and not any(map(_is_hidden, name.parts))
+    ]
+
+
+def _is_hidden(name: str) -> bool:
+    """As for Spark: `_temporary` holds a job's unfinished files, but `_day=1` is a partition."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def _scan(path: Path) -> pl.LazyFrame:

@@ -1,7 +1,7 @@
 """Scoring a file into a file, a part at a time where it is too large for memory."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +10,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from trustguard.data.names import with_given_names
+from trustguard.data.origin import RowNames, origin_of
 from trustguard.data.reading import read_table
-from trustguard.data.writing import check_writable, write_table
+from trustguard.data.writing import check_writable, protect_inputs, write_table
 from trustguard.errors import InputError
 from trustguard.features.transactions import Transactions
 from trustguard.files import replacing
@@ -21,7 +23,8 @@ from trustguard.scale.keyed_history import KeyedHistory
 from trustguard.scale.parts import Part, needs_parts, parts_of
 from trustguard.scale.runners import Runner, runner
 from trustguard.scoring.batch import Batch, read_for, read_history
-from trustguard.scoring.scores import score, score_batch, with_results
+from trustguard.scoring.date_order import with_day_first
+from trustguard.scoring.scores import score_batch, with_results
 
 _PASSING = ".arrow"
 _PART_SUFFIXES = {".parquet": _PASSING, ".csv": ".csv", "": ".parquet"}
@@ -37,20 +40,24 @@ class Tally:
     first_problem: str | None
 
     @classmethod
-    def of(cls, scored: pl.DataFrame, rows_before: int = 0) -> Self:
-        noticed = scored["problem"].is_not_null().arg_true()
-        first = (
-            f"Row {rows_before + noticed[0] + 1:,}: {scored['problem'][noticed[0]]}" if len(noticed) else None
+    def of(cls, scored: pl.DataFrame, names: RowNames) -> Self:
+        noticed = scored["problem"].is_not_null()
+        # A row that got no score matters more than an earlier one with a value to check.
+        unscored = scored["alert"].is_null()
+        rows = (unscored if unscored.any() else noticed).arg_true()
+        first = f"{names[rows[0]]}: {scored['problem'][rows[0]]}" if len(rows) else None
+        return cls(
+            scored.height, scored["alert"].count(), int(scored["alert"].sum()), int(noticed.sum()), first
         )
-        return cls(scored.height, scored["alert"].count(), int(scored["alert"].sum()), len(noticed), first)
 
     def __add__(self, later: "Tally") -> "Tally":
+        first_unscored_is_later = self.scored == self.rows and later.scored < later.rows
         return Tally(
             self.rows + later.rows,
             self.scored + later.scored,
             self.alerts + later.alerts,
             self.problems + later.problems,
-            self.first_problem or later.first_problem,
+            later.first_problem if first_unscored_is_later else self.first_problem or later.first_problem,
         )
 
 
@@ -60,6 +67,7 @@ def score_file(
     out: str | Path,
     *,
     history: str | Path | None = None,
+    day_first: bool | None = None,
     spark: str | None = None,
     progress: Progress = silent,
 ) -> Tally:
@@ -67,14 +75,19 @@ def score_file(
 
     With `spark`, the work runs on that master. For such input, an `out` with no extension becomes a folder.
     """
-    source, out = Path(source), Path(out)
-    earlier = Path(history) if history and model.uses_history else None
+    protect_inputs(out, source, history)
+    model, source, out = with_day_first(model, day_first), Path(source).expanduser(), Path(out).expanduser()
+    earlier = Path(history).expanduser() if history and model.uses_history else None
     if not (spark or needs_parts(source) or (earlier and needs_parts(earlier))):
         check_writable(out)
-        scored = score(model, source, history=earlier, progress=progress)
+        progress("Reading")
+        frame = read_table(source)
+        batch = Batch.of(model, frame, earlier)
+        scored, names = with_results(frame, score_batch(model, batch, progress)), batch.read.names
+        del batch  # Its history takes more memory than the table.
         progress("Writing")
-        write_table(scored, out)
-        return Tally.of(scored)
+        write_table(scored, out, schema=model.schema)
+        return Tally.of(scored, names)
 
     if out.suffix not in _PART_SUFFIXES:
         raise InputError(
@@ -131,10 +144,10 @@ class _Work:
         scored = with_results(frame, score_batch(model, Batch(read, transactions)))
         if self.suffix == _PASSING:
             with replacing(self.output(number), durable=False) as scratch:
-                scored.write_ipc(scratch, compression="lz4")
+                with_given_names(scored).write_ipc(scratch, compression="lz4")
         else:
             write_table(scored, self.output(number))
-        return Tally.of(scored, sum(part.rows for part in self.parts[:number]))
+        return Tally.of(scored, read.names)
 
     def output(self, number: int) -> Path:
         return self.folder / f"part-{number:06}{self.suffix}"
@@ -150,9 +163,11 @@ def _parts(path: Path | None, copy: Path) -> list[Part]:
     """A day's CSV file may be scored against years of Parquet, or the other way round."""
     if path is None:
         return []
-    if not path.is_dir() and path.suffix.lower() != ".parquet":
-        write_table(read_table(path), path := copy.with_suffix(".parquet"))
-    return parts_of(path)
+    if path.is_dir() or path.suffix.lower() == ".parquet":
+        return parts_of(path)
+    frame = read_table(path)
+    write_table(frame, path := copy.with_suffix(".parquet"))
+    return [replace(part, origin=origin_of(frame)) for part in parts_of(path)]
 
 
 def _join(parts: list[Path], out: Path) -> None:

@@ -9,15 +9,17 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform
+from trustguard.data.corrections import corrected, split_corrections
+from trustguard.data.labels import check_labelled
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role, Schema
-from trustguard.data.writing import write_table
 from trustguard.errors import InputError
 from trustguard.features.choice import overruled
 from trustguard.features.history import HistoryRules, accounts_receive, supports_history
+from trustguard.files import replacing
 from trustguard.models.bundle import Bundle
 from trustguard.models.recipes import recipe_named
-from trustguard.models.study import Extract, check_labelled
+from trustguard.models.study import Extract
 from trustguard.models.training import run_training, train
 from trustguard.progress import Progress, silent
 from trustguard.scale.keyed_history import KeyedHistory
@@ -48,11 +50,12 @@ def train_file(
         raise InputError(
             "A Parquet folder or a very large file is tested on its own last fifth. Leave out --test."
         )
+    corrections, settings = split_corrections(settings)
     chosen, parts = recipe_named(recipe, **settings), parts_of(Path(source))
     glimpsed = parts[:: -(-len(parts) // _GLIMPSES)]
     glimpse = pl.concat([part.read(_GLIMPSED_ROWS // len(glimpsed)) for part in glimpsed])
-    schema = infer_schema(glimpse, label=label, legit_weight=legit_weight)
-    check_labelled(schema)
+    schema = corrected(infer_schema(glimpse, label=label, legit_weight=legit_weight), glimpse, **corrections)
+    check_labelled(schema, glimpse)
     read_as, _ = overruled(schema, chosen.features, glimpse)
     share = min(1, SAMPLED_ROWS / sum(part.rows for part in parts))
 
@@ -87,15 +90,13 @@ class _Sampling:
     def sample(self, number: int) -> int:
         """Keep every fraud and a share of the other rows."""
         frame = self.parts[number].read()
-        try:
-            conformed = conform(frame, self.schema).strict()
-        except InputError as error:
-            raise InputError(f"In {self.parts[number]}: {error}") from error
+        conformed = conform(frame, self.schema).strict()
         fraud = conformed[self.schema[Role.LABEL]].eq_missing(1).to_numpy()
         wanted = fraud | (np.random.default_rng([self.seed, number]).random(frame.height) < self.share)
         if self.history:
             self.history.route(number, conformed, wanted)
-        write_table(frame.filter(wanted), self.output(number))
+        with replacing(self.output(number), durable=False) as scratch:
+            frame.filter(wanted).write_parquet(scratch, compression_level=1)
         return int(wanted.sum())
 
     def output(self, number: int) -> Path:

@@ -1,17 +1,20 @@
 """Transactions made ready for one model: read by its schema, checked, and joined with their history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import polars as pl
 
-from trustguard.data.conform import Conformed, conform
+from trustguard.data.cell_problems import joined
+from trustguard.data.conform import Conformed, conform, match_columns
 from trustguard.data.reading import as_frame
-from trustguard.data.schema import Role
+from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.history import ENTITIES
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
+
+TAKEN_AS_UNLABELLED = ", so the row counts as unlabelled"
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,21 @@ class Batch:
 
 
 def read_for(bundle: Bundle, frame: pl.DataFrame) -> Conformed:
-    return conform(frame, bundle.schema, required=[column.name for column in bundle.inputs])
+    """A row whose label cannot be read is still scored, and has that among its problems."""
+    read = conform(frame, bundle.schema, required=[column.name for column in bundle.inputs]).tolerant()
+    labels = _label_problems(frame, bundle.schema, read)
+    return read if labels is None else replace(read, problems=joined([read.problems, labels]))
+
+
+def _label_problems(frame: pl.DataFrame, schema: Schema, read: Conformed) -> pl.Series | None:
+    label = schema.column(Role.LABEL)
+    if label is None or not read.frame[label.name].has_nulls():
+        return None
+    header = match_columns(frame.columns, [column.name for column in schema.columns]).get(label.name)
+    if header is None or frame[header].null_count() == read.frame[label.name].null_count():
+        return None
+    cells = frame[header].alias(label.name).to_frame()
+    return conform(cells, replace(schema, columns=(label,))).problems + TAKEN_AS_UNLABELLED
 
 
 def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:

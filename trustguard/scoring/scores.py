@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from trustguard.data.cell_problems import joined
+from trustguard.data.names import with_given_names
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import RESULT_COLUMNS
 from trustguard.data.values import nulls
@@ -16,21 +18,31 @@ from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier, tier_ranks
 from trustguard.progress import Progress, silent
 from trustguard.scoring.batch import Batch
+from trustguard.scoring.date_order import with_day_first
 from trustguard.scoring.problems import SEPARATOR, problems
 from trustguard.scoring.words import strongest
 
 _TIERS = pl.Series(list(Tier), dtype=pl.Enum([tier.value for tier in Tier]))
 
 
-def score(model: Bundle, table: Any, *, history: Any = None, progress: Progress = silent) -> pl.DataFrame:
+def score(
+    model: Bundle,
+    table: Any,
+    *,
+    history: Any = None,
+    day_first: bool | None = None,
+    progress: Progress = silent,
+) -> pl.DataFrame:
     """Every row in order, with its probability, tier, alert, reasons, count of earlier rows and any problem.
 
     A row with a cell that cannot be read has no score; its `problem` says why. History comes from the
-    table's own strictly earlier rows and from `history`, which has the same columns.
+    table's own strictly earlier rows and from `history`, which has the same columns. `day_first` says how
+    to read 03/04/2024 where neither the table nor the model shows it.
     """
     progress("Reading")
-    frame = as_frame(table)
-    return with_results(frame, score_batch(model, Batch.of(model, frame, history), progress))
+    model, frame = with_day_first(model, day_first), as_frame(table)
+    results = score_batch(model, Batch.of(model, frame, history), progress)
+    return with_given_names(with_results(frame, results))
 
 
 def score_batch(model: Bundle, batch: Batch, progress: Progress = silent) -> pl.DataFrame:
@@ -73,7 +85,10 @@ def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: 
     )
     if unreadable.any():
         results = results.select(pl.when(~unreadable).then(pl.all()))
-    return results.hstack([misread.zip_with(unreadable, problems(model, rows)).alias("problem")])
+    noticed = problems(model, rows)
+    if misread.count():
+        noticed = misread.zip_with(unreadable, joined([misread, noticed]))
+    return results.hstack([noticed.alias("problem")])
 
 
 def _reasons(model: Bundle, values: pl.DataFrame, matrix: Matrix) -> list[str]:

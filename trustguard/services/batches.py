@@ -1,12 +1,15 @@
 """Scoring a file as a job, and looking into its results afterwards."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
 
-from trustguard.data.reading import read_table
+from trustguard.data.origin import Origin, RowNames, origin_metadata, origin_of, stored_origin, with_origin
+from trustguard.data.reading import as_frame, read_table
 from trustguard.data.schema import RESULT_COLUMNS, Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk.screening import Scored
@@ -15,13 +18,14 @@ from trustguard.features.transactions import shares_a_party
 from trustguard.models.bundle import Bundle, load_bundle
 from trustguard.models.evaluation import Figures, evaluate
 from trustguard.models.tiers import Tier
+from trustguard.scoring.batch import TAKEN_AS_UNLABELLED, read_for
 from trustguard.scoring.batch import Batch as Prepared
-from trustguard.scoring.batch import read_for
 from trustguard.scoring.explanations import explain
 from trustguard.scoring.results import Explanation
 from trustguard.scoring.scores import score_batch, with_results
 from trustguard.services.alerts import file_alerts, files_alerts
 from trustguard.services.context import Clearance, Context
+from trustguard.services.date_order import bundle_for_files
 from trustguard.services.history import history_for, record_transactions
 from trustguard.services.jobs import Run, clearance_over, delete_job, start_job
 from trustguard.services.scorers import Scorer, cached_bundle
@@ -64,6 +68,8 @@ class Summary:
     queue: Filed | None = None
     kept_out: str | None = None
     """Why the file was not taken for real traffic."""
+    unread_labels: int = 0
+    """Rows that count as unlabelled because their label could not be read."""
 
     @property
     def alerts(self) -> int:
@@ -83,6 +89,29 @@ class Batch:
     @property
     def bundle(self) -> Bundle:
         return cached_bundle(self.job.folder / MODEL)
+
+    @cached_property
+    def origin(self) -> Origin:
+        """The rows' lines in the uploaded file, and the lines that were skipped."""
+        return stored_origin(self.job.folder / RESULTS)
+
+    def row_name(self, number: int) -> str:
+        """As the user finds the row in the file, such as "Line 103 (Txn ID T1099)"."""
+        key = self.bundle.schema.name(Role.ID)
+        ids = self._scan(ROWS).slice(number - 1, 1).select(key).collect().to_series() if key else None
+        return RowNames(self.origin.after(number - 1), ids)[0]
+
+    def number_at(self, line: int) -> int:
+        """The number of the row that starts on a line of the file."""
+        lines = self.origin.numbers(np.arange(self.summary.rows))
+        index = int(lines.searchsorted(line))
+        if index == len(lines) or lines[index] != line:
+            unit = self.origin.unit.lower()
+            raise InputError(
+                f"No transaction starts on {unit} {line:,}. The first is on {unit} {lines[0]:,}, "
+                f"and the last on {unit} {lines[-1]:,}."
+            )
+        return index + 1
 
     def listed(self, *, doubtful: bool = False) -> pl.DataFrame:
         """The riskiest rows, or the first with a problem: conformed, numbered from 1 and scored."""
@@ -104,7 +133,7 @@ class Batch:
         return self._scan(ROWS).drop_nulls(PROBABILITY).drop(NUMBER, *RESULT_COLUMNS).collect()
 
     def export(self, suffix: str) -> bytes:
-        return table_bytes(self._scan(RESULTS).collect(), suffix)
+        return table_bytes(self._scan(RESULTS).collect(), suffix, schema=self.bundle.schema)
 
     def explain(self, number: int) -> Explanation:
         bundle, rows = self.bundle, self._scan(ROWS)
@@ -113,7 +142,7 @@ class Batch:
             raise InputError(f"There is no row {number:,}. Choose one from 1 to {self.summary.rows:,}.")
         if row[PROBABILITY][0] is None:
             raise InputError(
-                f"Row {number:,} was not scored: {row['problem'][0]}. Correct it and upload again."
+                f"{self.row_name(number)} was not scored: {row['problem'][0]}. Correct it and upload again."
             )
         if not bundle.uses_history:
             return explain(bundle, row.drop(NUMBER, *RESULT_COLUMNS))
@@ -135,7 +164,7 @@ _SUMMARY = TypeAdapter(Summary)
 def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, record: bool = True) -> Job:
     """With `record`, a file of real traffic joins the history of the model's source, and is filed."""
     context.require(Clearance.ANALYST)
-    files = {UPLOAD: content, MODEL: scorer.bundle.to_bytes()}
+    files = {UPLOAD: content, MODEL: bundle_for_files(context, scorer).to_bytes()}
     settings = {"name": name, "model": scorer.name, "source": scorer.source, "record": record}
     return start_job(
         context, batch_job, f"Scoring {name}", clearance=Clearance.ANALYST, files=files, **settings
@@ -147,7 +176,7 @@ def file_as_traffic(context: Context, batch: Batch) -> Job:
     context.require(Clearance.ANALYST)
     job = batch.job
     context.require(clearance_over(context, job))
-    files = {UPLOAD: (job.folder / RESULTS).read_bytes(), MODEL: (job.folder / MODEL).read_bytes()}
+    files = {name: (job.folder / name).read_bytes() for name in (RESULTS, MODEL)}
     settings = job.arguments | {"vouched": True}
     again = start_job(context, batch_job, job.title, clearance=Clearance.ANALYST, files=files, **settings)
     delete_job(context, job.id)
@@ -159,8 +188,7 @@ def batch_job(
 ) -> Summary:
     """`model` is the model's name, kept with the job for the list of batches."""
     run.progress("Opening the file")
-    bundle, frame = load_bundle(run.folder / MODEL), read_table(run.folder / UPLOAD, name=name)
-    (run.folder / UPLOAD).unlink()
+    bundle, frame = load_bundle(run.folder / MODEL), _given_table(run.folder, name)
     scored, summary = _scored(run, bundle, frame, source)
     if not (record and files_alerts(run.context, bundle)):
         return summary
@@ -187,6 +215,17 @@ def template(bundle: Bundle) -> pl.DataFrame:
     return pl.DataFrame([typical_row(bundle)])
 
 
+def _given_table(folder: Path, name: str) -> pl.DataFrame:
+    """The upload, or an earlier batch's results, which know the lines of the file that they came from."""
+    if not (folder / UPLOAD).exists():
+        return with_origin(
+            as_frame(pl.read_parquet(folder / RESULTS, glob=False)), stored_origin(folder / RESULTS)
+        )
+    frame = read_table(folder / UPLOAD, name=name)
+    (folder / UPLOAD).unlink()
+    return frame
+
+
 def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> tuple[Scored, Summary]:
     schema, history = bundle.schema, None
     rows = (read := read_for(bundle, frame)).frame
@@ -200,15 +239,15 @@ def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> tuple
     run.progress("Saving the results")
     kept = rows.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
     scored = with_results(kept, results).with_row_index(NUMBER, offset=1)
-    _save(run.folder, with_results(frame, results), scored, history)
+    _save(run.folder, with_origin(with_results(frame, results), origin_of(frame)), scored, history)
     return Scored(source, bundle, prepared, results), _summary(scored, bundle)
 
 
 def _save(folder: Path, results: pl.DataFrame, scored: pl.DataFrame, history: pl.DataFrame | None) -> None:
     probability = scored.select(NUMBER, PROBABILITY).drop_nulls()
     top = probability.sort(PROBABILITY, descending=True, maintain_order=True).head(LISTED_ROWS)
+    results.write_parquet(folder / RESULTS, compression="lz4", metadata=origin_metadata(results))
     tables = {
-        RESULTS: results,
         ROWS: scored,
         HISTORY: history,
         RISKIEST: scored[top[NUMBER] - 1],
@@ -233,4 +272,5 @@ def _summary(scored: pl.DataFrame, bundle: Bundle) -> Summary:
         without_history=int((scored["history_rows"] == 0).sum()) if bundle.uses_history else 0,
         labelled=labels.count(),
         labelled_frauds=int(labels.sum()),
+        unread_labels=int(scored["problem"].str.contains(TAKEN_AS_UNLABELLED, literal=True).sum()),
     )
