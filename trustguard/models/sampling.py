@@ -23,7 +23,7 @@ ORDINARY_RATE, HIGH_RATE, IMPLAUSIBLE_RATE = 0.005, 0.03, 0.05
 _MIN_PAIRS = 30
 _MIN_LEAD = 6
 _MIN_RUNS, _MIN_RUN_FRAUDS, _MIN_RUN_DAYS = 10, 5, 4
-_MAX_ROWS = 200_000
+_MAX_ROWS = 20_000
 _MAX_PARTIES = 1000
 _PERIODS = 200
 _SIDES = (
@@ -112,8 +112,9 @@ def _missing_rows(
     favours_fraud = any(sign.favours_fraud for sign in signs)
     if not favours_fraud and lowest_rate <= HIGH_RATE:
         return None
-    ids = _id_spacing(rows, schema, thinning)
-    signs = [*_gaps_in_ids(ids), *signs]  # The surest estimate of the weight comes first.
+    ids = _id_spacing(rows, schema)
+    # The surest estimate of the weight comes first.
+    signs = [*_gaps_in_ids(ids, rows.height, frauds, thinning), *signs]
     if favours_fraud:
         weight = next((_rounded(sign.weight) for sign in signs if sign.weight), None)
         return Sample("; ".join(sign.words for sign in signs), weight)
@@ -131,13 +132,16 @@ def _too_rich(rate: float) -> str:
     return f"{rate:.0%} of it is fraud, far more than in whole traffic"
 
 
-def _gaps_in_ids(spacing: dict[str, float]) -> Iterator[_Sign]:
-    if spacing and spacing[name := max(spacing, key=spacing.__getitem__)] >= MIN_WEIGHT:
-        words = f"'{name}' counts up, and only one number in {_rounded(spacing[name]):g} is there"
-        yield _Sign(words, spacing[name], favours_fraud=False)
+def _gaps_in_ids(spacing: dict[str, float], rows: int, frauds: int, thinning: float) -> Iterator[_Sign]:
+    for name, step in spacing.items():
+        weight = (step * rows - frauds) / max(1, rows - frauds) / thinning
+        if weight >= MIN_WEIGHT:
+            words = f"'{name}' counts up, and {1 - thinning / step:.0%} of its numbers are missing"
+            yield _Sign(words, weight, favours_fraud=False)
+            return
 
 
-def _id_spacing(rows: pl.DataFrame, schema: Schema, thinning: float) -> dict[str, float]:
+def _id_spacing(rows: pl.DataFrame, schema: Schema) -> dict[str, float]:
     """For each column of serial numbers, the mean step from one to the next: 5 if one row in five is kept."""
     spacing = {}
     for column in schema.columns:
@@ -151,7 +155,7 @@ def _id_spacing(rows: pl.DataFrame, schema: Schema, thinning: float) -> dict[str
         if (steps == 1).sum() < _MIN_PAIRS:
             continue
         # A few long jumps are a new day's or a new branch's numbers, and no missing rows.
-        spacing[column.name] = float(steps[steps <= 20 / (steps == 1).mean()].mean()) / thinning
+        spacing[column.name] = float(steps[steps <= 20 / (steps == 1).mean()].mean())
     return spacing
 
 

@@ -36,8 +36,8 @@ def weights_of(
     if not separate and splitter.seconds is not None:
         # The test period has no say in the model. A random part cannot be set aside: it would leave gaps.
         tested = splitter.seconds[split.test]
-        before, after = splitter.seconds < tested.min(), splitter.seconds > tested.max()
-        own, test = _rows_where(own, before), _rows_where(own, ~before & ~after)
+        start, end, seconds = tested.min(), tested.max(), splitter.seconds
+        own, test = _rows_where(own, seconds < start), _rows_where(own, (seconds >= start) & (seconds <= end))
     sample = undeclared_sample(own, schema, thinning=thinning)
     estimate = sample.weight if sample and sample.weight else 1.0
     weight = schema.legit_weight * estimate * thinning
@@ -71,12 +71,8 @@ def _odds(labels: Labels) -> float:
 def check_whole_test(test_labels: pl.Series, weights: Weights) -> None:
     """For a model that reads account history. A weight may also stand for rows that are there unlabelled."""
     found = weights.test_sample
-    partial = (
-        found.partial_history
-        if found
-        else weights.test > 1 and not test_labels.has_nulls() and not weights.sample
-    )
-    if partial:
+    declared = weights.test > 1 and not weights.sample and not test_labels.has_nulls()
+    if found.partial_history if found else declared:
         why = f"looks like a sample, because {found.evidence}" if found else "is a sample"
         raise InputError(
             f"The test data {why}. A sample holds only part of each account's payments. Turn account "
