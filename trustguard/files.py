@@ -15,8 +15,13 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     try:
         yield scratch
         if durable:
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
+            flush(scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Wait until the file's content is on the disk."""
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())

@@ -27,16 +27,16 @@ class Ran:
     """A copy of what --out named, since the next line may overwrite it."""
 
 
-def run_block(block, placeholders=None):
+def run_block(block, placeholders=None, *, exit_code=0):
     """A result for each line, in the current folder. Placeholders are replaced by something of the test's."""
     text = block.text
     for placeholder, own in (placeholders or {}).items():
         assert placeholder in text
         text = text.replace(placeholder, own)
-    return [run_line(line) for line in text.splitlines()]
+    return [run_line(line, exit_code) for line in text.splitlines()]
 
 
-def run_line(line):
+def run_line(line, exit_code=0):
     words = shlex.split(line, comments=True)
     for start, stand_in in STAND_INS.items():
         if line.startswith(start):
@@ -52,7 +52,7 @@ def run_line(line):
     if words[-2] == "<":
         typed, words = Path(words[-1]).read_text(), words[:-2]
     result = CliRunner().invoke(commands, words[1:], input=typed, env=environment, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == exit_code, result.output
     return Ran(result.stdout, _copy(Path(words[words.index("--out") + 1])) if "--out" in words else None)
 
 

@@ -24,6 +24,7 @@ from trustguard import load_bundle, read_table
 from trustguard.cli.api import serve
 from trustguard.data.schema import Role
 from trustguard.services.context import owner_context
+from trustguard.services.datasets import import_path
 from trustguard.services.tokens import create_token, list_tokens
 from trustguard.ui.modes import is_team
 from trustguard.workspace.settings import load_settings
@@ -167,11 +168,22 @@ def test_verifying_the_audit_log(block):
     assert exported.said.startswith(f"{read_table(exported.out).height}:")
 
 
-@example("desk.md", "Backup")
+@example("backup.md", "Backup and restore")
 def test_backup_and_restore(block, monkeypatch):
     create_token(owner_context(), "switch")
     _, restored = run_block(block, {"/new/folder": "new/folder"})
     assert "The log is whole" in restored.said
+    monkeypatch.setenv("TRUSTGUARD_HOME", "new/folder")
+    assert [token.name for token in list_tokens(owner_context())] == ["switch"]
+
+
+@example("backup.md", "Saving a damaged workspace")
+def test_salvaging(block, rows, monkeypatch):
+    create_token(owner_context(), "switch")
+    rows.write_csv("March.csv")
+    import_path(owner_context(), "March.csv").path.unlink()
+    for ran in run_block(block, {"/new/folder": "new/folder"}, exit_code=1):
+        assert "the dataset 'March', is missing" in ran.said
     monkeypatch.setenv("TRUSTGUARD_HOME", "new/folder")
     assert [token.name for token in list_tokens(owner_context())] == ["switch"]
 

@@ -14,8 +14,9 @@ import trustguard.workspace
 from trustguard.errors import InputError
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed, owner_context
 from trustguard.workspace import audit
+from trustguard.workspace.contents import DATABASE
 from trustguard.workspace.database import metadata, open_database
-from trustguard.workspace.folder import DATABASE, demo_workspace, own_workspace
+from trustguard.workspace.folder import demo_workspace, own_workspace
 
 for module in pkgutil.iter_modules(trustguard.workspace.__path__, "trustguard.workspace."):
     importlib.import_module(module.name)

@@ -9,8 +9,9 @@ from trustguard.errors import Unavailable
 from trustguard.sqlite import sqlite3
 from trustguard.workspace import audit
 from trustguard.workspace import database as databases
+from trustguard.workspace.contents import DATABASE
 from trustguard.workspace.database import now
-from trustguard.workspace.folder import DATABASE, own_workspace
+from trustguard.workspace.folder import own_workspace
 
 CARD = "4111111111111111"
 ENTRY = {"number": 1, "actor": CARD, "action": "noted", "subject": "", "details": "{}", "hash": ""}

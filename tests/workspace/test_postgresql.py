@@ -9,9 +9,9 @@ from trustguard.errors import InputError
 from trustguard.services.context import Clearance, owner_context
 from trustguard.sqlite import sqlite3
 from trustguard.workspace import audit, registry
+from trustguard.workspace.contents import DATABASE
 from trustguard.workspace.database import metadata
 from trustguard.workspace.folder import (
-    DATABASE,
     close_workspaces,
     demo_workspace,
     open_workspace,

@@ -16,6 +16,7 @@ from trustguard.api import messages
 from trustguard.api.coalescing import Coalescer
 from trustguard.api.faults import explain_faults
 from trustguard.api.guard import DOCS_FILES, Guard, log
+from trustguard.api.health import HealthCheck
 from trustguard.api.metrics import Metrics
 from trustguard.data.schema import Role
 from trustguard.services.api_labels import take_labels
@@ -106,9 +107,9 @@ def metrics(request: Request) -> Response:
 
 
 @public.get("/health", responses={503: _FAULTS[503]})
-def health(request: Request) -> messages.Health:
-    """Succeeds while the database answers and the model can be loaded."""
-    request.app.state.serving.served()
+async def health(request: Request) -> messages.Health:
+    """Succeeds while scoring does: it scores a typical payment, and keeps nothing of it."""
+    await request.app.state.health.check()
     return messages.Health(status="ok")
 
 
@@ -124,6 +125,7 @@ async def _answers(request: Request, payments: Sequence[messages.Payment]) -> li
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     app.state.coalescer, stopped = Coalescer(app.state.serving), Event()
+    app.state.health = HealthCheck(app.state.serving, own_workspace())
     upkeep = Thread(target=_keep_up, args=(app.state.serving, stopped), name="upkeep", daemon=True)
     upkeep.start()
     yield

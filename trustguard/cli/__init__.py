@@ -8,7 +8,8 @@ import typer
 from trustguard.cli import modelling
 from trustguard.cli.api import serve, tokens
 from trustguard.cli.app import app
-from trustguard.cli.audit import audit, backup, restore
+from trustguard.cli.audit import audit
+from trustguard.cli.backup import backup, restore
 from trustguard.cli.gan import gan
 from trustguard.cli.regulations import regulations
 from trustguard.cli.report import report

@@ -49,10 +49,10 @@ def create(name: Annotated[str, typer.Argument(help="Who will use it, such as 'p
 @tokens.command(name="list")
 def show() -> None:
     """Each token's name, maker and state."""
-    from trustguard.services.context import owner_context
-    from trustguard.services.tokens import list_tokens
+    from trustguard.workspace.folder import own_or_blank_workspace
+    from trustguard.workspace.tokens import listed
 
-    for token in list_tokens(owner_context()):
+    for token in listed(own_or_blank_workspace()):
         state = f"revoked {token.revoked_at:%Y-%m-%d}" if token.revoked_at else "in use"
         print(f"{token.name}\tmade {token.created_at:%Y-%m-%d} by {token.created_by}\t{state}")
 

@@ -1,9 +1,12 @@
-"""`trustguard audit`, `backup` and `restore`."""
+"""`trustguard audit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from trustguard.services.context import Context
 
 audit = typer.Typer(no_args_is_help=True, help="Verify or export the audit log.")
 
@@ -15,13 +18,12 @@ def verify(
     """Find an edited or removed entry. Exits with 1 if there is one."""
     from trustguard.data.reading import read_table
     from trustguard.services.audit import head_of, verify_log
-    from trustguard.services.context import owner_context
 
-    found = verify_log(owner_context(), head_of(read_table(head)) if Path(head).suffix else head)
+    found = verify_log(reader_context(), head_of(read_table(head)) if Path(head).suffix else head)
     if found.fault:
         print(found.fault)
         raise typer.Exit(1)
-    print(f"The log is whole. Its head is {found.head}" if found.head else "The log is empty.")
+    print_head(found.head)
 
 
 @audit.command()
@@ -29,27 +31,19 @@ def export(out: Annotated[Path, typer.Option(help="A .csv, .parquet or .xlsx fil
     """Write the whole log, and print its head. Keep either where the workspace's users cannot change it."""
     from trustguard.data.writing import write_table
     from trustguard.services.audit import head_of, log_table
-    from trustguard.services.context import owner_context
 
-    table = log_table(owner_context())
+    table = log_table(reader_context())
     write_table(table, out)
     print(head_of(table))
 
 
-def backup(file: Annotated[Path, typer.Argument(help="The zip file to write.")]) -> None:
-    """Copy the whole workspace into one file. The app may keep running."""
-    from trustguard.services.audit import back_up
-    from trustguard.services.context import owner_context
-
-    print(f"Wrote {back_up(owner_context(), file):,} files to {file}. It holds customers' data, unencrypted.")
+def print_head(head: str) -> None:
+    print(f"The log is whole. Its head is {head}" if head else "The log is empty.")
 
 
-def restore(file: Annotated[Path, typer.Argument(help="A file that `trustguard backup` wrote.")]) -> None:
-    """Unpack a backup into TRUSTGUARD_HOME, which must be new or empty, and verify its audit log."""
-    from trustguard.workspace import backup as backups
-    from trustguard.workspace.settings import load_settings
+def reader_context() -> "Context":
+    """The owner in a workspace that exists. A mistyped TRUSTGUARD_HOME must not pass for an empty one."""
+    from trustguard.services.context import OWNER, Context
+    from trustguard.workspace.folder import own_workspace
 
-    home = load_settings().home
-    backups.restore(file, home)
-    print(f"Restored the workspace to {home}.")
-    verify()
+    return Context(OWNER, own_workspace(create=False))

@@ -101,10 +101,11 @@ def list_documents(as_json: AsJson = False) -> None:
 
 
 def _shelf() -> "Shelf":
-    from trustguard.services.context import owner_context
+    from trustguard.services.context import OWNER, Context
     from trustguard.services.regulations import shelf
+    from trustguard.workspace.folder import own_or_blank_workspace
 
-    current = shelf(owner_context())
+    current = shelf(Context(OWNER, own_or_blank_workspace()))
     for problem in current.problems:
         print(f"Left out of the regulations folder: {problem}", file=sys.stderr)
     return current

@@ -42,14 +42,14 @@ def keep_model(workspace: Workspace, bundle: Bundle) -> str:
     """The name of the desk's own copy, which outlives the registry's."""
     identity = repr((bundle.version, bundle.threshold, bundle.schema))
     name = hashlib.blake2b(identity.encode(), digest_size=16).hexdigest()
-    if not (path := _path(workspace, name)).exists():
+    if not (path := kept_path(workspace, name)).exists():
         with replacing(path) as scratch:
             scratch.write_bytes(bundle.to_bytes())
     return name
 
 
 def kept_model(workspace: Workspace, name: str) -> Bundle:
-    return _loaded(_path(workspace, name))
+    return _loaded(kept_path(workspace, name))
 
 
 def evidence_of(bundle: Bundle, rows: pl.DataFrame) -> list[dict[str, Any]]:
@@ -98,7 +98,7 @@ def typed(rows: list[dict[str, Any]], schema: Schema) -> pl.DataFrame:
     return conform(frame, schema, required=()).frame
 
 
-def _path(workspace: Workspace, name: str) -> Path:
+def kept_path(workspace: Workspace, name: str) -> Path:
     return workspace.folder / "alert-models" / f"{name}.tgm"
 
 

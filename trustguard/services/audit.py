@@ -1,14 +1,13 @@
-"""Searching, exporting and verifying the audit log, and backing a workspace up."""
+"""Searching, exporting and verifying the audit log."""
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from trustguard.errors import InputError
-from trustguard.services.context import Clearance, Context, NotAllowed
-from trustguard.workspace import audit, backup
+from trustguard.services.context import Clearance, Context
+from trustguard.workspace import audit
 from trustguard.workspace.audit import Entry, Search
 
 _COLUMNS = {"number": pl.Int64} | dict.fromkeys(
@@ -63,12 +62,3 @@ def verify_log(context: Context, head: str = "") -> Verification:
             else f"The log was cut off: it ends at entry {last.number if last else 0}, not {given[1]}."
         )
     return Verification(f"{last.number}:{last.hash}" if last else "", fault)
-
-
-def back_up(context: Context, target: Path) -> int:
-    """The number of files in the backup, whose log already tells of it."""
-    if not context.actor.owns_machine:
-        raise NotAllowed("Only the owner of this machine can write a backup. Run `trustguard backup` on it.")
-    with context.changing(Clearance.ADMIN, "backup started", target.name):
-        pass
-    return backup.back_up(context.workspace, target)

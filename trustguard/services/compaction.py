@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 
+from trustguard.errors import Unavailable
 from trustguard.workspace import ledger, recent
 from trustguard.workspace.folder import Workspace, open_workspace
 
@@ -24,7 +25,10 @@ def compact_if_due(workspace: Workspace, *, most_waiting: int = MOST_WAITING) ->
 
 
 def main(folder: str, kind: str, source: str, clock: str) -> None:
-    ledger.compact(open_workspace(Path(folder), demo=kind == "demo"), source, clock)
+    try:
+        ledger.compact(open_workspace(Path(folder), demo=kind == "demo", create=False), source, clock)
+    except Unavailable as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

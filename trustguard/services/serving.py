@@ -1,14 +1,15 @@
 """Answering the scoring API's calls: each id is scored, filed and added to history exactly once."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
 
 from trustguard.data.conform import Conformed
 from trustguard.data.schema import Role
@@ -18,6 +19,7 @@ from trustguard.desk.fields import fields_of, history_rules
 from trustguard.desk.rules import Rule
 from trustguard.desk.screening import Scored, look_at_history, screen, velocity_read_by
 from trustguard.desk.velocity import others_than
+from trustguard.errors import Unavailable
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier
@@ -28,11 +30,12 @@ from trustguard.services.alerts import file_drafts, files_alerts
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.history import keeper_of, records
 from trustguard.services.scorers import serving_scorer
+from trustguard.services.scoring import typical_row
 from trustguard.services.submissions import Conflict, Refusal, Submission, read_submissions
 from trustguard.workspace import answers, ledger, recent, registry
 from trustguard.workspace.answers import Kept
 from trustguard.workspace.arrivals import Arrivals
-from trustguard.workspace.database import now
+from trustguard.workspace.database import new_id, now
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.index import Index
 from trustguard.workspace.segments import segments_of
@@ -45,6 +48,14 @@ class Action(StrEnum):
     ALLOW = "allow"
     REVIEW = "review"
     HOLD = "hold"
+
+
+class _Purpose(Enum):
+    ANSWER = auto()
+    REPLAY = auto()
+    """Every step, and then undone."""
+    PROBE = auto()
+    """The same, but without an alert, for which PostgreSQL would use up a case number."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,7 @@ class Serving:
         self.context = Context(SERVER, workspace)
         self._index = Index()
         self._served: Served | None = None
+        self._failed: Sequence[Call] = ()
 
     def served(self, connection: sa.Connection | None = None) -> Served:
         if connection is None:
@@ -96,13 +108,29 @@ class Serving:
 
     def answer(self, calls: Sequence[Call]) -> list[Reply | Refusal]:
         """Calls that arrived together are scored as one batch. Each is carried out whole or refused whole."""
-        # Another server may commit one of these ids first. The next round then finds its answer.
-        for _ in range(sum(len(call.submissions) for call in calls)):
-            with suppress(sa.exc.IntegrityError):
-                return self._round(calls)
-        return self._round(calls)
+        try:
+            # Another server may commit one of these ids first. The next round then finds its answer.
+            for _ in range(sum(len(call.submissions) for call in calls)):
+                with suppress(sa.exc.IntegrityError):
+                    return self._round(calls, _Purpose.ANSWER)
+            return self._round(calls, _Purpose.ANSWER)
+        except Unavailable:
+            self._failed = calls
+            raise
 
-    def _round(self, calls: Sequence[Call]) -> list[Reply | Refusal]:
+    def rehearse(self) -> None:
+        """Score a typical payment and keep nothing of it. This raises whatever scoring would.
+
+        Damage may touch only some payments, so the last calls that met an outage are tried until they pass.
+        """
+        if failed := self._failed:
+            with suppress(sa.exc.IntegrityError):  # Their retry has just been answered.
+                self._round(failed, _Purpose.REPLAY)
+            self._failed = ()
+        typical = to_jsonable_python(typical_row(self.served().bundle))
+        self._round([Call(SERVER.name, [Submission(new_id(), typical)])], _Purpose.PROBE)
+
+    def _round(self, calls: Sequence[Call], purpose: _Purpose) -> list[Reply | Refusal]:
         with self.context.workspace.reading() as connection:
             served, in_force = self.served(connection), rules.in_force(connection, date.today())
             kept = answers.find(connection, [one.id for call in calls for one in call.submissions])
@@ -121,7 +149,7 @@ class Serving:
             accepted += [(call.caller, one) for one in new.values()]
         if frames:
             rows = pl.concat(frames, how="vertical_relaxed") if len(frames) > 1 else frames[0]
-            kept |= self._decide(served, in_force, rows, accepted)
+            kept |= self._decide(served, in_force, rows, accepted, purpose)
         return [
             outcome
             if isinstance(outcome, Refusal)
@@ -130,7 +158,12 @@ class Serving:
         ]
 
     def _decide(
-        self, served: Served, in_force: list[Rule], rows: pl.DataFrame, sent: list[tuple[str, Submission]]
+        self,
+        served: Served,
+        in_force: list[Rule],
+        rows: pl.DataFrame,
+        sent: list[tuple[str, Submission]],
+        purpose: _Purpose,
     ) -> dict[str, Kept]:
         """Answers, alerts and history are committed together, before any caller is told."""
         context, bundle, schema = self.context, served.bundle, served.bundle.schema
@@ -147,10 +180,10 @@ class Serving:
         others = others_than(rows, history, schema) if repeats else history
         verdicts = screen(scored, applied, scored.batch.transactions, others)
         parts = []
-        if verdicts.height and files_alerts(context, bundle):
+        if verdicts.height and files_alerts(context, bundle) and purpose is not _Purpose.PROBE:
             parts = list(filing.drafted(scored, verdicts, keep_model(context.workspace, bundle)))
         identities = arrivals.identities() if arrivals else [None] * len(ids)
-        with context.workspace.writing() as connection:
+        with _writing(context.workspace, purpose) as connection:
             for drafts in parts:
                 file_drafts(context, connection, scored, drafts)
             cases = {draft.row: draft.case for drafts in parts for draft in drafts}
@@ -163,6 +196,16 @@ class Serving:
             answers.add(connection, kept)
             recent.add(connection, new)
         return dict(zip(ids, kept, strict=True))
+
+
+@contextmanager
+def _writing(workspace: Workspace, purpose: _Purpose) -> Iterator[sa.Connection]:
+    """A rehearsal is undone inside a transaction that still commits, so that a full disk fails it too."""
+    with workspace.writing() as connection:
+        rehearsal = None if purpose is _Purpose.ANSWER else connection.begin_nested()
+        yield connection
+        if rehearsal:
+            rehearsal.rollback()
 
 
 def _unanswered(call: Call, digests: dict[str, str]) -> Iterator[tuple[int, Submission]]:

@@ -20,7 +20,7 @@ from trustguard.workspace.overlap import (
     TIME,
     stored_entries,
 )
-from trustguard.workspace.segments import segments_of
+from trustguard.workspace.segments import reading_files, segments_of
 
 
 class Arrivals:
@@ -62,6 +62,7 @@ class Arrivals:
             return [None] * len(records)
         return stored_entries(self._rows.with_columns(pl.Series(ID, ids)), stored).to_list()
 
+    @reading_files()
     def _nearby(self, workspace: Workspace, index: Index) -> pl.DataFrame | None:
         payers = list({*self._rows[ACCOUNT].to_list()} - {None})
         payees = list({*payers, *self._rows[COUNTERPARTY].to_list()} - {None})

@@ -1,88 +1,166 @@
-"""A whole workspace as one zip file, and back. The demo inside it is left out, since it rebuilds itself."""
+"""Writing a whole workspace as one zip file, while it is in use. The demo and the caches are left out."""
 
-import shutil
 import tempfile
 import zipfile
-import zlib
-from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from trustguard.errors import InputError
 from trustguard.files import replacing
 from trustguard.sqlite import sqlite3
-from trustguard.workspace import ledger
-from trustguard.workspace.database import open_database
-from trustguard.workspace.folder import DATABASE, Workspace
+from trustguard.workspace import audit
+from trustguard.workspace.contents import DATABASE, stored_files
+from trustguard.workspace.database import disposing, new_id, open_database
+from trustguard.workspace.folder import Workspace
+from trustguard.workspace.integrity import (
+    ZIP_DAMAGE,
+    Inventory,
+    NeededFile,
+    file_fault,
+    find_faults,
+    listing,
+    opened_copy,
+)
 from trustguard.workspace.postgresql import PAIRING, copy_records
 
-DEMO = "demo"
+MAX_ATTEMPTS = 10
 
 
-def back_up(workspace: Workspace, target: Path) -> int:
-    """Safe while the app runs: files are written before their rows, so the database is copied first."""
-    folder, target = workspace.folder, target.resolve()
-    if target.is_relative_to(folder):
+@dataclass(frozen=True)
+class Backup:
+    files: int
+    faults: list[str]
+    """What is wrong with a salvaged workspace."""
+
+
+def check_target(workspace: Workspace, target: Path, *, salvage: bool) -> None:
+    """A backup replaces only one that it continues, so a wrong TRUSTGUARD_HOME costs no good backup."""
+    if target.resolve().is_relative_to(workspace.folder):
         raise InputError("A backup inside the workspace would be lost with it. Choose a path outside.")
+    if target.is_dir():
+        raise InputError(f"{target} is a folder. Name a file, such as {target / 'workspace.zip'}.")
+    if not target.exists():
+        return
+    if salvage:
+        raise InputError(f"{target} exists, and --salvage never replaces a file. Choose a new name.")
+    if (head := _last_entry(target)) and audit.hash_of(workspace, head[0]) != head[1]:
+        raise InputError(
+            f"{target} is a backup with changes that the workspace in {workspace.folder} does not have. "
+            "Check TRUSTGUARD_HOME, or choose another name."
+        )
+
+
+def write_backup(workspace: Workspace, target: Path, inventory: Inventory, *, salvage: bool) -> Backup:
+    """Unless `salvage`, a workspace that is not whole is refused, and `target` stays as it was."""
+    target = target.resolve()
     with (
-        ledger.sole_writer(workspace),
         replacing(target) as scratch,
         zipfile.ZipFile(scratch, "w", strict_timestamps=False) as archive,
         tempfile.TemporaryDirectory(dir=target.parent) as temporary,
     ):
         scratch.chmod(0o600)
-        snapshot = Path(temporary) / DATABASE
-        _copy_database(workspace, snapshot)
-        archive.write(snapshot, DATABASE, zipfile.ZIP_DEFLATED, compresslevel=1)
-        for path in _files(folder):
-            with suppress(FileNotFoundError):  # Someone deleted it meanwhile.
-                archive.write(path, path.relative_to(folder))
-        return len(archive.namelist())
+        packer = _Packer(workspace, archive)
+        faults = packer.add_records(inventory, Path(temporary))
+        if faults and not salvage:
+            raise InputError(
+                f"The workspace in {workspace.folder} is not whole, so no backup was written.\n"
+                f"{listing(faults)}\nTo save what is left, run `trustguard backup --salvage` with a new name."
+            )
+        packer.add_other_files()
+        return Backup(len(archive.namelist()), faults)
 
 
-def restore(source: Path, folder: Path) -> None:
-    """`folder` gets the whole backup or nothing, and nothing in it is ever overwritten."""
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(
-            f"{folder} is not empty. Set TRUSTGUARD_HOME to a new folder, or move this one away."
-        )
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".restoring-", dir=folder.parent))
-    try:
-        with zipfile.ZipFile(source) as archive:
-            archive.getinfo(DATABASE)
-            if (size := sum(member.file_size for member in archive.infolist())) > shutil.disk_usage(
-                scratch
-            ).free:
-                raise InputError(f"The backup unpacks to {size / 1e9:,.1f} GB, more than is free. Make room.")
-            archive.extractall(scratch)
-        # Into the folder and not over it, since it may be a mount point. The database comes last.
-        folder.mkdir(mode=0o700, exist_ok=True)
-        for path in sorted(scratch.iterdir(), key=lambda path: path.name == DATABASE):
-            shutil.move(path, folder)
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError) as error:
-        raise InputError(
-            f"'{source.name}' is damaged or is not a TrustGuard backup. Use another copy."
-        ) from error
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+class _Packer:
+    def __init__(self, workspace: Workspace, archive: zipfile.ZipFile) -> None:
+        self._workspace, self._archive = workspace, archive
+        self._added: set[Path] = set()
+
+    def add_records(self, inventory: Inventory, temporary: Path) -> list[str]:
+        """A snapshot of the database, and the files that it points to. Returns what is wrong with them.
+
+        A file is written before its row and deleted after it. So one that someone deletes meanwhile is no
+        longer needed by the next snapshot, and a fault that two snapshots share is real.
+        """
+        earlier: set[str] = set()
+        for _ in range(MAX_ATTEMPTS):
+            snapshot = temporary / f"{new_id()}.db"
+            _copy_database(self._workspace, snapshot)
+            with opened_copy(snapshot, self._workspace.folder) as copy:
+                faults = find_faults(copy, inventory, self._add_if_sound)
+            if earlier.issuperset(faults):
+                self._archive.write(snapshot, DATABASE, zipfile.ZIP_DEFLATED, compresslevel=1)
+                return faults
+            earlier = set(faults)
+            snapshot.unlink()
+        raise InputError("Files kept being deleted while the backup was written. Run it again.")
+
+    def add_other_files(self) -> None:
+        """Such as logs, and what can still be read of a damaged workspace."""
+        for name in stored_files(self._workspace.folder):
+            path = self._workspace.folder / name
+            if (
+                path not in self._added
+                and not str(name).startswith((PAIRING, DATABASE))
+                and _is_readable(path)
+            ):
+                with suppress(FileNotFoundError):
+                    self._add(path)
+
+    def _add_if_sound(self, file: NeededFile) -> str | None:
+        if file.path in self._added:
+            return None
+        if fault := file_fault(file):
+            return fault
+        try:
+            self._add(file.path)
+        except FileNotFoundError:
+            return "is missing"
+        return None
+
+    def _add(self, path: Path) -> None:
+        self._archive.write(path, path.relative_to(self._workspace.folder))
+        self._added.add(path)
+
+
+def _is_readable(path: Path) -> bool:
+    """A failing disk must not stop a salvage halfway through a file."""
+    with suppress(OSError), path.open("rb") as content:
+        while content.read(2**20):
+            pass
+        return True
+    return False
 
 
 def _copy_database(workspace: Workspace, target: Path) -> None:
     """Always as SQLite, so that a backup opens anywhere and moves into PostgreSQL like any workspace."""
     if workspace.engine.dialect.name == "sqlite":
         file = workspace.folder / DATABASE
-        with closing(sqlite3.connect(file)) as live, closing(sqlite3.connect(target)) as copy:
-            live.backup(copy)
+        try:
+            with (
+                workspace.reading(),
+                closing(sqlite3.connect(file)) as live,
+                closing(sqlite3.connect(target)) as copy,
+            ):
+                live.backup(copy)
+        except sqlite3.Error as error:
+            raise InputError(f"The database cannot be copied ({error}). Check both disks.") from error
         return
-    engine = open_database(target)
-    with workspace.reading() as source, engine.begin() as snapshot:
+    with (
+        disposing(open_database(target)) as engine,
+        workspace.reading() as source,
+        engine.begin() as snapshot,
+    ):
         copy_records(source, snapshot)
-    engine.dispose()
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    for top in sorted(folder.iterdir()):
-        if top.name not in (DEMO, PAIRING) and not top.name.startswith(DATABASE):
-            found = sorted(top.rglob("*")) if top.is_dir() else [top]
-            yield from (path for path in found if path.is_file() and path.suffix not in (".lock", ".partial"))
+def _last_entry(backup: Path) -> tuple[int, str] | None:
+    """The number and hash that end a backup's audit log. None if the file is no usable backup."""
+    with (
+        suppress(*ZIP_DAMAGE, KeyError, sqlite3.Error),
+        zipfile.ZipFile(backup) as archive,
+        tempfile.TemporaryDirectory(dir=backup.parent) as temporary,
+        closing(sqlite3.connect(archive.extract(DATABASE, temporary))) as database,
+    ):
+        return database.execute("SELECT number, hash FROM audit ORDER BY number DESC LIMIT 1").fetchone()
+    return None

@@ -1,6 +1,8 @@
 """The workspace's database: connecting, migrating, and the column types that its tables share."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from pydantic_core import to_json
 
 from trustguard.errors import InputError
 from trustguard.sqlite import sqlite3
+from trustguard.workspace.contents import has_content, no_database
 from trustguard.workspace.failures import explain_failure
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -59,17 +62,47 @@ def new_engine(url: sa.URL, **options: Any) -> sa.Engine:
     return engine
 
 
-def open_database(path: Path) -> sa.Engine:
-    """An engine on the SQLite file at `path`, created or migrated as needed."""
+def open_database(path: Path, *, create: bool = True) -> sa.Engine:
+    """An engine on the SQLite file at `path`, migrated as needed. Only `create` starts an empty one."""
+
+    def require_file(*_event: object) -> None:
+        # SQLite would start an empty file in its place, or go on writing to the deleted one.
+        if not has_content(path):
+            raise no_database(path.parent)
+
     engine = new_engine(
         sa.URL.create("sqlite", database=str(path)),
         connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
     )
+    sa.event.listen(engine, "do_connect", require_file)
     sa.event.listen(engine, "connect", _configure)
+    sa.event.listen(engine, "begin", require_file)
     sa.event.listen(engine, "begin", _begin)
-    with FileLock(path.with_suffix(".lock")):
-        migrate(engine)
+    if not create:
+        require_file()
+    with ExitStack() as on_failure, FileLock(path.with_suffix(".lock")):
+        on_failure.callback(engine.dispose)
+        if create and not has_content(path):
+            with closing(sqlite3.connect(path)) as first:
+                _configure(first, None)
+        with engine.connect() as connection:
+            revision = _revision(connection)
+        if revision is None and not create:
+            raise no_database(path.parent)
+        if revision != latest_revision():
+            with engine.execution_options(writes=True).begin() as connection:
+                migrate(connection)
+        on_failure.pop_all()
     return engine
+
+
+@contextmanager
+def disposing(engine: sa.Engine) -> Iterator[sa.Engine]:
+    """Close every connection when the block ends. Only then is a SQLite file complete without its log."""
+    try:
+        yield engine
+    finally:
+        engine.dispose()
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -83,21 +116,28 @@ def _begin(connection: sa.Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
 
-def migrate(engine: sa.Engine) -> None:
+def migrate(connection: sa.Connection) -> None:
+    """Inside the caller's transaction, so a migration that is interrupted leaves nothing behind."""
+    current = _revision(connection)
+    if current == latest_revision():
+        return
+    if current and current not in _revisions():
+        raise InputError("This workspace was written by a newer TrustGuard. Upgrade to open it.")
+
+    from alembic import command, config
+
+    setup = config.Config(attributes={"connection": connection})
+    setup.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(setup, "head")
+
+
+def latest_revision() -> str:
+    return max(_revisions())
+
+
+def _revisions() -> list[str]:
     # A migration's file name starts with its revision, so an up-to-date workspace never imports Alembic.
-    known = sorted(script.name.partition("_")[0] for script in MIGRATIONS.glob("versions/[0-9]*.py"))
-    with engine.execution_options(writes=True).begin() as connection:
-        current = _revision(connection)
-        if current == known[-1]:
-            return
-        if current and current not in known:
-            raise InputError("This workspace was written by a newer TrustGuard. Upgrade to open it.")
-
-        from alembic import command, config
-
-        setup = config.Config(attributes={"connection": connection})
-        setup.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        command.upgrade(setup, "head")
+    return [script.name.partition("_")[0] for script in MIGRATIONS.glob("versions/[0-9]*.py")]
 
 
 def _revision(connection: sa.Connection) -> str | None:

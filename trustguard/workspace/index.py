@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from trustguard.data.schema import Role
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.recent import fact_types
-from trustguard.workspace.segments import PARTIES, Segment
+from trustguard.workspace.segments import PARTIES, Segment, reading_files
 
 MOST_ROWS = 10_000_000
 """About a gigabyte. Segments beyond it are read from their files."""
@@ -21,6 +21,7 @@ class Held:
     A payee has more rows than a payer, so it is the payee's that lie together.
     """
 
+    @reading_files()
     def __init__(self, workspace: Workspace, segment: Segment) -> None:
         self._rows = facts(segment.scan(workspace, Role.COUNTERPARTY), segment.clock).collect().rechunk()
         self._orders = []

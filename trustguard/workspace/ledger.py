@@ -25,8 +25,10 @@ from trustguard.workspace.segments import (
     PARTIES,
     Segment,
     buckets_of,
+    files_of,
     folder_of,
     involves_any,
+    reading_files,
     segments_of,
     table,
 )
@@ -74,6 +76,7 @@ def compact(workspace: Workspace, source: str, clock: str) -> None:
         _compact(workspace, source, clock)
 
 
+@reading_files()
 def history(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schema) -> pl.DataFrame | None:
     """Every transaction made by one of the rows' accounts, or paid to any of their parties."""
     accounts, counterparties = (_parties(rows, schema, role) for role in PARTIES)
@@ -92,6 +95,7 @@ def history(workspace: Workspace, source: str, rows: pl.DataFrame, schema: Schem
     return stored.select(_restored(stored, column) for column in _kept(schema))
 
 
+@reading_files()
 def everything(
     workspace: Workspace, source: str, schema: Schema, *, since: float | None = None
 ) -> pl.DataFrame | None:
@@ -107,6 +111,7 @@ def everything(
     return stored.select(*(_restored(stored, column) for column in _kept(schema)), labels.ORIGIN)
 
 
+@reading_files()
 def some_accounts(workspace: Workspace, source: str, schema: Schema, rows: int) -> pl.Series:
     """Those of a few of the source's oldest rows."""
     with workspace.reading() as connection:
@@ -114,6 +119,7 @@ def some_accounts(workspace: Workspace, source: str, schema: Schema, rows: int) 
     return parts[0].select(Role.ACCOUNT.value).head(rows).collect().to_series() if parts else pl.Series()
 
 
+@reading_files()
 def latest_time(workspace: Workspace, source: str, schema: Schema) -> float | None:
     """A date's microseconds, or ticks."""
     with workspace.reading() as connection:
@@ -157,7 +163,9 @@ def forgetting(workspace: Workspace, source: str) -> Iterator[sa.Delete]:
 @contextmanager
 def sole_writer(workspace: Workspace) -> Iterator[None]:
     with FileLock(workspace.folder / "ledger.lock"):
-        _sweep(workspace, older_than=SECONDS_FOR_READERS)
+        # A row without its file may mean an older database, whose history lives on in files it never knew.
+        if all(path.exists() for _, path in files_of(workspace)):
+            _sweep(workspace, older_than=SECONDS_FOR_READERS)
         yield
 
 
@@ -179,6 +187,7 @@ def _compact(workspace: Workspace, source: str, clock: str) -> None:
             connection.execute(recent.removal(source, clock, rows[ENTRY][-1]))
 
 
+@reading_files()
 def _addition(workspace: Workspace, source: str, rows: pl.DataFrame, clock: str) -> Addition:
     with workspace.reading() as connection:
         segments = segments_of(connection, source, clock)

@@ -4,7 +4,8 @@ Each copy is a Parquet file ordered by a short hash of the party, so that findin
 one small row group however many millions there are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -16,6 +17,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from trustguard.data.schema import Role
+from trustguard.errors import Unavailable
 from trustguard.files import replacing
 from trustguard.workspace.database import Moment, metadata
 from trustguard.workspace.folder import Workspace
@@ -96,6 +98,25 @@ def _gathered(rows: pl.DataFrame, order: NDArray[np.intp]) -> pl.LazyFrame:
 def segments_of(connection: sa.Connection, source: str, clock: str) -> list[Segment]:
     """Oldest first."""
     return [Segment(*row) for row in connection.execute(_OF_SOURCE, {"source": source, "clock": clock})]
+
+
+def files_of(workspace: Workspace) -> list[tuple[Segment, Path]]:
+    """Every file that a row points to, with its segment."""
+    stored = [Segment(**row) for row in workspace.rows(table.select())]
+    return [(segment, segment.path(workspace, party)) for segment in stored for party in PARTIES]
+
+
+@contextmanager
+def reading_files() -> Iterator[None]:
+    """For code that collects a segment's scan, which is when a missing or damaged file shows."""
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise Unavailable(
+            f"A file of the transaction history cannot be used ({cause}). "
+            "`trustguard backup` names every file that is missing or damaged."
+        ) from error
 
 
 def involves(party: Role, names: pl.Series) -> pl.Expr:
