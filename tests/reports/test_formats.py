@@ -1,14 +1,24 @@
 import json
+import string
+from dataclasses import replace
+from html import unescape
 
 import pypdfium2 as pdfium
 import pytest
+from hypothesis import assume, example, given, settings
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from pydantic import TypeAdapter
 
 from trustguard.reports.formats import report_bytes
-from trustguard.reports.results import MARKING, SUMMARY_LABEL, Report
+from trustguard.reports.results import MARKING, SUMMARY_LABEL, Fact, Report
 
 CARD = "4111111111111234"
+
+
+@pytest.fixture(scope="module")
+def plain_report(report_on):
+    return report_on(facts=["dormant"])
 
 
 def text_of(report, suffix):
@@ -71,3 +81,33 @@ def test_an_english_sentence_that_opens_in_urdu_runs_left_to_right(report_on):
 def test_the_pdf_draws_the_waterfall_and_takes_the_longest_note(report_on, explained):
     text = text_of(report_on(explained(name="w" * 9_000), note="suspicious " * 450), ".pdf")
     assert all(part in text for part in ("The model's average", "−4.00", "+1.00", "−2.00", "log-odds"))
+
+
+@pytest.mark.parametrize("opening", ["", "علی "])
+def test_a_users_text_stays_text_in_the_pdf(report_on, explained, opening):
+    """Urdu switches text shaping on, which has a parser of its own."""
+    text = r"{nb} **a** __b__ --c-- ~~d~~ [e](f) \(g <b>"
+    report = report_on(explained(name=text, merchant="{nb}"), facts=["dormant"])
+    shown = text_of(replace(report, note=f"{opening}wrote {text} here"), ".pdf")
+    assert (shown.count(text), shown.count("{nb}")) == (2, 5)
+
+
+@settings(max_examples=100)
+@given(st.lists(st.sampled_from([*string.punctuation, *"a1 \n", "{nb}", "www.a.test", "&lt;"]), max_size=6))
+@example(["5000."])
+@example(["Circular ##"])
+def test_any_text_reads_back_from_markdown_as_it_was_written(plain_report, pieces):
+    text = " ".join("".join(pieces).split())
+    assume(text)
+    citations = tuple(replace(cited, place=text) for cited in plain_report.citations)
+    written = replace(plain_report, note=text, facts=(Fact(text, text),), citations=citations)
+    parser = MarkdownIt().enable(["table", "strikethrough"])
+    page = unescape(parser.render(text_of(written, ".md")))
+    assert f"<p>{text}</p>" in page and f"<li><strong>{text}:</strong> {text}</li>" in page
+    assert f", {text}</h3>" in page
+
+
+@pytest.mark.parametrize("suffix", [".md", ".json", ".pdf"])
+def test_a_report_stored_with_a_cnic_in_clear_is_masked_when_downloaded(plain_report, suffix):
+    text = text_of(replace(plain_report, facts=(Fact("Holder", "35202-1234567-1"),)), suffix)
+    assert "•••• 5671" in text and "35202" not in text

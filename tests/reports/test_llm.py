@@ -1,15 +1,19 @@
 """The LLM writer, through the real SDK, against a server on this machine that misbehaves on request."""
 
+import inspect
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from openai.types.shared import chat_model
 
+from trustguard.reports import DEFAULT_LLM
 from trustguard.reports.findings import Case
 from trustguard.reports.llm import LlmWriter
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed, owner_context
 from trustguard.services.reports import report, write_report
+from trustguard.workspace.settings import load_settings
 
 KEY = "test-key"
 
@@ -134,3 +138,34 @@ def test_a_failure_gives_the_deterministic_report_and_the_reason(server, report_
     assert (written.writer, written.summary, written.duties) == (plain.writer, plain.summary, plain.duties)
     [notice] = written.notices
     assert reason in notice and KEY not in notice
+
+
+def test_the_sdk_lists_the_default_model_and_does_not_call_it_deprecated():
+    """The SDK names each retired model, with its shutdown date, in the text below its list."""
+    listed, _, deprecated = inspect.getsource(chat_model).partition("Deprecated values")
+    assert '"gpt-4o-mini"' in deprecated
+    assert f'"{DEFAULT_LLM}"' in listed and f'"{DEFAULT_LLM}"' not in deprecated
+    assert load_settings().llm_model == LlmWriter().model == DEFAULT_LLM
+
+
+@pytest.mark.parametrize(
+    ("model", "limits"),
+    [
+        (DEFAULT_LLM, {"max_completion_tokens": 16_000, "reasoning_effort": "low"}),
+        ("gpt-5.4-mini", {"max_completion_tokens": 16_000}),
+        ("qwen3:8b", {}),
+    ],
+)
+def test_a_model_has_room_to_reason_and_gets_no_parameter_that_it_may_refuse(
+    server, report_on, model, limits
+):
+    assert report_on(facts=["disputed"], llm=LlmWriter(model=model, base_url=server.url)).writer == model
+    [request] = server.requests
+    usual = ("model", "messages", "response_format", "store", "stream")
+    assert {name: value for name, value in request.items() if name not in usual} == limits
+
+
+def test_a_card_number_is_masked_in_the_prompt(server, report_on, explained):
+    explanation = explained(history={"linked card": 4111111111111111})
+    report_on(explanation, facts=["disputed"], llm=LlmWriter(base_url=server.url))
+    assert "the linked card is •••• 1111" in server.requests[0]["messages"][1]["content"]

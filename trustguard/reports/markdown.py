@@ -7,9 +7,9 @@ from trustguard.reports.outline import TITLE, Block, CitedDuty, Heading, Paragra
 from trustguard.reports.results import SUMMARY_LABEL, Report, Score
 
 _MARKUP = re.compile(
-    r"[\\`*\[\]<>|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=www)\.|@|^#|^[+=-](?!\d)"
+    r"[\\`*\[\]<>|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=www)\.|@|^#|#$|^[+=-](?!\d)"
 )
-_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= )")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 def to_markdown(report: Report) -> str:
