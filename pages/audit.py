@@ -1,5 +1,6 @@
 import streamlit as st
 
+from trustguard.services.context import Clearance
 from trustguard.ui.access import visit
 from trustguard.ui.audit import choose_search, offer_export, offer_verification, show_entries
 from trustguard.ui.desk import mark_demo
@@ -8,6 +9,7 @@ from trustguard.ui.widgets import title_bar
 context = visit()
 with title_bar("Audit log"):
     mark_demo(context)
+context.require(Clearance.ADMIN)
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
     search = choose_search()
     offer_export(context, search)

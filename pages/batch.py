@@ -1,11 +1,19 @@
-import streamlit as st
+from functools import partial
 
 from trustguard.services.batches import Batch, batch_job
 from trustguard.services.jobs import list_jobs
 from trustguard.ui.access import visit
-from trustguard.ui.batch import choose_batch, offer_upload, show_needs, show_outcome, show_rows, show_totals
+from trustguard.ui.address import show_tabs
+from trustguard.ui.batch import (
+    choose_batch,
+    offer_upload,
+    show_needs,
+    show_outcome,
+    show_progress,
+    show_rows,
+    show_totals,
+)
 from trustguard.ui.current import choose_scorer, mark_if_simulated
-from trustguard.ui.jobs import show_job
 from trustguard.ui.widgets import title_bar
 
 context = visit()
@@ -17,20 +25,15 @@ offer_upload(context, scorer)
 jobs = list_jobs(context, batch_job, limit=None)
 job = choose_batch(context, jobs) if jobs else None
 if job:
-    show_job(context, job)
+    show_progress(context, scorer, job)
 if job and job.result:
     batch = Batch(job)
     show_totals(context, batch)
-    summary = batch.summary
-    views = {"Riskiest rows": True, "Rows to check": summary.doubtful, "How the model did": summary.labelled}
-    names = [name for name, present in views.items() if present]
-    for name, tab in zip(names, st.tabs(names, key=f"view_{job.id}", on_change="rerun"), strict=True):
-        if not tab.open:
-            continue
-        with tab:
-            if name == "How the model did":
-                show_outcome(batch)
-            else:
-                show_rows(context, batch, doubtful=name == "Rows to check")
+    views = {"Riskiest rows": partial(show_rows, context, batch)}
+    if batch.summary.doubtful:
+        views["Rows to check"] = partial(show_rows, context, batch, doubtful=True)
+    if batch.summary.labelled:
+        views["How the model did"] = partial(show_outcome, batch)
+    show_tabs(views)
 elif not (job and job.running):
     show_needs(scorer)

@@ -1,18 +1,20 @@
 import streamlit as st
 
+from trustguard.data.dates import DayOrderNeeded
 from trustguard.data.schema import Role
 from trustguard.ui.access import visit
+from trustguard.ui.address import show_tabs
 from trustguard.ui.datasets import (
     choose_dataset,
     edit_roles,
     offer_deletion,
     offer_import,
-    show_findings,
     show_left_out,
     show_needs,
 )
 from trustguard.ui.profile import inspection_of, show_balance, show_distributions, show_patterns, show_quality
-from trustguard.ui.widgets import attempt, title_bar
+from trustguard.ui.questions import ask_dataset_day_order, show_findings
+from trustguard.ui.widgets import attempt, end_page, title_bar
 from trustguard.workspace import datasets
 
 context = visit()
@@ -26,14 +28,17 @@ with title_bar("Data"):
 offer_import(context)
 if dataset is None:
     show_needs(context)
-    st.stop()
+    end_page()
 
 schema, inspection = dataset.schema, None
 with attempt():
-    inspection = inspection_of(context, dataset)
+    try:
+        inspection = inspection_of(context, dataset)
+    except DayOrderNeeded as doubt:
+        ask_dataset_day_order(context, dataset, doubt)
 if inspection is None:
     edit_roles(context, dataset)
-    st.stop()
+    end_page()
 
 profile = inspection.profile
 show_balance(profile, schema)
@@ -46,9 +51,4 @@ views = {
     "Distributions": lambda: show_distributions(profile, dataset),
     "Rows and quality": lambda: show_quality(profile, dataset),
 }
-first = "Patterns" if schema.has(Role.LABEL) else "Roles"
-tabs = st.tabs(list(views), default=first, key=f"view_{dataset.id}", on_change="rerun")
-for tab, show in zip(tabs, views.values(), strict=True):
-    if tab.open:
-        with tab:
-            show()
+show_tabs(views, default="Patterns" if schema.has(Role.LABEL) else "Roles")

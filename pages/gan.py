@@ -16,7 +16,7 @@ with title_bar("GAN"):
         recipe = offer_start(context, choose_dataset(stored), busy=any(run.running for run in runs))
 
 if not stored:
-    show_no_dataset()
+    show_no_dataset(context)
 if runs:
     job = choose_gan_run(context, runs)
     show_run(context, job, recipe)

@@ -2,6 +2,7 @@ import streamlit as st
 
 from trustguard.services.registry import list_models
 from trustguard.ui.access import visit
+from trustguard.ui.address import show_tabs
 from trustguard.ui.leaderboard import choose_model, show_comparisons
 from trustguard.ui.model_results import (
     follow_measuring,
@@ -12,7 +13,7 @@ from trustguard.ui.model_results import (
 )
 from trustguard.ui.registry import show_no_model, show_registry, show_standing
 from trustguard.ui.threshold import show_threshold
-from trustguard.ui.widgets import title_bar
+from trustguard.ui.widgets import end_page, title_bar
 
 context = visit()
 entries = list_models(context)
@@ -22,7 +23,7 @@ with title_bar("Models"):
         show_standing(context, entry)
 if not entries:
     show_no_model(context)
-    st.stop()
+    end_page()
 
 with st.container():
     follow_measuring(context, entry)
@@ -35,7 +36,4 @@ views = {
     "Ablation": lambda: show_ablation(context, entry),
     "Registry": lambda: show_registry(context, entries, entry),
 }
-for tab, show in zip(st.tabs(list(views), key="models_view", on_change="rerun"), views.values(), strict=True):
-    if tab.open:
-        with tab:
-            show()
+show_tabs(views)

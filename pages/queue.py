@@ -2,8 +2,8 @@ import streamlit as st
 
 from trustguard.services.queue import overview
 from trustguard.ui.access import visit
-from trustguard.ui.desk import enter_desk, mark_demo, offer_next, show_refusal
-from trustguard.ui.intake import ask_for_chargebacks, ask_for_policy, ask_for_transaction
+from trustguard.ui.desk import enter_desk, mark_demo, offer_next
+from trustguard.ui.intake import offer_intake
 from trustguard.ui.queue import choose_search, choose_view, offer_export, show_cases, show_due, show_quietened
 from trustguard.ui.widgets import title_bar
 
@@ -14,14 +14,8 @@ with title_bar("Queue"):
     mark_demo(context)
     show_due(waiting)
     st.space("stretch")
-    if st.button("New case", icon=":material/add:"):
-        ask_for_transaction(context)
-    if st.button("Chargebacks", icon=":material/upload_file:"):
-        ask_for_chargebacks(context)
-    if st.button("Settings", icon=":material/calendar_month:"):
-        ask_for_policy(context)
+    offer_intake(context)
     offer_next(context)
-show_refusal()
 
 view = choose_view(waiting)
 if view is None:

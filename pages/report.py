@@ -1,32 +1,35 @@
 import streamlit as st
 
 from trustguard.ui.access import visit
+from trustguard.ui.address import choose_subject
 from trustguard.ui.current import current_transaction, mark_if_simulated
 from trustguard.ui.report import ask_for_case, ask_for_llm, offer_downloads, report_on, show_report
-from trustguard.ui.widgets import title_bar
+from trustguard.ui.widgets import end_page, title_bar
 
-TRANSACTION, SITUATION = "This transaction", "A situation"
+SUBJECTS = {"transaction": "This transaction", "situation": "A situation"}
 
 context = visit()
 with title_bar("Risk report"):
     top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
 inputs, outcome = st.columns([3, 7], gap="medium")
 with inputs:
-    subject = st.segmented_control("Report on", [TRANSACTION, SITUATION], default=TRANSACTION, required=True)
-    explanation = current_transaction(context) if subject == TRANSACTION else None
+    on = choose_subject(
+        "on", "Report on", SUBJECTS, widget=st.segmented_control, default="transaction", required=True
+    )
+    explanation = current_transaction(context) if on == "transaction" else None
     case = ask_for_case(explanation)
     llm = ask_for_llm(context)
 
 with outcome:
     if case is None:
         st.info("Tick what you know, or describe the situation in the note, to see which duties apply.")
-        st.stop()
+        end_page()
     report = report_on(context, case, llm=llm)
     show_report(report, explanation)
 with top:
     mark_if_simulated(bool(explanation and explanation.schema.simulated))
     st.space("stretch")
-    offer_downloads(report)
+    offer_downloads(context, report)
     st.space("xsmall")
 if not all(citation.official for citation in report.citations):
     with inputs:

@@ -1,7 +1,7 @@
 import streamlit as st
 
 from trustguard.ui.access import visit
-from trustguard.ui.current import choose_scorer, draft_for, mark_if_simulated, remember_transaction
+from trustguard.ui.current import choose_scorer, current_draft, mark_if_simulated
 from trustguard.ui.form import choose_start, show_form
 from trustguard.ui.verdict import show_verdict, show_waterfall
 from trustguard.ui.widgets import title_bar
@@ -11,7 +11,7 @@ with title_bar("Score a transaction"):
     scorer = choose_scorer(context)
     mark_if_simulated(scorer.bundle.schema.simulated)
 
-draft = draft_for(context, scorer)
+draft = current_draft(context, scorer)
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
     choose_start(context, draft)
     st.space("stretch")
@@ -22,6 +22,5 @@ with inputs:
     show_form(draft)
 with outcome:
     explanation = draft.explained(context)
-    remember_transaction(explanation)
     show_verdict(explanation, before=draft.before)
     show_waterfall(explanation, key="waterfall", height=380 if explanation.problems else 440)

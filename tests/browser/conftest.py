@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import psutil
 import pytest
@@ -57,9 +58,47 @@ class Dashboard:
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
         return self.settle()
 
+    def control(self, text):
+        return self.page.locator("button:visible, a:visible").filter(has=self._exactly(text)).last
+
     def click(self, text):
-        self.page.locator("button:visible, a:visible").filter(has=self._exactly(text)).last.click()
+        self.control(text).click()
         return self.settle()
+
+    def quick_click(self, text, *, again_after_ms=None):
+        """A 20 ms click that waits for nothing. A second one lands on whatever is in its place by then."""
+        control = self.control(text) if isinstance(text, str) else text
+        control.scroll_into_view_if_needed()
+        box, mouse = control.bounding_box(), self.page.mouse
+        place = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        mouse.click(*place, delay=20)
+        if again_after_ms:
+            self.page.wait_for_timeout(again_after_ms - 20)
+            mouse.click(*place, delay=20)
+        return self.settle()
+
+    def type(self, label, text):
+        """Leave the cursor in the field, and press no Enter."""
+        self.page.get_by_label(label, exact=True).locator("visible=true").last.fill(str(text))
+        return self
+
+    def tab(self, name):
+        self.main.get_by_role("tab", name=name).click()
+        return self.settle()
+
+    def reload(self):
+        self.page.reload()
+        return self.settle()
+
+    def back(self):
+        self.page.go_back()
+        return self.settle()
+
+    def subject(self, name):
+        return parse_qs(urlsplit(self.page.url).query).get(name, [None])[0]
+
+    def value(self, label):
+        return self.page.get_by_label(label, exact=True).locator("visible=true").last.input_value()
 
     def use_own_workspace(self):
         return self.click("My data")
@@ -82,7 +121,8 @@ class Dashboard:
 
     def download(self, text):
         with self.page.expect_download() as started:
-            self.click(text)
+            self.quick_click(text)
+        self.settle()
         return started.value.path().read_bytes()
 
     def sees(self, text):
@@ -98,14 +138,19 @@ class Dashboard:
 
 
 @contextmanager
-def serving(home, *, by_streamlit=False, **environment):
+def serving(home, *, by_streamlit=False, port=0, **environment):
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind(("127.0.0.1", port or 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "trustguard", "app", "--port", str(port), "--no-browser"]
     if by_streamlit:
         command[2:] = ["streamlit", "run", str(APP), f"--server.port={port}", "--server.headless=true"]
-    variables = os.environ | {"TRUSTGUARD_HOME": str(home)} | environment
+    variables = (
+        os.environ
+        | {"TRUSTGUARD_HOME": str(home), "XDG_STATE_HOME": str(home.parent / "state")}
+        | environment
+    )
     process = psutil.Popen(command, env=variables, cwd=home.parent, stdout=subprocess.DEVNULL)
     try:
         while not _answers(port):

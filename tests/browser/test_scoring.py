@@ -64,7 +64,7 @@ def test_a_file_with_bad_cells_is_scored_in_a_workspace_with_no_model(app, recen
     app.fill("Open any row by its number", 4)
     expect(verdict(app)).to_contain_text(MARKUP)
     warning = app.main.get_by_test_id("stAlertContentWarning")
-    assert MARKUP[:49] in warning.inner_text().replace("\u2060", "")
+    assert MARKUP[:49] in warning.inner_text()
     assert warning.locator("a, img").count() == verdict(app).locator("a, img").count() == 0
     app.fill("Open any row by its number", 2)
     assert "Row 2 was not scored" in app.errors()[0]
@@ -73,7 +73,7 @@ def test_a_file_with_bad_cells_is_scored_in_a_workspace_with_no_model(app, recen
     results = pl.read_csv(io.BytesIO(app.sees("Frauds caught").download("CSV")), infer_schema=False)
     assert results["nameOrig"].equals(recent["nameOrig"])
     assert results["fraud_probability"].is_null().arg_true().to_list() == [1]
-    app.click("Delete").sees("What the file needs")
+    app.click("Delete").click("Delete for good").sees("What the file needs")
 
 
 def test_a_file_that_cannot_be_used_gets_one_message(app, recent, tmp_path):

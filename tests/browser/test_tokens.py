@@ -9,5 +9,5 @@ def test_an_admin_sees_a_token_once_and_revokes_it(app):
         open_workspace(app.server.home),
     )
     assert tokens.name_of(workspace, secret) == "Payment switch"
-    app.click("Revoke").sees("revoked")
+    app.click("Revoke").click("Revoke it").sees("revoked")
     assert tokens.name_of(workspace, secret) is None and secret not in app.main.inner_text()

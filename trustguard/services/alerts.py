@@ -14,6 +14,7 @@ from trustguard.desk.evidence import keep_model
 from trustguard.desk.fields import fields_of, history_rules
 from trustguard.desk.rules import Rule
 from trustguard.desk.screening import Scored, look_at_history, screen, velocity_read_by
+from trustguard.desk.tables import alerts
 from trustguard.desk.velocity import others_than
 from trustguard.errors import InputError
 from trustguard.features.transactions import Transactions
@@ -127,9 +128,11 @@ def open_case(context: Context, source: str, bundle: Bundle, transaction: dict[s
 
 
 def open_quietened(context: Context, alert_number: int) -> int:
-    """Give a quietened alert a case after all."""
+    """Give a quietened alert a case after all. Doing it again leads to the same case."""
     context.require(Clearance.ANALYST)
     with context.workspace.writing() as connection:
+        if given := connection.scalar(sa.select(alerts.c.case_number).where(alerts.c.number == alert_number)):
+            return given
         hand = Hand(connection, context.actor.name, now())
         number = filing.release(connection, alert_number, hand.at)
         note(hand, number, "added a quietened alert")

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache
 
+from trustguard.data.masking import masked_values
 from trustguard.data.schema import Role
-from trustguard.desk import cases, casework, evidence, feedback, policy
+from trustguard.desk import cases, casework, evidence, feedback, policy, queue
 from trustguard.desk.cases import Alert, Case, Event, Outcome
 from trustguard.desk.casework import Decision, Hand, written
 from trustguard.desk.deadlines import Deadline, deadlines
@@ -21,6 +22,7 @@ from trustguard.reports.results import Report
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Clearance, Context
 from trustguard.services.reports import write_report
+from trustguard.services.team import release_cases, teammates
 from trustguard.workspace.database import now
 
 MOST_LISTED_ALERTS = 200
@@ -71,7 +73,7 @@ def report_on(context: Context, case: Case, alert: Alert) -> Report:
     """A decided alert has the report that it was decided on."""
     context.require(Clearance.ANALYST)
     decided = evidence.as_decided(context.workspace, alert.number) if alert.outcome else None
-    return (decided or _record(context, case, alert)).report
+    return masked_values((decided or _record(context, case, alert)).report)
 
 
 def surroundings_of(context: Context, file: CaseFile) -> Surroundings | None:
@@ -81,8 +83,28 @@ def surroundings_of(context: Context, file: CaseFile) -> Surroundings | None:
     return around(context.workspace, bundle.schema, file.alerts, shared_ids=shared_ids)
 
 
+def current(context: Context, seen: Sequence[Case]) -> list[Case]:
+    """These cases as they are now."""
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        return [cases.get(connection, case.number) for case in seen]
+
+
+def require_unchanged(context: Context, seen: Sequence[Case]) -> None:
+    """Refuse, saying who did what, if any of these cases has changed since it was read."""
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        for case in seen:
+            if cases.get(connection, case.number).version != case.version:
+                raise casework.stale(connection, case)
+
+
 def take_next(context: Context) -> Case | None:
+    """In a team, a case that is held by someone who is no member counts as free."""
+    team = _team(context)
     with _hand(context) as hand:
+        if team:
+            release_cases(context, hand.connection, set(queue.assignees(hand.connection)) - set(team))
         if case := casework.take_next(hand):
             context.record(hand.connection, "case taken", case.title)
     return case
@@ -91,6 +113,10 @@ def take_next(context: Context) -> Case | None:
 def assign(context: Context, chosen: Sequence[Case], assignee: str | None) -> list[Case]:
     context.require(Clearance.ANALYST)
     name = " ".join((assignee or "").split())[:LONGEST_NAME] or None
+    if name and (team := _team(context)):
+        name = name.lower()
+        if name not in team:
+            raise InputError(f"{name} is no member of the team, so nobody would work the case. Choose one.")
     return _each(
         context, chosen, "case assigned", lambda hand, case: casework.assign(hand, case, name), to=name
     )
@@ -230,6 +256,11 @@ def subject_of(case: Case, alert: Alert, explanation: Explanation) -> Subject:
     implied = {"disputed": case.notice_on, "suspicion": case.str_recommended_by, "unusual": alert.raised_by}
     facts = tuple(dict.fromkeys([*case.facts, *(fact for fact, holds in implied.items() if holds)]))
     return Subject(explanation=explanation, facts=facts)
+
+
+def _team(context: Context) -> list[str]:
+    """Everyone who may hold a case. Where nobody signs in, and in the demo, any name may."""
+    return [] if context.workspace.demo else teammates(context)
 
 
 @contextmanager

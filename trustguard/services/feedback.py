@@ -15,6 +15,7 @@ from trustguard.services.alerts import files_alerts
 from trustguard.services.caps import admitted, check_room, size_of
 from trustguard.services.context import Clearance, Context
 from trustguard.services.datasets import free_name
+from trustguard.services.date_order import bundle_for_files
 from trustguard.services.queue import desk_policy
 from trustguard.services.scorers import Scorer
 from trustguard.workspace import datasets, labels, ledger
@@ -70,7 +71,7 @@ def ledger_dataset(context: Context, scorer: Scorer) -> Dataset:
 def import_chargebacks(context: Context, scorer: Scorer, upload: IO[bytes], name: str) -> Matching:
     """Importing a file again adds nothing."""
     context.require(Clearance.ANALYST)
-    workspace, source, schema = context.workspace, scorer.source, scorer.bundle.schema
+    workspace, source, schema = context.workspace, scorer.source, bundle_for_files(context, scorer).schema
     with admitted(context.actor, size_of(upload)):
         file = read_table(upload, name=name)
     stored = ledger.everything(workspace, source, schema) if has_ledger(context, scorer) else None

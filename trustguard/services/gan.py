@@ -19,6 +19,8 @@ from trustguard.balancing.gan.training import Frame, Opening, train_gan
 from trustguard.data.conform import conform
 from trustguard.data.distributions import Distribution, distribution_of
 from trustguard.data.schema import Schema
+from trustguard.errors import InputError
+from trustguard.files import replacing
 from trustguard.models.gan_verdict import GanVerdict, gan_verdict
 from trustguard.models.recipes import recipe_named
 from trustguard.models.splits import HELD_SHARE
@@ -29,7 +31,8 @@ from trustguard.services.jobs import Run, clearance_over, list_jobs, start_job
 from trustguard.workspace import datasets
 from trustguard.workspace.jobs import Job
 
-_FILM, _ENOUGH = "film.jsonl", "enough"
+_FILM, _ENOUGH, _STAND_INS = "film.jsonl", "enough", "stand-ins.parquet"
+_STAND_IN_ROWS = 20_000
 _HOLD_ONE_IN = 4
 _FEWEST_IN_TRAINING = FEWEST_FRAUDS * _HOLD_ONE_IN // (_HOLD_ONE_IN - 1)
 _FEWEST_IN_A_DATASET = math.ceil(_FEWEST_IN_TRAINING / (1 - HELD_SHARE) ** 2)
@@ -126,30 +129,68 @@ class GanRun:
     def kept(self) -> Kept:
         return TypeAdapter(Kept).validate_python(self.job.result)
 
+    @cached_property
+    def dataset(self) -> datasets.Dataset | None:
+        """None once it has been deleted."""
+        stored = datasets.listed(self.context.workspace)
+        return next((dataset for dataset in stored if dataset.id == self.job.arguments["dataset_id"]), None)
+
+    @property
+    def outdated(self) -> bool:
+        """Whether a role or a setting of its dataset has been corrected since."""
+        return self.dataset is not None and self.dataset.schema != self.kept.schema
+
     def generate(self, count: int) -> pl.DataFrame:
         """Made-up frauds in the dataset's own columns."""
         self.context.require(Clearance.SCIENTIST)
         asked, schema = self.job.arguments, self.kept.schema
-        source = datasets.get(self.context.workspace, asked["dataset_id"]).scan()
+        dataset, stand_ins = self.dataset, self.job.folder / _STAND_INS
+        if not (dataset or stand_ins.exists()):
+            raise InputError("This run's dataset has been deleted. Import it again, and start a new run.")
+        source = dataset.scan() if dataset else pl.scan_parquet(stand_ins, glob=False)
         made = Generator.load(self.job.folder, schema, gan_recipe(asked["recipe"])).rows(
             count, seed=asked["seed"]
         )
         return in_source_columns(made, source, schema, seed=asked["seed"])
 
     def start_verdict(self) -> Job:
+        if self.outdated or self.dataset is None:
+            raise InputError("A verdict needs this run's dataset as it was. Start a new run, and ask there.")
         return start_job(self.context, verdict_job, f"Verdict: {self.job.title}", **self._question)
 
     def latest_verdict(self) -> Job | None:
-        """Runs of one dataset, recipe and seed share their verdict."""
+        """Runs of one dataset, recipe and seed share their verdict, if its roles were the same."""
         asked = list_jobs(self.context, verdict_job, limit=None)
-        return next((job for job in asked if job.arguments == self._question), None)
+        return next((job for job in asked if self._is_answered_by(job)), None)
+
+    def _is_answered_by(self, job: Job) -> bool:
+        if "dataset_version" in job.arguments:
+            return job.arguments == self._question
+        # Version 0.1.0 stored no roles with a verdict. It counts for a run from before it, if none changed.
+        same = job.arguments.items() <= self._question.items()
+        return same and job.started_at > self.job.started_at and not self.outdated
 
     @property
     def _question(self) -> dict[str, Any]:
-        return {name: self.job.arguments[name] for name in ("dataset_id", "recipe", "seed")}
+        asked = {name: self.job.arguments[name] for name in ("dataset_id", "recipe", "seed")}
+        return asked | {"dataset_version": datasets.version_of(self.kept.schema)}
 
 
-def verdict_job(run: Run, *, dataset_id: str, recipe: str, seed: int) -> GanVerdict:
+def release_dataset(context: Context, dataset: datasets.Dataset) -> None:
+    """Before a dataset is deleted: its runs keep made-up rows that show how its columns are written."""
+    context.require(Clearance.SCIENTIST)
+    for job in list_jobs(context, gan_job, limit=None):
+        if job.arguments["dataset_id"] != dataset.id:
+            continue
+        if job.running:
+            raise InputError(f"'{job.title}' is still learning from it. Wait for the run to end, or stop it.")
+        if job.result:
+            with replacing(job.folder / _STAND_INS) as scratch:
+                GanRun(context, job).generate(_STAND_IN_ROWS).write_parquet(scratch)
+
+
+def verdict_job(run: Run, *, dataset_id: str, recipe: str, seed: int, dataset_version: str) -> GanVerdict:
+    """`dataset_version` is kept with the job, so that runs on other roles do not take its verdict."""
     run.progress("Reading")
     dataset = datasets.get(run.context.workspace, dataset_id)
     return gan_verdict(dataset.read(), dataset.schema, gan_recipe=recipe, seed=seed, progress=run.progress)

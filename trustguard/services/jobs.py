@@ -22,7 +22,7 @@ from typing import Any
 
 import psutil
 
-from trustguard.errors import InputError
+from trustguard.errors import InputError, Unavailable
 from trustguard.progress import Progress
 from trustguard.services.caps import RUNS_IN_LINE, RUNS_PER_VISITOR, check_room
 from trustguard.services.context import Actor, Clearance, Context
@@ -101,7 +101,7 @@ def start_job(
             jobs.add(connection, id=job_id, actor=context.actor.name, pid=worker.pid, **request)
             if sandbox:
                 jobs.advance(connection, job_id, [WAITING], None, [])
-        order = Order(work.__module__, context.actor, workspace.folder, workspace.demo)
+        order = Order(work.__module__, context.actor.for_job(), workspace.folder, workspace.demo)
         orders.write(json_text(order).encode())
     return jobs.get(workspace, job_id)
 
@@ -201,10 +201,12 @@ def _mourn(context: Context, job_id: str, worker: subprocess.Popen[bytes]) -> No
     if code < 0:
         advice = " The usual cause is too little memory." if code == -signal.SIGKILL else ""
         cause = f"The worker process was killed ({signal.Signals(-code).name}).{advice} Start the run again."
-        fail_job(workspace, job_id, cause)
     elif code > 0:
-        cause = f"The worker process ended with code {code}. See jobs/{job_id}.log."
-        fail_job(workspace, job_id, UNTOLD if sandbox else cause)
+        cause = UNTOLD if sandbox else f"The worker process ended with code {code}. See jobs/{job_id}.log."
+    else:
+        return
+    with suppress(Unavailable):  # The next look at the job finds its worker gone.
+        fail_job(workspace, job_id, cause)
 
 
 def _worker_of(job: Job) -> psutil.Process | None:

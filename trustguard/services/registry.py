@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from trustguard.errors import InputError
 from trustguard.models.bundle import SUFFIX, Bundle, load_bundle
 from trustguard.models.card import ModelCard
+from trustguard.models.evaluation import Figures
 from trustguard.scoring.review import Review
 from trustguard.services.caps import admitted, check_room
 from trustguard.services.context import Clearance, Context
@@ -67,6 +68,15 @@ class Entry:
     @property
     def summary(self) -> reviews.Summary | None:
         return reviews.summary(self.review_path)
+
+    @property
+    def test_figures(self) -> Figures | None:
+        """The card's figures at the model's threshold. None if that has moved and no test rows are here."""
+        if self.facts.threshold == self.card.threshold:
+            return self.card.test
+        if (summary := self.summary) and summary.own_test and (review := self.review):
+            return review.test.figures(self.facts.threshold)
+        return None
 
     def shares_rows_with(self, other: "Entry") -> bool:
         """Whether the two cards' figures come from the same training, validation and test rows."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
-from trustguard.errors import InputError
+from trustguard.errors import InputError, Unavailable
 from trustguard.files import replacing
 from trustguard.progress import Progress, silent
 from trustguard.retrieval.catalogue import Edition, load_catalogue
@@ -119,6 +119,8 @@ def add_documents(
             if any(earlier.name == name and not earlier.failed for earlier in outcomes):
                 raise InputError(f"Two of the files are called {name}. Rename the second and add it again.")
             outcomes.append(add_document(context, name, read(), replaces=replaces, progress=progress))
+        except Unavailable:
+            raise
         except (InputError, OSError) as error:
             outcomes.append(Outcome(name, str(error), failed=True))
     return outcomes
@@ -148,6 +150,8 @@ def fetch_official(context: Context, *, progress: Progress = silent) -> list[Out
             outcomes.append(
                 add_document(context, _free_name(context, edition, content), content, progress=progress)
             )
+        except Unavailable:
+            raise
         except InputError as error:
             outcomes.append(Outcome(edition.file, str(error), failed=True))
     return outcomes

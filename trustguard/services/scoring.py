@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns
+from trustguard.data.labels import read_labels
 from trustguard.data.schema import CONTENT, Role, Schema
-from trustguard.data.values import parse_labels
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.balances import settle
@@ -35,6 +35,8 @@ class Example:
     row: Row
     origin: str
     """Where it comes from, in words."""
+    reference: str
+    """What `find_example` finds it by. It holds nothing of the transaction."""
 
 
 def try_transaction(
@@ -63,7 +65,9 @@ def browse(dataset: Dataset, bundle: Bundle, *, first: int = 1, frauds_only: boo
     rows = dataset.scan().with_row_index(NUMBER, offset=1).slice(first - 1)
     if frauds_only and (label := dataset.schema.name(Role.LABEL)):
         spellings = dataset.scan().select(pl.col(label).unique()).collect().to_series()
-        rows = rows.filter(pl.col(label).is_in(spellings.filter(parse_labels(spellings)[0] == 1).implode()))
+        rows = rows.filter(
+            pl.col(label).is_in(spellings.filter(read_labels(spellings, dataset.schema)[0] == 1).implode())
+        )
     found = rows.head(BROWSED_ROWS).collect()
     return as_model_reads(found, dataset, bundle).with_columns(found[NUMBER])
 
@@ -73,6 +77,15 @@ def dataset_row(dataset: Dataset, number: int, bundle: Bundle) -> Example:
     if not 1 <= number <= dataset.rows:
         raise InputError(f"There is no row {number:,}. Choose one from 1 to {dataset.rows:,}.")
     return _example(f"Row {number:,}", _rows(dataset, number - 1, 1, bundle), 0, dataset, number, bundle)
+
+
+def find_example(context: Context, scorer: Scorer, reference: str) -> Example | None:
+    """None if its dataset is gone, or does not fit this model."""
+    dataset_id, _, number = reference.partition("-")
+    for dataset in fitting_datasets(context, scorer):
+        if dataset.id == dataset_id and number.isdecimal() and 1 <= int(number[:18]) <= dataset.rows:
+            return dataset_row(dataset, int(number), scorer.bundle)
+    return next((example for example in _made_up(scorer.bundle) if example.reference == reference), None)
 
 
 def examples(context: Context, scorer: Scorer) -> list[Example]:
@@ -138,7 +151,7 @@ def _example(
     outcome = {1: ", labelled fraud", 0: ", labelled legitimate", None: ""}[
         row.pop(bundle.schema[Role.LABEL])
     ]
-    return Example(name, row, f"Row {number:,} of {dataset.name}{outcome}")
+    return Example(name, row, f"Row {number:,} of {dataset.name}{outcome}", f"{dataset.id}-{number}")
 
 
 def _telling(probability: np.ndarray, threshold: float) -> dict[str, int]:
@@ -163,9 +176,9 @@ def typical_row(bundle: Bundle) -> Row:
 
 def _made_up(bundle: Bundle) -> list[Example]:
     typical, origin = typical_row(bundle), "Typical values of the training data"
-    made = [Example("Typical", typical, origin)]
+    made = [Example("Typical", typical, origin, "typical")]
     amount = bundle.schema.name(Role.AMOUNT)
     if amount and typical.get(amount):
         large = settle(typical | {amount: 20 * typical[amount]}, bundle)
-        made.append(Example("Large amount", large, f"{origin}, at twenty times the amount"))
+        made.append(Example("Large amount", large, f"{origin}, at twenty times the amount", "large"))
     return made

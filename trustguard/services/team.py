@@ -1,8 +1,14 @@
 """A signed-in team: who its members are, and granting and removing their roles."""
 
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Collection, Mapping
 
+import sqlalchemy as sa
+
+from trustguard.desk.cases import Case, State
+from trustguard.desk.casework import Hand, assign
+from trustguard.desk.tables import cases
 from trustguard.errors import InputError
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed, clearance_of
 from trustguard.workspace import roles
@@ -44,13 +50,19 @@ def teammates(context: Context) -> list[str]:
     return sorted({load_settings().admin, *granted})
 
 
-def grant_role(context: Context, email: str, role: Clearance) -> None:
+def grant_role(context: Context, email: str, role: Clearance, *, held: Clearance = Clearance.NONE) -> None:
+    """`held` is the role that the admin believes the person to have now."""
     email, name = _changeable(context, email), role.name.lower()
     if role not in ROLES:
         raise InputError("Choose analyst, scientist or admin.")
     team = Context(context.actor, context.actor.own_workspace())
-    before = roles.role_of(team.workspace, email)
+    before = None if held is Clearance.NONE else held.name.lower()
     with team.changing(Clearance.ADMIN, "role granted", email, role=name, before=before) as connection:
+        actual = roles.role_of(team.workspace, email)
+        if actual and actual != before:
+            raise InputError(f"{email} has the {actual} role already. To change it, use the list of members.")
+        if before and not actual:
+            raise InputError(f"{email} has been removed meanwhile. Grant a role to bring them back.")
         roles.put(connection, Grant(email, name, context.actor.name, now()))
 
 
@@ -60,10 +72,23 @@ def remove_role(context: Context, email: str) -> None:
     with team.changing(Clearance.ADMIN, "role removed", email, before=before) as connection:
         if not roles.remove(connection, email):
             raise InputError(f"{email} has no role. Look at the list again.")
+        release_cases(team, connection, {email})
+
+
+def release_cases(context: Context, connection: sa.Connection, assignees: Collection[str]) -> None:
+    """Inside the caller's transaction, put these people's unfinished cases back into the queue."""
+    context.require(Clearance.ANALYST)
+    hand = Hand(connection, context.actor.name, now())
+    held = cases.select().where(cases.c.assignee.in_(assignees), cases.c.state != State.CLOSED)
+    for case in map(Case.of, connection.execute(held).mappings().all()):
+        assign(hand, case, None)
+        context.record(connection, "case released", case.title, held_by=case.assignee)
 
 
 def _changeable(context: Context, email: str) -> str:
     context.require(Clearance.ADMIN)
+    # An address that is copied from a page or a mail often brings invisible characters with it.
+    email = "".join(character for character in email if unicodedata.category(character) != "Cf")
     if not _ADDRESS.fullmatch(email.strip()):
         raise InputError("That is not an e-mail address. Give the one that the person signs in with.")
     email = email.strip().lower()

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import TypeAdapter
 
-from trustguard.errors import InputError
+from trustguard.errors import InputError, Unavailable
 from trustguard.models.ablation import ablation_variants
 from trustguard.models.comparison import Comparison, Unseen, bases, fair_rows, own_split, unseen_rows
 from trustguard.models.splits import FEWEST_FRAUDS
@@ -39,6 +39,15 @@ CONTEST, EXPERIMENT = TypeAdapter(Contest), TypeAdapter(Experiment)
 def latest_job(context: Context, work: Work, **arguments: str) -> Job | None:
     found = list_jobs(context, work, limit=None)
     return next((job for job in found if arguments.items() <= job.arguments.items()), None)
+
+
+def is_outdated(context: Context, job: Job) -> bool:
+    """Whether a role or a setting of the job's dataset has been corrected since the job began."""
+    context.require(Clearance.ANALYST)
+    then = job.arguments.get("dataset_version")
+    stored = {dataset.id: dataset for dataset in datasets.listed(context.workspace)}
+    dataset = stored.get(job.arguments["dataset_id"])
+    return bool(dataset and then and dataset.version != then)
 
 
 def training_data(context: Context, entry: Entry) -> Dataset | None:
@@ -109,10 +118,14 @@ def start_contest(context: Context, challenger: Entry, champion: Entry, dataset_
         challenger_id=challenger.model.id,
         champion_id=champion.model.id,
         dataset_id=dataset_id,
+        dataset_version=datasets.get(context.workspace, dataset_id).version,
     )
 
 
-def contest_job(run: Run, *, challenger_id: str, champion_id: str, dataset_id: str) -> Contest:
+def contest_job(
+    run: Run, *, challenger_id: str, champion_id: str, dataset_id: str, dataset_version: str
+) -> Contest:
+    """`dataset_version` is kept with the job, for `is_outdated`."""
     run.progress("Finding rows that neither model saw")
     context, dataset = run.context, datasets.get(run.context.workspace, dataset_id)
     entries = [find_model(context, model_id) for model_id in (challenger_id, champion_id)]
@@ -137,6 +150,11 @@ def start_ablation(context: Context, entry: Entry) -> Job:
     if dataset is None:
         raise InputError("An ablation trains again, and this model's dataset is not here. Import it first.")
     kept = {stored.id for stored in datasets.listed(context.workspace)}
+    if entry.card.separate_test and test_dataset_id not in kept:
+        raise InputError(
+            "This model was tested on a dataset that is not here, and an ablation on other rows could not be "
+            "compared with it. Train the recipe again, then run the ablation on that model."
+        )
     return start_job(
         context,
         ablation_job,
@@ -144,8 +162,14 @@ def start_ablation(context: Context, entry: Entry) -> Job:
         model_id=entry.model.id,
         origin=entry.origin,
         dataset_id=dataset.id,
-        test_dataset_id=test_dataset_id if test_dataset_id in kept else None,
+        test_dataset_id=test_dataset_id,
     )
+
+
+def latest_ablation(context: Context, entry: Entry) -> Job | None:
+    """One that was tested on other rows than the model was says nothing about it."""
+    job = latest_job(context, ablation_job, origin=entry.origin)
+    return job if job and bool(job.arguments["test_dataset_id"]) == entry.card.separate_test else None
 
 
 def ablation_job(
@@ -174,6 +198,8 @@ def _batch(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame
         foreign = bundle.uses_history and _fingerprint(dataset) != bundle.card.data_fingerprint
         history = history_for(context, entry.model.source, frame, bundle.schema) if foreign else None
         return Batch.of(bundle, frame, history)
+    except Unavailable:
+        raise
     except InputError as error:
         raise InputError(f"{entry.title} cannot score '{dataset.name}'. {error}") from error
 

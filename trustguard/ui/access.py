@@ -1,30 +1,52 @@
 """The one access check. Every page begins with `context = visit()`."""
 
+import secrets
+
 import streamlit as st
 
 from trustguard.services.context import Actor, Context
 from trustguard.services.workspaces import demo_was_last_open, enter_workspace
+from trustguard.ui.address import DEMO, OWN, WORKSPACE
 from trustguard.ui.modes import current_actor
-from trustguard.ui.server import route_through_app, wait_until_warm
+from trustguard.ui.server import wait_until_warm
+from trustguard.ui.session import KEY, Memory, session
 from trustguard.ui.widgets import TOKEN, input_errors
 
-IN_DEMO, WHO = "in_demo", "who"
+BROWSER_COOKIE = "trustguard_browser"
 
 
 def visit() -> Context:
     """Who is visiting and in which workspace. For anyone who may not enter, the page ends here."""
-    if route_through_app():
-        st.rerun()
     with input_errors():
-        actor = current_actor()
+        actor, state = current_actor(), session()
         wait_until_warm()
-        if st.session_state.get(WHO) != (actor.name, actor.sandbox):
-            start_afresh(actor, demo=demo_was_last_open(actor))
-        return enter_workspace(actor, demo=st.session_state[IN_DEMO])
+        workspace = _workspace_of(actor)
+        if state.visitor != (actor.name, actor.sandbox, workspace):
+            _start_afresh(actor, workspace)
+        state.shown[WORKSPACE] = workspace
+        return enter_workspace(actor, demo=workspace == DEMO)
 
 
-def start_afresh(actor: Actor, *, demo: bool) -> None:
+def _workspace_of(actor: Actor) -> str:
+    """The one in the address, else the one that this tab is in, else the one that was last open."""
+    state = session()
+    for workspace in (DEMO, OWN):
+        if state.asked.get(WORKSPACE) == workspace:
+            return workspace
+    for workspace in (DEMO, OWN):
+        if state.visitor == (actor.name, actor.sandbox, workspace):
+            return workspace
+    return DEMO if demo_was_last_open(actor) else OWN
+
+
+def _start_afresh(actor: Actor, workspace: str) -> None:
     """Nothing that a page held for one person or workspace is carried into another."""
-    kept = {TOKEN: st.session_state.get(TOKEN), WHO: (actor.name, actor.sandbox), IN_DEMO: demo}
-    st.session_state.clear()
-    st.session_state.update(kept)
+    state = session()
+    for key in set(st.session_state) - {KEY, TOKEN}:
+        del st.session_state[key]
+    known = str(st.context.cookies.get(BROWSER_COOKIE, ""))
+    state.browser = state.browser or (known if known.isalnum() else secrets.token_hex(16))
+    state.visitor = (actor.name, actor.sandbox, workspace)
+    # A sandbox belongs to one browser already, and its host's proxy may drop cookies.
+    state.memory = Memory((state.visitor, None if actor.sandbox else state.browser))
+    state.presses, state.results, state.texts = {}, {}, {}

@@ -6,10 +6,13 @@ from datetime import datetime, time, timedelta
 import polars as pl
 import streamlit as st
 
+from trustguard.data.masking import masked_values
 from trustguard.data.writing import table_bytes
 from trustguard.services.audit import log_table, search_log, verify_log
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
+from trustguard.ui.actions import Action
 from trustguard.ui.desk import choose_page, table_height
+from trustguard.ui.fields import remembered
 from trustguard.ui.widgets import attempt, show_error
 from trustguard.workspace.audit import Search
 
@@ -17,13 +20,18 @@ PAGE = 50
 
 
 def choose_search() -> Search:
-    words = st.text_input(
+    words = remembered(
+        st.text_input,
         "Search the log",
+        name=("audit", "words"),
+        default="",
         placeholder="Search who, what or details",
         icon=":material/search:",
         label_visibility="collapsed",
     )
-    days = st.date_input("Period", [], label_visibility="collapsed", width=230)
+    days = st.date_input(
+        "Period", [], key="audit_period", persist_state="session", label_visibility="collapsed", width=230
+    )
     starts = [datetime.combine(day, time.min).astimezone() for day in days]
     return (
         Search(words=words, since=starts[0], before=starts[-1] + timedelta(1))
@@ -33,12 +41,10 @@ def choose_search() -> Search:
 
 
 def offer_export(context: Context, search: Search) -> None:
-    st.download_button(
+    Action(context, Clearance.ADMIN).download(
         "Export",
+        "simulated-audit.csv" if context.workspace.demo else "audit.csv",
         lambda: table_bytes(log_table(context, search), "csv"),
-        "simulated-" * context.workspace.demo + "audit.csv",
-        icon=":material/download:",
-        on_click="ignore",
         help="The entries that match. Keep a whole export elsewhere: its last row is the head.",
     )
 
@@ -73,7 +79,12 @@ def show_entries(context: Context, search: Search) -> None:
         }
         for entry in entries
     ]
-    st.dataframe(pl.DataFrame(rows), key="audit_entries", hide_index=True, height=table_height(len(rows), 15))
+    st.dataframe(
+        pl.DataFrame(masked_values(rows)),
+        key="audit_entries",
+        hide_index=True,
+        height=table_height(len(rows), 15),
+    )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"Entries: {total:,}, newest first. Each one's hash covers the one before it.")
         choose_page(total, PAGE, key)

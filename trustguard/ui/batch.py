@@ -7,11 +7,13 @@ from pathlib import PurePath
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import chance, masked, money
+from trustguard.data.display import chance, money
+from trustguard.data.masking import masked
 from trustguard.data.profile import SAMPLE_LIKE_RATE
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import EXCEL_ROWS, table_bytes
+from trustguard.errors import InputError
 from trustguard.models.tiers import Tier
 from trustguard.services.alerts import files_alerts
 from trustguard.services.batches import (
@@ -24,56 +26,89 @@ from trustguard.services.batches import (
     template,
 )
 from trustguard.services.context import Context
-from trustguard.services.jobs import delete_job
+from trustguard.services.date_order import day_order, needs_day_order, remember_day_order
+from trustguard.services.jobs import clearance_over, delete_job
 from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import NUMBER
-from trustguard.ui.current import mark_if_simulated, remember_transaction
+from trustguard.ui.actions import Action
+from trustguard.ui.address import choose_subject, go, show_subject, subject_number
+from trustguard.ui.current import IN_BATCH, mark_if_simulated, remember_transaction
 from trustguard.ui.desk import counted
+from trustguard.ui.fields import field, remembered
 from trustguard.ui.intake import offer_case, show_filed
+from trustguard.ui.jobs import show_job, started_at
 from trustguard.ui.measures import show_figures
+from trustguard.ui.questions import DAY_ORDERS, ask_day_order
 from trustguard.ui.rows import pick_from, row_table
+from trustguard.ui.session import session
 from trustguard.ui.theme import TIER_COLOURS
 from trustguard.ui.verdict import show_verdict, show_waterfall
 from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.jobs import Job
 
-UPLOADS = "batch_uploads"
-DOWNLOAD = ":material/download:"
+ROW, ROW_TO_CHECK, HELD = "row", "row_to_check", "held upload "
 
 
 def offer_upload(context: Context, scorer: Scorer) -> None:
     """Scoring starts as soon as a file arrives."""
-    bundle, count = scorer.bundle, st.session_state.setdefault(UPLOADS, 0)
-    left, right = st.columns([3, 2], vertical_alignment="center")
-    upload = left.file_uploader(
-        "Transactions", EXTENSIONS, key=f"upload_{count}", label_visibility="collapsed"
-    )
-    with right.container(horizontal=True, gap="xsmall"):
-        tried = st.button("Score a sample", icon=":material/play_arrow:")
-        _offer(
-            "Sample",
-            "simulated-" * bundle.schema.simulated + "sample.csv",
-            lambda: table_bytes(sample_rows(context, scorer), "csv"),
-        )
-        _offer("Template", "template.csv", lambda: table_bytes(template(bundle), "csv"))
-        record = files_alerts(context, bundle) and st.checkbox(
+    bundle, action = scorer.bundle, Action(context)
+
+    def start(name: str, content: bytes, *, record: bool) -> None:
+        _start(partial(start_batch, context, scorer, name, content, record=record))
+
+    def sample(suffix: str) -> bytes:
+        return table_bytes(sample_rows(context, scorer), suffix)
+
+    left, right = st.columns([3, 2], vertical_alignment="center", gap="small")
+    right = right.container(gap="xsmall")
+    buttons = right.container(horizontal=True, gap="xsmall")
+    with right:
+        record = files_alerts(context, bundle) and remembered(
+            st.checkbox,
             "File its alerts and add it to account history",
-            value=True,
+            name=("batch", "record"),
+            default=True,
             help="Later scores then know these transactions and labels. Turn it off for trial rows.",
         )
-    if upload:
-        start_batch(context, scorer, upload.name, upload.getvalue(), record=record)
-    elif tried:
-        start_batch(
-            context,
-            scorer,
-            "sample.parquet",
-            table_bytes(sample_rows(context, scorer), "parquet"),
-            record=record and context.workspace.demo,  # Elsewhere it is training data, not traffic.
+        _offer_day_order(context, scorer)
+    with left:
+        action.upload(
+            "Transactions",
+            EXTENSIONS,
+            lambda files: start(files[0].name, files[0].getvalue(), record=record),
+            label_visibility="collapsed",
         )
-    if upload or tried:
-        st.session_state[UPLOADS] += 1  # A new, empty uploader lets go of the file.
-        st.rerun()
+    with buttons:
+        action.button(
+            "Score a sample",
+            # Outside the demo, the sample is training data and not traffic.
+            lambda: start("sample.parquet", sample("parquet"), record=record and context.workspace.demo),
+            icon=":material/play_arrow:",
+        )
+        name = "simulated-sample.csv" if bundle.schema.simulated else "sample.csv"
+        action.download("Sample", name, partial(sample, "csv"))
+        action.download("Template", "template.csv", lambda: table_bytes(template(bundle), "csv"))
+
+
+def show_progress(context: Context, scorer: Scorer, job: Job) -> None:
+    """A file whose dates could be read either way is held until its question is answered."""
+    results = session().results
+
+    def answer(day_first: bool) -> None:
+        remember_day_order(context, scorer, day_first)
+        delete_job(context, job.id)
+        if held := results.pop(HELD + job.id, None):
+            _start(held)
+        else:
+            _turn_to(None)
+            raise InputError("The answer is kept, but the file was not. Upload it again.")
+
+    if needs_day_order(job):
+        ask_day_order(Action(context, clearance_over(context, job), on=job.id), job.cause or "", answer)
+        return
+    if not job.running:
+        results.pop(HELD + job.id, None)
+    show_job(context, job)
 
 
 def show_needs(scorer: Scorer) -> None:
@@ -81,7 +116,7 @@ def show_needs(scorer: Scorer) -> None:
     names = ", ".join(f"**{plain(column.name)}**" for column in scorer.bundle.inputs)
     with st.card("What the file needs", icon=":material/checklist:"):
         st.markdown(
-            f"- One transaction a row, as CSV (also in gzip or zip), Parquet or Excel.\n"
+            f"- One transaction a row, as CSV (also in gzip or zip), Parquet, Excel or JSON.\n"
             f"- The columns {names}, in any order. Other columns are carried through to the results.\n"
             f"- To see how the model did, **{plain(schema[Role.LABEL])}** too: 1 for fraud, 0 for legitimate."
         )
@@ -91,24 +126,28 @@ def choose_batch(context: Context, jobs: list[Job]) -> Job:
     """The newest by default, with its downloads."""
     by_id = {job.id: job for job in jobs}
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        chosen = st.selectbox(
-            "Scored file",
-            by_id,
-            format_func=lambda key: _described(by_id[key]),
-            key=f"batch_{jobs[0].id}",
-            persist_state="session",
-            label_visibility="collapsed",
-        )
-        job = by_id[chosen]
+        titles = {job.id: _described(job) for job in jobs}
+        job = by_id[
+            choose_subject(
+                "batch", "Scored file", titles, resets=[ROW, ROW_TO_CHECK], label_visibility="collapsed"
+            )
+        ]
         if job.result:
-            _offer_results(Batch(job))
-        st.button(
+            _offer_results(context, Batch(job))
+
+        def delete() -> None:
+            delete_job(context, job.id)
+            _turn_to(None)
+
+        Action(context, clearance_over(context, job), on=job.id).confirmed(
             "Delete",
+            f"Delete the results of **{plain(titles[job.id])}**? Its alerts, and what it added to account "
+            "history, stay.",
+            "Delete for good",
+            delete,
+            "Deleted.",
             icon=":material/delete:",
             disabled=job.running,
-            help="Deletes these results. What the file added to account history stays.",
-            on_click=_delete,
-            args=(context, job),
         )
     return job
 
@@ -138,22 +177,31 @@ def show_totals(context: Context, batch: Batch) -> None:
 
 def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None:
     """A list on the left, and the chosen row explained on the right."""
-    listed, key = batch.listed(doubtful=doubtful), f"{batch.job.id}_{doubtful}"
+    listed, name = batch.listed(doubtful=doubtful), ROW_TO_CHECK if doubtful else ROW
+    numbers, asked = listed[NUMBER].to_list(), subject_number(name)
+    typed = asked if asked and asked <= batch.summary.rows else None
+    number = typed or next(iter(numbers), 1)
+    show_subject(name, typed)
+
+    def open_row(row: int | None) -> None:
+        go(**{name: row})
+
     left, right = st.columns([2, 3])
     with left:
-        picked = pick_from(
-            _table(listed, batch.bundle.schema, doubtful),
-            key=f"rows_{key}",
-            on_pick=lambda: st.session_state.update({f"number_{key}": None}),
-            height=460,
+        table = _table(listed, batch.bundle.schema, doubtful)
+        pick_from(table, numbers, name=(batch.job.id, name), chosen=number, on_pick=open_row, height=460)
+        field(
+            st.number_input,
+            "Open any row by its number",
+            name=(batch.job.id, name),
+            value=typed,
+            on_change=open_row,
+            min_value=1,
+            max_value=batch.summary.rows,
         )
-        typed = st.number_input(
-            "Open any row by its number", 1, batch.summary.rows, None, key=f"number_{key}"
-        )
-    number = typed or picked or 1
     with right, attempt():
         explanation = batch.explain(number)
-        remember_transaction(explanation)
+        remember_transaction(IN_BATCH, batch.job.id, number)
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**Row {number:,}**", width="stretch")
             offer_case(context, batch.job.arguments["source"], batch.bundle, explanation.transaction)
@@ -172,13 +220,14 @@ def show_outcome(batch: Batch) -> None:
         st.info(f"All {labelled:,} labelled rows are {kind}. Measuring a model needs rows of both kinds.")
         return
     if frauds / labelled > SAMPLE_LIKE_RATE:
-        weight = st.number_input(
+        weight = remembered(
+            st.number_input,
             f"With {frauds / labelled:.0%} fraud this looks like a sample, which flatters precision. "
             "How many legitimate transactions does each one here stand for?",
             min_value=1.0,
-            value=max(float(batch.bundle.schema.legit_weight), 1.0),
+            default=max(float(batch.bundle.schema.legit_weight), 1.0),
             step=1.0,
-            key=f"weight_{batch.job.id}",
+            name=("weight", batch.job.id),
         )
     figures = batch.figures(legit_weight=weight)
     show_figures(figures)
@@ -194,35 +243,50 @@ def _show_kept_out(context: Context, batch: Batch) -> None:
             f"Scored, but kept out of the queue and account history: {batch.summary.kept_out}.",
             icon=":material/filter_alt:",
         )
-        asked = st.button("File it as real traffic", icon=":material/inbox:")
-    if asked:
-        with attempt():
-            file_as_traffic(context, batch)
-            st.rerun()
+        Action(context, clearance_over(context, batch.job), on=batch.job.id).button(
+            "File it as real traffic",
+            lambda: _turn_to(file_as_traffic(context, batch)),
+            icon=":material/inbox:",
+        )
 
 
-def _offer(label: str, name: str, content: Callable[[], bytes]) -> None:
-    st.download_button(label, content, name, icon=DOWNLOAD, on_click="ignore")
+def _start(scoring: Callable[[], Job]) -> None:
+    job = scoring()
+    session().results[HELD + job.id] = scoring
+    _turn_to(job)
 
 
-def _offer_results(batch: Batch) -> None:
+def _offer_day_order(context: Context, scorer: Scorer) -> None:
+    """Once it has been answered, where it can be changed."""
+    if (day_first := day_order(context, scorer)) is not None:
+        Action(context, on=scorer.source).choice(
+            st.segmented_control,
+            "Dates like 03/04/2026",
+            DAY_ORDERS,
+            day_first,
+            partial(remember_day_order, context, scorer),
+            "Later files are read so.",
+            format_func=DAY_ORDERS.__getitem__,
+            required=True,
+        )
+
+
+def _turn_to(job: Job | None) -> None:
+    go(batch=job and job.id, row=None, row_to_check=None, batch_tab=None)
+
+
+def _offer_results(context: Context, batch: Batch) -> None:
     stem = PurePath(batch.job.arguments["name"]).stem
     stem += "-scored-by-simulated-model" if batch.bundle.schema.simulated else "-scored"
     formats = {"CSV": "csv", "Parquet": "parquet"} | (
         {"Excel": "xlsx"} if batch.summary.rows <= EXCEL_ROWS else {}
     )
     for label, suffix in formats.items():
-        _offer(label, f"{stem}.{suffix}", partial(batch.export, suffix))
-
-
-def _delete(context: Context, job: Job) -> None:
-    with attempt():
-        delete_job(context, job.id)
+        Action(context, on=batch.job.id).download(label, f"{stem}.{suffix}", partial(batch.export, suffix))
 
 
 def _described(job: Job) -> str:
-    started = job.started_at.astimezone()
-    return f"{job.arguments['name']}  ·  {job.arguments['model']}  ·  {started.day} {started:%b, %H:%M:%S}"
+    return f"{job.arguments['name']}  ·  {job.arguments['model']}  ·  {started_at(job)}"
 
 
 def _tier_tile(summary: Summary, tier: Tier) -> str:

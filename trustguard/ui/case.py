@@ -1,16 +1,19 @@
 """The Case page's parts: its heading, transactions, surroundings, history and report."""
 
 from datetime import date, datetime, timedelta
+from functools import partial
 from html import escape
 
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import chance, masked, moment, money, readable
+from trustguard.data.display import chance, clipped, moment, money, readable
+from trustguard.data.masking import masked, masked_values
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.cases import Alert, Case, Outcome, State
 from trustguard.desk.queue import Search, View
 from trustguard.desk.surroundings import Surroundings
+from trustguard.errors import InputError
 from trustguard.reports.rulebook import circumstances
 from trustguard.scoring.results import Explanation
 from trustguard.services import cases
@@ -18,9 +21,10 @@ from trustguard.services.cases import CaseFile
 from trustguard.services.context import Context
 from trustguard.services.queue import colleagues, find_cases
 from trustguard.ui import case_steps
+from trustguard.ui.actions import Action
+from trustguard.ui.address import go, show_subject, subject, subject_number
 from trustguard.ui.case_charts import network_chart, timeline_chart
 from trustguard.ui.desk import (
-    CASE,
     NO_ACCOUNT,
     counted,
     day,
@@ -28,11 +32,12 @@ from trustguard.ui.desk import (
     expected_loss,
     local,
     status,
-    step,
     table_height,
 )
 from trustguard.ui.report import offer_downloads, show_report
+from trustguard.ui.rows import pick_from
 from trustguard.ui.theme import show_chart
+from trustguard.ui.verdict import show_waterfall
 from trustguard.ui.widgets import plain
 
 _COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
@@ -40,13 +45,15 @@ _COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE:
 
 def chosen_case(context: Context) -> CaseFile | None:
     """The one in the address, else the one last open, the analyst's own first, or the head of the queue."""
-    asked = st.query_params.get(CASE, "")
-    number = int(asked) if asked.isdecimal() and len(asked) < 10 else st.session_state.get(CASE)
+    asked = subject("case")
+    if asked is not None and subject_number("case") is None:
+        raise InputError(f"There is no case '{clipped(asked, 20)}'. Choose one from the queue.")
+    number = subject_number("case")
     if number is None:
         views = (find_cases(context, Search(view=view), size=1) for view in (View.MINE, View.OPEN, View.ALL))
         number = next((page.cases[0].number for page in views if page.cases), None)
     file = None if number is None else cases.open_file(context, number)
-    st.session_state[CASE] = number
+    show_subject("case", number)
     return file
 
 
@@ -102,17 +109,20 @@ def choose_alert(context: Context, file: CaseFile) -> Alert:
         for alert, kind in zip(file.alerts, cases.types_of(context, file.alerts), strict=True)
     ]
     table = pl.DataFrame(rows)
-    picked = st.dataframe(
+    numbers, asked = [alert.number for alert in file.alerts], subject_number("alert")
+    chosen = asked if asked in numbers else numbers[0]
+    show_subject("alert", chosen if len(numbers) > 1 else None)
+    pick_from(
         table.select(name for name in table.columns if any(table[name])),
-        key=f"alerts_{file.case.number}_{file.case.alerts}",
-        on_select="rerun",
-        selection_mode="single-row-required",
-        hide_index=True,
+        numbers,
+        name="alerts",
+        chosen=chosen,
+        on_pick=lambda number: go(alert=number),
         height=table_height(len(rows), 4),
     )
     if file.case.alerts > len(rows):
         st.caption(f"The {len(rows)} largest expected losses of {file.case.alerts:,}.")
-    return file.alerts[(picked.selection.rows or [0])[0]]
+    return file.alerts[numbers.index(chosen)]
 
 
 def show_origin(alert: Alert) -> None:
@@ -122,7 +132,18 @@ def show_origin(alert: Alert) -> None:
     st.caption(plain(f"Alert {alert.number}, raised by {cause}. Model {alert.model_version}.{quiet}"))
 
 
-def show_timeline(around: Surroundings | None, schema: Schema) -> None:
+def show_evidence(context: Context, file: CaseFile, explanation: Explanation) -> None:
+    around = cases.surroundings_of(context, file)
+    left, right = st.columns([5, 6])
+    with left.container(gap="xsmall"):
+        _show_timeline(around, explanation.schema)
+        _show_history(context, file)
+    with right:
+        show_waterfall(explanation, key="case_waterfall", height=340)
+        _show_network(around, explanation.schema)
+
+
+def _show_timeline(around: Surroundings | None, schema: Schema) -> None:
     st.markdown("**The account against its norm**")
     if around is None or not schema.has(Role.AMOUNT):
         st.caption("There is no timeline: it needs an account, a time and an amount in the ledger.")
@@ -137,7 +158,7 @@ def show_timeline(around: Surroundings | None, schema: Schema) -> None:
         st.caption("The account made too few payments before this case to have a norm.")
 
 
-def show_network(around: Surroundings | None, schema: Schema) -> None:
+def _show_network(around: Surroundings | None, schema: Schema) -> None:
     st.markdown("**Counterparties, two hops out**")
     if around is None or not around.network.links:
         st.caption("The ledger knows no counterparty of this account.")
@@ -147,7 +168,7 @@ def show_network(around: Surroundings | None, schema: Schema) -> None:
         st.caption(f"Known frauds and the largest flows come first. Not drawn: {around.network.left_out:,}.")
 
 
-def show_history(context: Context, file: CaseFile) -> None:
+def _show_history(context: Context, file: CaseFile) -> None:
     st.markdown("**Notes and history**")
     case_steps.offer_note(context, file.case)
     lines = [(f"{local(event.at)} · {event.actor} {event.action}", event.text) for event in file.history]
@@ -155,7 +176,7 @@ def show_history(context: Context, file: CaseFile) -> None:
     style = "white-space: pre-wrap; overflow-wrap: anywhere; margin-bottom: 0.5rem"
     entries = (
         f'<div class="tg-faint">{escape(head)}</div><div dir="auto" style="{style}">{escape(text)}</div>'
-        for head, text in lines
+        for head, text in masked_values(lines)
     )
     st.html(f'<div style="max-height: 22rem; overflow-y: auto">{"".join(entries)}</div>')
 
@@ -165,7 +186,7 @@ def show_case_report(context: Context, case: Case, alert: Alert, explanation: Ex
     side, main = st.columns([3, 7], gap="medium")
     with side:
         with st.container(horizontal=True, gap="xsmall"):
-            offer_downloads(report)
+            offer_downloads(context, report, about=(case.number, alert.number))
         if alert.outcome:
             st.caption(f"The report as it was when it was decided, on {local(report.created_at)}.")
         else:
@@ -178,18 +199,16 @@ def _ask_for_facts(context: Context, case: Case) -> None:
     offered = {
         key: entry.label for key, entry in circumstances().items() if entry.offered or key in case.facts
     }
-    key = f"facts_{case.number}_{case.version}"
-    st.pills(
+    Action(context, on=case.number, explain=partial(cases.require_unchanged, context, [case])).choice(
+        st.pills,
         "What the data cannot show",
-        list(offered),
-        default=case.facts,
+        offered,
+        list(case.facts),
+        lambda facts: cases.state_facts(context, case, facts),
+        "The report is updated.",
         format_func=offered.__getitem__,
         selection_mode="multi",
         wrap=True,
-        key=key,
-        on_change=step(
-            lambda: cases.state_facts(context, case, st.session_state[key]), "The report is updated."
-        ),
     )
 
 

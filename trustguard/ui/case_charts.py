@@ -5,7 +5,8 @@ import math
 import plotly.graph_objects as go
 import polars as pl
 
-from trustguard.data.display import clipped, masked, money
+from trustguard.data.display import clipped, money
+from trustguard.data.masking import masked
 from trustguard.data.schema import Schema
 from trustguard.desk.surroundings import PAYEE_MARK, Link, Network, Party, Timeline
 from trustguard.features.history import DAY

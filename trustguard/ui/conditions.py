@@ -1,83 +1,127 @@
 """One condition of a rule as a row of widgets: a field, a test, and a value of the field's kind."""
 
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
 import streamlit as st
 
-from trustguard.data.display import masked, readable
+from trustguard.data.display import readable
+from trustguard.data.masking import masked_labels
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import COMPARISONS, MEMBERSHIPS, TYPED_IN, Condition
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import ENTITIES
 from trustguard.services.scorers import Scorer
+from trustguard.ui.fields import Widget, field
+
+Edit = Callable[[Callable[[Condition], Condition]], None]
+"""Stores a change to the condition as it is at that moment."""
 
 
-def ask_for_condition(slots: dict[str, Condition], key: str, scorer: Scorer) -> Condition:
-    start, fields = slots[key], fields_of(scorer.bundle)
-    names = list(dict.fromkeys([*fields, start.field]))
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        name = st.selectbox(
-            "Field",
-            names,
-            names.index(start.field),
-            lambda name: fields[name].label if name in fields else f"{readable(name)} (not in this data)",
-            key=f"field_{key}",
-            label_visibility="collapsed",
-            width=300,
-        )
-        known = start if start.field == name and start.fits(fields) else None
-        built = _test(fields[name], known, scorer, f"{key}_{name}") if name in fields else start
-        st.button(
-            "",
-            icon=":material/close:",
-            type="tertiary",
-            key=f"drop_{key}",
-            help="Remove",
-            on_click=slots.__delitem__,
-            args=(key,),
-        )
-    return built
+def ask_for_condition(condition: Condition, scorer: Scorer, edit: Edit, *, name: object) -> None:
+    fields = fields_of(scorer.bundle)
 
-
-def _test(field: Feature, start: Condition | None, scorer: Scorer, key: str) -> Condition:
-    def pick(options: list[str], first: str | None) -> str:
-        index = options.index(first) if first else 0
-        return st.selectbox(
-            "Test", options, index, key=f"test_{key}", label_visibility="collapsed", width=100
-        )
-
-    tested, value = (start.test, start.value) if start else (None, None)
-    if field.unit is Unit.FLAG:
-        return Condition(field.name, "is", pick(["yes", "no"], "no" if value is False else None) == "yes")
-    if field.unit is Unit.CATEGORY:
-        test, chosen = (
-            pick(list(MEMBERSHIPS), tested),
-            value if isinstance(value, tuple) else (),
-        )
-        seen = (
-            ()
-            if field.name in ENTITIES
-            else scorer.bundle.categories.get(field.formula.meta.root_names()[0], ())
-        )
-        options = list(dict.fromkeys([*seen, *chosen]))
-        values = st.multiselect(
-            "Values",
+    def ask(
+        widget: Widget,
+        label: str,
+        options: Iterable[Any] | None,
+        value: Any,
+        change: Callable[[Condition, Any], Condition],
+        **look: Any,
+    ) -> None:
+        field(
+            widget,
+            label,
             options,
-            chosen,
-            masked,
-            key=f"value_{key}",
+            name=(name, label, None if label == "Field" else condition.field),
+            value=value,
+            on_change=lambda typed: edit(lambda now: change(now, typed)),
             label_visibility="collapsed",
-            accept_new_options=True,
+            **look,
         )
-        return Condition(field.name, test, tuple(str(cell).strip() for cell in values))
-    test, (size, unit) = pick(list(COMPARISONS), tested), TYPED_IN.get(field.unit, (1, ""))
-    first = value / size if isinstance(value, float) else 0.0
-    limit = st.number_input(
-        "Limit",
-        value=first,
-        step=1.0,
-        format="%0.2f",
-        key=f"value_{key}",
-        label_visibility="collapsed",
-        width=170,
+
+    ask(
+        st.selectbox,
+        "Field",
+        dict.fromkeys([*fields, condition.field]),
+        condition.field,
+        lambda now, chosen: _blank(fields[chosen]) if chosen in fields else now,
+        format_func=lambda key: fields[key].label if key in fields else f"{readable(key)} (not in this data)",
+        width=300,
     )
-    st.caption(unit or (scorer.bundle.schema.currency or "") * (field.unit is Unit.MONEY), width="content")
-    return Condition(field.name, test, float(limit * size))
+    feature = fields.get(condition.field)
+    if feature is None:
+        return
+    if type(condition.value) is not type(_blank(feature).value):
+        st.caption("In this data the field is of another kind. Remove the condition.")
+    elif isinstance(condition.value, bool):
+        answer = "yes" if condition.value else "no"
+        ask(
+            st.selectbox,
+            "Test",
+            ["yes", "no"],
+            answer,
+            lambda now, said: replace(now, value=said == "yes"),
+            width=100,
+        )
+    else:
+        tests = MEMBERSHIPS if isinstance(condition.value, tuple) else COMPARISONS
+        ask(st.selectbox, "Test", tests, condition.test, lambda now, test: replace(now, test=test), width=100)
+        if isinstance(condition.value, tuple):
+            _ask_for_values(feature, condition.value, scorer, ask)
+        else:
+            _ask_for_limit(feature, condition.value, scorer, ask)
+
+
+def _ask_for_values(
+    feature: Feature, chosen: tuple[str, ...], scorer: Scorer, ask: Callable[..., None]
+) -> None:
+    """New values have a box of their own, because a list drops what is typed into it without Enter."""
+    known = (
+        ()
+        if feature.name in ENTITIES
+        else scorer.bundle.categories.get(feature.formula.meta.root_names()[0], ())
+    )
+    labels = masked_labels([*chosen, *known])
+
+    def keep(now: Condition, kept: list[str]) -> Condition:
+        return replace(now, value=tuple(kept))
+
+    def add(now: Condition, typed: str) -> Condition:
+        new = [value.strip() for value in re.split(r"[,;]", typed) if value.strip()]
+        assert isinstance(now.value, tuple)
+        return replace(now, value=tuple(dict.fromkeys([*now.value, *new])))
+
+    ask(
+        st.multiselect,
+        "Values",
+        labels,
+        list(chosen),
+        keep,
+        format_func=labels.__getitem__,
+        placeholder="No value yet",
+    )
+    ask(st.text_input, "Add values", None, "", add, placeholder="Add, with commas between", width=210)
+
+
+def _ask_for_limit(feature: Feature, limit: float, scorer: Scorer, ask: Callable[..., None]) -> None:
+    size, unit = TYPED_IN.get(feature.unit, (1, ""))
+
+    def change(now: Condition, typed: float) -> Condition:
+        return replace(now, value=float(typed * size))
+
+    # Rounded, so that 7% comes back as the 7 that was typed.
+    ask(st.number_input, "Limit", None, round(limit / size, 9), change, step=1.0, format="%0.2f", width=170)
+    if feature.unit is Unit.MONEY:
+        unit = scorer.bundle.schema.currency or ""
+    st.caption(unit, width="content")
+
+
+def _blank(feature: Feature) -> Condition:
+    if feature.unit is Unit.FLAG:
+        return Condition(feature.name, "is", True)
+    if feature.unit is Unit.CATEGORY:
+        return Condition(feature.name, "is", ())
+    return Condition(feature.name, ">", 0.0)

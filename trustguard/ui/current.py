@@ -5,23 +5,29 @@ from dataclasses import dataclass, field
 import streamlit as st
 
 from trustguard.data.schema import Column, Role
+from trustguard.errors import InputError
 from trustguard.scoring.balances import settle
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
+from trustguard.services.jobs import list_jobs
 from trustguard.services.scorers import Scorer, list_scorers
-from trustguard.services.scoring import Example, Row, examples, try_transaction
+from trustguard.services.scoring import Example, Row, examples, find_example, try_transaction
+from trustguard.ui.address import choose_subject, go, show_subject, subject
+from trustguard.ui.session import session
 from trustguard.ui.widgets import simulated_badge
 
-TRANSACTION, DRAFT, MODEL = "current_transaction", "draft", "model"
+PAYMENT, TRANSACTION = "payment", "transaction"
+"""The subjects of the Score page and of the Report page. The second also says what scored it."""
+BY_MODEL, IN_BATCH = "model", "batch"
+GONE = "That transaction is no longer here: its model, dataset or scored file was deleted. Score another."
 MOVES_BALANCES = (Role.AMOUNT, Role.TYPE, Role.BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_BEFORE)
 
 
 @dataclass
 class Draft:
-    """The transaction in the Score page's form."""
+    """The transaction in the Score page's form, with what has been changed in it."""
 
     scorer: Scorer
-    examples: list[Example]
     start: Example
     edits: Row = field(default_factory=dict)
     probability: float | None = None
@@ -31,9 +37,6 @@ class Draft:
     @property
     def row(self) -> Row:
         return self.start.row | self.edits
-
-    def begin(self, start: Example) -> None:
-        self.start, self.edits, self.before = start, {}, None
 
     def edit(self, column: Column, value: object) -> None:
         row = self.row | {column.name: value}
@@ -48,16 +51,19 @@ class Draft:
 
 
 def choose_scorer(context: Context) -> Scorer:
-    """The model to score with, offered as a choice where there are several. A promotion resets the choice."""
+    """The model to score with, offered as a choice where there are several. By default, the live one."""
     scorers = {scorer.key: scorer for scorer in list_scorers(context)}
     chosen = default = next(iter(scorers))
     if len(scorers) > 1:
-        chosen = st.selectbox(
+        titles = {
+            key: f"{scorer.name} (live)" if scorer.live else scorer.name for key, scorer in scorers.items()
+        }
+        chosen = choose_subject(
+            "model",
             "Model",
-            scorers,
-            format_func=lambda key: scorers[key].name + " (live)" * scorers[key].live,
-            key=f"{MODEL}_{default}",
-            persist_state="session",
+            titles,
+            default=default,
+            resets=[PAYMENT],
             label_visibility="collapsed",
             width=280,
         )
@@ -69,20 +75,72 @@ def mark_if_simulated(simulated: bool) -> None:
         simulated_badge("Scored by a model trained on simulated data")
 
 
-def draft_for(context: Context, scorer: Scorer) -> Draft:
-    draft = st.session_state.get(DRAFT)
-    if draft is None or draft.scorer != scorer:
-        offered = examples(context, scorer)
-        draft = st.session_state[DRAFT] = Draft(scorer, offered, offered[0])
+def examples_for(context: Context, scorer: Scorer) -> list[Example]:
+    if st.session_state.get("examples", (None,))[0] != scorer:
+        st.session_state["examples"] = scorer, examples(context, scorer)
+    return st.session_state["examples"][1]
+
+
+def current_draft(context: Context, scorer: Scorer) -> Draft:
+    """The Score page's transaction: the one in the address, or else the first example."""
+    draft = _draft(context, scorer, subject(PAYMENT) or "") or _first_draft(context, scorer)
+    show_subject(PAYMENT, draft.start.reference)
+    remember_transaction(BY_MODEL, scorer.key, draft.start.reference)
     return draft
 
 
-def remember_transaction(explanation: Explanation) -> None:
-    st.session_state[TRANSACTION] = explanation
+def begin(scorer: Scorer, start: Example) -> None:
+    """Put a transaction into the Score page's form, without any earlier edits."""
+    session().memory.put(("draft", scorer.key, start.reference), Draft(scorer, start))
+    go(payment=start.reference)
+
+
+def remember_transaction(kind: str, holder: str, row: object) -> None:
+    """Say what the Report page should open on. `holder` is a model's key, or a batch's id."""
+    session().memory.put(TRANSACTION, f"{kind}~{holder}~{row}")
+    session().memory.put("on", None)
 
 
 def current_transaction(context: Context) -> Explanation:
-    """The transaction last opened on the Score or Batch page; before that, the Score page's first example."""
-    if TRANSACTION not in st.session_state:
-        remember_transaction(draft_for(context, list_scorers(context)[0]).explained(context))
-    return st.session_state[TRANSACTION]
+    """The one in the address, else the last on the Score or Batch page, else the first example."""
+    reference = subject(TRANSACTION)
+    explanation = reference and _explained(context, reference)
+    if not explanation:
+        if session().asked.get(TRANSACTION):
+            raise InputError(GONE)
+        draft = _first_draft(context, list_scorers(context)[0])
+        reference, explanation = (
+            f"{BY_MODEL}~{draft.scorer.key}~{draft.start.reference}",
+            draft.explained(context),
+        )
+    show_subject(TRANSACTION, reference)
+    # History may grow while the page is open. Its report must not change under the reader.
+    return session().results.setdefault(f"{TRANSACTION} {reference}", explanation)
+
+
+def _explained(context: Context, reference: str) -> Explanation | None:
+    if known := session().results.get(f"{TRANSACTION} {reference}"):
+        return known
+    kind, _, rest = reference.partition("~")
+    holder, _, row = rest.rpartition("~")
+    if kind == IN_BATCH:
+        from trustguard.services.batches import Batch, batch_job  # The Score page starts sooner without it.
+
+        jobs = (job for job in list_jobs(context, batch_job, limit=None) if job.id == holder and job.result)
+        job = next(jobs, None)
+        return Batch(job).explain(int(row[:18])) if job and row.isdecimal() else None
+    scorer = next((scorer for scorer in list_scorers(context) if scorer.key == holder), None)
+    draft = scorer and _draft(context, scorer, row)
+    return draft.explained(context) if draft else None
+
+
+def _first_draft(context: Context, scorer: Scorer) -> Draft:
+    first = examples_for(context, scorer)[0]
+    return _draft(context, scorer, first.reference) or Draft(scorer, first)
+
+
+def _draft(context: Context, scorer: Scorer, reference: str) -> Draft | None:
+    memory, name = session().memory, ("draft", scorer.key, reference)
+    if not memory.get(name) and (start := find_example(context, scorer, reference)):
+        memory.put(name, Draft(scorer, start))
+    return memory.get(name)

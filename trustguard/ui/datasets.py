@@ -1,19 +1,17 @@
 """The Data page's controls: importing, choosing, correcting and deleting a dataset."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import clipped, readable
-from trustguard.data.profile import ClassBalance
+from trustguard.data.display import clipped
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Kind, Role, Schema
 from trustguard.data.values import as_text
 from trustguard.errors import InputError
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.datasets import (
     Inspection,
     correct_dataset,
@@ -22,64 +20,65 @@ from trustguard.services.datasets import (
     import_upload,
 )
 from trustguard.services.workspaces import enter_workspace
+from trustguard.ui.actions import Action
+from trustguard.ui.address import OWN, choose_subject, go
+from trustguard.ui.fields import Widget, remembered
 from trustguard.ui.frame import switch_workspace, where_kept
 from trustguard.ui.profile import first_rows
-from trustguard.ui.widgets import attempt, plain, progress_bar, simulated_badge
+from trustguard.ui.questions import MAIN_ROLES, WEIGHT_HELP, correcting, time_units
+from trustguard.ui.session import session
+from trustguard.ui.widgets import plain, progress_in, simulated_badge
 from trustguard.workspace.datasets import Dataset
 
-CHOSEN = "dataset_id"
-"""The session's key for the dataset being worked on, which other pages start from."""
-_IMPORTS = "dataset_imports"
-_MAIN_ROLES = (Role.LABEL, Role.TIME, Role.AMOUNT, Role.TYPE, Role.ACCOUNT, Role.COUNTERPARTY)
 _SINGLE_ROLES = (
-    *_MAIN_ROLES,
-    *(role for role in Role if role not in (*_MAIN_ROLES, Role.INPUT, Role.IGNORED)),
+    *MAIN_ROLES,
+    *(role for role in Role if role not in (*MAIN_ROLES, Role.INPUT, Role.IGNORED)),
 )
 _ROLE_TITLES = {
     Role.COUNTERPARTY_BALANCE_BEFORE: "Counterparty's old balance",
     Role.COUNTERPARTY_BALANCE_AFTER: "Counterparty's new balance",
     Role.ID: "Transaction ID",
 }
-_TICKS = {0.001: "Milliseconds", 1.0: "Seconds", 60.0: "Minutes", 3600.0: "Hours", 86_400.0: "Days"}
 _DAY_ORDERS = {None: "As the file shows", True: "Day first", False: "Month first"}
-_WEIGHT_HELP = "How many legitimate rows each one in the file stands for. Above 1, account history is off."
 
 
 def offer_import(context: Context) -> None:
     """A file always goes to the user's own workspace, even when it is given in the demo."""
-    round_ = st.session_state.setdefault(_IMPORTS, 0)
+    action, state = Action(context, Clearance.SCIENTIST), session()
     left, right = st.columns([3, 2] if context.actor.owns_machine else [99, 1], vertical_alignment="center")
-    upload = left.file_uploader(
-        "File to import", EXTENSIONS, key=f"import_{round_}", label_visibility="collapsed"
-    )
-    if upload:
-        _import(context, partial(import_upload, upload=upload, file_name=upload.name))
+    place = st.empty()
+
+    def take(importer: Callable[..., Dataset], *source: object) -> None:
+        dataset = importer(enter_workspace(context.actor, demo=False), *source, progress=progress_in(place))
+        state.rounds["path"] += 1
+        switch_workspace(context, OWN, dataset=dataset.id, data_tab=None)
+
+    def take_path() -> None:
+        if not path.strip():
+            raise InputError("The path is empty. Type where the file is, or upload it.")
+        take(import_path, path)
+
+    with left:
+        action.upload(
+            "File to import",
+            EXTENSIONS,
+            lambda files: take(import_upload, files[0], files[0].name),
+            label_visibility="collapsed",
+        )
     if context.actor.owns_machine:
-        with right.form(f"path_{round_}", border=False), st.container(horizontal=True, gap="xsmall"):
+        with right.form(state.key("path"), border=False), st.container(horizontal=True, gap="xsmall"):
             path = st.text_input(
                 "Path", placeholder="or a path on this machine", label_visibility="collapsed"
             )
-            asked = st.form_submit_button("Import")
-        if asked and path.strip():
-            _import(context, partial(import_path, path=path))
+            action.button("Import", take_path, submits=True)
     if context.workspace.demo:
         st.caption("A file that you import goes to your own workspace, which then opens.")
-
-
-def _import(context: Context, importer: Callable[..., Dataset]) -> None:
-    with attempt(), progress_bar() as progress:
-        dataset = importer(enter_workspace(context.actor, demo=False), progress=progress)
-        round_ = st.session_state[_IMPORTS]
-        if context.workspace.demo:
-            switch_workspace(context, demo=False)
-        st.session_state.update({_IMPORTS: round_ + 1, CHOSEN: dataset.id})  # A new uploader frees the file.
-        st.rerun()
 
 
 def show_needs(context: Context) -> None:
     with st.card("Import your first dataset", icon=":material/database:"):
         st.markdown(
-            "- One transaction a row, as CSV (also in gzip or zip), Parquet or Excel, as it was exported.\n"
+            "- One transaction a row, as CSV (also in gzip or zip), Parquet, Excel or JSON, as exported.\n"
             "- A column that marks fraud: 1 and 0, yes and no, or fraud and legit. A blank is unlabelled.\n"
             "- Time, amount, type, accounts and balances all help, and none is required. "
             "TrustGuard works out which column is which, and you can correct it.\n"
@@ -90,144 +89,99 @@ def show_needs(context: Context) -> None:
 def choose_dataset(stored: list[Dataset]) -> Dataset:
     """One choice for every page that works on a dataset."""
     by_id = {dataset.id: dataset for dataset in stored}
-    current = by_id.get(st.session_state.get(CHOSEN, ""), stored[0])
-    key = f"choose_{current.id}_{current.name}"
-    st.selectbox(
-        "Dataset",
-        by_id,
-        list(by_id).index(current.id),
-        format_func=lambda dataset_id: by_id[dataset_id].name,
-        key=key,
-        on_change=lambda: st.session_state.update({CHOSEN: st.session_state[key]}),
-        label_visibility="collapsed",
-        width=340,
-    )
+    titles = {dataset.id: dataset.name for dataset in stored}
+    current = by_id[choose_subject("dataset", "Dataset", titles, label_visibility="collapsed", width=340)]
     if current.schema.simulated:
         simulated_badge()
     return current
 
 
 def offer_deletion(context: Context, dataset: Dataset) -> None:
-    with st.popover("Delete", icon=":material/delete:", key=f"delete_{dataset.id}"):
-        st.markdown(f"Delete the {dataset.rows:,} rows of **{plain(dataset.name)}**?")
-        st.caption("Your own file, the models trained on it and their account history stay.")
-        if st.button("Delete for good", type="primary"):
-            with attempt():
-                delete_dataset(context, dataset.id)
-                st.rerun()
+    def delete() -> None:
+        delete_dataset(context, dataset.id)
+        go(dataset=None)
 
-
-def show_findings(context: Context, dataset: Dataset, inspection: Inspection) -> None:
-    """What must be settled before training."""
-    profile, schema = inspection.profile, dataset.schema
-    if not schema.has(Role.LABEL):
-        st.warning("No column looks like a fraud label. Choose it under Roles.", icon=":material/label:")
-    elif not (profile.balance.frauds and profile.balance.legitimate):
-        st.warning(
-            "Training needs both frauds and legitimate rows. Check the label.", icon=":material/label:"
-        )
-    if profile.unreadable:
-        row, problem = profile.problems.row(0)
-        st.warning(
-            f"**Rows that cannot be read: {profile.unreadable:,}.** Row {row:,}\\: {plain(problem)}. "
-            "Correct the file and import it again, or change that column's role.",
-            icon=":material/warning:",
-        )
-    if inspection.may_be_sample:
-        _ask_about_sample(context, dataset, profile.balance)
-    roles = [f"{readable(role)} **{plain(schema[role])}**" for role in _MAIN_ROLES if schema.has(role)]
-    leaks = [f"Left out as a leak **{plain(', '.join(inspection.leaks))}**"] if inspection.leaks else []
-    st.caption(" · ".join(roles + leaks))
-
-
-def _ask_about_sample(context: Context, dataset: Dataset, balance: ClassBalance) -> None:
-    with st.card("Is this file a sample?", icon=":material/help:"):
-        st.markdown(
-            f"**{balance.rate_in_file:.1%} of its rows are fraud.** If legitimate rows were left out, "
-            "give either figure; otherwise precision and probabilities will come out too high."
-        )
-        with (
-            st.form(f"sample_{dataset.id}", border=False),
-            st.container(horizontal=True, vertical_alignment="bottom"),
-        ):
-            weight = st.number_input("Each legitimate row stands for", 1.0, value=None, help=_WEIGHT_HELP)
-            percent = st.number_input(
-                "or the true fraud rate, in %", 0.0001, 100 * balance.rate_in_file, None, format="%.4f"
-            )
-            sample = st.form_submit_button("It is a sample", type="primary")
-            whole = st.form_submit_button("It is all the traffic")
-        if whole:
-            _correct(context, dataset, complete=True)
-        elif sample and (weight or percent):
-            _correct(
-                context, dataset, legit_weight=weight or round(balance.weight_for((percent or 0) / 100), 2)
-            )
-        elif sample:
-            st.error("Type one of the two figures first.")
-
-
-def _correct(context: Context, dataset: Dataset, **changes: Any) -> None:
-    with attempt():
-        correct_dataset(context, dataset.id, **changes)
-        st.rerun()
+    Action(context, Clearance.SCIENTIST, on=dataset.id).confirmed(
+        "Delete",
+        f"Delete the {dataset.rows:,} rows of **{plain(dataset.name)}**? Your own file, the models and GANs "
+        "trained on it, and their account history stay.",
+        "Delete for good",
+        delete,
+        "Deleted.",
+        icon=":material/delete:",
+    )
 
 
 def edit_roles(context: Context, dataset: Dataset) -> None:
-    schema = dataset.schema
+    schema, action = dataset.schema, correcting(context, dataset)
     names = [column.name for column in schema.columns]
-    key = f"{dataset.id}_{hash(schema)}"  # Fields start afresh from each saved schema.
-    with st.form(f"roles_{key}"):
+
+    def ask(widget: Widget, label: str, options: Iterable[Any] | None = None, **settings: Any) -> Any:
+        """Fields start afresh from each saved schema."""
+        name = ("roles", dataset.id, dataset.version, label)
+        return remembered(widget, label, options, name=name, **action.allowed(settings))
+
+    def save() -> None:
+        correct_dataset(context, dataset.id, roles=_roles(schema, chosen, inputs), **settings)
+        session().memory.forget("roles", dataset.id)
+
+    with st.container(border=True):
         places = [place for _ in range(0, len(_SINGLE_ROLES), 5) for place in st.columns(5)]
         chosen = {
-            role: place.selectbox(
+            role: ask(
+                place.selectbox,
                 _ROLE_TITLES.get(role, role.capitalize()),
                 [None, *names],
-                [None, *names].index(schema.name(role)),
+                default=schema.name(role),
                 format_func=lambda name: "—" if name is None else name,
-                key=f"{role}_{key}",
             )
             for role, place in zip(_SINGLE_ROLES, places, strict=False)
         }
         inputs = [column.name for column in schema.columns if column.role is Role.INPUT]
-        inputs = st.multiselect("Other inputs", names, inputs, key=f"inputs_{key}", placeholder="None")
-        settings = _settings(dataset, key)
-        saved = st.form_submit_button("Save", type="primary")
-    if saved:
-        with attempt():
-            _correct(context, dataset, roles=_roles(schema, chosen, inputs), **settings)
+        inputs = ask(st.multiselect, "Other inputs", names, default=inputs, placeholder="None")
+        settings = _settings(dataset, ask)
+        action.button("Save", save, "Saved.", type="primary")
 
 
-def _settings(dataset: Dataset, key: str) -> dict[str, Any]:
+def _settings(dataset: Dataset, ask: Callable[..., Any]) -> dict[str, Any]:
     schema, places = dataset.schema, st.columns(5)
     settings: dict[str, Any] = {
-        "name": places[0].text_input("Name", dataset.name, key=f"name_{key}"),
-        "currency": places[1].text_input(
-            "Currency", schema.currency, placeholder="such as PKR", key=f"money_{key}"
+        "name": ask(places[0].text_input, "Name", default=dataset.name),
+        "currency": ask(
+            places[1].text_input, "Currency", default=schema.currency or "", placeholder="such as PKR"
         ),
-        "legit_weight": places[2].number_input(
-            "Sampling weight", 1.0, value=float(schema.legit_weight), help=_WEIGHT_HELP, key=f"weight_{key}"
+        "legit_weight": ask(
+            places[2].number_input,
+            "Sampling weight",
+            default=float(schema.legit_weight),
+            min_value=1.0,
+            help=WEIGHT_HELP,
         ),
     }
     time = schema.column(Role.TIME)
     if time and time.kind is Kind.NUMBER:
-        ticks = {schema.seconds_per_tick: f"{schema.seconds_per_tick:g} seconds"} | _TICKS
-        settings["seconds_per_tick"] = places[3].selectbox(
-            "The time counts", ticks, format_func=ticks.__getitem__, key=f"tick_{key}"
+        ticks = time_units(schema)
+        settings["seconds_per_tick"] = ask(
+            places[3].selectbox,
+            "The time counts",
+            ticks,
+            default=schema.seconds_per_tick,
+            format_func=ticks.__getitem__,
         )
     elif any(column.kind is Kind.DATETIME for column in schema.columns):
-        settings["time_zone"] = places[3].text_input(
+        settings["time_zone"] = ask(
+            places[3].text_input,
             "Time zone",
-            schema.time_zone,
+            default=schema.time_zone or "",
             placeholder="such as Asia/Karachi",
             help="Times that carry an offset are moved to this zone.",
-            key=f"zone_{key}",
         )
-        settings["day_first"] = places[4].selectbox(
+        settings["day_first"] = ask(
+            places[4].selectbox,
             "Dates like 03/04/2024",
             _DAY_ORDERS,
-            list(_DAY_ORDERS).index(schema.day_first),
+            default=schema.day_first,
             format_func=_DAY_ORDERS.__getitem__,
-            key=f"order_{key}",
         )
     return settings
 

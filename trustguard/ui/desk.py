@@ -1,6 +1,5 @@
 """What the desk's pages share: the demo's queue, moving to a case, and how times and steps are told."""
 
-from collections.abc import Callable
 from datetime import date, datetime
 from typing import Literal
 
@@ -13,9 +12,10 @@ from trustguard.errors import InputError
 from trustguard.services.cases import take_next
 from trustguard.services.context import Context
 from trustguard.services.demo_desk import furnish_desk, needs_furnishing
-from trustguard.ui.widgets import plain, show_error, simulated_badge
+from trustguard.ui.actions import Action
+from trustguard.ui.address import go
+from trustguard.ui.widgets import simulated_badge
 
-CASE, REFUSAL, STEPS = "case", "desk_refusal", "desk_steps"
 NO_ACCOUNT = "no account"
 ROW_PIXELS = 33
 
@@ -32,40 +32,18 @@ def mark_demo(context: Context) -> None:
 
 
 def go_to_case(number: int) -> None:
-    st.switch_page("pages/case.py", query_params={CASE: str(number)})
+    go("case", case=number, alert=None)
 
 
 def offer_next(context: Context, *, primary: bool = True) -> None:
-    if st.button("Take next", type="primary" if primary else "secondary", icon=":material/skip_next:"):
-        if case := take_next(context):
-            go_to_case(case.number)
-        st.toast("Every open case has been taken.", icon=":material/done_all:")
+    def take() -> None:
+        case = take_next(context)
+        if case is None:
+            raise InputError("Every open case has been taken.")
+        go_to_case(case.number)
 
-
-def step(work: Callable[[], object], done: str) -> Callable[[], None]:
-    """A button's callback. It runs before the page is read again, and so acts on what its user saw."""
-
-    def callback() -> None:
-        try:
-            work()
-        except InputError as error:
-            st.session_state[REFUSAL] = str(error)
-        else:
-            st.session_state[STEPS] = steps_taken() + 1
-            st.toast(plain(done), icon=":material/check:")
-
-    return callback
-
-
-def steps_taken() -> int:
-    """Part of a widget's key, to empty it once its step has worked."""
-    return st.session_state.get(STEPS, 0)
-
-
-def show_refusal() -> None:
-    with st.container():
-        if message := st.session_state.pop(REFUSAL, None):
-            show_error(message)
+    kind = "primary" if primary else "secondary"
+    Action(context).button("Take next", take, type=kind, icon=":material/skip_next:")
 
 
 def local(at: datetime) -> str:

@@ -1,6 +1,7 @@
 """Managing the library's documents: add, fetch, replace and remove."""
 
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
 import streamlit as st
@@ -8,15 +9,19 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from trustguard.retrieval.documents import MAX_BYTES, SUFFIXES
 from trustguard.retrieval.provisions import Document
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.regulations import Outcome, Shelf, add_documents, fetch_official, remove_document
+from trustguard.ui.actions import Action
 from trustguard.ui.frame import where_kept
 from trustguard.ui.regulations import edition_label
-from trustguard.ui.widgets import attempt, plain, progress_bar, show_error, without_paths
+from trustguard.ui.session import session
+from trustguard.ui.widgets import plain, progress_in, show_error, without_paths
+
+OUTCOMES = "documents"
 
 
 def show_documents(context: Context, shelf: Shelf) -> None:
-    _show_outcomes(st.session_state.pop("documents_outcomes", []))
+    _show_outcomes(session().results.get(OUTCOMES, []))
     for problem in shelf.problems:
         st.warning(
             plain(f"Left out of the regulations folder: {without_paths(problem)}"), icon=":material/warning:"
@@ -43,30 +48,28 @@ def _show_outcomes(outcomes: list[Outcome]) -> None:
 
 
 def _offer_upload(context: Context) -> None:
-    files = st.file_uploader(
+    _offer_files(
+        Action(context, Clearance.SCIENTIST),
         "Add a regulation, a circular or your own policy",
-        SUFFIXES,
         accept_multiple_files=True,
-        key=_fresh("upload"),
-        max_upload_size=_megabytes(),
     )
     st.caption(f"Documents stay {where_kept(context)}, and serve both the demo and your own data.")
-    if files:
-        _add(context, files)
 
 
 def _offer_fetch(context: Context, shelf: Shelf) -> None:
     addresses = [edition.address for edition in shelf.missing if edition.address]
     if not addresses:
         return
-    pressed = st.button("Fetch official PDFs", icon=":material/cloud_download:")
+    place = st.empty()
+    Action(context, Clearance.SCIENTIST).button(
+        "Fetch official PDFs",
+        lambda: _tell(fetch_official(context, progress=progress_in(place))),
+        icon=":material/cloud_download:",
+    )
     sites = ", ".join(sorted({urlsplit(address).netloc for address in addresses}))
     by_hand = len(shelf.missing) - len(addresses)
     rest = f" No address is known for the other {by_hand}: get them from the issuer." if by_hand else ""
     st.caption(plain(f"Downloads {len(addresses)} from {sites}.{rest}"))
-    if pressed:
-        with attempt(), progress_bar() as progress:
-            _finish(fetch_official(context, progress=progress))
 
 
 def _show_document(context: Context, shelf: Shelf, document: Document) -> None:
@@ -84,33 +87,28 @@ def _show_document(context: Context, shelf: Shelf, document: Document) -> None:
 
 
 def _offer_changes(context: Context, document: Document) -> None:
-    with st.popover("Replace", key=_fresh(f"replace {document.name}")):
-        key = _fresh(f"new {document.name}")
-        if file := st.file_uploader("The new version", SUFFIXES, key=key, max_upload_size=_megabytes()):
-            _add(context, [file], replaces=document.name)
-    with st.popover("Remove", key=_fresh(f"remove {document.name}")):
-        st.write(plain(f"Searches and new reports will no longer cite {document.name}."))
-        if st.button("Remove it", type="primary", key=_fresh(f"confirm {document.name}")):
-            with attempt():
-                _finish([remove_document(context, document.name)])
+    action = Action(context, Clearance.SCIENTIST, on=(document.name, document.sha256))
+    with action.popover("Replace"):
+        _offer_files(action, "The new version", replaces=document.name)
+    action.confirmed(
+        "Remove",
+        f"Remove **{plain(document.name)}**? Searches and new reports will no longer cite it.",
+        "Remove it",
+        lambda: _tell([remove_document(context, document.name)]),
+        "",
+    )
 
 
-def _add(context: Context, files: Sequence[UploadedFile], replaces: str = "") -> None:
-    with attempt(), progress_bar() as progress:
+def _offer_files(action: Action, label: str, *, replaces: str = "", **look: Any) -> None:
+    place = st.empty()
+
+    def add(files: Sequence[UploadedFile]) -> None:
         given = [(file.name, file.getvalue) for file in files]
-        _finish(add_documents(context, given, replaces=replaces, progress=progress))
+        _tell(add_documents(action.context, given, replaces=replaces, progress=progress_in(place)))
+
+    megabytes = min(MAX_BYTES // 1_000_000, st.get_option("server.maxUploadSize"))
+    action.upload(label, SUFFIXES, add, max_upload_size=megabytes, **look)
 
 
-def _megabytes() -> int:
-    return min(MAX_BYTES // 1_000_000, st.get_option("server.maxUploadSize"))
-
-
-def _fresh(name: str) -> str:
-    """A widget key that changes with each change to the library, to empty uploaders and shut popovers."""
-    return f"documents {st.session_state.get('documents_changes', 0)} {name}"
-
-
-def _finish(outcomes: list[Outcome]) -> None:
-    st.session_state["documents_outcomes"] = outcomes
-    st.session_state["documents_changes"] = st.session_state.get("documents_changes", 0) + 1
-    st.rerun()
+def _tell(outcomes: list[Outcome]) -> None:
+    session().results[OUTCOMES] = outcomes

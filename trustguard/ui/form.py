@@ -1,16 +1,20 @@
 """The Score page's inputs: where a transaction comes from, and a field for each of the model's columns."""
 
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from trustguard.data.display import column_label, masked, moment, readable
+from trustguard.data.display import column_label, moment, readable
+from trustguard.data.masking import masked
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.services.context import Context
 from trustguard.services.scoring import browse, dataset_row, fitting_datasets
-from trustguard.ui.current import Draft
-from trustguard.ui.rows import pick_from, row_table
+from trustguard.ui.actions import Action, close_dialog, dialog
+from trustguard.ui.current import Draft, begin, examples_for
+from trustguard.ui.rows import pick_in_dialog, row_table
+from trustguard.ui.session import widget_value
 from trustguard.ui.widgets import attempt, plain, simulated_badge
 
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
@@ -28,12 +32,11 @@ SHORT_LABELS = {
 
 def choose_start(context: Context, draft: Draft) -> None:
     """One button for each example, and any row of a dataset."""
-    for example in draft.examples:
-        chosen = example is draft.start and not draft.edits
+    for example in examples_for(context, draft.scorer):
+        chosen = example.reference == draft.start.reference and not draft.edits
         kind: Any = "primary" if chosen else "secondary"
-        st.button(example.name, type=kind, on_click=draft.begin, args=(example,))
-    if st.button("Pick a row", icon=":material/table_rows:"):
-        _pick_row(context, draft)
+        st.button(example.name, key=example.name, type=kind, on_click=begin, args=(draft.scorer, example))
+    Action(context).opens("Pick a row", lambda: _pick_row(context, draft), icon=":material/table_rows:")
 
 
 def show_form(draft: Draft) -> None:
@@ -46,7 +49,7 @@ def show_form(draft: Draft) -> None:
                 _field(draft, column)
 
 
-@st.dialog("Pick a row", width="large")
+@dialog("Pick a row", width="large")
 def _pick_row(context: Context, draft: Draft) -> None:
     bundle = draft.scorer.bundle
     stored = {dataset.id: dataset for dataset in fitting_datasets(context, draft.scorer)}
@@ -62,10 +65,14 @@ def _pick_row(context: Context, draft: Draft) -> None:
     with attempt():
         rows = browse(dataset, bundle, first=first, frauds_only=frauds_only)
         table = row_table(rows, bundle.schema, _ordered(bundle.inputs))
-        number = pick_from(table, key=f"pick_{dataset.id}_{first}_{frauds_only}")
-        if number and st.button(f"Score row {number:,}", type="primary"):
-            draft.begin(dataset_row(dataset, number, bundle))
-            st.rerun()
+        number = pick_in_dialog(table, name=(dataset.id, first, frauds_only))
+
+        def score_row(number: int) -> None:
+            begin(draft.scorer, dataset_row(dataset, number, bundle))
+            close_dialog()
+
+        if number:
+            Action(context).button(f"Score row {number:,}", partial(score_row, number), type="primary")
 
 
 def _ordered(inputs: tuple[Column, ...]) -> list[Column]:
@@ -126,7 +133,7 @@ def _shown(value: Any, column: Column) -> Any:
 
 
 def _edited(draft: Draft, column: Column, key: str) -> None:
-    value = st.session_state[key]
+    value = widget_value(key)
     if type(value) is date:
         value = datetime.combine(value, datetime.min.time())
     draft.edit(column, None if value == "" else value)

@@ -1,41 +1,52 @@
-"""What surrounds every page: the logo, the style sheet and the workspace switch."""
+"""What surrounds every page: the logo, the workspace switch, and the start and end of each run."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import RerunException
 
 from trustguard.errors import InputError
 from trustguard.services.context import Context
 from trustguard.services.workspaces import remember_workspace
-from trustguard.ui.access import start_afresh
+from trustguard.ui.access import BROWSER_COOKIE, visit
+from trustguard.ui.actions import refuse_stale_presses, show_outcome
+from trustguard.ui.address import DEMO, OWN, arrive, go, write_address
+from trustguard.ui.fields import field
 from trustguard.ui.sandbox import show_banner
+from trustguard.ui.session import session
 from trustguard.ui.sign_in import show_member
+from trustguard.ui.widgets import EndOfPage, input_errors
 
 HERE = Path(__file__).parent
-SWITCH = "workspace_switch"
-DEMO, OWN = "Demo", "My data"
+ICON = str(HERE / "icon.svg")
+WORKSPACES = {DEMO: "Demo", OWN: "My data"}
+_SCRIPT = (HERE / "browser.js").read_text(encoding="utf-8")
 
 
-def show_frame(context: Context) -> None:
-    st.logo(str(HERE / "logo.svg"), size="large", icon_image=":material/verified_user:")
-    st.html(HERE / "style.css")
-    demo = context.workspace.demo
-    st.session_state[SWITCH] = DEMO if demo else OWN
-    st.sidebar.segmented_control(
-        "Workspace",
-        [DEMO, OWN],
-        key=SWITCH,
-        required=True,
-        width="stretch",
-        on_change=lambda: switch_workspace(context, demo=st.session_state[SWITCH] == DEMO),
-        help=f"**{DEMO}** is a place to try things, with simulated transactions. Nothing done there reaches "
-        f"**{OWN}**: your own datasets, models and history, kept {where_kept(context)}.",
-    )
-    if context.actor.member:
-        show_member(context.actor)
-    if context.actor.sandbox:
-        show_banner(context)
+@contextmanager
+def framed(page: str) -> Iterator[Context]:
+    """One run of the page with this name."""
+    state = session()
+    try:
+        arrive(page)
+        context = visit()
+        _show_frame(context)
+        outcome = st.container(key="outcome")
+        with input_errors(), suppress(EndOfPage):
+            yield context
+    except RerunException:
+        raise  # The next run takes up this one's presses.
+    except BaseException:
+        state.presses.clear()  # A click on a page that then failed must not take effect later.
+        raise
+    if refuse_stale_presses() or state.destination:
+        st.rerun()
+    if not state.dialog:
+        with outcome:
+            show_outcome()
+    write_address()
 
 
 def where_kept(context: Context) -> str:
@@ -44,8 +55,34 @@ def where_kept(context: Context) -> str:
     return "on the team's server" if context.actor.member else "on this machine"
 
 
-def switch_workspace(context: Context, *, demo: bool) -> None:
-    """For a widget's callback."""
-    start_afresh(context.actor, demo=demo)
+def switch_workspace(context: Context, workspace: str, **subjects: object) -> None:
+    """For an action or a callback."""
+    go(workspace=workspace, **subjects)
     with suppress(InputError):  # A sandbox may have expired meanwhile.
-        remember_workspace(context.actor, demo=demo)
+        remember_workspace(context.actor, demo=workspace == DEMO)
+
+
+def _show_frame(context: Context) -> None:
+    st.logo(str(HERE / "logo.svg"), size="large", icon_image=ICON)
+    st.html(HERE / "style.css")
+    with st.container(key="script"):
+        script = st.components.v2.component("trustguard_browser", js=_SCRIPT)
+        script(key="browser_script", data={"cookie": BROWSER_COOKIE, "browser": session().browser})
+    field(
+        st.sidebar.segmented_control,
+        "Workspace",
+        WORKSPACES,
+        name="workspace",
+        value=DEMO if context.workspace.demo else OWN,
+        on_change=lambda workspace: switch_workspace(context, workspace),
+        format_func=WORKSPACES.__getitem__,
+        required=True,
+        width="stretch",
+        help=f"**{WORKSPACES[DEMO]}** is a place to try things, with simulated transactions. Nothing done "
+        f"there reaches **{WORKSPACES[OWN]}**: your own datasets, models and history, kept "
+        f"{where_kept(context)}.",
+    )
+    if context.actor.member:
+        show_member(context.actor)
+    if context.actor.sandbox:
+        show_banner(context)

@@ -9,44 +9,60 @@ from trustguard.balancing.gan.recipes import GAN_RECIPES, GanRecipe, gan_recipe
 from trustguard.balancing.gan.synthesis import USUAL_ROWS
 from trustguard.data.writing import table_bytes
 from trustguard.models.gan_verdict import GanVerdict
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.gan import Film, GanRun, film_of, start_gan, verdict_of
-from trustguard.services.jobs import delete_job
+from trustguard.services.jobs import clearance_over, delete_job
+from trustguard.ui.actions import Action
+from trustguard.ui.address import go, show_tabs
+from trustguard.ui.fields import remembered
 from trustguard.ui.gan_charts import COLOURS, verdict_chart
 from trustguard.ui.gan_monitor import show_architectures, show_film, watch
-from trustguard.ui.jobs import show_job
+from trustguard.ui.jobs import choose_run, show_job, started_at
 from trustguard.ui.profile_charts import distribution_chart
+from trustguard.ui.recipe_form import GAN_TITLES, MAX_SEED
 from trustguard.ui.theme import show_chart
-from trustguard.ui.training import run_words
 from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, State
 
-_RECIPE_TITLES = {"default": "Default", "ffd": "ffd (published)"}
 _MOST_ROWS = 1_000_000
 _PREVIEWED_ROWS = 100
 _FEATURES_AT_FIRST = 6
 
 
 def offer_start(context: Context, dataset: Dataset, *, busy: bool) -> GanRecipe:
-    name = st.segmented_control(
+    name = remembered(
+        st.segmented_control,
         "Recipe",
         GAN_RECIPES,
+        name=("gan", "recipe"),
         default="default",
-        format_func=_RECIPE_TITLES.__getitem__,
+        format_func=GAN_TITLES.__getitem__,
         required=True,
         label_visibility="collapsed",
     )
     recipe = gan_recipe(name)
     with st.popover("Settings", icon=":material/tune:"):
-        epochs = st.number_input(
-            "Epochs", 1, recipe.most_epochs, recipe.epochs, 100, placeholder="To suit the data"
+        epochs = remembered(
+            st.number_input,
+            "Epochs",
+            name=("gan", name, "epochs"),
+            default=recipe.epochs or 0,
+            min_value=0,
+            max_value=recipe.most_epochs,
+            step=100,
+            help="0 lets the recipe choose.",
         )
-        seed = st.number_input("Seed", 0, 2**31 - 1, 0)
-    if st.button("Start", type="primary", icon=":material/play_arrow:", disabled=busy):
-        with attempt():
-            start_gan(context, dataset.id, name, epochs=epochs, seed=seed)
-            st.rerun()
+        seed = remembered(
+            st.number_input, "Seed", name=("gan", "seed"), default=0, min_value=0, max_value=MAX_SEED
+        )
+    Action(context, Clearance.SCIENTIST).button(
+        "Start",
+        lambda: go(gan_run=start_gan(context, dataset.id, name, epochs=epochs or None, seed=seed).id),
+        type="primary",
+        icon=":material/play_arrow:",
+        disabled=busy,
+    )
     return recipe
 
 
@@ -62,21 +78,22 @@ def choose_gan_run(context: Context, runs: list[Job]) -> Job:
     """One that is going has the page to itself."""
     if runs[0].running:
         return runs[0]
-    by_id = {job.id: job for job in runs}
+
+    def delete() -> None:
+        delete_job(context, job.id)
+        go(gan_run=None)
+
     with st.container(horizontal=True, vertical_alignment="center"):
-        chosen = st.selectbox(
-            "Run",
-            by_id,
-            format_func=lambda key: run_words(by_id[key]),
-            key=f"gan_run_{runs[0].id}_{len(runs)}",
-            label_visibility="collapsed",
-            width=560,
+        job = choose_run("gan_run", runs, label_visibility="collapsed")
+        Action(context, clearance_over(context, job), on=job.id).confirmed(
+            "Delete",
+            f"Delete **{plain(job.title)}** of {plain(started_at(job))}, with its generator?",
+            "Delete for good",
+            delete,
+            "Deleted.",
+            icon=":material/delete:",
         )
-        if st.button("Delete", icon=":material/delete:", help="Deletes this run and its generator."):
-            with attempt():
-                delete_job(context, chosen)
-                st.rerun()
-    return by_id[chosen]
+    return job
 
 
 def show_run(context: Context, job: Job, chosen: GanRecipe) -> None:
@@ -94,12 +111,7 @@ def show_run(context: Context, job: Job, chosen: GanRecipe) -> None:
         "Generate": partial(_offer_rows, run),
         "Networks": partial(show_architectures, gan_recipe(job.arguments["recipe"]), film.opening),
     }
-    for tab, view in zip(
-        st.tabs(list(views), key="gan_view", on_change="rerun"), views.values(), strict=True
-    ):
-        if tab.open:
-            with tab, attempt():
-                view()
+    show_tabs(views)
 
 
 def _show_summary(run: GanRun, film: Film) -> None:
@@ -115,6 +127,12 @@ def _show_summary(run: GanRun, film: Film) -> None:
         "generated rows lie from the training rows, where new real frauds lie at 1. The checkpoint was "
         "chosen by these figures, so they flatter it a little.",
     )
+    if run.outdated:
+        st.warning(
+            "The dataset's roles or settings have been changed since this run. All that it shows, its "
+            "verdict included, is about the earlier ones. Start a new run for the dataset as it is.",
+            icon=":material/history:",
+        )
     for fault in fidelity.faults:
         st.warning(plain(fault), icon=":material/warning:")
 
@@ -155,9 +173,14 @@ def _show_verdict(run: GanRun) -> None:
         "which learns afresh inside the training fold. All four score the same real test rows."
     )
     answered = bool(job and job.result)
-    if st.button("Ask again" if answered else "Get the verdict", type="secondary" if answered else "primary"):
-        run.start_verdict()
-        st.rerun()
+    if run.dataset is None or run.outdated:
+        st.info("A new verdict needs this run's dataset as it was. Start a new run, and ask there.")
+        return
+    Action(run.context, Clearance.SCIENTIST, on=run.job.id).button(
+        "Ask again" if answered else "Get the verdict",
+        run.start_verdict,
+        type="secondary" if answered else "primary",
+    )
 
 
 def _show_comparison(verdict: GanVerdict) -> None:
@@ -181,19 +204,27 @@ def _show_comparison(verdict: GanVerdict) -> None:
 
 
 def _offer_rows(run: GanRun) -> None:
-    preview = run.generate(_PREVIEWED_ROWS)
+    if run.context.actor.clearance < Clearance.SCIENTIST:
+        st.info("Generating rows needs the scientist role.")
+        return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        count = st.number_input("Rows", 1, _MOST_ROWS, USUAL_ROWS, 1000, width=200)
+        count = remembered(
+            st.number_input,
+            "Rows",
+            name=("gan", "rows"),
+            default=USUAL_ROWS,
+            min_value=1,
+            max_value=_MOST_ROWS,
+            step=1000,
+            width=200,
+        )
         for label, suffix in {"CSV": "csv", "Parquet": "parquet", "Excel": "xlsx"}.items():
-            st.download_button(
-                label,
-                partial(_file, run, count, suffix),
-                f"generated-frauds.{suffix}",
-                icon=":material/download:",
-                on_click="ignore",
+            Action(run.context, Clearance.SCIENTIST, on=run.job.id).download(
+                label, f"generated-frauds.{suffix}", partial(_file, run, count, suffix)
             )
     st.caption("Some examples, in the dataset's own columns. Identifiers, names and addresses are stand-ins.")
-    st.dataframe(preview, hide_index=True, height=320)
+    with attempt():
+        st.dataframe(run.generate(_PREVIEWED_ROWS), hide_index=True, height=320)
 
 
 def _file(run: GanRun, count: int, suffix: str) -> bytes:

@@ -6,9 +6,11 @@ from trustguard.balancing.gan.recipes import Architecture, GanRecipe, Layer
 from trustguard.balancing.gan.training import Opening
 from trustguard.services.context import Context
 from trustguard.services.gan import Film, film_of, finish_early
+from trustguard.services.jobs import clearance_over
 from trustguard.ui import gan_charts
+from trustguard.ui.actions import Action
 from trustguard.ui.theme import show_chart
-from trustguard.ui.widgets import attempt, plain
+from trustguard.ui.widgets import plain
 from trustguard.workspace.jobs import Job
 
 _ABOUT = {
@@ -46,9 +48,9 @@ def watch(context: Context, job: Job) -> None:
         return
     latest = next((frame for frame in reversed(film.frames) if frame.fidelity), film.frames[0])
     with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button("Finish now and keep the best", key=f"end_{job.id}"):
-            with attempt():
-                finish_early(context, job)
+        Action(context, clearance_over(context, job), on=job.id).button(
+            "Finish now and keep the best", lambda: finish_early(context, job)
+        )
         if latest.faults:
             st.markdown(
                 f":orange[:material/warning: Epoch {latest.epoch:,}. {plain(' '.join(latest.faults))}]"

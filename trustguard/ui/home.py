@@ -3,13 +3,15 @@
 import streamlit as st
 
 from trustguard.data.display import chance
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.history import forget_source
 from trustguard.services.regulations import library
 from trustguard.services.scorers import Scorer
+from trustguard.ui.actions import Action
+from trustguard.ui.address import OWN
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.measures import show_figures
-from trustguard.ui.widgets import attempt, plain, simulated_badge
+from trustguard.ui.widgets import plain, simulated_badge
 from trustguard.workspace import datasets, ledger, registry
 
 LISTED = 4
@@ -36,18 +38,16 @@ def show_model(scorer: Scorer) -> None:
         if card.simulated:
             with panel.header_extras:
                 simulated_badge("Trained on simulated data")
-        show_figures(card.test, baseline=card.baseline)
+        moved = bundle.threshold != card.threshold
+        show_figures(card.test, baseline=card.baseline, at_threshold=not moved)
         rows = "later" if card.split == "time" else "held-out"
         sample = f" of a sample, each legitimate one standing for {card.legit_weight:g}" * (
             card.legit_weight > 1
         )
-        moved = f" It now alerts from {plain(chance(bundle.threshold))}." * (
-            bundle.threshold != card.threshold
-        )
         st.caption(
-            f"{bundle.classifier.title}, alerting from {plain(chance(card.threshold))}, tested on "
+            f"{bundle.classifier.title}, alerting from {plain(chance(bundle.threshold))}, tested on "
             f"{card.test.rows:,} {rows} transactions{sample}, at a fraud rate of {card.test.fraud_rate:.2%}."
-            f"{moved} The one rule: {plain(card.baseline_rule)}."
+            f" The one rule: {plain(card.baseline_rule)}."
         )
 
 
@@ -82,7 +82,7 @@ def show_contents(context: Context) -> None:
                 "Work with my own data",
                 icon=":material/arrow_forward:",
                 on_click=switch_workspace,
-                kwargs={"context": context, "demo": False},
+                args=(context, OWN),
             )
     with middle.card("Account history", icon=":material/history:"):
         sources = ledger.sources(workspace)
@@ -111,15 +111,17 @@ def _show_lines(lines: list[tuple[str, str]], if_none: str = "") -> None:
 
 
 def _offer_forgetting(context: Context, names: list[str]) -> None:
-    with st.popover("Forget a source", icon=":material/delete:"):
+    with (
+        Action(context, Clearance.ADMIN).popover("Forget a source", icon=":material/delete:"),
+        st.container(width=360),
+    ):
         name = st.selectbox("Source", names)
-        st.caption(
-            "Its transactions and labels are deleted for good. Its models then see accounts with no history."
+        st.markdown(
+            f"The transactions and labels of **{plain(name)}** are deleted for good. Its models then see "
+            "accounts with no history."
         )
-        if st.button("Forget it", type="primary"):
-            with attempt():
-                forget_source(context, name)
-                st.rerun()
+        action = Action(context, Clearance.ADMIN, on=name)
+        action.button("Forget it", lambda: forget_source(context, name), "Forgotten.", type="primary")
 
 
 def preload_charts() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import streamlit as st
 
+from trustguard.data.dates import DayOrderNeeded
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
@@ -15,26 +16,41 @@ from trustguard.desk.policy import LONGEST_PRESUMPTION, WEEKDAYS, read_holidays
 from trustguard.models.bundle import Bundle
 from trustguard.services.alerts import files_alerts, open_case
 from trustguard.services.batches import Filed
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
+from trustguard.services.date_order import remember_day_order
 from trustguard.services.feedback import has_ledger, import_chargebacks, ledger_dataset
 from trustguard.services.queue import desk_policy, set_policy, transactions_of
 from trustguard.services.scorers import list_scorers
 from trustguard.services.scoring import NUMBER
+from trustguard.ui.actions import Action, close_dialog, dialog
+from trustguard.ui.address import go
 from trustguard.ui.current import choose_scorer
-from trustguard.ui.datasets import CHOSEN
 from trustguard.ui.desk import counted, go_to_case
-from trustguard.ui.rows import pick_from, row_table
-from trustguard.ui.widgets import attempt, plain
+from trustguard.ui.questions import ask_day_order
+from trustguard.ui.rows import pick_in_dialog, row_table
+from trustguard.ui.session import session
+from trustguard.ui.widgets import plain
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.labels import ORIGIN, Origin
 
 _LISTED = (Role.TIME, Role.AMOUNT, Role.TYPE, Role.COUNTERPARTY)
 
 
+def offer_intake(context: Context) -> None:
+    """The Queue page's three dialogs."""
+    analyst, admin = Action(context), Action(context, Clearance.ADMIN)
+    analyst.opens("New case", partial(_ask_for_transaction, context), icon=":material/add:")
+    analyst.opens("Chargebacks", partial(_ask_for_chargebacks, context), icon=":material/upload_file:")
+    admin.opens("Settings", partial(_ask_for_policy, context), icon=":material/calendar_month:")
+
+
 def offer_case(context: Context, source: str, bundle: Bundle, transaction: dict[str, Any]) -> None:
-    if files_alerts(context, bundle) and st.button("Open a case", icon=":material/work:", key="open_a_case"):
-        with attempt():
-            go_to_case(open_case(context, source, bundle, transaction))
+    if files_alerts(context, bundle):
+        Action(context, on=source).button(
+            "Open a case",
+            lambda: go_to_case(open_case(context, source, bundle, transaction)),
+            icon=":material/work:",
+        )
 
 
 def show_filed(filed: Filed) -> None:
@@ -51,8 +67,8 @@ def show_filed(filed: Filed) -> None:
         st.warning(plain(f"A rule was not applied. {reason}."), icon=":material/rule:")
 
 
-@st.dialog("Open a case on a transaction", width="large")
-def ask_for_transaction(context: Context) -> None:
+@dialog("Open a case on a transaction", width="large")
+def _ask_for_transaction(context: Context) -> None:
     scorer = choose_scorer(context)
     schema = scorer.bundle.schema
     account = st.text_input("Account", help="The whole account or card number, as it is in your files.")
@@ -63,12 +79,12 @@ def ask_for_transaction(context: Context) -> None:
         return
     columns = [column for role in _LISTED if (column := schema.column(role))]
     table = row_table(rows.with_row_index(NUMBER, offset=1), schema, columns)
-    number = pick_from(table, key=f"transactions_{account}", height=300) or 1
+    number = pick_in_dialog(table, name=(scorer.key, account), height=300) or 1
     offer_case(context, scorer.source, scorer.bundle, rows.row(number - 1, named=True))
 
 
-@st.dialog("Import chargebacks")
-def ask_for_chargebacks(context: Context) -> None:
+@dialog("Import chargebacks")
+def _ask_for_chargebacks(context: Context) -> None:
     scorer = choose_scorer(context)
     schema = scorer.bundle.schema
     roles = (Role.TIME, Role.TIME_OF_DAY, Role.ACCOUNT, Role.AMOUNT)
@@ -79,13 +95,32 @@ def ask_for_chargebacks(context: Context) -> None:
         "A column **chargeback date** dates the label."
     )
     upload = st.file_uploader("Chargeback file", EXTENSIONS)
-    if upload and st.button("Import", type="primary"):
-        with attempt():
-            _show_matching(import_chargebacks(context, scorer, upload, upload.name))
+    if upload is None:
+        return
+    results = session().results
+
+    def take() -> None:
+        upload.seek(0)
+        try:
+            results[upload.file_id] = import_chargebacks(context, scorer, upload, upload.name)
+        except DayOrderNeeded as doubt:
+            results[upload.file_id] = str(doubt)
+
+    def answer(day_first: bool) -> None:
+        remember_day_order(context, scorer, day_first)
+        take()
+
+    found = results.get(upload.file_id)
+    if isinstance(found, str):
+        ask_day_order(Action(context, on=upload.file_id), found, answer)
+    elif found:
+        _show_matching(context, found)
+    else:
+        Action(context, on=upload.file_id).button("Import", take, type="primary")
 
 
-@st.dialog("Desk settings")
-def ask_for_policy(context: Context) -> None:
+@dialog("Desk settings")
+def _ask_for_policy(context: Context) -> None:
     policy = desk_policy(context)
     with st.form("policy", border=False):
         days = st.pills("Business days", WEEKDAYS, selection_mode="multi", default=policy.business_days)
@@ -102,35 +137,33 @@ def ask_for_policy(context: Context) -> None:
             LONGEST_PRESUMPTION,
             policy.presume_after_days,
         )
-        seen = st.session_state.get("policy_seen", policy)
-        if st.form_submit_button("Save", type="primary"):
-            with attempt():
-                set_policy(
-                    context,
-                    replace(
-                        seen,
-                        business_days=tuple(days),
-                        holidays=read_holidays(holidays),
-                        presume_after_days=period,
-                    ),
-                )
-                st.rerun()
-    st.session_state["policy_seen"] = policy
+
+        def save() -> None:
+            closed = read_holidays(holidays)
+            set_policy(
+                context,
+                replace(policy, business_days=tuple(days), holidays=closed, presume_after_days=period),
+            )
+            close_dialog()
+
+        Action(context, Clearance.ADMIN, on=policy).button(
+            "Save", save, "Saved.", submits=True, type="primary"
+        )
 
 
 def offer_ledger(context: Context) -> None:
     """For the Train page."""
     scorer = list_scorers(context)[0]
-
-    def copy() -> None:
-        with attempt():
-            st.session_state[CHOSEN] = ledger_dataset(context, scorer).id
-
     if has_ledger(context, scorer):
         meaning = (
             f"Makes a dataset of all that {scorer.name} has seen, with decisions and chargebacks as labels."
         )
-        st.button("Use the ledger", icon=":material/history_edu:", on_click=copy, help=plain(meaning))
+        Action(context, Clearance.SCIENTIST, on=scorer.key).button(
+            "Use the ledger",
+            lambda: go(dataset=ledger_dataset(context, scorer).id),
+            icon=":material/history_edu:",
+            help=plain(meaning),
+        )
 
 
 def show_label_origins(dataset: Dataset) -> None:
@@ -144,7 +177,7 @@ def show_label_origins(dataset: Dataset) -> None:
             )
 
 
-def _show_matching(found: Matching) -> None:
+def _show_matching(context: Context, found: Matching) -> None:
     dated = f"dated by '{found.dated_by}'" if found.dated_by else "dated today"
     repeated = f" The ledger already had {found.repeated:,}." * bool(found.repeated)
     st.success(plain(f"{counted(len(found.labels), 'label')} added, {dated}.{repeated}"))
@@ -159,6 +192,4 @@ def _show_matching(found: Matching) -> None:
             "Score those transactions, or add their counterparty or id, and import the file again."
         )
         rows = partial(table_bytes, found.unmatched, "csv")
-        st.download_button(
-            "Rows left out", rows, "unmatched.csv", icon=":material/download:", on_click="ignore"
-        )
+        Action(context).download("Rows left out", "unmatched.csv", rows)

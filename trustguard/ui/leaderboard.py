@@ -1,31 +1,38 @@
 """Models side by side: choosing one, the leaderboard, and challenger against champion."""
 
+from collections.abc import Callable
+from functools import partial
 from statistics import fmean, stdev
 from typing import Any
 
 import polars as pl
 import streamlit as st
 
+from trustguard.data.assumptions import assumptions
 from trustguard.data.display import chance
 from trustguard.models.evaluation import Figures
 from trustguard.models.variants import Outcome
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.registry import Entry
 from trustguard.services.trials import (
     CONTEST,
     Contest,
     contest_job,
     contest_on_record,
+    is_outdated,
     latest_job,
     start_contest,
 )
+from trustguard.ui.actions import Action
+from trustguard.ui.address import choose_subject, go
+from trustguard.ui.fields import remembered
 from trustguard.ui.jobs import duration, show_job
-from trustguard.ui.widgets import attempt, plain
+from trustguard.ui.widgets import plain
 from trustguard.workspace import datasets
 
-SELECTED = "selected_model"
 SPLITS = {"time": "split by time", "random": "split at random"}
 SHARE = st.column_config.NumberColumn(format="%.1f%%")
+_BY_THRESHOLD = ("Precision", "Recall", "F1", "Value caught")
 _COLUMNS = {
     "Model": st.column_config.TextColumn(pinned=True),
     "Val. AP": st.column_config.NumberColumn(format="%.4f", help="On the validation rows. Choose by this."),
@@ -40,24 +47,13 @@ _COLUMNS = {
 
 
 def select_model(entry: Entry) -> None:
-    st.session_state[SELECTED] = entry.model.id
+    go(version=entry.model.number)
 
 
 def choose_model(entries: list[Entry]) -> Entry:
-    by_id = {entry.model.id: entry for entry in entries}
-    current = by_id.get(st.session_state.get(SELECTED, ""), entries[0])
-    key = f"model_{current.model.id}_{[entry.live for entry in entries]}"
-    st.selectbox(
-        "Model",
-        by_id,
-        list(by_id).index(current.model.id),
-        format_func=lambda model_id: by_id[model_id].title,
-        key=key,
-        on_change=lambda: select_model(by_id[st.session_state[key]]),
-        label_visibility="collapsed",
-        width=400,
-    )
-    return current
+    by_number = {str(entry.model.number): entry for entry in entries}
+    titles = {number: entry.title for number, entry in by_number.items()}
+    return by_number[choose_subject("version", "Model", titles, label_visibility="collapsed", width=400)]
 
 
 def rows_words(figures: Figures, *, simulated: bool) -> str:
@@ -70,7 +66,7 @@ def rows_words(figures: Figures, *, simulated: bool) -> str:
 
 
 def show_notes(entry: Entry) -> None:
-    card, notes = entry.card, list(entry.card.notes)
+    card, notes = entry.card, [*entry.card.notes, *assumptions(entry.bundle.schema)]
     if twin := _twin(entry):
         notes.insert(0, f"Without the balances, the same recipe gets AP {twin.test.ap:.3f}.")
     if figures := card.by_protocol:
@@ -158,7 +154,9 @@ def _show_contest(context: Context, challenger: Entry, champion: Entry) -> None:
         if job:
             show_job(context, job)
         contest = contest_on_record(challenger, champion)
-        if job and job.result:
+        if job and job.result and is_outdated(context, job):
+            st.info("The dataset of the last comparison has been corrected since. Compare the two again.")
+        elif job and job.result:
             contest = CONTEST.validate_python(job.result)
         if contest:
             _show_outcome(contest, challenger, champion)
@@ -171,40 +169,42 @@ def _show_contest(context: Context, challenger: Entry, champion: Entry) -> None:
             )
         if job and job.running:
             return
-        with (
-            st.popover("Compare on another dataset", key=f"other_{job and job.id}")
-            if contest
-            else st.container()
-        ):
+        other = Action(context, Clearance.SCIENTIST, on=challenger.model.id)
+        with other.popover("Compare on another dataset") if contest else st.container():
             _offer_contest(context, challenger, champion)
 
 
-def ask_for_dataset(context: Context, entry: Entry, *, label: str, action: str) -> str | None:
-    """The chosen dataset's id, once the button has been pressed. It starts at the model's own."""
+def offer_run_on_dataset(
+    action: Action, entry: Entry, label: str, button: str, start: Callable[[str], object]
+) -> None:
+    """`start` gets the chosen dataset's id. The choice begins at the model's own."""
+    context = action.context
     names = {dataset.id: dataset.name for dataset in datasets.listed(context.workspace)}
     if not names:
         st.page_link(
             "pages/data.py", label="Import labelled transactions first", icon=":material/upload_file:"
         )
-        return None
+        return
     own = entry.facts.test_dataset_id or entry.model.dataset_id
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = st.selectbox(
+        chosen = remembered(
+            st.selectbox,
             label,
             names,
-            list(names).index(own) if own in names else 0,
+            name=(button, entry.origin),
+            default=own if own in names else next(iter(names)),
             format_func=names.__getitem__,
             width=340,
         )
-        return chosen if st.button(action) else None
+        action.button(button, lambda: start(chosen))
 
 
 def _offer_contest(context: Context, challenger: Entry, champion: Entry) -> None:
+    action = Action(context, Clearance.SCIENTIST, on=(challenger.model.id, champion.model.id))
     label = "Score both on the rows that neither saw in"
-    if chosen := ask_for_dataset(context, challenger, label=label, action="Compare"):
-        with attempt():
-            start_contest(context, challenger, champion, chosen)
-            st.rerun()
+    offer_run_on_dataset(
+        action, challenger, label, "Compare", partial(start_contest, context, challenger, champion)
+    )
 
 
 def _show_outcome(contest: Contest, challenger: Entry, champion: Entry) -> None:
@@ -231,11 +231,12 @@ def outcome_row(name: str, outcome: Outcome) -> dict[str, Any]:
 
 
 def _model_row(entry: Entry) -> dict[str, Any]:
-    card, folds = entry.card, entry.card.cross_validation
+    card, folds, figures = entry.card, entry.card.cross_validation, entry.test_figures
     return {
         "Model": _short(entry),
         "Val. AP": card.validation_ap,
-        **figure_cells(card.test),
+        **figure_cells(figures or card.test),
+        **({} if figures else dict.fromkeys(_BY_THRESHOLD)),
         "CV AP": f"{fmean(folds.ap):.3f} ± {stdev(folds.ap):.3f}" if folds else None,
         "Time": duration(card.seconds),
     }

@@ -5,7 +5,8 @@ import streamlit as st
 from trustguard.models.evaluation import Figures
 
 
-def show_figures(figures: Figures, *, baseline: Figures | None = None) -> None:
+def show_figures(figures: Figures, *, baseline: Figures | None = None, at_threshold: bool = True) -> None:
+    """Of figures from another threshold than the model's, only those that hold for any are shown."""
     low, high = figures.ap_interval
     rival = f" One rule alone gets {baseline.ap:.3f}." if baseline else ""
     tiles = [
@@ -19,6 +20,9 @@ def show_figures(figures: Figures, *, baseline: Figures | None = None) -> None:
     ]
     if figures.value_caught is not None:
         tiles.append(("Fraud value caught", f"{figures.value_caught:.1%}", "Of the money at stake."))
+    if not at_threshold:
+        unknown = "Not measured at this threshold."
+        tiles[1:] = [(name, "–", unknown) for name, *_ in tiles[1:]]
     tiles.append(("ROC AUC", f"{figures.auc:.4f}", "Chance gets 0.5."))
     show_tiles(tiles)
 

@@ -1,5 +1,7 @@
 """One model in depth: its curves, the features it leans on, its mistakes, and its ablation."""
 
+from functools import partial
+
 import polars as pl
 import streamlit as st
 
@@ -7,11 +9,11 @@ from trustguard.data.display import BLANK, chance, money, readable
 from trustguard.models.ablation import verdict
 from trustguard.models.curves import by_type, calibration_bands, curve
 from trustguard.scoring.review import WORST, Review
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.registry import Entry
 from trustguard.services.trials import (
     EXPERIMENT,
-    ablation_job,
+    latest_ablation,
     latest_job,
     review_job,
     start_ablation,
@@ -19,8 +21,16 @@ from trustguard.services.trials import (
     training_data,
 )
 from trustguard.ui import model_charts as charts
+from trustguard.ui.actions import Action
 from trustguard.ui.jobs import show_job
-from trustguard.ui.leaderboard import SHARE, ask_for_dataset, outcome_row, rows_words, show_notes, show_table
+from trustguard.ui.leaderboard import (
+    SHARE,
+    offer_run_on_dataset,
+    outcome_row,
+    rows_words,
+    show_notes,
+    show_table,
+)
 from trustguard.ui.measures import show_figures
 from trustguard.ui.theme import show_chart
 from trustguard.ui.widgets import attempt, plain
@@ -54,11 +64,10 @@ def review_or_offer(context: Context, entry: Entry) -> Review | None:
 def show_performance(context: Context, entry: Entry) -> None:
     card, summary, review = entry.card, entry.summary, entry.review
     own = not summary or summary.own_test
-    figures, threshold, baseline = card.test, card.threshold, card.baseline if own else None
-    if review and not (own and threshold == entry.facts.threshold):
-        threshold = entry.facts.threshold
-        figures = review.test.figures(threshold)
-    show_figures(figures, baseline=baseline)
+    threshold, baseline = entry.facts.threshold, card.baseline if own else None
+    measured = entry.test_figures if own or not review else review.test.figures(threshold)
+    figures = measured or card.test
+    show_figures(figures, baseline=baseline, at_threshold=measured is not None)
     where = f" from {plain(summary.dataset)}" if summary else ", as its card reports"
     rows = rows_words(figures, simulated=summary.simulated if summary else card.simulated)
     st.caption(f"Alerting from {plain(chance(threshold))}, on {rows}{where}.")
@@ -68,7 +77,8 @@ def show_performance(context: Context, entry: Entry) -> None:
         if review:
             points = curve(review.test)
             show_chart(charts.precision_recall_chart(points, figures, baseline), key="pr", height=350)
-        show_chart(charts.confusion_chart(figures), key="confusion", height=330)
+        if measured:
+            show_chart(charts.confusion_chart(figures), key="confusion", height=330)
     with right:
         if review:
             show_chart(charts.roc_chart(points, figures, baseline), key="roc", height=350)
@@ -129,17 +139,19 @@ def show_mistakes(context: Context, entry: Entry) -> None:
 
 
 def show_ablation(context: Context, entry: Entry) -> None:
-    job = latest_job(context, ablation_job, origin=entry.origin)
+    job = latest_ablation(context, entry)
     if not (job and (job.running or job.result)):
         st.markdown(
             "Train the recipe again with one thing changed at a time: simulation, SMOTE, a GAN, "
             "derived features, account history and the number of trees. "
             "That is about ten trainings, and none is kept. On millions of rows it takes many minutes."
         )
-        if st.button("Run the ablation", type="primary", icon=":material/play_arrow:"):
-            with attempt():
-                start_ablation(context, entry)
-                st.rerun()
+        Action(context, Clearance.SCIENTIST, on=entry.origin).button(
+            "Run the ablation",
+            lambda: start_ablation(context, entry),
+            type="primary",
+            icon=":material/play_arrow:",
+        )
     if job:
         show_job(context, job)
     if not (job and job.result):
@@ -170,11 +182,8 @@ def show_ablation(context: Context, entry: Entry) -> None:
 
 
 def _offer_measuring(context: Context, entry: Entry) -> None:
-    if chosen := ask_for_dataset(
-        context, entry, label="Score the rows that it never saw in", action="Measure"
-    ):
-        start_review(context, entry, chosen)
-        st.rerun()
+    label, start = "Score the rows that it never saw in", partial(start_review, context, entry)
+    offer_run_on_dataset(Action(context, on=entry.origin), entry, label, "Measure", start)
 
 
 def _show_types(types: pl.DataFrame) -> None:

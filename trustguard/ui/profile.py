@@ -3,8 +3,9 @@
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import masked, moment
+from trustguard.data.display import moment
 from trustguard.data.distributions import MOST_CORRELATED, ROWS_A_CLASS
+from trustguard.data.masking import masked
 from trustguard.data.profile import Profile
 from trustguard.data.schema import Role, Schema
 from trustguard.data.values import as_text

@@ -1,5 +1,7 @@
 """The Queue page's list: its views and filters, the cases, and what can be done to several at once."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from typing import Any
@@ -8,12 +10,17 @@ import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from trustguard.data.display import chance, masked, money
+from trustguard.data.display import chance, money
+from trustguard.data.masking import masked, masked_values
 from trustguard.desk.queue import PAGE, Page, Search, View
+from trustguard.errors import InputError
 from trustguard.services.alerts import open_quietened
+from trustguard.services.cases import current
 from trustguard.services.context import Context
 from trustguard.services.queue import MOST_EXPORTED, Overview, export_cases, find_cases, quietened_alerts
-from trustguard.ui.case_steps import offer_assignment, offer_closing, offer_escalation
+from trustguard.ui.actions import Action
+from trustguard.ui.address import choose_subject
+from trustguard.ui.case_steps import TICKS, offer_assignment, offer_closing, offer_escalation
 from trustguard.ui.desk import (
     NO_ACCOUNT,
     age,
@@ -24,11 +31,12 @@ from trustguard.ui.desk import (
     go_to_case,
     local,
     status,
-    steps_taken,
     table_height,
 )
+from trustguard.ui.fields import Widget, remembered
+from trustguard.ui.session import session, widget_value
 
-QUIETENED, SHOWN, OPENED = "Quietened", "queue_shown", "queue_opened"
+QUIETENED, SHOWN = "Quietened", "queue_shown"
 ANYONE, NOBODY = "Anyone", "Nobody"
 VISIBLE_ROWS = 14
 NOTHING = {
@@ -42,14 +50,14 @@ NOTHING = {
 def choose_view(overview: Overview) -> View | None:
     """None stands for the quietened alerts."""
     counts = {view.value: f" :gray[{count:,}]" for view, count in overview.counts.items() if count}
-    chosen = st.segmented_control(
+    titles = {name: name + counts.get(name, "") for name in (*(view.value for view in View), QUIETENED)}
+    chosen = choose_subject(
+        "view",
         "View",
-        [*(view.value for view in View), QUIETENED],
+        titles,
+        widget=st.segmented_control,
         default=View.OPEN.value,
         required=True,
-        format_func=lambda name: name + counts.get(name, ""),
-        key="queue_view",
-        persist_state="session",
         label_visibility="collapsed",
     )
     return None if chosen == QUIETENED else View(chosen)
@@ -62,21 +70,25 @@ def show_due(overview: Overview) -> None:
 
 
 def choose_search(view: View, overview: Overview) -> Search:
-    kept: dict[str, Any] = {"persist_state": "session"}
-    account = st.text_input(
+    def ask(widget: Widget, label: str, options: list[str] | None = None, **settings: Any) -> Any:
+        return remembered(widget, label, options, name=("queue", label), **settings)
+
+    account = ask(
+        st.text_input,
         "Account",
+        default="",
         placeholder="Search by account",
         icon=":material/search:",
         label_visibility="collapsed",
         width=220,
-        key="queue_account",
-        persist_state="session",
     )
     with st.popover("Filter", icon=":material/filter_list:"):
-        who = st.selectbox("Assigned to", [ANYONE, NOBODY, *overview.people], key="queue_who", **kept)
-        loss = st.number_input("Expected loss of at least", 0.0, step=1000.0, key="queue_loss", **kept)
-        percent = st.slider("Chance of fraud of at least", 0, 99, format="%d%%", key="queue_chance", **kept)
-        by_rule = st.checkbox("Raised by a rule", key="queue_by_rule", **kept)
+        who = ask(st.selectbox, "Assigned to", [ANYONE, NOBODY, *overview.people], default=ANYONE)
+        loss = ask(st.number_input, "Expected loss of at least", default=0.0, min_value=0.0, step=1000.0)
+        percent = ask(
+            st.slider, "Chance of fraud of at least", default=0, min_value=0, max_value=99, format="%d%%"
+        )
+        by_rule = ask(st.checkbox, "Raised by a rule", default=False)
     assignee = {ANYONE: None, NOBODY: ""}.get(who, who)
     return Search(
         view=view,
@@ -89,27 +101,24 @@ def choose_search(view: View, overview: Overview) -> Search:
 
 
 def offer_export(context: Context, search: Search) -> None:
-    st.download_button(
+    Action(context).download(
         "Export",
+        "simulated-cases.csv" if context.workspace.demo else "cases.csv",
         partial(export_cases, context, search, "csv"),
-        "simulated-" * context.workspace.demo + "cases.csv",
-        icon=":material/download:",
-        on_click="ignore",
         help=f"The cases of this view and filter, up to {MOST_EXPORTED:,}.",
     )
 
 
 def show_cases(context: Context, search: Search, overview: Overview, *, actions: DeltaGenerator) -> None:
     page_key = f"queue_page_{hash(search)}"
-    table_key = f"{page_key}_{st.session_state.get(page_key, 1)}_{steps_taken()}"
+    table_key = f"{page_key}_{st.session_state.get(page_key, 1)}_{session().rounds[TICKS]}"
     ticked = st.session_state.get(table_key, {}).get("selection", {}).get("rows", [])
-    clicked = st.session_state.get(OPENED)
-    # Ticks and clicks are positions, so the list stands still under them while colleagues work on.
-    if not (ticked or clicked) or SHOWN not in st.session_state:
-        st.session_state[SHOWN] = _found(context, search, page_key)
-    page: Page = st.session_state[SHOWN]
-    if clicked:
-        go_to_case(page.cases[clicked.row].number)
+    # Ticks are positions, so the list keeps its order under them while colleagues work on.
+    if ticked and (held := st.session_state.get(SHOWN)):
+        page = replace(held, cases=current(context, held.cases))
+    else:
+        page = _found(context, search, page_key)
+    st.session_state[SHOWN] = page
     if not page.cases:
         filtered = search != Search(view=search.view)
         st.info(
@@ -124,7 +133,7 @@ def show_cases(context: Context, search: Search, overview: Overview, *, actions:
         narrowed = " that match" * (search != Search(view=search.view))
         st.caption(f"{counted(page.total, 'case')}{narrowed}, {order}. Tick some to act on them together.")
         choose_page(page.total, PAGE, page_key)
-    if chosen := [page.cases[row] for row in ticked]:
+    if chosen := [page.cases[row] for row in ticked if not page.cases[row].closed]:
         with actions:
             st.markdown(f"**{len(chosen)} ticked**", width="content")
             offer_assignment(context, chosen, overview.people)
@@ -133,10 +142,13 @@ def show_cases(context: Context, search: Search, overview: Overview, *, actions:
 
 
 def show_quietened(context: Context) -> None:
-    if clicked := st.session_state.get(f"{OPENED}_quiet"):
-        go_to_case(open_quietened(context, st.session_state[f"{SHOWN}_quiet"][clicked.row].number))
+    def open_case(row: int) -> None:
+        try:
+            go_to_case(open_quietened(context, alerts[row].number))
+        except InputError as error:
+            session().refusal = str(error)
+
     alerts, total = quietened_alerts(context, st.session_state.get("quiet_page", 1))
-    st.session_state[f"{SHOWN}_quiet"] = alerts
     if not alerts:
         st.info("No rule has quietened an alert. Those that one does stay listed here.")
         return
@@ -151,9 +163,9 @@ def show_quietened(context: Context) -> None:
         }
         for alert in alerts
     ]
-    button = st.column_config.ButtonColumn("", key=f"{OPENED}_quiet")
+    button = _button_column("quietened_opened", open_case, label="")
     st.dataframe(
-        pl.DataFrame(rows),
+        pl.DataFrame(masked_values(rows)),
         hide_index=True,
         column_config={"Case": button},
         height=table_height(len(rows), VISIBLE_ROWS),
@@ -187,7 +199,7 @@ def _show_table(page: Page, key: str) -> None:
         }
         for case in page.cases
     ]
-    table = pl.DataFrame(rows)
+    table = pl.DataFrame(masked_values(rows))
     unused = [name for name in ("Dispute", "With") if not any(table[name])]
     unused += ["Status"] * (set(table["Status"]) == {"Open"})
     right = st.column_config.TextColumn(alignment="right")
@@ -199,10 +211,17 @@ def _show_table(page: Page, key: str) -> None:
         hide_index=True,
         height=table_height(len(rows), VISIBLE_ROWS),
         column_config={
-            "Case": st.column_config.ButtonColumn(key=OPENED, pinned=True),
+            "Case": _button_column(
+                "queue_opened", lambda row: go_to_case(page.cases[row].number), pinned=True
+            ),
             "Expected loss": right,
             "Chance": right,
             "Dispute": st.column_config.TextColumn(width=100),
             "With": st.column_config.TextColumn(width=135),
         },
     )
+
+
+def _button_column(key: str, on_click: Callable[[int], None], **look: Any) -> Any:
+    """`on_click` gets the position of the row in the list that was on screen."""
+    return st.column_config.ButtonColumn(key=key, on_click=lambda: on_click(widget_value(key).row), **look)

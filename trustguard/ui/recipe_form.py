@@ -1,5 +1,6 @@
 """The Train page's settings. Left alone, they give the default recipe."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from trustguard.models.recipe_words import BALANCING
 from trustguard.models.recipes import RECIPES, Recipe, recipe_named
 from trustguard.services.context import Context
 from trustguard.services.training import usual_source
+from trustguard.ui.fields import Widget, remembered
 from trustguard.workspace import ledger
 from trustguard.workspace.datasets import Dataset
 
@@ -24,6 +26,7 @@ RECIPE_TITLES = {
 GAN_TITLES = {"default": "Default", "ffd": "ffd (published)"}
 MOMENTS = {"after": "After the payment settles", "before": "Before the payment settles"}
 FOLDS = 5
+MAX_SEED = 2**31 - 1
 SETTINGS_IN_A_ROW = 4
 
 
@@ -35,99 +38,105 @@ class Request:
 
 
 @dataclass(frozen=True)
-class _Keys:
-    """Another dataset or recipe starts from its own defaults. Visiting another page keeps the choices."""
+class _Form:
+    """Another scope starts from its own defaults. A reload or a visit to another page keeps the choices."""
 
-    scope: str
+    scope: tuple[str, ...]
 
-    def __call__(self, name: str) -> dict[str, Any]:
-        return {"key": f"train_{self.scope}_{name}", "persist_state": "session"}
+    def ask(self, widget: Widget, label: str, options: Iterable[Any] | None = None, **settings: Any) -> Any:
+        return remembered(widget, label, options, name=("train", *self.scope, label), **settings)
+
+    def choose(self, label: str, titles: Mapping[Any, str], default: Any, **settings: Any) -> Any:
+        return self.ask(
+            st.selectbox, label, titles, default=default, format_func=titles.__getitem__, **settings
+        )
+
+    def within(self, part: str) -> "_Form":
+        return _Form((*self.scope, part))
 
 
 def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) -> Request:
+    """The test set and the history's source belong to the dataset, so another recipe keeps them."""
+    about_data = _Form((dataset.id,))
     left, middle, right = st.columns(3, gap="medium")
     with left:
-        name = st.selectbox(
-            "Recipe",
-            RECIPES,
-            format_func=lambda key: RECIPE_TITLES.get(key, key),
-            **_Keys(dataset.id)("recipe"),
-        )
-        preset, keyed = recipe_named(name), _Keys(f"{dataset.id}_{name}")
-        families = st.pills(
+        name = about_data.choose("Recipe", {key: RECIPE_TITLES.get(key, key) for key in RECIPES}, "default")
+        preset, form = recipe_named(name), about_data.within(name)
+        families = form.ask(
+            st.pills,
             "Models",
             FAMILIES,
             selection_mode="multi",
             default=[preset.model],
             wrap=True,
             format_func=lambda family: FAMILIES[family].title,
-            **keyed("models"),
         )
-        changes = _balancing(preset, dataset.schema, keyed)
+        changes = _balancing(preset, dataset.schema, form)
     with middle:
-        changes |= _features(preset, dataset.schema, keyed)
+        changes |= _features(preset, dataset.schema, form)
     with right:
-        changes |= _testing(preset, dataset.schema, keyed)
+        changes |= _testing(preset, dataset.schema, form)
         others = {other.id: other.name for other in stored if other.id != dataset.id}
-        test_dataset_id = st.selectbox(
-            "Test on",
-            ["", *others],
-            format_func=lambda key: others.get(key, "A fifth of this dataset"),
-            **keyed("test"),
+        test_dataset_id = about_data.choose("Test on", {"": "A fifth of this dataset"} | others, "")
+        source = (
+            _source(context, dataset, about_data) if changes["history"] else usual_source(context, dataset)
         )
-        source = _source(context, dataset, keyed) if changes["history"] else usual_source(context, dataset)
     recipes = [
-        recipe_named(name, model=family, hyperparameters=_hyperparameters(name, family, keyed), **changes)
+        recipe_named(
+            name, model=family, hyperparameters=_hyperparameters(name, family, form.within(family)), **changes
+        )
         for family in families
     ]
     return Request(recipes, test_dataset_id or None, source)
 
 
-def _balancing(preset: Recipe, schema: Schema, keyed: _Keys) -> dict[str, Any]:
+def _balancing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
     usual = preset.balancing
     can_drain = schema.has(Role.AMOUNT, Role.BALANCE_BEFORE)
     methods = [method for method in Balance if can_drain or "drain" not in method or method is usual.method]
-    method = st.selectbox(
+    method = form.choose(
         "Balancing",
-        methods,
-        methods.index(usual.method),
-        format_func=BALANCING.__getitem__,
+        {method: BALANCING[method] for method in methods},
+        usual.method,
         help="Applied to the training rows only. No made-up row is ever validated or tested on.",
-        **keyed("balance"),
     )
     changes: dict[str, Any] = {"balance": method}
     label = "Frauds for each legitimate row"
+    ratio: dict[str, Any] = {"max_value": 1.0, "step": 0.05}
     if "smote" in method:
-        changes["smote_ratio"] = st.slider(label, 0.05, 1.0, usual.smote_ratio, 0.05, **keyed("smote"))
-    if method is Balance.GAN:
-        changes["gan_recipe"] = st.selectbox(
-            "GAN", GAN_TITLES, format_func=GAN_TITLES.__getitem__, **keyed("gan")
+        changes["smote_ratio"] = form.within("smote").ask(
+            st.slider, label, default=usual.smote_ratio, min_value=0.05, **ratio
         )
+    if method is Balance.GAN:
+        changes["gan_recipe"] = form.choose("GAN", GAN_TITLES, "default")
     if method is Balance.UNDERSAMPLE:
-        ratio = float(usual.undersample_ratio)
-        changes["undersample_ratio"] = st.number_input(
-            label, 0.001, 1.0, ratio, 0.05, format="%g", **keyed("undersample")
+        changes["undersample_ratio"] = form.ask(
+            st.number_input,
+            label,
+            default=float(usual.undersample_ratio),
+            min_value=0.001,
+            format="%g",
+            **ratio,
         )
     return changes
 
 
-def _features(preset: Recipe, schema: Schema, keyed: _Keys) -> dict[str, Any]:
+def _features(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
     usual = preset.features
 
     def switch(label: str, name: str, possible: bool, meaning: str) -> bool:
         default = getattr(usual, name)
-        chosen = st.toggle(label, default and possible, help=meaning, disabled=not possible, **keyed(name))
+        chosen = form.ask(st.toggle, label, default=default and possible, help=meaning, disabled=not possible)
         return chosen if possible else default
 
     settles = any(map(schema.has, SETTLED_BALANCES))
     columns = [column.name for column in schema.columns if column.role is not Role.LABEL]
-    moment = st.selectbox(
+    moment = form.choose(
         "Moment of scoring",
-        MOMENTS if settles else ["after"],  # A list cannot tell apart two choices with the same words.
-        format_func=lambda key: MOMENTS[key] if settles else "Either: there are no new balances",
+        MOMENTS if settles else {"after": "Either: there are no new balances"},
+        "after",
         help="To stop a payment, score before it settles, when the new balances are not yet known.",
         disabled=not settles,
-        **keyed("moment"),
     )
     return {
         "moment": moment,
@@ -141,68 +150,72 @@ def _features(preset: Recipe, schema: Schema, keyed: _Keys) -> dict[str, Any]:
             "What each party did before. It needs times and accounts, and data that is no sample.",
         ),
         "balances": switch("Balances", "balances", any(map(schema.has, BALANCES)), "The balance columns."),
-        "exclude": st.multiselect("Leave out", columns, placeholder="No further column", **keyed("exclude")),
-        "include": st.multiselect(
+        "exclude": form.ask(
+            st.multiselect, "Leave out", columns, default=[], placeholder="No further column"
+        ),
+        "include": form.ask(
+            st.multiselect,
             "Learn from anyway",
             columns,
+            default=[],
             placeholder="No further column",
             help="Overrules the leak screen and the rule against identifiers and raw times.",
-            **keyed("include"),
         ),
     }
 
 
-def _testing(preset: Recipe, schema: Schema, keyed: _Keys) -> dict[str, Any]:
+def _testing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
     splits = {"time": "By time: test on the latest rows", "random": "At random"}
     if not schema.has(Role.TIME):
         splits = {preset.split: "At random: there is no time column"}
-    start = list(splits).index(preset.split)
-    split = st.selectbox("Split", splits, start, format_func=splits.__getitem__, **keyed("split"))
-    validated = st.toggle("Five-fold cross-validation", preset.folds > 0, **keyed("folds"))
+    split = form.choose("Split", splits, preset.split)
+    validated = form.ask(st.toggle, "Five-fold cross-validation", default=preset.folds > 0)
     left, right = st.columns(2)
-    search = left.number_input(
+    search = form.ask(
+        left.number_input,
         "Search, seconds",
-        0,
-        3600,
-        0,
-        30,
+        default=0,
+        min_value=0,
+        max_value=3600,
+        step=30,
         help="How long each model may try other hyperparameters on the validation rows.",
-        **keyed("search"),
     )
-    seed = right.number_input("Seed", 0, 2**31 - 1, preset.seed, **keyed("seed"))
-    return {"split": split, "folds": FOLDS * validated, "search_seconds": search, "seed": seed}
+    seed = form.ask(right.number_input, "Seed", default=preset.seed, min_value=0, max_value=MAX_SEED)
+    return {"split": split, "folds": FOLDS if validated else 0, "search_seconds": search, "seed": seed}
 
 
-def _source(context: Context, dataset: Dataset, keyed: _Keys) -> str:
+def _source(context: Context, dataset: Dataset, form: _Form) -> str:
     usual = usual_source(context, dataset)
     names = list(dict.fromkeys([usual, *(source.name for source in ledger.sources(context.workspace))]))
     if len(names) == 1 or not supports_history(dataset.schema):
         return usual
-    return st.selectbox(
+    return form.ask(
+        st.selectbox,
         "Account history joins",
         names,
+        default=usual,
         help="For newer data of the same traffic, choose the live model's source.",
-        **keyed("source"),
     )
 
 
-def _hyperparameters(recipe: str, family: str, keyed: _Keys) -> dict[str, float]:
+def _hyperparameters(recipe: str, family: str, form: _Form) -> dict[str, float]:
     kind = FAMILIES[family]
     usual, chosen = kind.settings(recipe_named(recipe, model=family).hyperparameters), {}
     with st.expander(f"{kind.title}: hyperparameters", type="compact"):
         for position, (name, spec) in enumerate(kind.hyperparameters.items()):
             if not position % SETTINGS_IN_A_ROW:
                 places = st.columns(SETTINGS_IN_A_ROW, vertical_alignment="bottom")
-            place, key, number = (
-                places[position % SETTINGS_IN_A_ROW],
-                keyed(f"{family}_{name}"),
-                type(spec.default),
-            )
+            place, number = places[position % SETTINGS_IN_A_ROW], type(spec.default)
             if number is int and (spec.lowest, spec.highest) == (0, 1):
                 label = spec.label.partition(" (1)")[0]
-                chosen[name] = float(place.checkbox(label, bool(usual[name]), **key))
+                chosen[name] = float(form.ask(place.checkbox, label, default=bool(usual[name])))
             else:
-                bounds = number(spec.lowest), number(spec.highest)
-                style = "%d" if number is int else "%g"
-                chosen[name] = place.number_input(spec.label, *bounds, usual[name], format=style, **key)
+                chosen[name] = form.ask(
+                    place.number_input,
+                    spec.label,
+                    default=usual[name],
+                    min_value=number(spec.lowest),
+                    max_value=number(spec.highest),
+                    format="%d" if number is int else "%g",
+                )
     return chosen

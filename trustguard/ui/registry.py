@@ -16,14 +16,16 @@ from trustguard.services.registry import (
     promote_model,
     roll_back_model,
 )
+from trustguard.ui.actions import Action
+from trustguard.ui.address import DEMO, go
 from trustguard.ui.desk import local
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.leaderboard import SPLITS, select_model
 from trustguard.ui.recipe_form import MOMENTS
-from trustguard.ui.widgets import attempt, plain, simulated_badge
+from trustguard.ui.session import session
+from trustguard.ui.widgets import plain, simulated_badge
 from trustguard.workspace import registry
 
-IMPORTS = "model_imports"
 PROMOTIONS_SHOWN = 8
 
 
@@ -32,7 +34,7 @@ def show_no_model(context: Context) -> None:
         st.markdown("Train one, or import a bundle. This page then compares them and makes one live.")
         with st.container(horizontal=True, vertical_alignment="center"):
             st.page_link("pages/train.py", label="Train a model", icon=":material/model_training:")
-            st.button("See it in the demo", on_click=switch_workspace, kwargs={"demo": True})
+            st.button("See it in the demo", on_click=switch_workspace, args=(context, DEMO))
     offer_import(context)
 
 
@@ -41,14 +43,28 @@ def show_standing(context: Context, entry: Entry) -> None:
     if entry.live:
         st.badge("Live", icon=":material/check_circle:", color="green")
         st.page_link("pages/score.py", label="Score with it", icon=":material/bolt:")
-    elif st.button("Promote", type="primary", icon=":material/publish:", help="Make it the live model."):
-        with attempt():
-            promote_model(context, entry.model.id)
-            st.rerun()
+    else:
+        _offer_promotion(context, entry)
     if entry.card.simulated:
         simulated_badge("Trained on simulated data")
     if entry.card.legit_weight > 1:
         st.badge("Sample", color="gray", help=f"Each legitimate row stands for {entry.card.legit_weight:g}.")
+
+
+def _offer_promotion(context: Context, entry: Entry) -> None:
+    def promote() -> None:
+        promote_model(context, entry.model.id)
+        _follow_live_model()
+
+    action = Action(context, Clearance.SCIENTIST, on=entry.model.id)
+    action.button(
+        "Promote", promote, type="primary", icon=":material/publish:", help="Make it the live model."
+    )
+
+
+def _follow_live_model() -> None:
+    """The pages that score go back to their default."""
+    session().memory.put("model", None)
 
 
 def show_registry(context: Context, entries: list[Entry], chosen: Entry) -> None:
@@ -62,56 +78,67 @@ def show_registry(context: Context, entries: list[Entry], chosen: Entry) -> None
         _offer_export_and_deletion(context, chosen)
     with right:
         with st.card("Promotions", icon=":material/history:", height="content"):
-            _show_promotions(context, entries)
+            _show_promotions(context)
         offer_import(context)
 
 
 def offer_import(context: Context) -> None:
-    count = st.session_state.setdefault(IMPORTS, 0)
-    upload = st.file_uploader("Import a model bundle", [SUFFIX], key=f"bundle_{count}")
-    if upload:
-        with attempt():
-            select_model(import_model(context, upload.name, upload.getvalue()))
-            st.session_state[IMPORTS] += 1  # A new, empty uploader lets go of the file.
-            st.rerun()
+    Action(context, Clearance.SCIENTIST).upload(
+        "Import a model bundle",
+        [SUFFIX],
+        lambda files: select_model(import_model(context, files[0].name, files[0].getvalue())),
+    )
 
 
 def _offer_export_and_deletion(context: Context, entry: Entry) -> None:
-    number = entry.model.number
+    def delete() -> None:
+        delete_model(context, entry.model.id)
+        go(version=None)
+
+    action = Action(context, Clearance.SCIENTIST, on=entry.model.id)
     with st.container(horizontal=True):
-        st.download_button(
+        action.download(
             "Export",
+            f"model-v{entry.model.number}-{entry.facts.version}{SUFFIX}",
             lambda: export_model(context, entry.model.id),
-            f"model-v{number}-{entry.facts.version}{SUFFIX}",
-            icon=":material/download:",
             help="The bundle holds no transactions and no identifiers.",
-            on_click="ignore",
-            disabled=context.actor.clearance < Clearance.SCIENTIST,
         )
-        with st.popover("Delete", icon=":material/delete:", disabled=entry.live, key=f"delete_{number}"):
-            st.markdown(f"Delete **{plain(entry.title)}** and its results?")
-            if st.button("Delete for good", type="primary"):
-                with attempt():
-                    delete_model(context, entry.model.id)
-                    st.rerun()
+        action.confirmed(
+            "Delete",
+            f"Delete **{plain(entry.title)}** and its results?",
+            "Delete for good",
+            delete,
+            "Deleted.",
+            icon=":material/delete:",
+            disabled=entry.live,
+        )
 
 
-def _show_promotions(context: Context, entries: list[Entry]) -> None:
-    numbers = {entry.model.id: entry.model.number for entry in entries}
+def _show_promotions(context: Context) -> None:
     promotions = registry.history(context.workspace)
-    lines = [
-        f"**v{promotion.model_number}** :gray[· {local(promotion.promoted_at)} · "
-        f"{plain(promotion.promoted_by)}{' · rolled back' * bool(promotion.rolled_back_at)}]"
-        for promotion in promotions[:PROMOTIONS_SHOWN]
-    ]
-    st.markdown("  \n".join(lines) or ":gray[No model is live yet.]")
-    standing = list(
-        dict.fromkeys(p.model_id for p in promotions if not (p.rolled_back_at or p.model_deleted))
+    st.markdown(
+        "  \n".join(map(_promotion_line, promotions[:PROMOTIONS_SHOWN])) or ":gray[No model is live yet.]"
     )
-    if len(standing) > 1 and st.button(f"Roll back to v{numbers[standing[1]]}", icon=":material/undo:"):
-        with attempt():
-            select_model(roll_back_model(context))
-            st.rerun()
+    standing = list(
+        dict.fromkeys(p.model_number for p in promotions if not (p.rolled_back_at or p.model_deleted))
+    )
+
+    def roll_back() -> None:
+        select_model(roll_back_model(context))
+        _follow_live_model()
+
+    if len(standing) > 1:
+        action = Action(context, Clearance.SCIENTIST, on=standing[0])
+        action.button(f"Roll back to v{standing[1]}", roll_back, icon=":material/undo:")
+
+
+def _promotion_line(promotion: registry.Promotion) -> str:
+    facts = [local(promotion.promoted_at), plain(promotion.promoted_by)]
+    if promotion.rolled_back_at:
+        facts.append("rolled back")
+    if promotion.model_deleted:
+        facts.append("since deleted")
+    return f"**v{promotion.model_number}** :gray[· {' · '.join(facts)}]"
 
 
 def _version_row(entry: Entry) -> dict[str, object]:

@@ -7,7 +7,11 @@ import streamlit as st
 
 from trustguard.retrieval import encoders
 from trustguard.retrieval.provisions import Hit, Provision
+from trustguard.services.context import Context
 from trustguard.services.regulations import Shelf
+from trustguard.ui.actions import Action
+from trustguard.ui.fields import remembered
+from trustguard.ui.session import session
 from trustguard.ui.widgets import plain, progress_bar
 
 EXAMPLES = (
@@ -20,26 +24,28 @@ _ONLY_A_SUMMARY = (
     "A summary is not the regulation's own words. Check it against the page that it names, or add the "
     "official PDF under Documents to see the passage highlighted here."
 )
+_QUESTION = ("regulations", "question")
 _PREVIEW = 330  # characters of a hit that is not the chosen one
 
 
-def show_search(shelf: Shelf) -> None:
-    query = st.text_input(
+def show_search(context: Context, shelf: Shelf) -> None:
+    """The question is remembered, and not put into the address, since it may tell of a customer."""
+    query = remembered(
+        st.text_input,
         "Question",
-        st.session_state.get("regulations_asked", ""),
-        key="regulations_query",
+        name=_QUESTION,
+        default="",
         max_chars=1_000,
         placeholder="Ask a question, describe a situation, or give a number such as “section 7D”",
         icon=":material/search:",
         label_visibility="collapsed",
     ).strip()
-    st.session_state["regulations_asked"] = query  # a widget forgets its value while it is not shown
     if not query:
         _show_start(shelf)
         return
     hits = _hits(shelf, query)
     if hits:
-        _show_hits(shelf, hits)
+        _show_hits(context, shelf, hits)
     else:
         st.info(
             "Nothing in the library answers this. Try other words, or add the circular or policy that covers "
@@ -51,7 +57,7 @@ def show_search(shelf: Shelf) -> None:
 def _show_start(shelf: Shelf) -> None:
     with st.container(horizontal=True):
         for example in EXAMPLES:
-            st.button(example, on_click=st.session_state.update, kwargs={"regulations_query": example})
+            st.button(example, on_click=session().memory.put, args=(_QUESTION, example))
     documents = shelf.library.documents
     if shelf.missing:
         st.caption(
@@ -82,7 +88,7 @@ def _hits(shelf: Shelf, query: str) -> list[Hit]:
     return list(st.session_state["regulations_hits"][1])
 
 
-def _show_hits(shelf: Shelf, hits: Sequence[Hit]) -> None:
+def _show_hits(context: Context, shelf: Shelf, hits: Sequence[Hit]) -> None:
     if not any(hit.official for hit in hits):
         for hit in hits:
             _show_hit(hit)
@@ -94,7 +100,7 @@ def _show_hits(shelf: Shelf, hits: Sequence[Hit]) -> None:
         for position, hit in enumerate(hits):
             _show_hit(hit, position, is_chosen=position == chosen)
     with page:
-        _show_source(shelf, hits[chosen])
+        _show_source(context, shelf, hits[chosen])
 
 
 def _show_hit(hit: Hit, position: int | None = None, *, is_chosen: bool = True) -> None:
@@ -120,7 +126,7 @@ def _show_hit(hit: Hit, position: int | None = None, *, is_chosen: bool = True) 
     card.markdown("  \n".join(plain(paragraph) for paragraph in text.splitlines()))
 
 
-def _show_source(shelf: Shelf, hit: Hit) -> None:
+def _show_source(context: Context, shelf: Shelf, hit: Hit) -> None:
     path = shelf.file_of(hit)
     if path is None:
         st.info(_ONLY_A_SUMMARY, icon=":material/summarize:")
@@ -128,9 +134,7 @@ def _show_source(shelf: Shelf, hit: Hit) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(plain(hit.document), width="stretch")
         whole = hit.paged and st.toggle("Whole page")
-        st.download_button(
-            "File", path.read_bytes, hit.document, icon=":material/download:", on_click="ignore"
-        )
+        Action(context, on=path).download("File", hit.document, path.read_bytes)
     if not hit.paged:
         st.caption("This document has no pages to show. The passage is given in full on the left.")
         return

@@ -1,5 +1,6 @@
 """The Report page's parts: what the analyst adds, the downloads, and the report itself."""
 
+from collections.abc import Hashable
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from trustguard.reports.findings import LONGEST_NOTE, Case
-from trustguard.reports.formats import MEDIA_TYPES, report_bytes
+from trustguard.reports.formats import report_bytes
 from trustguard.reports.outline import provenance, step_row, support
 from trustguard.reports.results import DISCLAIMER, SUMMARY_LABEL, Citation, Report
 from trustguard.reports.rulebook import circumstances
@@ -15,42 +16,41 @@ from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.regulations import library
 from trustguard.services.reports import may_use_llm, write_report
+from trustguard.ui.actions import Action
+from trustguard.ui.fields import draft_text, remembered
 from trustguard.ui.verdict import show_verdict, show_waterfall
 from trustguard.ui.widgets import plain, progress_bar
 from trustguard.workspace.settings import load_settings
 
-WRITTEN, SUBJECT, FORM = "report_written", "report_subject", "report_form"
+WRITTEN = "report_written"
 FORMATS = {".pdf": "PDF", ".md": "Markdown", ".json": "JSON"}
 
 
 def ask_for_case(explanation: Explanation | None) -> Case | None:
     """None if there is neither a transaction nor anything from the analyst."""
-    form = _form_for(explanation)
+    # What was said of one transaction is not carried over to the next.
+    form = ("report", explanation and repr(explanation.transaction))
     offered = {key: entry.label for key, entry in circumstances().items() if entry.offered}
-    facts = st.pills(
+    facts = remembered(
+        st.pills,
         "What the data cannot show",
-        list(offered),
+        offered,
+        name=(*form, "facts"),
+        default=[],
         format_func=offered.__getitem__,
         selection_mode="multi",
         wrap=True,
-        key=f"{form}_facts",
-        persist_state="session",
     )
     level = None
     if "wallet" in facts:
-        level = st.segmented_control(
-            "Wallet level",
-            [0, 1],
-            format_func="Level {}".format,
-            key=f"{form}_level",
-            persist_state="session",
+        level = remembered(
+            st.segmented_control, "Wallet level", [0, 1], name=(*form, "level"), format_func="Level {}".format
         )
-    note = st.text_area(
+    note = draft_text(
         "Note",
+        name=(*form, "note"),
         placeholder="In your own words, such as: The customer says she never made this transfer.",
         max_chars=LONGEST_NOTE,
-        key=f"{form}_note",
-        persist_state="session",
     )
     if explanation is None and not facts and not note.strip():
         return None
@@ -59,9 +59,11 @@ def ask_for_case(explanation: Explanation | None) -> Case | None:
 
 def ask_for_llm(context: Context) -> bool:
     settings = load_settings()
-    return may_use_llm(context) and st.toggle(
+    return may_use_llm(context) and remembered(
+        st.toggle,
         "Reword with a language model",
-        value=settings.llm_writer,
+        name=("report", "llm"),
+        default=settings.llm_writer,
         help=plain(
             f"Sends amounts, findings and provisions to {settings.llm_model}. "
             "Names, account and card numbers, and your note stay here."
@@ -78,16 +80,13 @@ def report_on(context: Context, case: Case, *, llm: bool) -> Report:
     return st.session_state[WRITTEN][1]
 
 
-def offer_downloads(report: Report) -> None:
+def offer_downloads(context: Context, report: Report, *, about: Hashable = None) -> None:
     for suffix, name in FORMATS.items():
-        st.download_button(
+        Action(context, on=about).download(
             name,
-            partial(report_bytes, report, suffix),
             f"risk-report-{report.created_at:%Y%m%d-%H%M%S}{suffix}",
-            MEDIA_TYPES[suffix],
-            icon=":material/download:",
+            partial(report_bytes, report, suffix),
             type="primary" if suffix == ".pdf" else "secondary",
-            on_click="ignore",
         )
 
 
@@ -113,16 +112,6 @@ def show_report(report: Report, explanation: Explanation | None, *, verdict: boo
     st.subheader("About this report", anchor=False)
     st.html(_table(provenance(report)))
     st.caption(DISCLAIMER)
-
-
-def _form_for(explanation: Explanation | None) -> str:
-    """What was said of one transaction is not carried over to the next."""
-    if explanation is None:
-        return f"{FORM}_situation"
-    if st.session_state.get(SUBJECT) != explanation.transaction:
-        st.session_state[SUBJECT] = explanation.transaction
-        st.session_state[FORM] = st.session_state.get(FORM, 0) + 1
-    return f"{FORM}_{st.session_state[FORM]}"
 
 
 def _duty(text: str, cited: Citation) -> str:

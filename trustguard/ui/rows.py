@@ -1,14 +1,17 @@
 """Numbered transactions as a table to pick from."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Literal
 
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import BLANK, column_label, masked, moment, readable
+from trustguard.data.display import BLANK, column_label, moment, readable
+from trustguard.data.masking import masked
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.services.scoring import NUMBER
+from trustguard.ui.fields import widget_name
+from trustguard.ui.session import session, widget_value
 
 
 def row_table(rows: pl.DataFrame, schema: Schema, columns: Sequence[Column]) -> pl.DataFrame:
@@ -23,25 +26,56 @@ def row_table(rows: pl.DataFrame, schema: Schema, columns: Sequence[Column]) -> 
 
 
 def pick_from(
-    table: pl.DataFrame, *, key: str, on_pick: Callable[[], None] | None = None, height: int = 400
-) -> int | None:
-    """The number of the chosen row, which is the first to begin with; None if there are no rows."""
+    table: pl.DataFrame,
+    numbers: Sequence[int],
+    *,
+    name: Hashable,
+    chosen: int | None,
+    on_pick: Callable[[int], object],
+    height: int | Literal["content"] = 400,
+) -> None:
+    """A table with a number for each row. The caller stores a pick, and passes it as `chosen` next time."""
+    state, stem = session(), widget_name("rows", (name, tuple(numbers)))
+    selected = [numbers.index(chosen)] if chosen in numbers else []
+    if (held := st.session_state.get(state.key(stem))) and list(held["selection"]["rows"]) != selected:
+        state.rounds[stem] += 1
+    key = state.key(stem)
+
+    def picked() -> None:
+        if key == state.key(stem) and (rows := widget_value(key)["selection"]["rows"]):
+            on_pick(numbers[rows[0]])
+
     formats: dict[str, Any] = {
         name: st.column_config.NumberColumn(format="%,.2f" if dtype.is_float() else "%,d")
         for name, dtype in table.schema.items()
         if dtype.is_numeric()
     }
-    picked = st.dataframe(
+    st.dataframe(
         table,
         key=key,
-        on_select=on_pick or "rerun",
-        selection_mode="single-row-required",
+        on_select=picked,
+        selection_mode="single-row-required" if selected else "single-row",
+        selection_default={"selection": {"rows": selected}},
         hide_index=True,
         height=height,
         column_config=formats,
         placeholder=BLANK,
     )
-    return table["Row"][(picked.selection.rows or [0])[0]] if table.height else None
+
+
+def pick_in_dialog(table: pl.DataFrame, *, name: Hashable, height: int = 400) -> int | None:
+    """The number of the chosen row, which is the first to begin with; None if there are no rows."""
+    results, numbers, slot = session().results, table["Row"].to_list(), widget_name("pick", name)
+    chosen = results.get(slot, next(iter(numbers), None))
+    pick_from(
+        table,
+        numbers,
+        name=name,
+        chosen=chosen,
+        on_pick=lambda row: results.update({slot: row}),
+        height=height,
+    )
+    return chosen
 
 
 def _cells(rows: pl.DataFrame, column: Column, schema: Schema) -> pl.Series:

@@ -1,11 +1,16 @@
 """The Rules page's parts: the list, a rule built from widgets, its trial and its versions."""
 
-from dataclasses import replace
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import partial
+from typing import Any
 
 import polars as pl
 import streamlit as st
 
+from trustguard.data.masking import masked_values
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import (
     LONGEST_NAME,
@@ -16,121 +21,198 @@ from trustguard.desk.rules import (
     Rule,
 )
 from trustguard.desk.trial import Trial
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.feedback import has_ledger
 from trustguard.services.rules import list_rules, rule_versions, save_rule, try_on_past, unused_templates
 from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import fitting_datasets
+from trustguard.ui.actions import Action
+from trustguard.ui.address import go, pick_subject
 from trustguard.ui.conditions import ask_for_condition
-from trustguard.ui.desk import counted, day, local, step
+from trustguard.ui.desk import counted, day, local
+from trustguard.ui.fields import ANY_DATE, Widget, field, widget_name
 from trustguard.ui.measures import show_tiles
-from trustguard.ui.widgets import attempt, plain
-from trustguard.workspace.database import new_id
+from trustguard.ui.session import session
+from trustguard.ui.widgets import plain
 from trustguard.workspace.datasets import Dataset
 
-EDITED, NEW = "rule_edited", "New rule"
+NEW, USUAL_DAYS = "new", 30
 EFFECTS = {Effect.RAISE: "Raise an alert", Effect.QUIETEN: "Quieten the model's alert"}
 
 
-def choose_rule(context: Context, scorer: Scorer) -> Rule:
-    """The one in the editor. It stays as it was read, so that a colleague's later version is noticed."""
+@dataclass(frozen=True)
+class Editor:
+    """A rule as it is saved, and the changes to it that are not. Those outlast a visit to another page."""
+
+    key: str
+    saved: Rule
+
+    @property
+    def rule(self) -> Rule:
+        """Changes keep the version that they began from, so that a colleague's later one is noticed."""
+        return session().memory.get(("rule", self.key), self.saved)
+
+    def change(self, **values: Any) -> None:
+        session().memory.put(("rule", self.key), replace(self.rule, **values))
+
+    def change_condition(self, position: int, change: Callable[[Condition], Condition | None]) -> None:
+        """None removes it."""
+        changed = (change(c) if at == position else c for at, c in enumerate(self.rule.conditions))
+        self.change(conditions=tuple(filter(None, changed)))
+
+    def discard(self) -> None:
+        session().memory.forget("rule", self.key)
+
+
+def choose_rule(context: Context, scorer: Scorer) -> Editor:
     saved, fields = list_rules(context), fields_of(scorer.bundle)
-    if EDITED not in st.session_state:
-        _edit(saved[0] if saved else _blank(fields))
-    st.button(NEW, icon=":material/add:", on_click=_edit, args=(_blank(fields),))
+    templates = {re.sub(r"\W+", "-", rule.name.lower()): rule for rule in unused_templates(context)}
+    rules = {rule.id: rule for rule in saved} | {NEW: Rule("", (_first_condition(fields),))} | templates
+    chosen = pick_subject("rule", rules)
+    st.button("New rule", icon=":material/add:", on_click=go, kwargs={"rule": NEW})
     for rule in saved:
         obstacle = rule.obstacle(fields, scorer.bundle.schema.currency)
-        _entry(rule, fields, ":red-badge[Cannot apply]" if obstacle and rule.on else _badge(rule))
-    if templates := unused_templates(context):
+        badge = ":red-badge[Cannot apply]" if obstacle and rule.on else _badge(rule)
+        _entry(rule.id, rule, fields, badge, chosen)
+    if templates:
         with st.expander("Templates for statutory limits", expanded=not saved):
-            for rule in templates:
-                _entry(rule, fields, ":gray-badge[Unconfirmed]")
-    return st.session_state[EDITED]
+            for key, rule in templates.items():
+                _entry(key, rule, fields, ":gray-badge[Unconfirmed]", chosen)
+    return Editor(chosen, rules[chosen])
 
 
-def build_rule(start: Rule, scorer: Scorer) -> Rule:
-    fields, key = fields_of(scorer.bundle), f"{start.id}_{start.version}"
-    name = st.text_input("Name", start.name, LONGEST_NAME, key=f"name_{key}")
-    if start.basis:
-        st.info(plain(start.basis), icon=":material/gavel:")
-    slots = st.session_state.setdefault(
-        f"slots_{key}", {new_id(): condition for condition in start.conditions}
-    )
+def build_rule(editor: Editor, scorer: Scorer) -> Rule:
+    """An analyst may edit a rule to try it, though not save it."""
+    rule = editor.rule
+
+    def ask(widget: Widget, label: str, part: str, options: Iterable[Any] | None = None, **look: Any) -> None:
+        def store(value: Any) -> None:
+            editor.change(**{part: value})
+
+        field(
+            widget,
+            label,
+            options,
+            name=(editor.key, part),
+            value=getattr(rule, part),
+            on_change=store,
+            **look,
+        )
+
+    ask(st.text_input, "Name", "name", max_chars=LONGEST_NAME)
+    if rule.basis:
+        st.info(plain(rule.basis), icon=":material/gavel:")
+    _ask_for_conditions(editor, scorer)
+    usual = date.today() + timedelta(USUAL_DAYS)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        field(
+            st.radio,
+            "Then",
+            EFFECTS,
+            name=(editor.key, "effect"),
+            value=rule.effect,
+            on_change=lambda effect: editor.change(
+                effect=effect,
+                until=editor.rule.until or usual if effect is Effect.QUIETEN else editor.saved.until,
+            ),
+            format_func=EFFECTS.__getitem__,
+            horizontal=True,
+        )
+        field(
+            st.checkbox,
+            "Ends on a date",
+            name=(editor.key, "ends"),
+            value=rule.until is not None,
+            on_change=lambda ends: editor.change(until=usual if ends else None),
+            disabled=rule.effect is Effect.QUIETEN,
+        )
+        if rule.until:
+            ask(st.date_input, "Until", "until", width=140, **ANY_DATE)
+        if rule.basis:
+            ask(st.date_input, "Figure confirmed on", "confirmed_on", width=160, **ANY_DATE)
+    return rule if rule.basis else replace(rule, currency=scorer.bundle.schema.currency)
+
+
+def _ask_for_conditions(editor: Editor, scorer: Scorer) -> None:
+    conditions, another = editor.rule.conditions, _first_condition(fields_of(scorer.bundle))
     with st.container(gap="xsmall"):
         st.markdown("**When all of these hold**")
-        conditions = tuple(ask_for_condition(slots, slot, scorer) for slot in list(slots))
-        more = {new_id(): _first_condition(fields)}
+        for position, condition in enumerate(conditions):
+            edit, name = partial(editor.change_condition, position), (editor.key, position)
+            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+                ask_for_condition(condition, scorer, edit, name=name)
+                st.button(
+                    "",
+                    icon=":material/close:",
+                    type="tertiary",
+                    key=widget_name("drop", (name, len(conditions))),
+                    help="Remove",
+                    on_click=edit,
+                    args=(lambda _: None,),
+                )
         st.button(
             "Add a condition",
             icon=":material/add:",
             type="tertiary",
-            on_click=slots.update,
-            args=(more,),
-            disabled=len(slots) >= MOST_CONDITIONS,
-        )
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        raises = (
-            st.radio(
-                "Then",
-                EFFECTS.values(),
-                list(EFFECTS).index(start.effect),
-                key=f"effect_{key}",
-                horizontal=True,
-            )
-            == EFFECTS[Effect.RAISE]
-        )
-        effect = Effect.RAISE if raises else Effect.QUIETEN
-        usual = start.until or (date.today() + timedelta(30) if effect is Effect.QUIETEN else None)
-        until = st.date_input("Until", usual, key=f"until_{key}_{effect}", width=140)
-        confirmed = None
-        if start.basis:
-            confirmed = st.date_input(
-                "Figure confirmed on",
-                start.confirmed_on,
-                max_value=date.today(),
-                key=f"confirmed_{key}",
-                width=160,
-            )
-    currency = start.currency if start.basis else scorer.bundle.schema.currency
-    return replace(
-        start,
-        name=name,
-        conditions=conditions,
-        effect=effect,
-        until=until,
-        confirmed_on=confirmed,
-        currency=currency,
-    )
-
-
-def offer_saving(context: Context, scorer: Scorer, rule: Rule) -> None:
-    def offer(label: str, *, on: bool) -> None:
-        def save() -> None:
-            _edit(save_rule(context, scorer, replace(rule, on=on)))
-
-        st.button(
-            label,
-            type="primary" if on else "secondary",
-            on_click=step(save, f"Saved, and {'on' if on else 'off'}."),
+            on_click=lambda: editor.change(conditions=(*editor.rule.conditions, another)),
+            disabled=len(conditions) >= MOST_CONDITIONS,
         )
 
-    offer("Save" if rule.on else "Save and switch on", on=True)
-    offer("Switch off" if rule.on else "Save, switched off", on=False)
 
-
-def offer_trial(context: Context, scorer: Scorer, rule: Rule) -> None:
+def offer_steps(context: Context, scorer: Scorer, editor: Editor, rule: Rule) -> None:
+    """Trying the rule as it is in the editor, and saving it."""
     places: dict[str, Dataset | None] = {"The ledger": None} if has_ledger(context, scorer) else {}
     places |= {f"Dataset: {dataset.name}": dataset for dataset in fitting_datasets(context, scorer)}
+    results = session().results
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        asked = st.button("Try it on past data", icon=":material/history:", disabled=not places)
+        trying = st.container(width="content")
         place = st.selectbox(
             "Past data", places, label_visibility="collapsed", width=190, placeholder="No past data"
         )
+        # A trial is shown only for as long as the editor says what was tried.
+        tried = repr((scorer.key, place, rule.conditions, rule.effect))
+        with trying:
+            Action(context).button(
+                "Try it on past data",
+                lambda: results.update({tried: try_on_past(context, scorer, rule, places[place or ""])}),
+                icon=":material/history:",
+                disabled=not places,
+            )
         st.space("stretch")
-        offer_saving(context, scorer, rule)
-    if asked and place:
-        with attempt(), st.spinner("Scoring the past"):
-            _show_trial(try_on_past(context, scorer, rule, places[place]), rule)
+        _offer_saving(context, scorer, editor, rule)
+    if editor.saved.version and editor.rule != editor.saved:
+        _show_unsaved(editor)
+    if trial := results.get(tried):
+        _show_trial(trial, rule)
+
+
+def _offer_saving(context: Context, scorer: Scorer, editor: Editor, rule: Rule) -> None:
+    def save(wanted: Rule) -> None:
+        go(rule=save_rule(context, scorer, wanted).id)
+        editor.discard()
+
+    saved = editor.saved
+    action = Action(context, Clearance.SCIENTIST, on=(editor.key, saved.version))
+    label = "Save" if saved.on else "Save and switch on"
+    action.button(label, partial(save, replace(rule, on=True)), "Saved, and on.", type="primary")
+    if saved.on:
+        action.button(
+            "Switch off", partial(save, replace(saved, on=False)), "Switched off, as it was last saved."
+        )
+    else:
+        action.button("Save, switched off", partial(save, replace(rule, on=False)), "Saved, and off.")
+
+
+def _show_unsaved(editor: Editor) -> None:
+    saved = editor.saved
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if editor.rule.version == saved.version:
+            st.caption("Your changes are not saved yet.", width="content")
+        else:
+            st.warning(
+                plain(f"{saved.saved_by} saved version {saved.version} after you began. Start again from it.")
+            )
+        st.button("Discard changes", type="tertiary", icon=":material/undo:", on_click=editor.discard)
 
 
 def show_versions(context: Context, scorer: Scorer, rule: Rule) -> None:
@@ -147,15 +229,7 @@ def show_versions(context: Context, scorer: Scorer, rule: Rule) -> None:
     ]
     if rows:
         with st.expander(counted(len(rows), "version")):
-            st.dataframe(pl.DataFrame(rows), hide_index=True)
-
-
-def _edit(rule: Rule) -> None:
-    st.session_state[EDITED] = rule
-
-
-def _blank(fields: Fields) -> Rule:
-    return Rule("", (_first_condition(fields),))
+            st.dataframe(pl.DataFrame(masked_values(rows)), hide_index=True)
 
 
 def _first_condition(fields: Fields) -> Condition:
@@ -171,16 +245,15 @@ def _badge(rule: Rule) -> str:
     )
 
 
-def _entry(rule: Rule, fields: Fields, badge: str) -> None:
+def _entry(key: str, rule: Rule, fields: Fields, badge: str, chosen: str) -> None:
     with st.container(gap=None, border=bool(rule.version)):
-        icon = ":material/edit:" if st.session_state[EDITED].name == rule.name else None
         st.button(
             f"**{plain(rule.name)}**",
-            key=f"edit_{rule.name}",
+            key=f"edit_{key}",
             type="tertiary",
-            icon=icon,
-            on_click=_edit,
-            args=(rule,),
+            icon=":material/edit:" if key == chosen else None,
+            on_click=go,
+            kwargs={"rule": key},
         )
         st.caption(f"{plain(rule.words(fields))}  \n{badge}")
 

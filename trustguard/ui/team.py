@@ -6,7 +6,9 @@ import streamlit as st
 
 from trustguard.services.context import Clearance, Context
 from trustguard.services.team import ROLES, grant_role, remove_role
-from trustguard.ui.desk import local, show_refusal, step, steps_taken
+from trustguard.ui.actions import Action
+from trustguard.ui.desk import local
+from trustguard.ui.session import session
 from trustguard.ui.widgets import plain
 from trustguard.workspace.roles import Grant
 from trustguard.workspace.settings import load_settings
@@ -26,7 +28,6 @@ def show_team(context: Context, members: list[Grant]) -> None:
         elif not context.actor.member:
             st.info("Nobody signs in yet. Roles take effect once sign-in is set up: see docs/deployment.md.")
         _offer_grant(context)
-        show_refusal()
         if context.actor.member:
             st.markdown(f"**{plain(load_settings().admin)}** :gray[· admin, named in the settings]")
         for grant in members:
@@ -34,32 +35,48 @@ def show_team(context: Context, members: list[Grant]) -> None:
 
 
 def _offer_grant(context: Context) -> None:
-    email, role, state = f"new_member_{steps_taken()}", "new_role", st.session_state
-    with st.form("grant", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_input("E-mail address", key=email, width=360)
-        st.selectbox("Role", ROLES, format_func=_title, key=role, width=160)
-        grant = step(lambda: grant_role(context, state[email], state[role]), "Role granted")
-        st.form_submit_button("Grant", type="primary", on_click=grant)
+    """Each person starts from an empty form and the least role."""
+    state = session()
+
+    def grant() -> None:
+        grant_role(context, email, role)
+        state.rounds["grant"] += 1
+
+    with (
+        st.form(state.key("grant"), border=False),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        email = st.text_input("E-mail address", width=360)
+        role = st.selectbox("Role", ROLES, format_func=_title, width=160)
+        Action(context, Clearance.ADMIN).button("Grant", grant, "Role granted", submits=True, type="primary")
 
 
 def _show_member(context: Context, grant: Grant) -> None:
-    key, own = f"role_{grant.email}_{grant.role}_{steps_taken()}", grant.email == context.actor.name
+    held, own = Clearance[grant.role.upper()], grant.email == context.actor.name
+    action, name = Action(context, Clearance.ADMIN, on=grant.email), plain(grant.email)
     with st.container(horizontal=True, vertical_alignment="center"):
         origin = plain(f"granted by {grant.granted_by}, {local(grant.granted_at)}")
-        st.markdown(f"**{plain(grant.email)}** :gray[· {origin}]", width="stretch")
-        st.segmented_control(
-            f"Role of {plain(grant.email)}",
+        st.markdown(f"**{name}** :gray[· {origin}]", width="stretch")
+        action.choice(
+            st.segmented_control,
+            f"Role of {name}",
             ROLES,
-            default=Clearance[grant.role.upper()],
+            held,
+            lambda role: grant_role(context, grant.email, role, held=held),
+            "Role changed",
             format_func=_title,
             required=True,
-            key=key,
             disabled=own,
             label_visibility="collapsed",
-            on_change=step(lambda: grant_role(context, grant.email, st.session_state[key]), "Role changed"),
         )
-        removal = step(partial(remove_role, context, grant.email), "Role removed")
-        st.button("Remove", key=f"remove_{grant.email}", disabled=own, on_click=removal)
+        action.confirmed(
+            "Remove",
+            f"Remove **{name}** from the team? They lose access at once, and their open cases are freed.",
+            "Remove them",
+            partial(remove_role, context, grant.email),
+            "Role removed",
+            disabled=own,
+        )
 
 
 def _title(role: Clearance) -> str:

@@ -5,6 +5,7 @@ import html
 import plotly.graph_objects as go
 import streamlit as st
 
+from trustguard.data.masking import masked_text
 from trustguard.models.tiers import Tier
 
 # Vermilion against blue stays distinct under every common colour blindness.
@@ -30,7 +31,7 @@ def chart_text(text: object) -> str:
     >>> chart_text("<b>%{x}")
     '&lt;b&gt;&#37;{x}'
     """
-    return html.escape(str(text), quote=False).replace("%{", "&#37;{")
+    return html.escape(masked_text(str(text)), quote=False).replace("%{", "&#37;{")
 
 
 def show_chart(figure: go.Figure, *, key: str | None = None, height: int | None = None) -> None:

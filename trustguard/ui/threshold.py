@@ -8,8 +8,10 @@ from trustguard.data.display import money
 from trustguard.models.curves import cost_at, tradeoff_at
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.models.thresholds import Tradeoff
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.registry import Entry, set_threshold
+from trustguard.ui.actions import Action
+from trustguard.ui.fields import remembered
 from trustguard.ui.leaderboard import select_model
 from trustguard.ui.model_charts import tradeoff_chart
 from trustguard.ui.model_results import review_or_offer
@@ -36,8 +38,14 @@ def _choose(context: Context, entry: Entry, rows: ScoredRows) -> None:
     left, right = st.columns([2, 3], gap="large")
     with left:
         ways = [way for way, offered in possible.items() if offered]
-        way = st.segmented_control(
-            "Choose", ways, default=BY_HAND, required=True, label_visibility="collapsed"
+        way = remembered(
+            st.segmented_control,
+            "Choose",
+            ways,
+            name=("threshold", entry.origin, "way"),
+            default=BY_HAND,
+            required=True,
+            label_visibility="collapsed",
         )
         chosen, basis = current, BY_HAND
         with attempt():
@@ -65,27 +73,50 @@ def _choose(context: Context, entry: Entry, rows: ScoredRows) -> None:
 def _by_hand(entry: Entry) -> float:
     current = entry.facts.threshold
     steps = sorted({_percent(step): step for step in (*LADDER.tolist(), current)}.values())
-    return st.select_slider("Threshold", steps, current, format_func=_percent, key=f"cut_{entry.model.id}")
+    return remembered(
+        st.select_slider,
+        "Threshold",
+        steps,
+        name=("threshold", entry.model.id),
+        default=current,
+        format_func=_percent,
+    )
 
 
 def _by_goal(way: str, entry: Entry, rows: ScoredRows) -> tuple[float, str]:
-    tradeoff, key = Tradeoff.of(rows), f"{way}_{entry.model.id}"
+    """A goal outlasts the new version that it makes."""
+    tradeoff, name = Tradeoff.of(rows), ("threshold", entry.origin, way)
     if way == BY_RECALL:
-        target = st.slider("Share of frauds to catch", 1, 100, 90, format="%d%%", key=key)
+        target = remembered(
+            st.slider,
+            "Share of frauds to catch",
+            name=name,
+            default=90,
+            min_value=1,
+            max_value=100,
+            format="%d%%",
+        )
         return tradeoff.for_recall(target / 100), f"to catch {target}% of frauds"
     if way == BY_ALERTS:
         usual = _effects(tradeoff_at(rows, [entry.facts.threshold]), entry.facts.threshold)[BY_ALERTS]
-        most = st.number_input("Alerts that the team can review a day", 1, value=int(usual) + 1, key=key)
+        most = remembered(
+            st.number_input,
+            "Alerts that the team can review a day",
+            name=name,
+            default=int(usual) + 1,
+            min_value=1,
+        )
         return tradeoff.for_alerts_a_day(most), f"for {most:,} alerts a day"
     assert tradeoff.value_caught is not None
     currency = entry.facts.currency
-    price = st.number_input(
+    price = remembered(
+        st.number_input,
         "Price of reviewing one alert" + (f" ({plain(currency)})" if currency else ""),
-        0.0,
-        value=float(f"{0.02 * tradeoff.value_caught[-1] / tradeoff.caught[-1]:.1g}"),
+        min_value=0.0,
+        default=float(f"{0.02 * tradeoff.value_caught[-1] / tradeoff.caught[-1]:.1g}"),
         step=1.0,
         help="A missed fraud costs its amount. The starting price is only a guess: 2% of the average fraud.",
-        key=key,
+        name=name,
     )
     chosen = tradeoff.for_cost(price)
     now, then = (round(cost_at(rows, threshold, price)) for threshold in (entry.facts.threshold, chosen))
@@ -118,14 +149,15 @@ def _show_effect(place: DeltaGenerator, name: str, value: float, now: float, cur
 
 
 def _offer_saving(context: Context, entry: Entry, chosen: float, basis: str) -> None:
-    asked = st.button("Use this threshold", type="primary", disabled=chosen == entry.facts.threshold)
-    st.caption(
-        "It is kept as a new version" + ", which goes live at once and can be rolled back" * entry.live + "."
+    """The button stays enabled, because a goal that is being typed has not moved the threshold yet."""
+    Action(context, Clearance.SCIENTIST, on=(entry.model.id, entry.live)).button(
+        "Use this threshold",
+        lambda: select_model(set_threshold(context, entry.model.id, chosen, basis=basis)),
+        "Kept as a new version.",
+        type="primary",
     )
-    if asked:
-        with attempt():
-            select_model(set_threshold(context, entry.model.id, chosen, basis=basis))
-            st.rerun()
+    going_live = ", which goes live at once and can be rolled back" if entry.live else ""
+    st.caption(f"It is kept as a new version{going_live}.")
 
 
 def _percent(threshold: float) -> str:

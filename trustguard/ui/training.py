@@ -8,13 +8,17 @@ from trustguard.data.schema import Role
 from trustguard.models.classifiers.base import FITTING
 from trustguard.models.recipe_words import recipe_words
 from trustguard.models.recipes import Recipe
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.registry import Entry, list_models
+from trustguard.services.training import start_training
+from trustguard.ui.actions import Action
+from trustguard.ui.address import DEMO, go
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.jobs import duration, show_job
-from trustguard.ui.leaderboard import rows_words, select_model, show_leaderboard, show_notes
+from trustguard.ui.leaderboard import rows_words, show_leaderboard, show_notes
 from trustguard.ui.measures import show_figures
 from trustguard.ui.model_charts import loss_chart, stages_chart
+from trustguard.ui.recipe_form import Request
 from trustguard.ui.theme import show_chart
 from trustguard.ui.widgets import plain
 from trustguard.workspace import jobs
@@ -29,12 +33,12 @@ STEPS = {
 }
 
 
-def show_no_dataset() -> None:
+def show_no_dataset(context: Context) -> None:
     with st.card("Training needs labelled transactions", icon=":material/database:"):
         st.markdown("Import a file that says which rows are fraud. One button then trains and tests a model.")
         with st.container(horizontal=True, vertical_alignment="center"):
             st.page_link("pages/data.py", label="Import transactions", icon=":material/upload_file:")
-            st.button("Try it in the demo", on_click=switch_workspace, kwargs={"demo": True})
+            st.button("Try it in the demo", on_click=switch_workspace, args=(context, DEMO))
 
 
 def show_steps() -> None:
@@ -42,7 +46,17 @@ def show_steps() -> None:
         place.markdown(f"**{title}**  \n:gray[{meaning}]")
 
 
-def plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:
+def offer_start(context: Context, dataset: Dataset, request: Request, *, busy: bool) -> None:
+    def start() -> None:
+        settings = {"test_dataset_id": request.test_dataset_id, "source": request.source}
+        go(run=start_training(context, dataset.id, request.recipes, **settings).id)
+
+    action = Action(context, Clearance.SCIENTIST)
+    action.button("Start training", start, type="primary", icon=":material/play_arrow:", disabled=busy)
+    st.caption(_plan_words(dataset, request.recipes))
+
+
+def _plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:
     schema = dataset.schema
     if not schema.has(Role.LABEL):
         return "This dataset has no label column. Name one on the Data page."
@@ -51,16 +65,6 @@ def plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:
     )
     models = ", ".join(map(recipe_words, recipes)) or "No model"
     return f"{plain(models)} on {dataset.rows:,} rows{sample}, labelled by **{plain(schema[Role.LABEL])}**."
-
-
-def choose_run(runs: list[Job]) -> Job:
-    by_id = {job.id: job for job in runs}
-    if len(runs) == 1:
-        return runs[0]
-    chosen = st.selectbox(
-        "Run", by_id, format_func=lambda key: run_words(by_id[key]), key=f"run_{runs[0].id}", width=560
-    )
-    return by_id[chosen]
 
 
 def show_run(context: Context, job: Job) -> None:
@@ -98,9 +102,14 @@ def _show_best(best: Entry, job: Job, count: int) -> None:
                 f":material/check_circle: **Trained {plain(best.title)}**{among} :gray[· {took}]",
                 width="stretch",
             )
-            if st.button("Compare and promote", icon=":material/leaderboard:"):
-                select_model(best)
-                st.switch_page("pages/models.py")
+            choice = {"version": best.model.number, "models_tab": None}
+            st.button(
+                "Compare and promote",
+                icon=":material/leaderboard:",
+                on_click=go,
+                args=("models",),
+                kwargs=choice,
+            )
         show_figures(card.test, baseline=card.baseline)
         st.caption(f"Tested on {rows_words(card.test, simulated=card.simulated)}.")
         show_notes(best)
@@ -116,9 +125,3 @@ def _show_losses(context: Context, job: Job, *, latest_only: bool) -> None:
         with place:
             title = "Loss while learning" if name == "Loss" else f"{name}: loss while learning"
             show_chart(loss_chart(curves[stage], title), key=f"loss_{latest_only}_{stage}", height=280)
-
-
-def run_words(job: Job) -> str:
-    started = job.started_at.astimezone()
-    # A list keeps showing the words that its choice first had, so they do not say how the run is going.
-    return f"{job.title}  ·  {started.day} {started:%b, %H:%M:%S}"

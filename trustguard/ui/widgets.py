@@ -3,27 +3,42 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from trustguard.errors import InputError
+from trustguard.data.masking import masked_text
+from trustguard.errors import InputError, Unavailable
 from trustguard.progress import Progress
+from trustguard.ui.fields import show_drafts
 
 TOKEN = "sandbox_token"
 SERVER_PATH = re.compile(r"(?<![\w/.:])(?:/|[A-Z]:\\)(?:[^\s/\\]+[/\\])+[^\s'\"):,]*")
 PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
-# Streamlit finds links, emoji and arrows even in escaped text. An invisible joiner breaks them up.
+# Streamlit finds links, emoji and arrows even in escaped text. An empty span breaks them up, and
+# leaves no hidden character in what is copied from the screen.
 STILL_ACTIVE = re.compile(r":(?=//|[\w/+-]+:(?!\d))|www(?=\.)|@(?=\w)|[<-](?=[->])|[<>~](?==)", re.IGNORECASE)
+
+
+class EndOfPage(Exception):
+    """Unlike `st.stop`, this lets the frame finish the run."""
+
+
+def end_page() -> NoReturn:
+    raise EndOfPage
 
 
 def plain(text: object) -> str:
     r"""A user's text for anywhere that Streamlit reads Markdown: labels, captions, messages, headings.
 
+    Card numbers and CNICs in it are masked.
+
     >>> print(plain("*[a](b)* $5"))
     \*\[a\]\(b\)\* \$5
     """
-    inert = STILL_ACTIVE.sub("\\g<0>\u2060", " ".join(str(text).split()))
-    return PUNCTUATION.sub(r"\\\g<0>", inert)
+    pieces = STILL_ACTIVE.sub("\\g<0>\n", " ".join(masked_text(str(text)).split())).split("\n")
+    return ":gray[]".join(PUNCTUATION.sub(r"\\\g<0>", piece) for piece in pieces)
 
 
 def show_error(message: object) -> None:
@@ -42,6 +57,9 @@ def input_errors() -> Iterator[None]:
         yield
     except InputError as error:
         show_error(error)
+        if isinstance(error, Unavailable):
+            show_drafts()
+            st.button("Try again", icon=":material/refresh:")
         st.stop()
 
 
@@ -75,15 +93,20 @@ def simulated_badge(label: str = "Simulated data") -> None:
     )
 
 
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar for work that takes seconds and runs in the page. It is gone when the block ends."""
-    place = st.empty()
+def progress_in(place: DeltaGenerator) -> Progress:
+    """A bar for an action that takes seconds. The run after the action takes it away."""
 
     def advance(stage: str, fraction: float | None = None, /, **figures: float) -> None:
         place.progress(min(max(float(fraction or 0), 0.0), 1.0), text=plain(stage))
 
+    return advance
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar for work that drawing the page needs. It is gone when the block ends."""
+    place = st.empty()
     try:
-        yield advance
+        yield progress_in(place)
     finally:
         place.empty()

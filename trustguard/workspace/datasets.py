@@ -1,5 +1,6 @@
 """Stored datasets: a Parquet file as the table was read, and a row with its name and schema."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from trustguard.data.origin import Origin, origin_metadata, stored_origin, with_origin
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
 from trustguard.files import replacing
@@ -42,11 +44,24 @@ class Dataset:
     source: str | None = None
     """The ledger source that it is a copy of, if it was not imported."""
 
+    @property
+    def version(self) -> str:
+        """The rows never change, so this changes only when a role or a setting is corrected."""
+        return version_of(self.schema)
+
+    @property
+    def origin(self) -> Origin:
+        return stored_origin(self.path)
+
     def scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.path, glob=False)
 
     def read(self) -> pl.DataFrame:
-        return self.scan().collect()
+        return with_origin(self.scan().collect(), self.origin)
+
+
+def version_of(schema: Schema) -> str:
+    return hashlib.sha256(STORED_SCHEMA.dump_json(schema, exclude_defaults=True)).hexdigest()[:16]
 
 
 def write(
@@ -56,7 +71,9 @@ def write(
     key = new_id()
     dataset = Dataset(key, name, schema, frame.height, now(), _path(workspace, key), source)
     with replacing(dataset.path) as scratch:
-        frame.write_parquet(scratch, compression="lz4", row_group_size=ROW_GROUP)
+        frame.write_parquet(
+            scratch, compression="lz4", row_group_size=ROW_GROUP, metadata=origin_metadata(frame)
+        )
     return dataset
 
 
