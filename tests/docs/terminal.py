@@ -84,13 +84,6 @@ def _what_make_would_run(words):
     return subprocess.check_output(["make", "--dry-run", *words[1:]], cwd=ROOT, env=environment, text=True)
 
 
-def _pinned_torch(words):
-    *_, index, requirement = words
-    assert f"CPU_TORCH := {index}\n" in (ROOT / "Makefile").read_text()
-    assert requirement in (ROOT / "requirements.txt").read_text().splitlines()
-    return requirement
-
-
 def _scripts_installed(words):
     return " ".join(_project()["scripts"])
 
@@ -116,7 +109,6 @@ def _database_addressed(words):
 # These would install software or reach another host. Each is checked as far as it can be without that.
 STAND_INS = {
     "make ": _what_make_would_run,
-    "pip install --no-deps --find-links ": _pinned_torch,
     "pip install /path/to/clone ": _scripts_installed,
     "pip install '.[": _extra_installed,
     "createdb ": _database_created,

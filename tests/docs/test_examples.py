@@ -284,10 +284,9 @@ def test_the_api_gives_the_answer_on_the_page(block, port):
         assert answer[name] == shown[name], name
 
 
-@example("deployment.md", "As a package")
+@example("installing.md", "As a package")
 def test_installing_and_starting_the_dashboard(block, port):
-    torch, package, start = block.text.splitlines()
-    assert run_line(torch).said.startswith("torch==")
+    package, start = block.text.splitlines()
     assert run_line(package).said == start.split()[0]
     assert "--port 8600" in start
     with shell(start.replace("8600", str(port))) as bash, socket.socket() as browser:

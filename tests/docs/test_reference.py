@@ -62,4 +62,6 @@ def test_every_name_that_the_package_offers_is_listed():
 
 def test_every_setting_is_listed_and_no_page_names_another():
     named = {page: set(re.findall(r"TRUSTGUARD_\w+", text_of(page))) for page in PAGES}
-    assert named["deployment.md"] == set().union(*named.values()) == SETTINGS | SETTINGS_OF_THE_TESTS
+    assert named["deployment.md"] >= SETTINGS
+    assert named["installing.md"] >= SETTINGS_OF_THE_TESTS
+    assert set().union(*named.values()) == SETTINGS | SETTINGS_OF_THE_TESTS

@@ -18,6 +18,7 @@ from trustguard.api.faults import explain_faults
 from trustguard.api.guard import DOCS_FILES, Guard, log
 from trustguard.api.health import HealthCheck
 from trustguard.api.metrics import Metrics
+from trustguard.data.masking import masked_text
 from trustguard.data.schema import Role
 from trustguard.services.api_labels import take_labels
 from trustguard.services.compaction import compact_if_due
@@ -92,7 +93,7 @@ def describe_model(request: Request) -> messages.Model:
         if column.role is not Role.IGNORED
     ]
     return messages.Model(
-        name=served.name,
+        name=masked_text(served.name),
         version=bundle.version,
         threshold=bundle.threshold,
         simulated=bundle.schema.simulated,
@@ -119,7 +120,7 @@ async def _answers(request: Request, payments: Sequence[messages.Payment]) -> li
     )
     reply = await request.app.state.coalescer.answer(call)
     request.app.state.metrics.replied(reply)
-    return reply.answers
+    return [messages.masked_answer(answer) for answer in reply.answers]
 
 
 @asynccontextmanager

@@ -13,6 +13,7 @@ from trustguard.cli.backup import backup, restore
 from trustguard.cli.gan import gan
 from trustguard.cli.regulations import regulations
 from trustguard.cli.report import report
+from trustguard.data.masking import mask_standard_streams
 from trustguard.errors import InputError
 
 commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -37,6 +38,7 @@ def trustguard() -> None:
 
 
 def main() -> None:
+    mask_standard_streams()
     # TensorFlow would otherwise fill standard error with notices as it loads.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
