@@ -1,4 +1,4 @@
-"""Detection beside FLAML, which gets our features, our split and ten times our training time."""
+"""Detection beside FLAML, which gets our features, split and weights, and ten times our training time."""
 
 import numpy as np
 from flaml import AutoML
@@ -34,12 +34,15 @@ def compared(name: str, weight: float, split: str, seed: int) -> dict[str, objec
     rows = Study.of(frame, schema, model.card.recipe, None, silent).split
     train, validation, test = rows.train, rows.validation, rows.test
 
+    weights = np.where(labels == 1, 1.0, weight)
     automl = AutoML()
     automl.fit(
         matrix[train],
         labels[train],
+        sample_weight=weights[train],
         X_val=matrix[validation],
         y_val=labels[validation],
+        sample_weight_val=weights[validation],
         task="classification",
         metric="ap",
         time_budget=10 * seconds,

@@ -13,8 +13,8 @@ Result = TypeVar("Result")
 
 def shared(relative: str) -> Path:
     folder = os.environ.get("TRUSTGUARD_SHARED")
-    if not folder:
-        print("Skipped: set TRUSTGUARD_SHARED to the folder described in docs/benchmarks.md.")
+    if not folder or not (Path(folder) / relative).exists():
+        print(f"Skipped: set TRUSTGUARD_SHARED to a folder with {relative}, as docs/benchmarks.md describes.")
         sys.exit(0)
     return Path(folder) / relative
 

@@ -13,7 +13,6 @@ from typing import Any
 import polars as pl
 
 from benchmarks.harness import shared, show, timed
-from benchmarks.retrieval_baselines import PublishedRecipe
 from trustguard.models.training import train
 from trustguard.reports.building import build_report
 from trustguard.reports.checker import check
@@ -45,7 +44,7 @@ def main() -> None:
     show_planted(library)
     # One official text without its catalogue key stands for a long document of the bank's own.
     with_own = Library([*documents, replace(documents[-1], key="", name="own.pdf", sha256="own")])
-    show_speed(PublishedRecipe(pdfs), told, flagged[:: len(flagged) // TIMED_ALERTS], library, with_own)
+    show_speed(told, flagged[:: len(flagged) // TIMED_ALERTS], library, with_own)
 
 
 def show_situations(situations: list[dict[str, Any]], reports: list[Report]) -> None:
@@ -173,25 +172,17 @@ def _faults(chance: random.Random) -> Iterator[tuple[str, Callable[[Claim, Citat
     yield "a citation's page", lambda d, c: draft(d, replace(c, page=c.page + 1))
 
 
-def show_speed(
-    baseline: PublishedRecipe, told: list[Case], flagged: list[Case], nine: Library, with_own: Library
-) -> None:
-    """The baseline is charged one query a report: the note, or the alert's reasons."""
+def show_speed(told: list[Case], flagged: list[Case], nine: Library, with_own: Library) -> None:
     rows = []
     for name, cases, library in (
         ("situation in words", told, nine),
         ("flagged row", flagged, nine),
         ("situation in words, with a document of the bank's own", told, with_own),
     ):
-        queries = [case.note or ". ".join(case.explanation.reasons) for case in cases]
-        baseline.search(queries[0])
         build_report(Case(note="The transfer is unusual. It went out on Monday."), library)
-        theirs = median(timed(lambda query=query: baseline.search(query))[1] for query in queries)
-        ours = median(timed(lambda c=case, at=library: build_report(c, at))[1] for case in cases)
-        rows.append(
-            {"report": name, "baseline retrieval, s": theirs, "ours, s": ours, "times faster": theirs / ours}
-        )
-    show("A whole report against the baseline's retrieval alone (medians, warm models)", rows)
+        seconds = median(timed(lambda c=case, at=library: build_report(c, at))[1] for case in cases)
+        rows.append({"report": name, "median ms": round(1000 * seconds)})
+    show("A whole report, with the models loaded", rows)
 
 
 if __name__ == "__main__":

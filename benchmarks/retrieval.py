@@ -47,6 +47,7 @@ def main() -> None:
     full, alone, digest = Library(documents), Library(documents, catalogue=()), Library()
     _, indexing = timed(full.prepare)
     recipe, recipe_indexing = timed(lambda: PublishedRecipe(pdfs))
+    longer = PublishedRecipe(pdfs, 1000)
     alone.prepare()
     digest.prepare()
     questions = tuning_questions(full) if "--tuning" in sys.argv else held_out_questions()
@@ -59,10 +60,11 @@ def main() -> None:
         "BM25, windows": (recipe.bm25, holds_evidence),
         "Dense, windows": (recipe.dense, holds_evidence),
         "Published recipe": (recipe.search, holds_evidence),
-        "TrustGuard": (full.search, holds_evidence),
-        "TrustGuard, PDFs with no help from the digest": (alone.search, holds_evidence),
+        "Published recipe, with windows of 1,000 characters": (longer.search, holds_evidence),
+        "TrustGuard, PDFs without the digest": (alone.search, holds_evidence),
+        "TrustGuard, PDFs with the digest": (full.search, holds_evidence),
         "TrustGuard, digest alone (by provision number)": (digest.search, same_provision_in(full)),
-        "TrustGuard, models unavailable": (without_models, holds_evidence),
+        "TrustGuard, PDFs with the digest, models unavailable": (without_models, holds_evidence),
     }
     # Each question goes to every method in turn, so that a busy moment slows them all alike.
     runs = [[timed(lambda s=search, q=q: s(q.text)) for search, _ in methods.values()] for q in questions]

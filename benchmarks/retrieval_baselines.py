@@ -12,7 +12,7 @@ from rank_bm25 import BM25Okapi
 
 from trustguard.retrieval.encoders import EMBEDDER, RERANKER
 
-WINDOW, OVERLAP = 500, 75
+OVERLAP = 75
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,15 @@ class Window:
 class PublishedRecipe:
     """Windows of 500 characters; the top ten of each retriever; five kept by the cross-encoder."""
 
-    def __init__(self, pdfs: list[Path]) -> None:
+    def __init__(self, pdfs: list[Path], size: int = 500) -> None:
         from sentence_transformers import CrossEncoder, SentenceTransformer
 
         self.windows = []
         for path in pdfs:
             for page in pdfium.PdfDocument(path):
                 text = " ".join(page.get_textpage().get_text_range().split())
-                starts = range(0, len(text), WINDOW - OVERLAP)
-                self.windows += [Window(path.name, text[start : start + WINDOW]) for start in starts]
+                starts = range(0, len(text), size - OVERLAP)
+                self.windows += [Window(path.name, text[start : start + size]) for start in starts]
         texts = [window.text for window in self.windows]
         self.embedder = SentenceTransformer(EMBEDDER, device="cpu")
         self.reranker = CrossEncoder(RERANKER, device="cpu")
