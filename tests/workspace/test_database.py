@@ -45,7 +45,7 @@ def test_every_table_can_be_written_for_postgresql():
         assert "PRIMARY KEY" in str(sa.schema.CreateTable(table).compile(dialect=postgresql.dialect()))
 
 
-def test_processes_that_create_and_change_one_workspace_at_once_lose_nothing():
+def test_processes_that_create_and_change_one_workspace_at_once_lose_nothing(database):
     writers = [subprocess.Popen([sys.executable, "-c", NOTE_TEN_CHANGES]) for _ in range(3)]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert len(audit.latest(own_workspace(), 100)) == 30

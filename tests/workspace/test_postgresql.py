@@ -71,6 +71,12 @@ def test_the_demo_and_sandboxes_stay_out_of_it(restart, new_postgresql, home):
     assert [workspace.engine.dialect.name for workspace in workspaces] == ["postgresql", "sqlite", "sqlite"]
 
 
+def test_a_password_with_a_bare_at_sign_is_refused_before_it_is_used(restart, tmp_path):
+    with pytest.raises(InputError, match="%40") as refusal:
+        restart(f"postgresql://u:p@secret@/db?host={tmp_path}")
+    assert "secret" not in str(refusal.value)
+
+
 @pytest.mark.parametrize(
     "address", ["secret", "mysql://u:secret@/db", "postgresql://u:secret@/db?host={empty}"]
 )

@@ -116,6 +116,9 @@ def _engine(address: str) -> sa.Engine:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise InputError(f"{SETTING} is no PostgreSQL address. Write postgresql://user:password@host/name.")
+    # The rest of such a password would be taken for the host's name, looked up, and shown.
+    if address.partition("://")[2].partition(":")[2].count("@") > 1:
+        raise InputError(f"{SETTING} has more than one @. Write one in a password as %40.")
     engine = new_engine(
         url.set(drivername="postgresql+psycopg"),
         connect_args={"connect_timeout": url.query.get("connect_timeout", CONNECT_SECONDS)},
