@@ -18,12 +18,6 @@ from trustguard.workspace.integrity import NeededFile
 from trustguard.workspace.restore import Restored, restore_backup
 from trustguard.workspace.settings import load_settings
 
-# What each kind of job always leaves in its folder. Anything else there is checked if it is present.
-_OUTPUTS = {
-    "batch_job": (batches.MODEL, batches.RESULTS, batches.ROWS, batches.RISKIEST, batches.DOUBTFUL),
-    "gan_job": ("frauds.parquet", "generator.npz", "film.jsonl"),
-}
-
 
 def back_up(context: Context, target: Path, *, salvage: bool = False) -> Backup:
     """The backup's own audit log tells of it. With `salvage`, a damaged workspace is copied as it is."""
@@ -58,9 +52,19 @@ def needed_files(workspace: Workspace) -> Iterator[NeededFile]:
         yield NeededFile(stored.path, f"the document '{stored.document.name}'", stored.document.sha256)
     done = [job for job in jobs.listed(workspace) if job.state is jobs.State.DONE]
     for job in done:
-        for name in (*map(Path, _OUTPUTS.get(job.kind, ())), *stored_files(job.folder)):
+        for name in (*map(Path, _outputs(job)), *stored_files(job.folder)):
             yield NeededFile(job.folder / name, f"the run '{job.title}'")
     yield from _model_files(workspace, done)
+
+
+def _outputs(job: jobs.Job) -> list[str]:
+    """What the job is known to have left in its folder. Anything else there is checked if it is present."""
+    if job.kind == "batch_job":
+        history = [batches.HISTORY] if job.result.get("kept_history") else []
+        return [batches.MODEL, batches.RESULTS, batches.ROWS, batches.RISKIEST, batches.DOUBTFUL, *history]
+    if job.kind == "gan_job":
+        return ["frauds.parquet", "generator.npz", "film.jsonl"]
+    return []
 
 
 def _model_files(workspace: Workspace, done: list[jobs.Job]) -> Iterator[NeededFile]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 import polars as pl
 import sqlalchemy as sa
@@ -172,7 +173,7 @@ def sole_writer(workspace: Workspace) -> Iterator[None]:
 def _sweep(workspace: Workspace, *, older_than: float) -> None:
     """Delete files that no row points to: those that were merged, and those of a writer that died."""
     kept = {row["id"] for row in workspace.rows(sa.select(table.c.id))}
-    for path in folder_of(workspace).glob("*"):
+    for path in filter(Path.is_file, folder_of(workspace).glob("*")):
         if path.name.partition(".")[0] not in kept and time.time() - path.stat().st_mtime >= older_than:
             path.unlink()
 
