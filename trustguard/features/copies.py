@@ -14,6 +14,7 @@ _NOT_CONTENT = (Role.IGNORED, Role.ID, Role.LABEL, Role.LABEL_DATE)
 _COMMON_ROWS = 20
 """A pattern that chance alone gives to this many rows is a kind of payment, and not one payment."""
 _RARE_ROWS = 0.01
+_EXCESS_ROWS = 0.3
 _CHANCE_OVERLAP = 0.001
 """The share of rows that two unrelated tables may have in common."""
 _GLIMPSED_ROWS = 5000
@@ -45,8 +46,14 @@ def first_copies(frame: pl.DataFrame) -> Ints | None:
     hashes = frame.hash_rows()
     if hashes.n_unique() == len(hashes):
         return None
-    repeated = hashes.is_duplicated().arg_true().to_numpy()
-    copies = repeated[_expected_rows(frame, hashes, repeated) < _COMMON_ROWS]
+    sizes = hashes.to_frame("row").select(pl.len().over("row")).to_series().to_numpy()
+    repeated = np.flatnonzero(sizes > 1)
+    expected, sizes = _expected_rows(frame, hashes, repeated), sizes[repeated]
+    # Where chance gives a row a few look-alikes, copies show as more of them than chance would give.
+    doubtful = (expected >= 1) & (np.maximum(expected, sizes) < _COMMON_ROWS)
+    by_chance = expected[doubtful] / -np.expm1(-expected[doubtful])
+    copied = doubtful.any() and np.mean(sizes[doubtful] - 1 - by_chance) > _EXCESS_ROWS
+    copies = repeated[(expected < 1) | (doubtful & copied)]
     if not len(copies):
         return None
     _, first, group = np.unique(hashes.to_numpy()[copies], return_index=True, return_inverse=True)

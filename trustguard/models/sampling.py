@@ -69,7 +69,7 @@ def find_sample(
         return None
     others, least_rate = (rows.height - frauds) * thinning, max(ORDINARY_RATE, 2 * usual_rate)
     if frauds / (frauds + others) > least_rate and (
-        sample := _missing_rows(rows, schema, frauds, frauds + others, thinning)
+        sample := _missing_rows(rows, schema, frauds, usual_rate, thinning)
     ):
         return sample
     legitimate = (rows[schema[Role.LABEL]].count() - frauds) * thinning
@@ -94,8 +94,9 @@ def holds_partial_history(frame: pl.DataFrame, schema: Schema) -> bool:
 
 
 def _missing_rows(
-    rows: pl.DataFrame, schema: Schema, frauds: int, total: float, thinning: float
+    rows: pl.DataFrame, schema: Schema, frauds: int, usual_rate: float, thinning: float
 ) -> Sample | None:
+    total = frauds + (rows.height - frauds) * thinning
     follow_on = _balances_that_follow_on(rows, schema)
     rate, lowest_rate = frauds / total, share_interval(frauds, total)[0]
     uncovered = [*_uncovered_time(rows, schema)]
@@ -110,17 +111,21 @@ def _missing_rows(
     if lowest_rate > IMPLAUSIBLE_RATE:
         signs.append(_Sign(_too_rich(rate)))
     favours_fraud = any(sign.favours_fraud for sign in signs)
-    if not favours_fraud and lowest_rate <= HIGH_RATE:
+    if not (favours_fraud or usual_rate or lowest_rate > HIGH_RATE):
         return None
     ids = _id_spacing(rows, schema)
     # The surest estimate of the weight comes first.
     signs = [*_gaps_in_ids(ids, rows.height, frauds, thinning), *signs]
+    weight = next((_rounded(sign.weight) for sign in signs if sign.weight), None)
+    evidence, high = "; ".join(sign.words for sign in signs), f"{rate:.1%} of it is fraud"
     if favours_fraud:
-        weight = next((_rounded(sign.weight) for sign in signs if sign.weight), None)
-        return Sample("; ".join(sign.words for sign in signs), weight)
-    high = f"{rate:.1%} of it is fraud"
+        return Sample(evidence, weight)
+    if weight and usual_rate / 2 < rate / weight < 2 * usual_rate:
+        return Sample(f"{evidence}; {high}, against {usual_rate:.1%} as a rule", weight)
+    if lowest_rate <= HIGH_RATE:
+        return None
     if signs:
-        return Sample("; ".join([*(sign.words for sign in signs), high]))
+        return Sample(f"{evidence}; {high}")
     # Real attacks come in bursts too, so this is a reason to ask and no more. Unbroken ids answer it.
     if not ids and _frauds_crowd(rows, schema, thinning):
         words = f"{high}, and frauds follow one another far more closely than legitimate rows do"
