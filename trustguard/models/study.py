@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from trustguard.balancing.methods import Labels, thinned
-from trustguard.data import labels as labelling
 from trustguard.data.conform import conform
+from trustguard.data.labels import check_labelled
 from trustguard.data.schema import Column, Kind, Role, Schema
+from trustguard.data.values import as_text
 from trustguard.errors import InputError
 from trustguard.features.choice import overruled, screened, without
 from trustguard.features.copies import first_copies, telling_columns, unseen_test_rows
@@ -71,7 +72,9 @@ class Study:
         test_weight: float | None = None,
     ) -> Self:
         """`indexed` holds these very rows and at least these columns, and spares indexing them again."""
-        labelling.check_labelled(schema, frame)
+        check_labelled(schema, frame)
+        if test is not None and test.is_empty():
+            raise InputError("The test data has no rows.")
         progress("Checking the rows")
         fingerprint, own_rows, given = data_fingerprint(frame), frame.height, schema
         schema, taken = overruled(schema, recipe.features, frame)
@@ -85,17 +88,7 @@ class Study:
 
         labels = frame[schema[Role.LABEL]].fill_null(-1).to_numpy()
         check_classes(labels[:own_rows], schema[Role.LABEL])
-        seconds = _seconds(frame, schema) if recipe.split == "time" else None
-        offered = without(given, dict.fromkeys(recipe.features.exclude, ""))
-        telling = telling_columns(tables[0], offered) if seconds is None or test is not None else ()
-        copies = first_copies(tables[0].select(telling)) if seconds is None else None
-        splitter = Splitter(labels, seconds, recipe.seed, copies)
-        labelled, test_rows = np.flatnonzero(labels[:own_rows] >= 0), None
-        if test is not None:
-            test_rows = own_rows + np.flatnonzero(labels[own_rows:] >= 0)
-            in_both = [name for name in telling if tables[1][name].count()]
-            test_rows = unseen_test_rows(frame.select(in_both), labelled, test_rows)
-        split = splitter.split(labelled, test_rows)
+        splitter, split, copies_by = _divided(frame, labels, own_rows, given, recipe)
 
         weights = weights_of(
             tables, given, splitter, split, extract.thinning if extract else 1.0, test_weight
@@ -120,7 +113,6 @@ class Study:
             rules = HistoryRules.of(sample, schema, recipe.features.label_delay_days)
         if indexed is None or indexed.rules != rules:
             indexed = Transactions(frame, schema, rules, computed=computed)
-        copies_by = () if copies is None else telling
         return cls(schema, taken, indexed, splitter, split, own_rows, fingerprint, weights, copies_by, lost)
 
     @property
@@ -152,17 +144,12 @@ class Study:
         )
 
 
-def check_labelled(schema: Schema) -> None:
-    if not schema.has(Role.LABEL):
-        raise InputError(
-            f"No label column was found among: {', '.join(column.name for column in schema.columns)}. "
-            "Name the column that says which rows are fraud (--label on the command line)."
-        )
-
-
 def data_fingerprint(frame: pl.DataFrame) -> str:
     """Tells data sets apart by shape, evenly spaced rows and column totals, without hashing every cell."""
-    spaced = frame.gather_every(max(1, frame.height // _FINGERPRINT_ROWS)).cast(pl.String)
+    sample = frame.gather_every(max(1, frame.height // _FINGERPRINT_ROWS))
+    spaced = pl.DataFrame(
+        [cells.cast(pl.String) if cells.dtype.is_float() else as_text(cells) for cells in sample]
+    )
     totals = frame.select(pl.selectors.numeric().cast(pl.Float64).sum()).rows()
     content = (
         frame.height,
@@ -171,6 +158,23 @@ def data_fingerprint(frame: pl.DataFrame) -> str:
         [f"{total:.11g}" for row in totals for total in row],
     )
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+
+
+def _divided(
+    frame: pl.DataFrame, labels: Labels, own_rows: int, schema: Schema, recipe: Recipe
+) -> tuple[Splitter, Split, tuple[str, ...]]:
+    """The split, with no copy of a row on two sides; and the columns that showed copies, if any did."""
+    schema = without(schema, dict.fromkeys(recipe.features.exclude, ""))
+    own, separate = frame.head(own_rows), frame.slice(own_rows)
+    seconds = _seconds(frame, schema) if recipe.split == "time" else None
+    telling = telling_columns(own, schema)
+    copies = first_copies(own.select(telling)) if seconds is None else None
+    splitter = Splitter(labels, seconds, recipe.seed, copies)
+    labelled, test = np.flatnonzero(labels[:own_rows] >= 0), None
+    if separate.height:
+        in_both = frame.select(name for name in telling if separate[name].count())
+        test = unseen_test_rows(in_both, labelled, own_rows + np.flatnonzero(labels[own_rows:] >= 0))
+    return splitter, splitter.split(labelled, test), () if copies is None else telling
 
 
 def _in_use(chosen: Column, given: Column) -> Column:

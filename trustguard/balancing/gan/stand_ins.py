@@ -112,7 +112,7 @@ class _Writer:
     def _ignored(self, column: Column) -> pl.Series:
         sample, count = self._sample[column.name], self._made.height
         known = sample.drop_nulls()
-        if known.is_empty() or known.dtype == pl.Time:
+        if known.is_empty() or known.dtype.is_nested() or known.dtype in (pl.Time, pl.Binary, pl.Duration):
             return sample.clear(count)
         if _says_nothing_of_whom(known, self._schema):
             return known[self._random.integers(len(known), size=count)]
