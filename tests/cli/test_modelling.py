@@ -1,10 +1,13 @@
 import json
 import sys
+from datetime import datetime
 
 import polars as pl
 import pytest
 
+from trustguard import load_bundle, simulate, train
 from trustguard.cli import main
+from trustguard.data.schema import Role
 from trustguard.scoring.scores import score
 
 
@@ -47,7 +50,7 @@ WORD_IN_ROW_5 = pl.when(pl.row_index() == 4).then(pl.lit("lots")).otherwise(pl.c
         (lambda rows: rows.drop("isFraud", "isFlaggedFraud"), TRAIN, ["label", "--label"]),
         (lambda rows: rows.filter(isFraud=0), TRAIN, ["'isFraud'", "one class"]),
         (lambda rows: rows.head(150), TRAIN, ["'isFraud'"]),
-        (lambda rows: rows.with_columns(amount=WORD_IN_ROW_5), TRAIN, ["Row 5", "'amount'", "'lots'"]),
+        (lambda rows: rows.with_columns(amount=WORD_IN_ROW_5), TRAIN, ["Line 6", "'amount'", "'lots'"]),
         (lambda rows: rows.head(0), TRAIN, ["bad.csv"]),
         (lambda rows: rows, f"{TRAIN} --label nothing", ["'nothing'"]),
         (lambda rows: rows.drop("amount"), SCORE, ["Missing column 'amount'"]),
@@ -82,3 +85,72 @@ def test_a_file_as_a_spreadsheet_saves_it_scores_as_the_clean_one(run, traffic, 
     expected = score(model, clean)[results]
     assert pl.read_parquet("scored.parquet")[results].equals(expected)
     assert score(model, "saved.csv")[results].equals(expected)
+
+
+def as_a_bank_exports(rows):
+    return rows.select(
+        (datetime(2026, 3, 13) + pl.duration(hours="step")).alias("Txn Date"),
+        Account="nameOrig",
+        Beneficiary="nameDest",
+        Amount="amount",
+        Fraud="isFraud",
+    )
+
+
+@pytest.fixture(scope="module")
+def export():
+    return as_a_bank_exports(simulate(3000, seed=2))
+
+
+@pytest.fixture(scope="module")
+def export_model(export):
+    return train(export)
+
+
+@pytest.mark.parametrize(("fraud", "honest"), [("Confirmed", "Cleared"), (-1, 1)])
+def test_a_label_in_other_words_gives_the_same_model_and_scores(run, export, export_model, fraud, honest):
+    export.with_columns(pl.col("Fraud").replace_strict({1: fraud, 0: honest})).write_csv("words.csv")
+    code, _, question = run("train words.csv --out model.tgm")
+    assert code == 2
+    assert [word for word in (f"'{fraud}'", f"'{honest}'", "--fraud-value") if word not in question] == []
+
+    assert f"{fraud} is fraud" in run(f"train words.csv --out model.tgm --fraud-value {fraud}")[1]
+    model, results = load_bundle("model.tgm"), ["fraud_probability", "problem"]
+    assert model.version == export_model.version
+    assert score(model, "words.csv")[results].equals(score(export_model, export)[results])
+
+
+def test_one_days_dates_are_scored_once_their_order_is_given(run, export, export_model):
+    export_model.save("model.tgm")
+    export.write_csv("history.csv")
+    today = export.tail(20).with_columns(pl.lit(datetime(2026, 4, 3, 9)).alias("Txn Date"))
+    expected = score(export_model, today, history=export)["fraud_probability"]
+    line = "today.csv --model model.tgm --history history.csv"
+    for option, layout in (("--day-first", "%d/%m/%Y %H:%M"), ("--month-first", "%m/%d/%Y %H:%M")):
+        today.write_csv("today.csv", datetime_format=layout)
+        code, _, question = run(f"score {line} --out out.parquet")
+        assert (code, option in question) == (2, True)
+        assert run(f"score {line} --out out.parquet {option}")[0] == 0
+        assert pl.read_parquet("out.parquet")["fraud_probability"].equals(expected)
+        assert json.loads(run(f"explain {line} --json {option}")[1])["probability"] == expected[0]
+
+
+def test_destroyed_accounts_train_and_score_as_unknown_ones(run, export):
+    spoilt = pl.row_index() % 100 < 2
+    damage = pl.when(pl.row_index() % 2 == 0).then(pl.lit("4.42786E+18")).otherwise(pl.lit("#REF!"))
+    export.with_columns(Account=pl.when(spoilt).then(damage).otherwise("Account")).write_csv("rows.csv")
+    blank = export.with_columns(Account=pl.when(~spoilt).then("Account"))
+    assert "60 rows have an unknown account" in run("train rows.csv --out model.tgm")[1]
+    model = load_bundle("model.tgm")
+    scored = score(model, "rows.csv")
+    assert scored["fraud_probability"].equals(score(model, blank)["fraud_probability"])
+    assert scored["problem"].str.contains("spreadsheet").sum() == 60
+
+
+def test_roles_and_the_clocks_unit_are_corrected_and_shown(run):
+    simulate(3000, seed=2).rename({"nameOrig": "x=y"}).write_csv("rows.csv")
+    card = run("train rows.csv --out model.tgm --role x=y=account --role type=ignored --time-unit day")[1]
+    schema = load_bundle("model.tgm").schema
+    assert (schema[Role.ACCOUNT], schema.has(Role.TYPE), schema.seconds_per_tick) == ("x=y", False, 86_400)
+    assert "'step' is taken for 1 day" in card
+    assert run("train rows.csv --out model.tgm --role account")[0] == 2

@@ -226,3 +226,55 @@ def test_any_cells_conform_without_losing_a_row_and_conforming_again_changes_not
     assert once.frame.height == len(cells)
     assert once.problems.is_not_null().equals(once.unreadable)
     assert conform(once.frame, EVERYTHING).strict().equals(once.frame)
+
+
+ERRORS = [
+    *(
+        "#REF!",
+        "#DIV/0!",
+        "#NAME?",
+        " #VALUE! ",
+        "#SPILL!",
+        "########",
+        "Err:502",
+        "Fehler:522",
+        "#BEZUG!",
+        "#NV",
+    ),
+    *("#¡VALOR!", "#¿NOMBRE?", "#N/D", "#NOM ?", "#DÉL/0!", "#ССЫЛКА!", "#Н/Д", "#BAŞV!", "#YOK", "#值!"),
+]
+
+
+@pytest.mark.parametrize("column", [ACCOUNT, TYPE, AMOUNT, TIME, LABEL])
+def test_a_spreadsheets_error_is_never_a_value(column):
+    table = conform(pl.DataFrame({column.name: ERRORS}), Schema((column,)))
+    assert table.strict()[column.name].count() == 0
+    assert table.lost == ({} if column is TYPE else {column.name: len(ERRORS)})
+    assert not table.tolerant().unreadable.any()
+
+
+def test_a_hash_sign_alone_makes_no_error():
+    cells = ["#1042", "#food", "AMC #191138", "Error: 503"]
+    assert read(ACCOUNT, cells) == read(TYPE, cells) == cells
+
+
+def test_a_lost_cell_hides_no_mistake():
+    table = conform(pl.DataFrame({"amount": ["#REF!", "lots", "5"]}), Schema((AMOUNT,)))
+    assert table.tolerant().unreadable.to_list() == [False, True, False]
+    with pytest.raises(InputError, match=r"^Row 2: .*'lots'.*blank\.$"):
+        table.strict()
+
+
+def test_a_problem_quotes_a_short_masked_piece_of_its_cell():
+    cells = ["x" * 5000, "y" * 25 + " 4111 1111 1111 1111", "35202-1234567-1"]
+    problems = conform(pl.DataFrame({"amount": cells}), Schema((AMOUNT,))).problems
+    assert problems.str.len_chars().max() < 100
+    assert not problems.str.contains("4111|35202").any()
+
+
+def test_the_users_word_on_the_date_order_outranks_other_columns():
+    frame = pl.DataFrame({"time": ["03/04/2024"], "born": ["12/25/1990"]})
+    schema = Schema((TIME, BIRTH), day_first=True)
+    assert conform(frame, schema).strict().row(0) == (datetime(2024, 3, 4), datetime(1990, 12, 25))
+    stated = schema.with_day_first(True)
+    assert conform(frame, stated).strict().row(0) == (datetime(2024, 4, 3), datetime(1990, 12, 25))

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from trustguard.data.conform import conform
-from trustguard.data.corrections import with_roles, with_settings
+from trustguard.data.corrections import corrected, with_roles, with_settings
 from trustguard.data.reading import read_table
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Kind, Role
@@ -218,3 +218,44 @@ def test_a_correction_that_cannot_work_is_refused(correction, message):
 def test_a_setting_that_cannot_work_is_refused(setting, message):
     with pytest.raises(InputError, match=message):
         with_settings(simulated_schema(), **setting)
+
+
+@pytest.mark.parametrize(
+    ("header", "role"),
+    [
+        ("chargeback_date", "label date"),
+        ("Date Reported", "label date"),
+        ("email_confirmed_at", "ignored"),
+        ("Order Confirmation Date", "ignored"),
+        ("last_chargeback_date", "ignored"),
+        ("fraud_checked_at", "ignored"),
+    ],
+)
+def test_a_label_date_is_one_that_dates_this_payments_label(header, role):
+    frame = pl.DataFrame({"created_at": CELLS["moment"], header: CELLS["moment"]})
+    assert roles(infer_schema(frame)) == {"created_at": "time", header: role}
+
+
+def test_a_tables_only_date_is_its_time_unless_it_is_plainly_the_labels():
+    assert roles(infer_schema(pl.DataFrame({"confirmed_at": CELLS["moment"]}))) == {"confirmed_at": "time"}
+    assert not infer_schema(pl.DataFrame({"fraud_date": CELLS["moment"]})).has(Role.TIME)
+
+
+@pytest.mark.parametrize(("unit", "seconds"), [("day", 86_400), ("15 Minutes", 900), ("milliseconds", 0.001)])
+def test_a_counting_clock_takes_the_users_unit(unit, seconds):
+    frame = pl.DataFrame({"step": CELLS["whole"]})
+    assert corrected(infer_schema(frame), frame, time_unit=unit).seconds_per_tick == seconds
+
+
+@pytest.mark.parametrize(
+    ("cells", "unit", "message"),
+    [
+        ("whole", "moon", "not a time unit"),
+        ("whole", "0 days", "longer than 0"),
+        ("moment", "day", "only counts"),
+    ],
+)
+def test_a_unit_that_cannot_work_is_refused(cells, unit, message):
+    frame = pl.DataFrame({"time": CELLS[cells]})
+    with pytest.raises(InputError, match=message):
+        corrected(infer_schema(frame), frame, time_unit=unit)

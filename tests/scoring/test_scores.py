@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -124,3 +125,31 @@ def test_a_files_own_column_is_kept_when_a_result_has_its_name(model, traffic):
     scored = trustguard.score(model, traffic.tail(5).with_columns(problem=pl.lit("card retained")))
     assert set(scored["problem (input)"]) == {"card retained"}
     assert trustguard.score(model, scored).equals(scored)
+
+
+def test_only_unusual_blanks_are_pointed_out():
+    def sometimes(cells, every):
+        return pl.when(pl.row_index() % every != 0).then(cells)
+
+    rows = trustguard.simulate(3000, seed=2).with_columns(
+        sometimes(pl.col("nameDest"), 3),
+        device=sometimes(pl.lit("web"), 2),
+        distance=sometimes(pl.row_index() % 17, 5),
+    )
+    model = trustguard.train(rows, hyperparameters={"trees": 10})
+    assert {"nameDest", "device", "distance"} <= {column.name for column in model.inputs}
+    assert trustguard.score(model, rows)["problem"].count() == 0
+    blank_amount = rows.head(1).with_columns(amount=None)
+    assert (
+        trustguard.score(model, blank_amount)["problem"][0]
+        == "'amount' is blank, so it was scored as unknown"
+    )
+
+    released = replace(model, reference=replace(model.reference, blanks={}))
+    assert trustguard.score(released, rows.drop_nulls("nameDest"))["problem"].count() == 0
+
+
+def test_an_unknown_category_is_quoted_short_and_masked(demo):
+    (problem,) = trustguard.explain(demo, {**DRAIN, "type": "4111111111111111; " + "x" * 900}).problems
+    assert len(problem) < 100
+    assert "•••• 1111" in problem

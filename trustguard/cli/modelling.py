@@ -79,12 +79,18 @@ def train(
     legit_weight: Annotated[
         float, typer.Option(min=1, help="How many legitimate rows each one in a sampled extract stands for.")
     ] = 1.0,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="The file is whole traffic, even if it looks like a sample.")
+    ] = False,
     moment: Annotated[str | None, typer.Option(help="Score before or after a payment settles.")] = None,
     include: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Use a column that is left out.")
     ] = None,
     exclude: Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out.")] = None,
     label_delay_days: Annotated[float | None, typer.Option(help="When an undated label is known.")] = None,
+    trust_label_dates: Annotated[
+        bool, typer.Option("--trust-label-dates", help="Believe label dates that follow payments closely.")
+    ] = False,
     folds: Annotated[int | None, typer.Option(help="Cross-validation folds; 0 for none.")] = None,
     search_seconds: Annotated[float | None, typer.Option(help="Time for a hyperparameter search.")] = None,
     seed: Seed = 0,
@@ -93,7 +99,7 @@ def train(
 ) -> None:
     """Train a model, test it, save it as a bundle and print its card."""
     from trustguard.data.writing import protect_inputs
-    from trustguard.models.card_text import card_text
+    from trustguard.models.card_text import card_fields, card_text
     from trustguard.scale.training import train_file
 
     chosen: dict[str, Any] = {
@@ -102,6 +108,8 @@ def train(
         "legit_value": legit_value,
         "day_first": day_first,
         "time_unit": time_unit,
+        "complete": complete or None,
+        "trust_label_dates": trust_label_dates or None,
         "model": model,
         "balance": balance,
         "smote_ratio": smote_ratio,
@@ -132,7 +140,7 @@ def train(
         )
     bundle.save(out)
     if as_json:
-        print_json({"version": bundle.version, **vars(bundle.card)})
+        print_json(card_fields(bundle))
     else:
         print(card_text(bundle))
 
@@ -147,6 +155,7 @@ def score(
 ) -> None:
     """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
     from trustguard.data.writing import protect_inputs
+    from trustguard.models.alert_rate import excess_alerts
     from trustguard.models.bundle import load_bundle
     from trustguard.scale.scoring import score_file
     from trustguard.scoring.date_order import with_day_first
@@ -159,6 +168,8 @@ def score(
     if tally.problems:
         summary += f" Rows with a problem: {tally.problems:,}. {tally.first_problem}."
     print(summary, file=sys.stderr)
+    if warning := excess_alerts(bundle, tally.alerts, tally.scored):
+        print(warning, file=sys.stderr)
     if bundle.card.simulated:
         print("This model was trained on simulated data.", file=sys.stderr)
 
@@ -206,8 +217,3 @@ def _roles(options: list[str]) -> dict[str, str]:
         if "=" not in option:
             raise InputError(f"--role takes a column and its role, as in CIF=account, not '{option}'.")
     return {column: role for column, _, role in (option.rpartition("=") for option in options)}
-
-
-def keep_inputs(out: Path, *inputs: Path | None) -> None:
-    if any(path and path.resolve() == out.resolve() for path in inputs):
-        raise InputError(f"Writing to '{out}' would overwrite an input. Give --out another name.")

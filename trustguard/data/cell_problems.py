@@ -19,7 +19,8 @@ def quoted(cells: pl.Series) -> pl.Series:
     """
     text = stripped_text(cells).str.head(10 * QUOTED_LENGTH)
     values = text.drop_nulls().unique(maintain_order=True).head(MAX_QUOTED_VALUES)
-    shown = pl.Series([f"'{excerpt(masked(value))}'" for value in values], dtype=pl.String)
+    # A row's problems are joined by "; ", which must not occur inside one.
+    shown = pl.Series([f"'{excerpt(masked(value))}'".replace("; ", ";") for value in values], dtype=pl.String)
     return text.replace_strict(values, shown, default="a value", return_dtype=pl.String)
 
 

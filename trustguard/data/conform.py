@@ -209,7 +209,8 @@ class _Reader:
         cells = self.cells[column.name]
         if column.role is Role.TIME_OF_DAY:
             return dates.parse_times_of_day(cells)
-        day_first = _habit(self._days_first, column.name)
+        stated = self.schema.day_order_stated
+        day_first = self._days_first.get(column.name) if stated else _habit(self._days_first, column.name)
         if day_first is None:
             day_first = self.schema.day_first
         if day_first is None:

@@ -37,6 +37,7 @@ class Corrections(TypedDict, total=False):
     legit_value: Values | None
     day_first: bool | None
     time_unit: str | None
+    complete: bool | None
 
 
 def split_corrections(settings: Mapping[str, Any]) -> tuple[Corrections, dict[str, Any]]:
@@ -55,11 +56,11 @@ def corrected(schema: Schema, frame: pl.DataFrame, **given: Unpack[Corrections])
         schema = with_label_values(schema, frame, fraud, given.get("legit_value"))
     elif given.get("legit_value") is not None:
         raise InputError("Say which value of the label means fraud too (--fraud-value on the command line).")
-    if (day_first := given.get("day_first")) is not None:
-        schema = replace(schema, day_first=day_first)
+    if given.get("complete"):
+        schema = replace(schema, complete=True)
     if (unit := given.get("time_unit")) is not None:
         schema = with_time_unit(schema, unit)
-    return schema
+    return schema.with_day_first(given.get("day_first"))
 
 
 def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | str]) -> Schema:
@@ -91,6 +92,8 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
 
 def with_settings(schema: Schema, **settings: Any) -> Schema:
     """Change fields of the schema other than its columns. A blank currency or zone means "not known"."""
+    if settings.get("day_first", schema.day_first) != schema.day_first:
+        schema = replace(schema, day_order_stated=settings["day_first"] is not None)
     schema = replace(schema, **settings)
     check_weight(schema.legit_weight)
     currency, time_zone = (schema.currency or "").strip().upper(), (schema.time_zone or "").strip()

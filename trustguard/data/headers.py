@@ -28,6 +28,27 @@ _ABOUT_A_PARTY = (
     r"tier|level|date|days|months|amount|amt|currency|lat|long|zip|gender|risk|present|brand|location|is|has)\b|"
     r"bank(?: (?:name|code|id))?$|^(?:debit|dr|cr)$|\bip\b"
 )
+_NATIONAL_ID = (
+    r"\b(?:[cs]?nic|nicop|ssn|social security|nino|nid|ntn|aadh?aa?r|cpf|dni|bvn|passport|"
+    r"(?:national|tax|citizen) ?(?:id|identity|insurance)|identity card|id card)\b"
+)
+_PERSON = (
+    r"(?:customer|cust|client|holder|cardholder|user|member|subscriber|applicant|buyer|owner|person|party|"
+    r"sender|payer|remitter|receiver|recipient|payee|beneficiary|nominee|guardian|father|mother|spouse|"
+    r"agent|teller|cashier|officer|employee|staff|manager|analyst|investigator|reviewer|approver|maker|"
+    r"checker|cliente|kunde)"
+)
+_THING = (
+    r"\b(?:type|kind|category|class|segment|tier|level|status|mcc|channel|mode|method|product|plan|service|"
+    r"purpose|reason|currency|bank|issuer|bin|brand|scheme|network|provider|carrier|domain|branch|"
+    r"city|town|district|state|province|region|country|location|area|job|occupation|industry|browser|os|model|"
+    r"day|month|rule|event|campaign|"
+    r"(?:merchant|store|shop|biller|company)(?! ?(?:id|no|num|number|code)$))"
+)
+_ATTRIBUTE = (
+    rf"{_DERIVED}|\b(?:is|has|same|match|matches|mismatch|changed?|verified|valid|new|age|days|months|risk|"
+    r"distance|length|distinct|operator)\b"
+)
 _NOT_THE_PAYMENT_TIME = (
     rf"{_DERIVED}|birth|\bdob\b|open|expir|signup|sign up|regist|join|issue|label|report|fraud|chargeback|"
     r"\b(?:age|zone|duration|spent|of day|of week)\b"
@@ -70,7 +91,13 @@ NAMINGS = {
         ),
         unless=r"flagged|predict|score|alert|rule|model|prob|prior|prev|past|history|count|\b(?:not|non)\b",
     ),
-    Role.LABEL_DATE: Naming((r"label|fraud|charge ?back|dispute|confirm|reported",)),
+    Role.LABEL_DATE: Naming(
+        (
+            r"label|fraud|charge ?back|\bcbk\b|dispute",
+            r"^(?:(?:date|case) )?(?:confirm|report)(?:ed|ation)(?: (?:at|on|date|time\w*|dt|ts|utc))*$",
+        ),
+        unless=r"\b(?:last|prev|previous|prior|check|checked|score|scored|screen\w*|ship\w*|deadline|due)\b",
+    ),
     Role.BIRTH_DATE: Naming((r"birth|\bdob\b|\bd o b\b|\bborn\b",)),
     Role.TIME: Naming(
         (
@@ -112,7 +139,7 @@ NAMINGS = {
             rf"(?:customer|cust|client|user|member|holder|subscriber|cif) ?{_NUMBER}$|^cif$",
             _alone(_SENDER),
             rf"^(?:customer|client|user|card ?holder)$|\b{_ACCOUNT}$",
-            r"(?:customer|client|user|holder|account) ?(?:name|title)$|\bcnic\b",
+            rf"(?:customer|client|user|holder|account) ?(?:name|title)$|{_NATIONAL_ID}",
         ),
         unless=rf"{_ABOUT_A_PARTY}|{_RECEIVER}",
     ),
@@ -158,22 +185,33 @@ ROW_NUMBER = Naming(
     )
 )
 
-LEFT_OUT = {
-    "A name says who it was, not what happened.": Naming(
-        (
-            r"^(?:first|last|name|surname)$|title$",
-            r"(?:first|last|full|middle|father|customer|holder|user) ?name",
-        ),
-        unless=r"job",
-    ),
-    "It is an address or a contact detail.": Naming(
-        (r"\b(?:street|address|addr|e ?mail|phone|zip|zipcode|postcode|post code|postal)\b",),
-        unless=r"\b(?:is|has|match|matches|mismatch|changed?|verified|domain|age|count|new)\b",
-    ),
-    "A coordinate pins down one place, which a model would memorise.": Naming(
-        (r"\b(?:lat|latitude|lon|lng|longitude)\b|\blong$",)
-    ),
-}
+COORDINATE = Naming((r"\b(?:lat|latitude|lon|lng|longitude)\b|\blong$",), unless=r"diff|delta|dist|\bis\b")
 IDENTIFIER = Naming(
     (rf"\b(?:{_NUMBER}|uuid|guid|cif|iban|cnic|ssn|imei|ip|msisdn|pan|rrn|stan)$|^id \D",), unless=r"code$"
 )
+CONTACT = Naming(
+    (r"\b(?:street|address|addr|e ?mail|(?:tele)?phone|zip|zipcode|postcode|post code|postal)\b",),
+    unless=rf"{_ATTRIBUTE}|{_THING}$",
+)
+THING = Naming((rf"{_THING}(?: (?:name|title|{_NUMBER}))?$",))
+"""A place, a product or a class of something: a real category, even where its values are names or numbers."""
+PERSON = Naming(
+    (
+        r"^(?:first|last|name|surname|nom|nome|nombre|naam)$|نام$"
+        r"|(?:account|acct|a c) title$|title of account"
+        rf"|(?:first|last|full|middle|given|family|maiden|nick|{_PERSON}s?(?: s)?) ?name$",
+        rf"\b{_PERSON}$|^(?:title|login)$|^name (?:of|on)\b|\b(?:by|assigned to)$",
+        r"name$",
+    ),
+    unless=r"user ?agent",
+)
+"""Rank 0 surely holds names. Rank 1, as in `Customer`, may hold kinds of people; rank 2, names of things."""
+PARTY_NUMBER = Naming(
+    (
+        rf"(?:{_PERSON}|{_ACCOUNT}|\bcc|device|terminal|merchant|contact|cell) ?{_NUMBER}$"
+        rf"|(?:{_NATIONAL_ID}|\b(?:iban|pan|cif|imei|msisdn|ip))(?: ?{_NUMBER})?$|last ?(?:4|four)",
+        rf"\b{_ACCOUNT}$|{_NATIONAL_ID}",
+    ),
+    unless=rf"{_ATTRIBUTE}|\b(?:per|number of|num|n) \w",
+)
+"""Rank 0 surely identifies a person, or their card or device. Rank 1, such as `Card`, may be a category."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from trustguard.data import dates, headers
+from trustguard.data import dates, headers, personal
 from trustguard.data.conform import match_columns
 from trustguard.data.currencies import currencies_in_cells, currency_in_header
 from trustguard.data.labels import MAX_LABEL_VALUES, ODD_LABEL_SHARE, value_counts
@@ -97,6 +97,10 @@ def _assigned(columns: list[Sampled], label: str | None) -> dict[str, Role]:
         ranks = {c.name: _rank(role, c, time) for c in columns if c.name not in roles}
         if ranked := {name: rank for name, rank in ranks.items() if rank is not None}:
             roles[min(ranked, key=ranked.__getitem__)] = role
+    if Role.TIME not in roles.values():
+        # A table's only date is the payment's, if its header says no more than `confirmed_at`.
+        label_dates = [name for name, role in roles.items() if role is Role.LABEL_DATE]
+        roles |= {name: Role.TIME for name in label_dates if headers.NAMINGS[Role.LABEL_DATE].rank(name)}
     return roles
 
 
@@ -149,13 +153,15 @@ def _fits(role: Role, column: Sampled) -> bool:
     if not (column.shape is Shape.TEXT or column.whole):
         return False
     if role is Role.TYPE:
-        return column.distinct <= 10 * MAX_CATEGORIES and not _nearly_unique(column)
+        is_category = column.distinct <= 10 * MAX_CATEGORIES and not _nearly_unique(column)
+        return is_category and not personal.personal_reason(column)
     if role is Role.ID:
         return column.distinct >= 0.95 * len(column.sample)
     # "Source: web or app" and "Card: debit or credit" are categories, whatever their headers suggest.
     wordy = column.shape is Shape.TEXT and not column.sample.str.contains(r"\d{3}").any()
     few = column.distinct <= 10 and len(column.sample) > 3 * column.distinct
-    return not (few and (wordy or (column.whole and (column.sample < 10).all())))
+    is_category = few and (wordy or (column.whole and (column.sample < 10).all()))
+    return not is_category or (wordy and bool(personal.personal_reason(column)))
 
 
 def _nearly_unique(column: Sampled) -> bool:
@@ -187,11 +193,12 @@ def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -
             if Role.TIME in found
             else "It is a raw date or time."
         )
-    for reason, naming in headers.LEFT_OUT.items():
-        if naming.rank(column.name) is not None and column.distinct > 2:
-            return reason
+    if reason := personal.personal_reason(column):
+        return reason
+    if headers.COORDINATE.rank(column.name) is not None and column.distinct > 2:
+        return "A coordinate pins down one place, which a model would memorise."
     if _is_identifier(column):
-        return "It is an identifier."
+        return personal.IDENTIFIER
     if kind is Kind.CATEGORY and (column.distinct > MAX_CATEGORIES or _nearly_unique(column)):
         return (
             "It is free text or an identifier."
@@ -202,7 +209,7 @@ def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -
 
 
 def _is_identifier(column: Sampled) -> bool:
-    if column.distinct <= 20 or not (column.whole or column.shape is Shape.TEXT):
+    if column.distinct <= personal.FEW_VALUES or not (column.whole or column.shape is Shape.TEXT):
         return False
     if headers.IDENTIFIER.rank(column.name) is not None:
         return True

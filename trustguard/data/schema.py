@@ -1,6 +1,6 @@
 """What each column of a table means. Features, forms and reports all follow from the roles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -74,9 +74,15 @@ class Schema:
     simulated: bool = False
     day_first: bool | None = None
     """How this source writes 03/04/2024, for a later file that is too short to show it."""
+    day_order_stated: bool = False
+    """The user gave `day_first`, so it outranks what a file's other columns suggest."""
     complete: bool = False
     """The user has said that, however much fraud it holds, the table is no sample."""
     label_values: LabelValues | None = None
+
+    def with_day_first(self, day_first: bool | None) -> "Schema":
+        """With the user's word on how dates are written. None leaves it as it is."""
+        return self if day_first is None else replace(self, day_first=day_first, day_order_stated=True)
 
     def column(self, role: Role) -> Column | None:
         return self._by_role.get(role)

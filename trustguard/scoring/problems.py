@@ -1,10 +1,11 @@
-"""What is odd about a row that can still be scored: blanks, unknown categories, impossible values."""
+"""What is odd about a row that can still be scored: unusual blanks, unknown categories, impossible values."""
 
 from collections.abc import Iterator
 from typing import cast
 
 import polars as pl
 
+from trustguard.data.cell_problems import quoted
 from trustguard.data.schema import BALANCES, Role
 from trustguard.data.values import nulls
 from trustguard.features.feature_set import MOST_CATEGORIES
@@ -12,6 +13,8 @@ from trustguard.features.row_features import age_in_years
 from trustguard.models.bundle import Bundle
 
 SEPARATOR = "; "
+USUAL_BLANK_SHARE = 0.01
+"""A blank is no problem in a column that had this share of them, or more, in training."""
 _OLDEST = 120
 _CENT = 0.011
 
@@ -43,21 +46,27 @@ Check = tuple[pl.Expr, pl.Expr]
 
 def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
     for column in bundle.inputs:
-        cells = pl.col(column.name)
-        if column.role is not Role.TIME_OF_DAY and rows[column.name].has_nulls():
+        has_blanks = column.role is not Role.TIME_OF_DAY and rows[column.name].has_nulls()
+        if has_blanks and _usual_blanks(bundle, column.name) < USUAL_BLANK_SHARE:
             clock = column.role is Role.TIME and bundle.schema.name(Role.TIME_OF_DAY)
             names = f"'{column.name}' or '{clock}'" if clock else f"'{column.name}'"
-            yield cells.is_null(), pl.lit(f"{names} is blank, so it was scored as unknown")
+            yield pl.col(column.name).is_null(), pl.lit(f"{names} is blank, so it was scored as unknown")
         if column.name in bundle.categories and len(bundle.categories[column.name]) < MOST_CATEGORIES:
-            uncoded = bundle.features.codes(rows[column.name]) < 0
-            if not uncoded.any():
-                continue
-            words = (
-                pl.lit(f"'{column.name}' is '"),
-                cells.cast(pl.String),
-                pl.lit("', which the model never saw"),
-            )
-            yield pl.lit(pl.Series(uncoded)) & cells.is_not_null(), pl.concat_str(words)
+            values = rows[column.name]
+            uncoded = bundle.features.codes(values) < 0
+            if uncoded.sum() > values.null_count():
+                unseen = pl.Series(uncoded) & values.is_not_null()
+                shown = quoted(values.cast(pl.String).set(~unseen, None))
+                yield pl.lit(unseen), pl.lit(f"'{column.name}' is " + shown + ", which the model never saw")
+
+
+def _usual_blanks(bundle: Bundle, name: str) -> float:
+    """The share of blanks that the model met. An older bundle knows it only of its features."""
+    reference = bundle.reference
+    if name in reference.blanks or name not in bundle.features.columns:
+        return reference.blanks.get(name, 0.0)
+    # A category's first band holds its blanks.
+    return reference.features[name].shares[0 if name in bundle.categories else -1]
 
 
 def _impossible(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:

@@ -13,12 +13,14 @@ from trustguard.data.assumptions import lost_cells
 from trustguard.data.conform import conform
 from trustguard.data.corrections import corrected, with_settings
 from trustguard.data.labels import FraudValueNeeded, Values, label_candidates
-from trustguard.data.profile import SAMPLE_LIKE_RATE, Profile, profile
+from trustguard.data.profile import Profile, profile
 from trustguard.data.reading import EXTENSIONS, read_table
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice, left_out, screened
+from trustguard.features.label_dates import with_believable_dates
+from trustguard.models.sampling import Sample, undeclared_sample
 from trustguard.progress import Progress, silent
 from trustguard.services.caps import admitted, size_of
 from trustguard.services.context import Clearance, Context, NotAllowed
@@ -35,13 +37,18 @@ class Inspection:
     """Each column that the default recipe does not learn from as it is, with the reason."""
     leaks: tuple[str, ...]
     """Those of them that give the label away."""
-    may_be_sample: bool
+    sample: Sample | None
+    """The evidence that it is a sample whose weight nobody has given."""
     fraud_value_question: FraudValueNeeded | None = None
     """Answer it with `correct_dataset(fraud_value=)`."""
     label_candidates: dict[str, dict[str, int]] = field(default_factory=dict)
     """Where no label was found: each column that could be it, with the rows of its two values."""
     lost_cells: tuple[str, ...] = ()
     """Sentences on cells that a spreadsheet has destroyed, which training takes as unknown."""
+
+    @property
+    def may_be_sample(self) -> bool:
+        return self.sample is not None
 
 
 def import_upload(
@@ -96,14 +103,11 @@ def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
     table = conform(frame, schema).tolerant()
     kept = screened(schema, FeatureChoice(), table.frame) if schema.has(Role.LABEL) else schema
     summary = profile(table, schema)
-    unexplained = schema.legit_weight == 1 and not (schema.complete or schema.simulated)
     return Inspection(
         summary,
-        left_out(kept),
+        left_out(with_believable_dates(table.frame, kept, FeatureChoice())),
         leaks=tuple(column.name for column in kept.columns if column not in schema.columns),
-        may_be_sample=unexplained
-        and summary.balance.legitimate > 0
-        and summary.balance.rate_in_file > SAMPLE_LIKE_RATE,
+        sample=undeclared_sample(table.frame, schema),
         fraud_value_question=table.question,
         label_candidates={} if schema.has(Role.LABEL) else label_candidates(frame, schema),
         lost_cells=tuple(lost_cells(table.lost, schema)),
@@ -111,13 +115,16 @@ def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
 
 
 def delete_dataset(context: Context, dataset_id: str) -> None:
-    """Models that were trained on it stay."""
+    """Models that were trained on it stay, and so do its GAN runs."""
+    from trustguard.services.gan import release_dataset  # The GAN's modules are slow to load.
+
     context.require(Clearance.SCIENTIST)
     dataset = datasets.get(context.workspace, dataset_id)
     if context.workspace.demo and dataset.schema.simulated and not dataset.source:
         raise InputError(
             "The demo needs its simulated dataset. Datasets in your own workspace can be deleted."
         )
+    release_dataset(context, dataset)
     with context.changing(
         Clearance.SCIENTIST, "dataset deleted", dataset.name, rows=dataset.rows
     ) as connection:
