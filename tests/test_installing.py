@@ -12,6 +12,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+import trustguard
 from trustguard.shipped import DEMO_MODEL, ROOT
 
 # Stands in for another version of Python, with a venv and a pip that install nothing but the command.
@@ -133,3 +134,10 @@ def test_without_openmp_a_command_gives_the_remedy(without_openmp, traffic, tmp_
     assert done.returncode == 2
     assert "brew install libomp" in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
+
+
+def test_without_tensorflow_training_a_network_or_a_gan_says_so(traffic, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    for settings in ({"model": "ann"}, {"balance": "gan"}):
+        with pytest.raises(trustguard.InputError, match="Intel Macs"):
+            trustguard.train(traffic, history=False, **settings)
