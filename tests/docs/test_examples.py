@@ -143,7 +143,22 @@ def test_training_on_an_export(block, rows):
     assert inferred.card.test == named.card.test
 
 
-@example("data.md", "Roles", "python")
+@example("columns.md", "Columns")
+def test_overruling_what_is_inferred(block, rows):
+    export = as_a_bank_exports(rows).with_columns(
+        pl.col("Fraud").replace({"yes": "Confirmed", "no": "Cleared"})
+    )
+    export.rename({"Fraud": "Outcome"}).write_csv("export.csv")
+    export.tail(5).drop("Fraud").with_columns(pl.lit("06/04/2026 09:15").alias("Txn Date")).write_csv(
+        "today.csv"
+    )
+    trained, scored = run_block(block)
+    schema = load_bundle(trained.out).schema
+    assert (schema.label_values.fraud, schema[Role.BALANCE_AFTER]) == (("Confirmed",), "Balance")
+    assert read_table(scored.out)["fraud_probability"].count() == 5
+
+
+@example("columns.md", "Roles", "python")
 def test_correcting_roles(block, rows, printed):
     as_a_bank_exports(rows).write_csv("export.csv")
     printed(block)
