@@ -172,3 +172,8 @@ def test_a_sample_never_seeds_the_ledger(whole, tmp_path):
 )
 def test_public_samples_are_told_from_whole_sets(shared, name, is_sample):
     assert (judged(pl.read_parquet(shared / f"data/{name}.parquet")) is not None) == is_sample
+
+
+def test_the_paysim_sample_is_noticed_although_its_first_weeks_hold_under_five_percent_fraud(shared):
+    model = trustguard.train(shared / "data/paysim.parquet", **QUICK)
+    assert not model.uses_history and "The data looks like a sample" in model.card.warnings[-1]

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from trustguard.data.personal import stray_personal_values
 from trustguard.data.schema import Column, Role, Schema
 from trustguard.data.values import FEW_CELLS, category_key, name_key
 from trustguard.errors import InputError
@@ -188,6 +189,7 @@ def _standing(column: Column) -> tuple[int, str]:
 
 def _common_values(cells: pl.Series) -> tuple[str, ...]:
     counts = cells.cast(pl.String).drop_nulls().alias("value").value_counts()
+    counts = counts.filter(~pl.col("value").is_in(stray_personal_values(cells)))
     spellings: dict[str, str] = {}
     for value in counts.sort("count", "value", descending=[True, False])["value"].head(MOST_CATEGORIES):
         spellings.setdefault(category_key(value), value)

@@ -113,8 +113,9 @@ def _best(
         return average_precision(validation.labels, candidate.output(validation.matrix), legit_weight=weight)
 
     best, trials = (merit(classifier), classifier, settings), 0
-    longest, started = time.perf_counter() - started, time.perf_counter()
-    for trial in _other_settings(family, settings, recipe.seed):
+    longest, others = time.perf_counter() - started, _other_settings(family, settings, recipe.seed)
+    started = time.perf_counter()
+    for trial in others:
         spent = time.perf_counter() - started
         if spent + (longest if trials else 0) > recipe.search_seconds:
             break

@@ -78,11 +78,13 @@ def find_sample(
     return None
 
 
-def undeclared_sample(rows: pl.DataFrame, schema: Schema, *, thinning: float = 1.0) -> Sample | None:
+def undeclared_sample(
+    rows: pl.DataFrame, schema: Schema, *, usual_rate: float = 0.0, thinning: float = 1.0
+) -> Sample | None:
     """As `find_sample`, unless the user has given a sampling weight or has said that the table is whole."""
     if schema.legit_weight > 1 or schema.complete or schema.simulated:
         return None
-    return find_sample(rows, schema, thinning=thinning)
+    return find_sample(rows, schema, usual_rate=usual_rate, thinning=thinning)
 
 
 def holds_partial_history(frame: pl.DataFrame, schema: Schema) -> bool:

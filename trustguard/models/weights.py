@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from trustguard.balancing.methods import Labels
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
 from trustguard.models.sampling import Sample, find_sample, undeclared_sample
@@ -31,41 +30,52 @@ def weights_of(
     test_weight: float | None,
 ) -> Weights:
     """`tables` are the conformed rows, and those of a separate test set if there is one."""
-    own, test = tables[0], tables[1] if len(tables) > 1 else None
-    separate = test is not None
-    if not separate and splitter.seconds is not None:
-        # The test period has no say in the model. A random part cannot be set aside: it would leave gaps.
-        tested = splitter.seconds[split.test]
-        start, end, seconds = tested.min(), tested.max(), splitter.seconds
-        own, test = _rows_where(own, seconds < start), _rows_where(own, (seconds >= start) & (seconds <= end))
-    sample = undeclared_sample(own, schema, thinning=thinning)
-    estimate = sample.weight if sample and sample.weight else 1.0
-    weight = schema.legit_weight * estimate * thinning
-    if separate and test_weight:
-        return Weights(weight, test_weight, sample, None)
-    if test is None or schema.legit_weight > 1 or (not separate and (sample or schema.complete)):
-        return Weights(weight, weight, sample, None)
-
-    learnt_odds, test_odds = (_odds(splitter.labels[rows]) for rows in (split.train, split.test))
-    usual_odds = 0.0 if sample and not sample.weight else learnt_odds / weight
-    found = find_sample(test, schema, usual_rate=usual_odds / (1 + usual_odds), thinning=thinning)
-    if not separate:
-        return Weights(weight, weight, None, found and Sample(found.evidence, partial_history=False))
-    if found and found.weight:
-        return Weights(weight, found.weight, sample, found)
+    if len(tables) == 1:
+        sample, test_sample = _samples_within(tables[0], schema, splitter, split, thinning)
+        weight = schema.legit_weight * _estimate(sample) * thinning
+        return Weights(weight, weight, sample, test_sample)
+    own, test = tables
+    sample = undeclared_sample(own, schema)
+    weight = schema.legit_weight * _estimate(sample)
+    if test_weight or schema.legit_weight > 1:
+        return Weights(weight, test_weight or weight, sample, None)
+    learnt_rate, test_rate = (splitter.labels[rows].mean() for rows in (split.train, split.test))
+    rate_unknown = sample is not None and not sample.weight
+    found = find_sample(test, schema, usual_rate=0.0 if rate_unknown else learnt_rate / weight)
     # With no estimate of its own, the test set is sampled alike or is whole: its fraud rate says which.
-    alike = estimate > 1 and test_odds > learnt_odds / np.sqrt(estimate)
-    return Weights(weight, estimate if alike else 1.0, sample, None if alike else found)
+    if _estimate(found) == 1 and weight > 1 and test_rate > learnt_rate / np.sqrt(weight):
+        return Weights(weight, weight, sample, None)
+    return Weights(weight, _estimate(found), sample, found)
+
+
+def _samples_within(
+    rows: pl.DataFrame, schema: Schema, splitter: Splitter, split: Split, thinning: float
+) -> tuple[Sample | None, Sample | None]:
+    """The evidence for a table that holds its own test rows, and that for those rows alone."""
+    if (seconds := splitter.seconds) is None:
+        # A random part cannot be set aside: it would leave the very gaps that are looked for.
+        return undeclared_sample(rows, schema, thinning=thinning), None
+    start, end = seconds[split.test].min(), seconds[split.test].max()
+    sample = undeclared_sample(_rows_where(rows, seconds < start), schema, thinning=thinning)
+    if sample:
+        return sample, None
+    # The test period has a say only where it is so much richer in fraud that it looks like a sample itself.
+    usual_rate = splitter.labels[split.train].mean() / thinning
+    tested = _rows_where(rows, (seconds >= start) & (seconds <= end))
+    if not (late := undeclared_sample(tested, schema, usual_rate=usual_rate, thinning=thinning)):
+        return None, None
+    sample = undeclared_sample(rows, schema, thinning=thinning)
+    return sample, None if sample else Sample(late.evidence, partial_history=False)
+
+
+def _estimate(sample: Sample | None) -> float:
+    return sample.weight if sample and sample.weight else 1.0
 
 
 def _rows_where(frame: pl.DataFrame, mask: np.ndarray) -> pl.DataFrame:
     """Rows in time order need no copy."""
     start, count = int(mask.argmax()), int(mask.sum())
     return frame.slice(start, count) if mask[start : start + count].all() else frame.filter(mask)
-
-
-def _odds(labels: Labels) -> float:
-    return float(labels.sum() / (len(labels) - labels.sum()))
 
 
 def check_whole_test(test_labels: pl.Series, weights: Weights) -> None:
