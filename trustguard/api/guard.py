@@ -51,7 +51,7 @@ class Guard:
             await respond(scope, _limited(receive), noting)
         except Unavailable as error:
             log.error("%s", error)
-            await fault(503, "The database is unavailable. Retry with the same ids.")(scope, receive, noting)
+            await fault(503, "The workspace is unavailable. Retry with the same ids.")(scope, receive, noting)
         finally:
             route = scope["path"] if scope["path"] in self._routes else "other"
             self._metrics.requested(route, status, time.perf_counter() - start)

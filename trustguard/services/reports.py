@@ -10,8 +10,9 @@ from trustguard.reports.limits import CashThreshold
 from trustguard.reports.llm import LlmWriter
 from trustguard.reports.results import Report
 from trustguard.scoring.results import Explanation
-from trustguard.services.context import Clearance, Context, NotAllowed, owner_context
+from trustguard.services.context import OWNER, Clearance, Context, NotAllowed
 from trustguard.services.regulations import library
+from trustguard.workspace.folder import own_or_blank_workspace
 from trustguard.workspace.settings import Settings, load_settings
 
 
@@ -28,7 +29,7 @@ def report(
     `facts` are what the data cannot show, such as "disputed" or "pep". `llm` overrules TRUSTGUARD_LLM_WRITER.
     """
     case = Case(explanation=explanation, note=note, facts=tuple(facts), wallet_level=wallet_level)
-    return write_report(owner_context(), case, llm=llm)
+    return write_report(Context(OWNER, own_or_blank_workspace()), case, llm=llm)
 
 
 def write_report(
