@@ -1,6 +1,7 @@
 """Demo mode: the token by which a browser finds its sandbox, and the banner that tells of it."""
 
 import re
+from functools import partial
 
 import streamlit as st
 from streamlit import config
@@ -8,6 +9,8 @@ from streamlit import config
 from trustguard.services.caps import stated_caps
 from trustguard.services.context import Actor, Context
 from trustguard.services.sandboxes import keep_sweeping, start_again, visitor
+from trustguard.ui.actions import Action
+from trustguard.ui.address import go
 from trustguard.ui.server import wait_until_warm
 from trustguard.ui.widgets import TOKEN
 from trustguard.workspace.settings import Settings, load_settings
@@ -53,4 +56,16 @@ def show_banner(context: Context) -> None:
         )
         with st.popover("Limits", type="tertiary"):
             st.markdown("\n".join(f"- {cap}" for cap in stated_caps()))
-            st.button("Delete it and start again", on_click=start_again, args=(context,))
+        Action(context, on=context.actor.sandbox).confirmed(
+            "Start again",
+            "Delete **your sandbox**, with every file, model and case in it?",
+            "Delete it and start again",
+            partial(_start_again, context),
+            "You have a new sandbox",
+            type="tertiary",
+        )
+
+
+def _start_again(context: Context) -> None:
+    start_again(context)
+    go("home")
