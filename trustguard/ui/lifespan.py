@@ -4,7 +4,7 @@ import logging
 import threading
 import webbrowser
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 
 import streamlit as st
 from streamlit.web.server.server_util import get_display_address, get_url
@@ -28,8 +28,13 @@ def start_up() -> Callable[[st.App], AbstractAsyncContextManager[None]]:
 
 @asynccontextmanager
 async def _lifespan(app: st.App) -> AsyncIterator[None]:
-    threading.Thread(target=wait_until_warm, daemon=True).start()
+    threading.Thread(target=_warm_up, daemon=True).start()
     if not st.get_option("server.headless"):
         address = get_url(get_display_address(st.get_option("server.address")))
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
     yield
+
+
+def _warm_up() -> None:
+    with suppress(InputError):  # Every page will say so.
+        wait_until_warm()

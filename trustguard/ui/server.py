@@ -1,17 +1,18 @@
 """Starting the dashboard's server."""
 
 import gc
+import signal
 import sys
 import threading
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 
-from streamlit.runtime.pages_manager import PagesManager
 from streamlit.web.cli import main as streamlit
 
 from trustguard import shipped
 from trustguard.errors import InputError
+from trustguard.libraries import load_library
 
 _warming = threading.Lock()
 
@@ -23,14 +24,9 @@ def serve(*, host: str, port: int | None, browser: bool) -> None:
         arguments.append(f"--server.port={port}")
     if not browser:
         arguments.append("--server.headless=true")
-    route_through_app()
+    # The server raises Ctrl+C again once it has shut down, which would be reported as a failure.
+    signal.signal(signal.SIGINT, lambda *_: sys.exit())
     streamlit.main(arguments, prog_name="streamlit")
-
-
-def route_through_app() -> bool:
-    """Until app.py has run once, Streamlit runs a script in pages/ without it. True if that was still so."""
-    bypassed, PagesManager.uses_pages_directory = PagesManager.uses_pages_directory, False
-    return bool(bypassed)
 
 
 def wait_until_warm() -> None:
@@ -46,7 +42,7 @@ def _warm_up() -> None:
         # XGBoost loads scikit-learn for wrappers that nothing here uses, which is a third of the start.
         sys.modules["sklearn"] = None  # type: ignore[assignment]
         try:
-            import_module("xgboost")
+            load_library("xgboost")
         finally:
             del sys.modules["sklearn"]
     import_module("pandas")
