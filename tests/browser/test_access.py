@@ -1,3 +1,4 @@
+from tests.browser.uploads import Uploader
 from trustguard import shipped
 
 FORWARDED = {"X-Forwarded-For": "192.0.2.7"}
@@ -11,8 +12,11 @@ def test_every_page_begins_with_the_access_check():
 
 def test_a_first_visit_straight_to_a_page_is_checked_and_gets_the_whole_app(home, serve, visitor):
     with serve(home, by_streamlit=True) as server:
-        stranger = visitor(server, extra_http_headers=FORWARDED).open("score")
-        assert "forwarded by a proxy" in stranger.errors()[0]
+        stranger = visitor(server, extra_http_headers=FORWARDED)
+        uploads = Uploader(stranger)
+        assert "forwarded by a proxy" in stranger.open("score").errors()[0]
+        assert uploads.send() == 403
+        assert "forwarded by a proxy" in stranger.page.request.get(f"{server.url}/media/any.csv").text()
         assert not home.exists()
 
         owner = visitor(server).open("score").sees("chance of fraud")

@@ -1,9 +1,17 @@
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
 import pytest
 from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
+from tests.browser.uploads import Uploader
+from tests.servers import free_port
+
 FIRST, COLLEAGUE = "first@bank.example", "colleague@bank.example"
 FORWARDED = {"X-Forwarded-For": "192.0.2.7"}
+THIS_MACHINE = ("127.0.0.1", "localhost")
 TEAM = f"""
 TRUSTGUARD_ADMIN = "{FIRST}"
 [auth]
@@ -18,6 +26,7 @@ server_metadata_url = "http://127.0.0.1:{{provider}}/.well-known/openid-configur
 def write_secrets(home, text):
     (home.parent / ".streamlit").mkdir(exist_ok=True)
     (home.parent / ".streamlit" / "secrets.toml").write_text(text)
+    return home.parent / ".streamlit" / "secrets.toml"
 
 
 @pytest.fixture
@@ -27,8 +36,7 @@ def team(home, monkeypatch):
         User(sub=email, claims={"email": email, "email_verified": True}) for email in (FIRST, COLLEAGUE)
     ]
     with run_server_in_thread(user_claims=people) as provider:
-        write_secrets(home, TEAM.format(provider=provider.server_port))
-        yield
+        yield write_secrets(home, TEAM.format(provider=provider.server_port))
 
 
 @pytest.fixture
@@ -39,11 +47,19 @@ def demo(home, monkeypatch):
 
 def sign_in(app, email):
     # The provider's page links a style sheet on the internet.
-    app.page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
-    app.open().page.get_by_role("button", name="Sign in").click()
+    app.page.route(lambda url: urlsplit(url).hostname not in THIS_MACHINE, lambda route: route.abort())
+    if not app.page.url.startswith(app.server.url):
+        app.open()
+    app.page.get_by_role("button", name="Sign in").click()
     app.page.get_by_role("button", name=email).first.click()
-    app.page.wait_for_url(f"{app.server.url}/")
+    app.page.wait_for_url(lambda url: url.startswith(app.server.url))
     return app.settle()
+
+
+def sign_out(app):
+    app.page.get_by_role("button", name="Sign out").click()
+    app.page.get_by_role("button", name="End session").click()
+    return app.sees("Sign in to TrustGuard")
 
 
 def labelled(path, amount):
@@ -62,14 +78,12 @@ def test_a_team_signs_in_and_gets_what_its_roles_allow(team, home, serve, visito
 
         colleague.open("score").sees("chance of fraud")
         assert "needs the admin role" in colleague.go("Admin").errors()[0]
-        colleague.go("Data").upload(labelled(home.with_name("file.csv"), 50)).sees("needs the scientist role")
+        expect(colleague.go("Data").main.locator("input[type=file]").first).to_be_disabled()
         assert colleague.page.get_by_placeholder("or a path on this machine").count() == 0
 
-        admin.go("Admin").click("Remove")
+        admin.go("Admin").click("Remove").click("Remove them")
         colleague.go("Score").sees("has no role here")
-        admin.page.get_by_role("button", name="Sign out").click()
-        admin.page.get_by_role("button", name="End session").click()
-        admin.sees("Sign in to TrustGuard")
+        sign_out(admin)
 
 
 @pytest.mark.parametrize("page", ["", "admin"])
@@ -85,10 +99,19 @@ def test_the_demo_and_sign_in_together_let_nobody_in(team, home, serve, visitor)
         assert "exclude one another" in visitor(server).open("score").errors()[0]
 
 
+def test_secrets_that_cannot_be_opened_stop_the_start_with_one_message(home):
+    (home.parent / ".streamlit" / "secrets.toml").mkdir(parents=True)
+    command = [sys.executable, "-m", "trustguard", "app", "--no-browser", f"--port={free_port()}"]
+    ended = subprocess.run(command, cwd=home.parent, capture_output=True, text=True, timeout=60)
+    assert ended.returncode == 2
+    assert ended.stderr.startswith("Error: secrets.toml cannot be read")
+
+
 def test_visitors_to_the_demo_share_nothing_and_keep_their_own(demo, home, serve, visitor):
     files = [labelled(home.parent / "first" / "same.csv", 123), labelled(home.with_name("same.csv"), 456)]
     with serve(home, by_streamlit=True) as server:
         first, second = (visitor(server, extra_http_headers=FORWARDED) for _ in files)
+        uploads = Uploader(first)
         first.open("score").sees("chance of fraud").sees("Public demo").go("Queue").sees("Take next")
         for app, file in zip((first, second), files, strict=True):
             app.open("data").sees("Simulated").upload(file)
@@ -96,7 +119,9 @@ def test_visitors_to_the_demo_share_nothing_and_keep_their_own(demo, home, serve
         second.open("data").sees("456")
         assert "123" not in second.go("Home").sees("456 rows").main.inner_text()
 
-        second.click("Limits").click("Delete it and start again").sees("Demo workspace")
+        assert uploads.send(megabytes=11) == 413
+        assert [uploads.send(megabytes=9.5) for _ in range(11)] == [204] * 10 + [403]
+        second.click("Start again").click("Delete it and start again").sees("Demo workspace")
         first.go("Home").sees("123 rows")
         [imported] = home.parent.glob("sandboxes/visitor-*/datasets")
         for bundle in imported.parent.glob("demo/models/*.tgm"):

@@ -1,11 +1,16 @@
 import sys
+from urllib.parse import quote
 
 import pytest
 from streamlit.testing.v1 import AppTest
 
 from trustguard import shipped
+from trustguard.ui.gate import return_address
 from trustguard.ui.local import refusal
 from trustguard.ui.secrets_file import PROVIDER_KEYS, SITE_KEYS
+from trustguard.workspace import roles
+from trustguard.workspace.database import now
+from trustguard.workspace.folder import own_workspace
 
 
 def sent(host, origin=None, **others):
@@ -53,3 +58,35 @@ def test_a_page_run_without_the_app_asks_a_team_to_sign_in(script, home, monkeyp
     assert [element.type for element in page.main.children.values()] == ["title", "markdown", "button"]
     assert page.title[0].value == "Sign in to TrustGuard"
     assert not home.exists()
+
+
+@pytest.mark.parametrize("address", ["/", "/case?case=12&workspace=own", "/a?b=%2F%2Fc&b=https://d#e"])
+def test_sign_in_leads_back_to_an_address_on_this_site(address):
+    assert return_address(quote(address, safe="")) == address
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["", "case", "https://a.example", "//a.example", "/\\a.example", "/\t/a.example", "/a\r\nb: c", "/é"],
+)
+def test_any_other_address_leads_home(address):
+    assert return_address(quote(address, safe="")) == "/"
+
+
+def test_a_teams_workspace_opens_without_sign_in_only_when_its_host_says_so(monkeypatch):
+    def page():
+        import streamlit as st
+
+        from trustguard.ui.modes import current_actor
+        from trustguard.ui.widgets import input_errors
+
+        with input_errors():
+            st.text(current_actor().name)
+
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    monkeypatch.setattr("trustguard.ui.local.refusal", lambda *_: None)  # AppTest has no connection.
+    with own_workspace().writing() as connection:
+        roles.put(connection, roles.Grant("colleague@bank.example", "analyst", "first@bank.example", now()))
+    assert "This workspace is a team" in AppTest.from_function(page).run(timeout=60).error[0].value
+    monkeypatch.setenv("TRUSTGUARD_LOCAL", "true")
+    assert AppTest.from_function(page).run(timeout=60).text[0].value == "owner"
