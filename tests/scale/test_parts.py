@@ -94,3 +94,39 @@ def test_spark_executors_give_one_machines_model_and_scores(busy, tmp_path):
     assert (
         pl.read_parquet(tmp_path / "scores").select(SAME).equals(trustguard.score(bundle, busy).select(SAME))
     )
+
+
+def test_what_spark_hides_is_not_read(model, traffic, tmp_path):
+    folder = tmp_path / "_exports"
+    for name in ("_day=1/a", "b", "_temporary/0/b", ".staging/b", "_day=1/.a", "_delta_log/1.checkpoint"):
+        trustguard.write_table(traffic.head(50), folder / f"{name}.parquet")
+    assert trustguard.score_file(model, folder, tmp_path / "out.csv").rows == 100
+
+
+def test_a_bad_row_is_named_by_its_place_in_its_own_file(model, traffic, tmp_path):
+    amount = pl.when(pl.row_index() == 4500).then(pl.lit("lots")).otherwise(pl.col("amount").cast(pl.String))
+    rows = traffic.with_columns(amount=amount)
+    trustguard.write_table(rows.tail(500), tmp_path / "in" / "a.parquet")
+    trustguard.write_table(rows.head(5000), tmp_path / "in" / "may" / "b.parquet")
+    tally = trustguard.score_file(model, tmp_path / "in", tmp_path / "out.csv")
+    assert tally.first_problem.startswith("Row 4,501 of may/b.parquet: column 'amount'")
+    with pytest.raises(InputError, match=r"^Row 4,501 of may/b\.parquet: column 'amount'"):
+        trustguard.train_file(tmp_path / "in")
+
+    (tmp_path / "day.csv").write_text("Daily report\n\n" + rows.head(5000).write_csv())
+    for history in (None, folder_of(traffic.tail(50), tmp_path / "past")):
+        tally = trustguard.score_file(model, tmp_path / "day.csv", tmp_path / "out.csv", history=history)
+        assert tally.first_problem.startswith("Line 4,504: column 'amount'")
+
+
+@pytest.mark.parametrize(
+    ("source", "out"),
+    [("a.xlsx", "a.xlsx"), ("in", "in/scores.parquet"), ("in", "in/new/scores"), ("a.xlsx", "past.csv")],
+)
+def test_scores_never_land_on_an_input(model, traffic, tmp_path, source, out):
+    for name in ("a.xlsx", "in/a.parquet", "past.csv"):
+        trustguard.write_table(traffic.head(20), tmp_path / name)
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    with pytest.raises(InputError, match="input"):
+        trustguard.score_file(model, tmp_path / source, tmp_path / out, history=tmp_path / "past.csv")
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before

@@ -1,5 +1,6 @@
 import io
 import shutil
+import zipfile
 from dataclasses import replace
 
 import polars as pl
@@ -53,7 +54,7 @@ def run_batch(tmp_path_factory):
 
     def run(scorer, frame, record=True, **more):
         folder = tmp_path_factory.mktemp("batch")
-        (folder / UPLOAD).write_bytes(table_bytes(frame, "csv"))
+        (folder / UPLOAD).write_bytes(frame.encode() if isinstance(frame, str) else table_bytes(frame, "csv"))
         shutil.copy(scorer.path, folder / MODEL)
         settings = {"name": "file.csv", "model": scorer.name, "source": scorer.source, "record": record}
         summary = batch_job(Run("", owner_context(), folder, silent), **settings, **more)
@@ -177,3 +178,21 @@ def test_a_simulated_file_stays_out_of_a_ledger_of_real_accounts(scorer, run_bat
     assert run_batch(scorer, real).summary.added == 1_000
     summary = run_batch(scorer, simulate(300, seed=8)).summary
     assert summary.added == 0 and "simulator" in summary.kept_out
+
+
+def test_a_batch_names_lines_reports_unread_labels_and_exports_numbers(scorer, run_batch):
+    rows = LATER.head(30).with_columns(pl.col("amount", "isFraud").cast(pl.String).str.replace(r"\.", ","))
+    rows[2, "isFraud"], rows[20, "amount"] = "maybe", "lots"
+    header, *lines = rows.write_csv(separator=";").splitlines()
+    batch = run_batch(scorer, "\n".join(["Wallets", header, *lines[:10], header, *lines[10:]]), record=False)
+
+    assert batch.origin.skipped == "Skipped line 1 (above the header) and line 13 (the header again)."
+    assert (batch.summary.unread_labels, batch.summary.unscored, batch.summary.labelled) == (1, 1, 28)
+    doubtful = dict(batch.listed(doubtful=True).select(NUMBER, "problem").rows())
+    assert "'isFraud' holds 'maybe'" in doubtful[3] and batch.row_name(3) == "Line 5"
+    with pytest.raises(InputError, match="Line 24 was not scored"):
+        batch.explain(batch.number_at(24))
+    with pytest.raises(InputError, match="No transaction starts on line 13"):
+        batch.number_at(13)
+    sheet = zipfile.ZipFile(io.BytesIO(batch.export("xlsx"))).read("xl/worksheets/sheet1.xml").decode()
+    assert f'<c r="C2"><v>{LATER["amount"][0]:.16G}</v>' in sheet and "<t>lots</t>" in sheet

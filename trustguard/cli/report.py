@@ -41,8 +41,9 @@ def report(
     from trustguard.data.writing import protect_inputs
     from trustguard.reports.findings import Case
     from trustguard.reports.formats import format_of, save_report
-    from trustguard.services.context import owner_context
+    from trustguard.services.context import OWNER, Context
     from trustguard.services.reports import write_report
+    from trustguard.workspace.folder import own_or_blank_workspace
 
     format_of(out)
     protect_inputs(out, file, model, history)
@@ -63,7 +64,7 @@ def report(
                 load_bundle(model), file, row=1 if row is None else row, history=history, day_first=day_first
             )
         case = Case(explanation=explanation, note=note, facts=tuple(fact or ()), wallet_level=wallet_level)
-        written = write_report(owner_context(), case, llm=llm, progress=progress)
+        written = write_report(Context(OWNER, own_or_blank_workspace()), case, llm=llm, progress=progress)
     save_report(written, out)
     print(
         f"Wrote {out}. Provisions cited: {len(written.citations)}.",

@@ -6,7 +6,6 @@ from datetime import date, datetime
 
 from trustguard.data.currencies import CODES
 from trustguard.data.masking import BLANK, masked_text
-from trustguard.data.masking import masked as masked
 from trustguard.data.schema import Column, Role, Schema
 from trustguard.data.values import words
 

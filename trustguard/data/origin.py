@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trustguard.data.display import clipped, masked
+from trustguard.data.display import clipped
+from trustguard.data.masking import masked
 from trustguard.data.schema import Role, Schema
 from trustguard.data.values import as_text
 

@@ -15,7 +15,8 @@ from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.choice import overruled
-from trustguard.features.history import HistoryRules, accounts_receive, supports_history
+from trustguard.features.history import HistoryRules, supports_history
+from trustguard.features.label_dates import with_believable_dates
 from trustguard.files import replacing
 from trustguard.models.bundle import Bundle
 from trustguard.models.recipes import recipe_named
@@ -57,13 +58,16 @@ def train_file(
     schema = corrected(infer_schema(glimpse, label=label, legit_weight=legit_weight), glimpse, **corrections)
     check_labelled(schema, glimpse)
     read_as, _ = overruled(schema, chosen.features, glimpse)
+    glimpsed_rows = conform(glimpse, read_as).frame
+    schema, read_as = (
+        with_believable_dates(glimpsed_rows, each, chosen.features) for each in (schema, read_as)
+    )
     share = min(1, SAMPLED_ROWS / sum(part.rows for part in parts))
 
     with TemporaryDirectory(prefix=".trustguard-", dir=scratch) as folder, runner(spark, progress) as run:
         keyed = None
         if chosen.features.history and supports_history(read_as):
-            receive = accounts_receive(conform(glimpse, read_as).frame, read_as)
-            rules = HistoryRules(chosen.features.label_delay_days, receive)
+            rules = HistoryRules.of(glimpsed_rows, read_as, chosen.features.label_delay_days)
             keyed = KeyedHistory(Path(folder).resolve(), read_as, rules, tuple(parts), len(parts))
         sampling = _Sampling(parts, read_as, share, chosen.seed, keyed, Path(folder).resolve())
         sizes = run("Sampling", sampling.sample, len(parts))

@@ -17,6 +17,7 @@ from trustguard.errors import InputError
 from trustguard.features.transactions import shares_a_party
 from trustguard.models.bundle import Bundle, load_bundle
 from trustguard.models.evaluation import Figures, evaluate
+from trustguard.models.sampling import Sample
 from trustguard.models.tiers import Tier
 from trustguard.scoring.batch import TAKEN_AS_UNLABELLED, read_for
 from trustguard.scoring.batch import Batch as Prepared
@@ -30,7 +31,7 @@ from trustguard.services.history import history_for, record_transactions
 from trustguard.services.jobs import Run, clearance_over, delete_job, start_job
 from trustguard.services.scorers import Scorer, cached_bundle
 from trustguard.services.scoring import NUMBER, examples, fitting_datasets, typical_row
-from trustguard.services.traffic import why_not_traffic
+from trustguard.services.traffic import sample_in, why_not_traffic
 from trustguard.workspace.jobs import Job
 
 # A batch keeps its model and the history that it saw, so that a row is explained later as it was scored.
@@ -70,6 +71,10 @@ class Summary:
     """Why the file was not taken for real traffic."""
     unread_labels: int = 0
     """Rows that count as unlabelled because their label could not be read."""
+    sample: Sample | None = None
+    """The evidence that the file's labelled rows are richer in fraud than real traffic."""
+    kept_history: bool = False
+    """Whether its folder has a HISTORY file, which a backup then insists on."""
 
     @property
     def alerts(self) -> int:
@@ -240,7 +245,8 @@ def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> tuple
     kept = rows.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
     scored = with_results(kept, results).with_row_index(NUMBER, offset=1)
     _save(run.folder, with_origin(with_results(frame, results), origin_of(frame)), scored, history)
-    return Scored(source, bundle, prepared, results), _summary(scored, bundle)
+    summary = replace(_summary(scored, bundle), kept_history=history is not None)
+    return Scored(source, bundle, prepared, results), summary
 
 
 def _save(folder: Path, results: pl.DataFrame, scored: pl.DataFrame, history: pl.DataFrame | None) -> None:
@@ -273,4 +279,5 @@ def _summary(scored: pl.DataFrame, bundle: Bundle) -> Summary:
         labelled=labels.count(),
         labelled_frauds=int(labels.sum()),
         unread_labels=int(scored["problem"].str.contains(TAKEN_AS_UNLABELLED, literal=True).sum()),
+        sample=sample_in(bundle, scored),
     )
