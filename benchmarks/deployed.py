@@ -10,19 +10,24 @@ import trustguard
 from benchmarks.harness import shared, show
 from trustguard.models.evaluation import Floats, evaluate
 
-# A file, its label, its time, and other numbers that only count rows or tell the time.
+# A file, its label, its time, and other columns that only name a row or give its date.
 DATA = {
     "IEEE-CIS": ("ieee.csv", "isFraud", "TransactionDT", ["TransactionID"]),
-    "Sparkov, whole histories": ("sparkov_whole.parquet", "is_fraud", "unix_time", []),
+    "Sparkov, whole histories": (
+        "sparkov_whole.parquet",
+        "is_fraud",
+        "unix_time",
+        ["trans_num", "trans_date"],
+    ),
 }
 
 
-def plain_xgboost(train: pl.DataFrame, test: pl.DataFrame, label: str) -> Floats:
-    """Every numeric column, and no history."""
-    inputs = pl.selectors.numeric() - pl.selectors.by_name(label)
-    model = XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.05, random_state=0)
-    model.fit(train.select(inputs).to_numpy(), train[label].to_numpy())
-    return model.predict_proba(test.select(inputs).to_numpy())[:, 1]
+def plain_xgboost(frame: pl.DataFrame, label: str, training_rows: int) -> Floats:
+    """Every column, with each text as a number, and no history. Scores the rows after the training rows."""
+    inputs = frame.drop(label).with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float32).to_numpy()
+    model = XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.1, random_state=0)
+    model.fit(inputs[:training_rows], frame[label][:training_rows].to_numpy())
+    return model.predict_proba(inputs[training_rows:])[:, 1]
 
 
 def main() -> None:
@@ -37,7 +42,7 @@ def main() -> None:
         scored = trustguard.score(trustguard.train(train), test.drop(label), history=train)
         models = {
             "TrustGuard": scored["fraud_probability"],
-            "Plain XGBoost": plain_xgboost(train.drop(time, *counters), test.drop(time, *counters), label),
+            "Plain XGBoost": plain_xgboost(frame.drop(time, *counters), label, train.height),
         }
         for model, probability in models.items():
             figures = evaluate(test[label], probability, 0.5)
