@@ -96,7 +96,8 @@ def test_a_structs_fields_are_columns_and_a_list_is_left_out(given, tmp_path):
     assert (columns["payment.amount"].role, columns["payment.how.type"].role) == ("amount", "input")
     assert "list" in columns["tags"].reason
     scored = trustguard.score(model, NESTED.head(5))
-    assert trustguard.read_table(io.BytesIO(table_bytes(scored, "xlsx")))["tags"][0].startswith("[")
+    written = trustguard.read_table(io.BytesIO(table_bytes(scored, "xlsx")))
+    assert json.loads(written["tags"][0]) == NESTED["tags"][0].to_list()
 
 
 def test_made_up_frauds_are_written_in_odd_columns():

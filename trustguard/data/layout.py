@@ -8,9 +8,9 @@ from statistics import median_low
 import polars as pl
 
 from trustguard.data import limits
-from trustguard.data.names import check_distinct, literal_name
+from trustguard.data.names import as_json, check_distinct, literal_name
 from trustguard.data.numbers import may_be_grouped_by_points
-from trustguard.data.values import EXACT_IN_A_FLOAT, as_text, nulls
+from trustguard.data.values import EXACT_IN_A_FLOAT, nulls
 
 HEAD_ROWS = 1_000
 """This many rows are looked at to find the header and the table's width."""
@@ -98,7 +98,7 @@ def _cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
         return cells
     if cells.null_count() == len(cells):
         return nulls(dtype, len(cells)).alias(cells.name)
-    return as_text(cells) if cells.dtype.is_nested() else cells.cast(dtype)
+    return as_json(cells) if cells.dtype.is_nested() else cells.cast(dtype)
 
 
 def _common_type(pieces: list[pl.Series]) -> pl.DataType:

@@ -4,6 +4,7 @@ Polars takes the name `*`, and any name between `^` and `$`, for a pattern, even
 So such a column gets a space after its name where a table comes in, and loses it where the table goes out.
 """
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -57,6 +58,19 @@ def _fields(cells: pl.Series, name: str) -> Iterator[pl.Series]:
         return
     for field in cells.struct.unnest():
         yield from _fields(field, f"{name}.{field.name}")
+
+
+def as_json(lists: pl.Series) -> pl.Series:
+    """Nested cells as text that holds every item.
+
+    >>> as_json(pl.Series([["a", "b"], None])).to_list()
+    ['["a", "b"]', None]
+    """
+    texts = [
+        None if cell is None else json.dumps(cell, ensure_ascii=False, default=str)
+        for cell in lists.to_list()
+    ]
+    return pl.Series(lists.name, texts, pl.String)
 
 
 def check_distinct(names: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from typing import IO
 
 import polars as pl
 
-from trustguard.data.names import given_name, plain_columns, with_given_names
+from trustguard.data.names import as_json, given_name, plain_columns, with_given_names
 from trustguard.data.schema import Schema
 from trustguard.data.typed_cells import typed_cells
 from trustguard.data.values import as_text, filled_text
@@ -80,6 +80,8 @@ def _writer(suffix: str, schema: Schema | None = None) -> Callable[[pl.DataFrame
 
 
 def _flat(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested():
+        return as_json(cells)
     plain = cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Datetime, pl.Date, pl.Time)
     zoned = isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone
     return cells if plain and not zoned else as_text(cells)
