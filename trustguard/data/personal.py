@@ -11,6 +11,7 @@ from importlib.resources import files
 from itertools import pairwise
 from statistics import fmean
 
+import numpy as np
 import polars as pl
 
 from trustguard.data import headers
@@ -81,7 +82,7 @@ def stray_personal_values(cells: pl.Series) -> list[str]:
 def _numbers_reason(column: Sampled) -> str:
     """A phone number or a postcode has a set length, which a count or a distance does not."""
     numbers = column.sample
-    low, high = numbers.quantile(0.05, "lower") or 0, numbers.quantile(0.95, "higher") or 0
+    low, high = np.quantile(numbers.to_numpy(), [0.05, 0.95], method="nearest")
     set_length = low >= 100 and high < 100 * low
     if set_length and headers.CONTACT.rank(column.name) is not None:
         return CONTACT
