@@ -68,6 +68,8 @@ BETWEEN_ROWS = {
     "the header again": [HEADER],
     "the header of a second file": [["\ufeffRef", *HEADER[1:]]],
     "a page break": [["Page 1 of 2"], [], ["Bank of Lahore"], HEADER],
+    "the header in capitals": [[name.upper() for name in HEADER]],
+    "a signature": [["Prepared by", "Ali"]],
     "a heading": [["Branch: Gulberg"]],
 }
 
@@ -218,6 +220,10 @@ def test_json_objects_may_differ_and_nest(monkeypatch):
     assert lines_of(table) == [1, 3, 5]
 
 
+def test_a_lone_column_of_amounts_is_not_unwrapped():
+    assert read('amount\n"1,250"\n"2,000"\n')["amount"].to_list() == ["1,250", "2,000"]
+
+
 def test_a_header_in_brackets_is_no_json():
     assert read("[Ref],[Amount]\nT1,5\n").columns == ["[Ref]", "[Amount]"]
 
@@ -234,7 +240,7 @@ REFUSED = {
     "Line 14 is longer than the limit": written([HEADER, *ROWS, ["x" * 5_000_000], *ROWS]),
     "Line 13 is longer than the limit": f'{JSON_LINES}\n{{"Memo": "{"x" * 2_000_000}"}}\n',
     "file has no header row among its first 60": written([*[["Title"]] * 60, HEADER, *ROWS], ";"),
-    "limit of 59 rows above": written([*[["Title"]] * 300, HEADER, *ROWS * 9]),
+    "limit of 59 rows above": written([*[["Title"]] * 3_000, HEADER, *ROWS * 9]),
     "'March' has no header row among its first 60": workbook([*[["Title"]] * 60, HEADER, *ROWS]),
     "named 'x{39}…'": written([["x" * 9_000] * 2, [1, 2]]),
 }

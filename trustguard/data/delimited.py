@@ -93,7 +93,10 @@ def _dialect(head: str) -> _Dialect:
         raise InputError(
             "The file is empty. Export it again, with a header row and a row for each transaction."
         )
-    lines = [line + "\n" for line in head.split("\n", layout.HEAD_ROWS)[: layout.HEAD_ROWS]]
+    lines = head.split("\n")
+    # The last lines show the table's width, however many titles there are.
+    del lines[layout.HEAD_ROWS : -limits.MAX_TITLE_ROWS]
+    lines = [line + "\n" for line in lines]
     samples = {separator: _head_rows(lines, separator) for separator in SEPARATORS}
     separator = max(samples, key=lambda separator: _regularity([row for _, row in samples[separator]]))
     rows = samples[separator]
@@ -113,7 +116,9 @@ def _head_rows(lines: list[str], separator: str) -> _Rows:
             rows.append((reader.line_num, row))
     if not any(any(row[1:]) for _, row in rows):
         unwrapped = [(line, _unwrapped(row, separator)) for line, row in rows]
-        if layout.header_index([row for _, row in unwrapped]) is not None:
+        index = layout.header_index([row for _, row in unwrapped])
+        # In a lone column of amounts, "1,250" is no header of two names.
+        if index is not None and any(map(str.isalpha, "".join(unwrapped[index][1]))):
             return unwrapped
     return rows
 

@@ -125,8 +125,10 @@ class _Table:
         types = block.dtypes
         if any(types[column] != pl.String for column in named):
             return []
-        word = self.header[named[-1]].split()[0]
-        return block.to_series(named[-1]).str.contains(word, literal=True).arg_true().to_list()
+        words = block.to_series(named[-1]).str.contains(
+            f"(?i){pl.escape_regex(self.header[named[-1]].split()[0])}"
+        )
+        return words.arg_true().to_list()
 
     def _with_blanks(self, block: pl.DataFrame) -> tuple[list[int], list[int]]:
         """The rows that lack a third of the usual cells and mention a total, and those that lack half."""
@@ -175,8 +177,9 @@ class _Table:
         misplaced = self.types[column] is not CellType.WORDS
         if _FOOTNOTE.match(cells[0]):
             return misplaced or not self._has_key(row)
-        # A heading such as "Branch: Lahore". With many digits, it may be a transaction in one cell.
-        return misplaced and column == 0 and len(cells) == 1 and len(re.findall(r"\d", cells[0])) <= 4
+        # Such as "Branch: Lahore" or "Prepared by". With many digits, it may be a transaction in one cell.
+        only_words = all(cell_type(cell) is CellType.WORDS for cell in cells)
+        return misplaced and column == 0 and only_words and len(re.findall(r"\d", "".join(cells))) <= 4
 
     def is_remark(self, row: Row) -> bool:
         return self._is_short_text(row) and not self._has_key(row)
@@ -227,4 +230,4 @@ def _texts(row: Sequence[object]) -> Row:
 
 def _tidy(row: Row) -> list[str]:
     """Files that were joined end to end each bring their own byte order mark."""
-    return [" ".join((cell or "").strip('\ufeff"').split()) for cell in row]
+    return [" ".join((cell or "").strip('\ufeff"').lower().split()) for cell in row]
