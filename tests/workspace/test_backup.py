@@ -120,8 +120,7 @@ def changed_database(files, statement, folder):
 
 
 def test_every_missing_or_damaged_file_is_named_and_the_good_backup_stays(used, whole, good, command):
-    # Nothing records whether a batch had any history to keep.
-    names = [name for name in members(whole) if not name.endswith((".log", ".db", "history.parquet"))]
+    names = [name for name in members(whole) if not name.endswith((".log", ".db"))]
     kinds = {"alert-models", "datasets", "jobs", "ledger", "models", "regulations", "reviews"}
     assert {name.partition("/")[0] for name in names} == kinds
     sound = {name: (used / name).read_bytes() for name in names}

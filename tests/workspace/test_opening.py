@@ -126,6 +126,11 @@ def test_reading_creates_no_workspace(database, home, command, line):
     assert not home.exists() and not list(home.parent.glob("out.*"))
 
 
+def test_a_report_on_a_first_run_creates_no_workspace(home, command, tmp_path):
+    assert command("report", "--note", "The customer is politically exposed.", "--out", "out.md")[0] == 0
+    assert "Regulation" in (tmp_path / "out.md").read_text() and not home.exists()
+
+
 def test_reading_deletes_nothing_and_moves_nothing(home, command, new_postgresql, monkeypatch):
     create_token(owner_context(), "first")
     leave_old_files(home)
