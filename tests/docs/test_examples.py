@@ -18,6 +18,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 import trustguard
 from tests.browser.test_modes import TEAM
+from tests.browser.test_proxy import NGINX_BLOCK
 from tests.docs.manual import BLOCKS, text_of
 from tests.docs.terminal import run_block, run_line, shell
 from trustguard import load_bundle, read_table
@@ -29,7 +30,7 @@ from trustguard.services.tokens import create_token, list_tokens
 from trustguard.ui.modes import is_team
 from trustguard.workspace.settings import load_settings
 
-TESTED = set()
+TESTED = {NGINX_BLOCK}  # It is run where there is a browser.
 PATIENCE_SECONDS = 120
 
 

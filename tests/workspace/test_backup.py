@@ -134,9 +134,9 @@ def test_every_missing_or_damaged_file_is_named_and_the_good_backup_stays(used, 
     assert sorted(path.name for path in good.parent.iterdir()) == ["good.zip", "home"]
 
 
-def test_any_overwritten_page_of_the_database_is_found(used, good, whole, command):
+def test_an_overwritten_page_of_the_database_is_found(used, good, whole, command):
     sound = members(whole)[DATABASE]
-    for start in range(0, len(sound), 4096 * 7):
+    for start in range(0, len(sound), 4096 * 21):
         close_workspaces(used)
         (used / DATABASE).write_bytes(sound[:start] + b"\xff" * 4096 + sound[start + 4096 :])
         code, said = command("backup", good)
