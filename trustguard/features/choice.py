@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from trustguard.data.names import literal_name
 from trustguard.data.schema import BALANCES, SETTLED_BALANCES, Column, Kind, Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.leaks import leaking_columns
@@ -36,6 +37,10 @@ class FeatureChoice:
     label_delay_days: float = 7.0
     trust_label_dates: bool = False
     """Believe the label dates although they follow their payments too closely."""
+
+    def __post_init__(self) -> None:
+        for names in ("include", "exclude"):
+            object.__setattr__(self, names, tuple(map(literal_name, getattr(self, names))))
 
 
 def overruled(schema: Schema, choice: FeatureChoice, frame: pl.DataFrame) -> tuple[Schema, tuple[str, ...]]:

@@ -252,7 +252,7 @@ def _thinned_histories(rows: pl.DataFrame, schema: Schema, thinning: float) -> I
         )
         paces = paces.filter(pl.col("other_rows") > 0, pl.col("other_days") > 0)
         # If the long runs were only the luckier part of all runs, their pace would be high by selection.
-        lasting = runs.filter(_FRAUD, pl.col("days") >= _MIN_RUN_DAYS)["rows"].sum()
+        lasting = int(runs.filter(_FRAUD, pl.col("days") >= _MIN_RUN_DAYS)["rows"].sum())
         typical = long["rows"].sum() >= max(0.8 * lasting, 0.2 * int(events["fraud"].sum()))
         if paces.height < _MIN_RUNS or not typical:
             continue
