@@ -215,7 +215,7 @@ def fresh_app(visitor, home):
         yield visitor(running)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def serve():
     """`with serve(home, NAME="value") as server:` for a server with settings of its own."""
     return serving

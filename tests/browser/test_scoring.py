@@ -54,20 +54,20 @@ def test_a_file_with_bad_cells_is_scored_in_a_workspace_with_no_model(app, recen
     given[1, "amount"], given[2, "amount"], given[3, "type"] = MARKUP[:49], None, MARKUP
     given.write_csv(tmp_path / "march.csv")
     app.open("batch").use_own_workspace().upload(tmp_path / "march.csv").sees("in 600 transactions")
-    app.sees("trained on simulated data").sees("Not scored: 1").sees("Row 2: column 'amount'")
+    app.sees("trained on simulated data").sees("Not scored: 1").sees("Line 3: column 'amount'")
 
     app.main.get_by_test_id("stDataFrame").first.hover()
     expect(app.main.get_by_label("Search", exact=True).first).to_be_visible()
     expect(app.main.get_by_label("Download as CSV").first).to_have_count(1)
     expect(app.main.get_by_label("Download as CSV").first).to_be_hidden()
 
-    app.fill("Open any row by its number", 4)
+    app.fill("Open any line by its number", 5)
     expect(verdict(app)).to_contain_text(MARKUP)
     warning = app.main.get_by_test_id("stAlertContentWarning")
     assert MARKUP[:49] in warning.inner_text()
     assert warning.locator("a, img").count() == verdict(app).locator("a, img").count() == 0
-    app.fill("Open any row by its number", 2)
-    assert "Row 2 was not scored" in app.errors()[0]
+    app.fill("Open any line by its number", 3)
+    assert "Line 3 was not scored" in app.errors()[0]
 
     app.open("batch").main.get_by_role("tab", name="How the model did").click()
     results = pl.read_csv(io.BytesIO(app.sees("Frauds caught").download("CSV")), infer_schema=False)

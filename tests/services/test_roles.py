@@ -6,8 +6,10 @@ from importlib import import_module
 import pytest
 
 import trustguard.services
+from trustguard import train, write_table
 from trustguard.errors import InputError
-from trustguard.services import team
+from trustguard.services import cases, team
+from trustguard.services.alerts import open_case
 from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
 from trustguard.services.datasets import import_upload
 from trustguard.services.queue import colleagues
@@ -21,6 +23,7 @@ ABOVE_ANALYST = {
         import_upload correct_dataset delete_dataset ledger_dataset seed_source start_gan start_job
         start_training start_contest start_ablation promote_model roll_back_model set_threshold export_model
         import_model delete_model add_document add_documents remove_document fetch_official save_rule
+        release_dataset
     """,
     Clearance.ADMIN: """
         search_log log_table verify_log forget_source set_policy list_members grant_role remove_role
@@ -90,7 +93,7 @@ def test_every_service_refuses_a_role_that_is_too_low(admin, role):
 
 def test_a_role_is_granted_changed_and_removed_on_the_record(admin):
     team.grant_role(admin, " Colleague@bank.example ", Clearance.SCIENTIST)
-    team.grant_role(admin, COLLEAGUE, Clearance.ANALYST)
+    team.grant_role(admin, COLLEAGUE, Clearance.ANALYST, held=Clearance.SCIENTIST)
     assert [(grant.email, grant.role) for grant in team.list_members(admin)] == [(COLLEAGUE, "analyst")]
     assert colleagues(admin) == [FIRST, COLLEAGUE]
     team.remove_role(admin, COLLEAGUE)
@@ -99,6 +102,35 @@ def test_a_role_is_granted_changed_and_removed_on_the_record(admin):
         (FIRST, "role granted", COLLEAGUE, '{"role":"analyst","before":"scientist"}'),
         (FIRST, "role removed", COLLEAGUE, '{"before":"analyst"}'),
     ]
+
+
+def test_a_grant_neither_demotes_a_member_nor_brings_a_removed_one_back(admin):
+    team.grant_role(admin, COLLEAGUE.replace("@", "@\N{WORD JOINER}"), Clearance.ADMIN)
+    with pytest.raises(InputError, match="has the admin role already"):
+        team.grant_role(admin, COLLEAGUE, Clearance.ANALYST)
+    assert signed_in(COLLEAGUE).actor.clearance is Clearance.ADMIN
+    team.remove_role(admin, COLLEAGUE)
+    with pytest.raises(InputError, match="removed meanwhile"):
+        team.grant_role(admin, COLLEAGUE, Clearance.ANALYST, held=Clearance.ADMIN)
+    assert team.list_members(admin) == []
+
+
+def test_no_case_stays_with_someone_who_is_no_member(admin, traffic, tmp_path):
+    write_table(traffic, tmp_path / "real.csv")
+    real = train(tmp_path / "real.csv", model="logistic")
+    first, second = (
+        cases.open_file(admin, open_case(admin, "bank", real, row)).case
+        for row in traffic.unique("nameOrig", maintain_order=True).head(2).to_dicts()
+    )
+    team.grant_role(admin, COLLEAGUE, Clearance.ANALYST)
+    with pytest.raises(InputError, match="no member of the team"):
+        cases.assign(admin, [first], "colleage@bank.example")
+    cases.assign(admin, [first], COLLEAGUE)
+    cases.assign(owner_context(), [second], "From before sign-in")
+
+    team.remove_role(admin, COLLEAGUE)
+    assert [case.assignee for case in cases.current(admin, [first, second])] == [None, "From before sign-in"]
+    assert {cases.take_next(admin).number for _ in range(2)} == {first.number, second.number}
 
 
 def test_a_removed_role_stops_a_page_that_is_already_open(admin):

@@ -3,6 +3,7 @@
 import shutil
 import time
 import zipfile
+from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
@@ -20,10 +21,11 @@ from trustguard.services import registry as models
 from trustguard.services import trials
 from trustguard.services.context import OWNER, Actor, Clearance, Context, NotAllowed
 from trustguard.services.datasets import correct_dataset, delete_dataset, import_upload
+from trustguard.services.gan import GanRun, start_gan
 from trustguard.services.jobs import Run, find_job, stop_job
 from trustguard.services.training import start_training, usual_source
 from trustguard.services.workspaces import enter_workspace
-from trustguard.workspace import audit, datasets, ledger
+from trustguard.workspace import audit, datasets, ledger, registry
 from trustguard.workspace.folder import open_workspace
 
 MONTH = simulate(8000, seed=5)
@@ -134,7 +136,11 @@ def test_a_separate_test_dataset_has_its_own_weight_and_may_not_overlap(context)
     entry = models.find_model(context, apart.result[0])
     figures = (entry.card.test, entry.card.baseline, entry.summary.without_balances.test)
     assert {(each.rows, each.legit_weight) for each in figures} == {(2000, 4)}
-    assert "6,000 rows of 'month' are among those that the model learnt from" in overlapping.cause
+    assert "6,000 of the 8,000 test rows are among those that the model learns from" in overlapping.cause
+
+    delete_dataset(context, later.id)
+    with pytest.raises(InputError, match="tested on a dataset that is not here"):
+        trials.start_ablation(context, entry)
 
 
 def test_promotion_a_new_threshold_and_rolling_back_are_audited(context, kept):
@@ -154,6 +160,51 @@ def test_results_go_with_the_last_version_that_uses_them(context, kept):
     assert copy.review.test.figures(0.5) == copy.card.test
     models.delete_model(context, copy.model.id)
     assert not copy.review_path.exists() and not copy.model.path.exists()
+
+
+def test_a_deleted_model_stays_in_the_promotions_and_is_not_rolled_back_to(context, kept):
+    for entry in kept:
+        models.promote_model(context, entry.model.id)
+    models.delete_model(context, kept[1].model.id)
+    told = [(p.model_number, p.model_deleted) for p in registry.history(context.workspace)]
+    assert told == [(3, False), (2, True), (1, False)]
+    assert models.roll_back_model(context).model == kept[0].model
+
+
+def test_an_imported_models_figures_do_not_pass_for_those_of_a_new_threshold(context, kept, empty):
+    entry = models.import_model(empty, "theirs.tgm", models.export_model(context, kept[0].model.id))
+    wider = models.set_threshold(empty, entry.model.id, 0.001)
+    assert (entry.test_figures, wider.test_figures) == (kept[0].card.test, None)
+    early = imported(empty, EARLY, "same rows")
+    trials.review_job(here(empty), model_id=wider.model.id, origin=wider.origin, dataset_id=early.id)
+    assert wider.test_figures == kept[0].review.test.figures(0.001)
+
+
+def test_a_comparison_is_outdated_once_its_dataset_is_corrected(context, kept):
+    job = trials.start_contest(context, kept[1], kept[0], kept[0].model.dataset_id)
+    stop_job(context, job.id)
+    correct_dataset(context, kept[0].model.dataset_id, name="renamed")
+    assert not trials.is_outdated(context, job)
+    correct_dataset(context, kept[0].model.dataset_id, roles={"type": "ignored"})
+    assert trials.is_outdated(context, job)
+
+
+def test_a_gan_run_knows_that_its_roles_changed_and_outlives_its_dataset(context):
+    month = imported(context, MONTH, "month")
+    job = watched(context, start_gan(context, month.id, "default", epochs=20))
+    before, verdict = GanRun(context, job).generate(30), GanRun(context, job).start_verdict()
+    stop_job(context, verdict.id)
+    assert (GanRun(context, job).latest_verdict().id, GanRun(context, job).outdated) == (verdict.id, False)
+
+    corrected = correct_dataset(context, month.id, roles={"oldbalanceDest": "ignored"})
+    later = replace(job, result=job.result | {"schema": datasets.STORED_SCHEMA.dump_python(corrected.schema)})
+    assert GanRun(context, job).outdated and GanRun(context, later).latest_verdict() is None
+
+    delete_dataset(context, month.id)
+    after = GanRun(context, job).generate(30)
+    assert after.schema == before.schema
+    assert after.select("type", "amount", "isFraud").equals(before.select("type", "amount", "isFraud"))
+    assert not after["nameOrig"].is_in(MONTH["nameOrig"].implode()).any()
 
 
 def test_an_analyst_may_look_but_not_change(context, kept):
@@ -208,7 +259,7 @@ def test_the_demo_model_is_measured_on_the_rows_of_its_card():
 def test_a_contest_uses_only_rows_that_neither_model_saw(context, kept):
     def contest(challenger, champion, dataset_id):
         ids = {"challenger_id": challenger.model.id, "champion_id": champion.model.id}
-        return trials.contest_job(here(context), dataset_id=dataset_id, **ids).comparison
+        return trials.contest_job(here(context), dataset_id=dataset_id, dataset_version="", **ids).comparison
 
     by_time, logistic, at_random = kept
     early, month = by_time.model.dataset_id, imported(context, MONTH, "month").id
