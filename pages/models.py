@@ -4,6 +4,7 @@ from trustguard.services.registry import list_models
 from trustguard.ui.access import visit
 from trustguard.ui.address import show_tabs
 from trustguard.ui.leaderboard import choose_model, show_comparisons
+from trustguard.ui.measures import show_warnings
 from trustguard.ui.model_results import (
     follow_measuring,
     show_ablation,
@@ -26,6 +27,7 @@ if not entries:
     end_page()
 
 with st.container():
+    show_warnings(entry.card)
     follow_measuring(context, entry)
 views = {
     "Leaderboard": lambda: show_comparisons(context, entries, entry),

@@ -37,4 +37,5 @@ def remember_day_order(context: Context, scorer: Scorer, day_first: bool) -> Non
 
 def bundle_for_files(context: Context, scorer: Scorer) -> Bundle:
     """The scorer's model, reading uploaded files by the remembered answer."""
-    return with_day_first(scorer.bundle, day_order(context, scorer))
+    day_first = day_order(context, scorer)
+    return with_day_first(scorer.bundle, day_first)

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from trustguard.errors import InputError, Unavailable
 from trustguard.models.ablation import ablation_variants
 from trustguard.models.comparison import Comparison, Unseen, bases, fair_rows, own_split, unseen_rows
+from trustguard.models.sampling import holds_partial_history
 from trustguard.models.splits import FEWEST_FRAUDS
 from trustguard.models.study import data_fingerprint
 from trustguard.models.variants import Experiment, compare_variants
@@ -168,6 +169,7 @@ def start_ablation(context: Context, entry: Entry) -> Job:
 
 def latest_ablation(context: Context, entry: Entry) -> Job | None:
     """One that was tested on other rows than the model was says nothing about it."""
+    context.require(Clearance.ANALYST)
     job = latest_job(context, ablation_job, origin=entry.origin)
     return job if job and bool(job.arguments["test_dataset_id"]) == entry.card.separate_test else None
 
@@ -189,7 +191,7 @@ def ablation_job(
 def _batch(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame) -> Batch:
     """On other data than its own, a model draws on its source's history, as it would when live."""
     bundle = entry.bundle
-    if bundle.uses_history and dataset.schema.legit_weight > 1:
+    if bundle.uses_history and holds_partial_history(frame, dataset.schema):
         raise InputError(
             f"{entry.title} reads account history, and '{dataset.name}' is a sample, which holds only part "
             "of each account's payments. Choose a whole dataset."

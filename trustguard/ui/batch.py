@@ -9,11 +9,12 @@ import streamlit as st
 
 from trustguard.data.display import chance, money
 from trustguard.data.masking import masked
-from trustguard.data.profile import SAMPLE_LIKE_RATE
+from trustguard.data.names import given_name
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import EXCEL_ROWS, table_bytes
 from trustguard.errors import InputError
+from trustguard.models.alert_rate import excess_alerts
 from trustguard.models.tiers import Tier
 from trustguard.services.alerts import files_alerts
 from trustguard.services.batches import (
@@ -113,10 +114,10 @@ def show_progress(context: Context, scorer: Scorer, job: Job) -> None:
 
 def show_needs(scorer: Scorer) -> None:
     schema = scorer.bundle.schema
-    names = ", ".join(f"**{plain(column.name)}**" for column in scorer.bundle.inputs)
+    names = ", ".join(f"**{plain(given_name(column.name))}**" for column in scorer.bundle.inputs)
     with st.card("What the file needs", icon=":material/checklist:"):
         st.markdown(
-            f"- One transaction a row, as CSV (also in gzip or zip), Parquet, Excel or JSON.\n"
+            f"- One transaction a row, as CSV or JSON (also in gzip or zip), Parquet or Excel.\n"
             f"- The columns {names}, in any order. Other columns are carried through to the results.\n"
             f"- To see how the model did, **{plain(schema[Role.LABEL])}** too: 1 for fraud, 0 for legitimate."
         )
@@ -169,6 +170,13 @@ def show_totals(context: Context, batch: Batch) -> None:
         mark_if_simulated(schema.simulated)
         if summary.queue:
             show_filed(summary.queue)
+    if excess := excess_alerts(batch.bundle, summary.alerts, summary.rows - summary.unscored):
+        st.warning(plain(excess), icon=":material/trending_up:")
+    if skipped := batch.origin.skipped:
+        st.info(plain(skipped), icon=":material/info:")
+    if summary.unread_labels:
+        unread = f"Labels that could not be read, and count as none: {summary.unread_labels:,}."
+        st.warning(f"{unread} They are among the rows to check.", icon=":material/label:")
     if summary.kept_out:
         _show_kept_out(context, batch)
     if summary.doubtful:
@@ -176,34 +184,30 @@ def show_totals(context: Context, batch: Batch) -> None:
 
 
 def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None:
-    """A list on the left, and the chosen row explained on the right."""
+    """A list on the left, and the chosen row explained on the right. Rows go by their place in the file."""
     listed, name = batch.listed(doubtful=doubtful), ROW_TO_CHECK if doubtful else ROW
-    numbers, asked = listed[NUMBER].to_list(), subject_number(name)
-    typed = asked if asked and asked <= batch.summary.rows else None
-    number = typed or next(iter(numbers), 1)
-    show_subject(name, typed)
+    unit, lines = batch.origin.unit, batch.origin.numbers(listed[NUMBER].to_numpy() - 1)
+    asked = subject_number(name)
+    line = asked or next(iter(lines.tolist()), None)
+    show_subject(name, asked)
 
-    def open_row(row: int | None) -> None:
-        go(**{name: row})
+    def open_row(line: int | None) -> None:
+        go(**{name: line})
 
     left, right = st.columns([2, 3])
     with left:
-        table = _table(listed, batch.bundle.schema, doubtful)
-        pick_from(table, numbers, name=(batch.job.id, name), chosen=number, on_pick=open_row, height=460)
-        field(
-            st.number_input,
-            "Open any row by its number",
-            name=(batch.job.id, name),
-            value=typed,
-            on_change=open_row,
-            min_value=1,
-            max_value=batch.summary.rows,
+        table = (
+            _table(listed, batch.bundle.schema, doubtful).drop("Row").insert_column(0, pl.Series(unit, lines))
         )
+        pick_from(table, lines.tolist(), name=(batch.job.id, name), chosen=line, on_pick=open_row, height=460)
+        label = f"Open any {unit.lower()} by its number"
+        field(st.number_input, label, name=(batch.job.id, name), value=asked, on_change=open_row, min_value=1)
     with right, attempt():
+        number = batch.number_at(line) if line else 1
         explanation = batch.explain(number)
         remember_transaction(IN_BATCH, batch.job.id, number)
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**Row {number:,}**", width="stretch")
+            st.markdown(f"**{plain(batch.row_name(number))}**", width="stretch")
             offer_case(context, batch.job.arguments["source"], batch.bundle, explanation.transaction)
             st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
         if parties := _parties(explanation.transaction, explanation.schema):
@@ -219,13 +223,13 @@ def show_outcome(batch: Batch) -> None:
         kind = "fraud" if frauds else "legitimate"
         st.info(f"All {labelled:,} labelled rows are {kind}. Measuring a model needs rows of both kinds.")
         return
-    if frauds / labelled > SAMPLE_LIKE_RATE:
+    if sample := batch.summary.sample:
         weight = remembered(
             st.number_input,
-            f"With {frauds / labelled:.0%} fraud this looks like a sample, which flatters precision. "
-            "How many legitimate transactions does each one here stand for?",
+            f"This looks like a sample, because {plain(sample.evidence)}. That flatters precision. "
+            "How many legitimate transactions does each labelled one stand for?",
             min_value=1.0,
-            default=max(float(batch.bundle.schema.legit_weight), 1.0),
+            default=max(float(sample.weight or batch.bundle.schema.legit_weight), 1.0),
             step=1.0,
             name=("weight", batch.job.id),
         )
@@ -304,7 +308,7 @@ def _doubts(batch: Batch) -> str:
     }
     told = " ".join(f"**{what}: {count:,}.**" for what, count in counts.items() if count)
     remedy = " Correct such cells and upload the file again." if summary.unscored else ""
-    return f"{told} Row {first[NUMBER]:,}\\: {plain(first['problem'])}.{remedy}"
+    return f"{told} {plain(batch.row_name(first[NUMBER]))}\\: {plain(first['problem'])}.{remedy}"
 
 
 def _parties(transaction: dict[str, object], schema: Schema) -> str:

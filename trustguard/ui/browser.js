@@ -2,6 +2,17 @@
 const DOUBLE_CLICK_MS = 700, DOUBLE_CLICK_PIXELS = 12;
 const BUTTONS = ".stButton button, .stFormSubmitButton button, [data-testid=stPopoverButton]";
 const ACTIONS = "[class*=st-key-action_] button";
+const TEXT_BOXES = "[class*=st-key-field_] :is(textarea, .stTextInput input, .stNumberInput input)";
+
+function keyOf(element, kind) {
+  return element.closest(`[class*=st-key-${kind}_]`).className.match(`st-key-${kind}_[0-9a-f]+`)[0];
+}
+
+function whenDrawn(selector, visit) {
+  const look = () => document.querySelectorAll(selector).forEach(visit);
+  new MutationObserver(look).observe(document.body, { childList: true, subtree: true });
+  look();
+}
 
 function swallow(event) {
   event.preventDefault();
@@ -26,13 +37,18 @@ function dropSecondClicks() {
   }
 }
 
-// Streamlit keeps a value that is out of range to itself, so an action would use the one before it.
+// Streamlit does not send a number that is out of range, and drops an unfinished date when the focus leaves it.
+// An action would then use the value from before.
 function stopAtInvalidFields() {
+  let unfinished = null;
+  addEventListener("pointerdown", () => {
+    unfinished = document.querySelector("[data-testid=stDateInputField]:focus-within [data-placeholder]");
+  }, true);
   addEventListener("click", (event) => {
     const button = event.target.closest?.(ACTIONS);
     if (!button) return;
     const near = button.closest("[data-testid=stPopoverBody], [role=dialog], [data-testid=stForm]") ?? document;
-    const invalid = near.querySelector("[aria-invalid=true]");
+    const invalid = (event.detail > 0 && unfinished) || near.querySelector("[aria-invalid=true]");
     if (!invalid) return;
     swallow(event);
     invalid.focus();
@@ -40,22 +56,32 @@ function stopAtInvalidFields() {
 }
 
 // Streamlit sends a text only when its box loses the focus, which a reload or Back never makes it do.
-function sendTextBeforeLeaving() {
+// The tab holds such a text, and types it again when the box is next drawn.
+function keepUnsentText() {
+  let typing = null;
+  addEventListener("input", ({ target }) => { typing = target.matches?.(TEXT_BOXES) ? target : null; }, true);
+  addEventListener("focusout", () => { typing = null; }, true);
   for (const type of ["beforeunload", "popstate"]) {
-    addEventListener(type, () => document.activeElement?.blur(), true);
+    addEventListener(type, () => typing && sessionStorage.setItem(keyOf(typing, "field"), typing.value), true);
   }
+  whenDrawn(TEXT_BOXES, (box) => {
+    const key = keyOf(box, "field"), text = sessionStorage.getItem(key);
+    if (text === null) return;
+    sessionStorage.removeItem(key);
+    // React notices a value only if it is set past its own setter, and sends it once it has drawn it.
+    Object.getOwnPropertyDescriptor(Object.getPrototypeOf(box), "value").set.call(box, text);
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+    setTimeout(() => box.dispatchEvent(new FocusEvent("focusout", { bubbles: true })));
+  });
 }
 
 function saveReadyFiles() {
   const saved = new Set();
-  new MutationObserver(() => {
-    for (const button of document.querySelectorAll("[class*=st-key-save_] .stDownloadButton button")) {
-      const mark = button.closest("[class*=st-key-save_]").className.match(/st-key-save_(\w+)/)[1];
-      if (saved.has(mark)) continue;
-      saved.add(mark);
-      button.click();
-    }
-  }).observe(document.body, { childList: true, subtree: true });
+  whenDrawn("[class*=st-key-save_] .stDownloadButton button", (button) => {
+    const key = keyOf(button, "save");
+    if (!saved.has(key)) button.click();
+    saved.add(key);
+  });
 }
 
 // Streamlit adds every change of the query to the history. Back should stop only where a subject changed.
@@ -72,7 +98,7 @@ function keepHistoryShort() {
 export default function ({ data }) {
   if (!window.trustguardIsSetUp) {
     window.trustguardIsSetUp = true;
-    [dropSecondClicks, stopAtInvalidFields, sendTextBeforeLeaving, saveReadyFiles, keepHistoryShort].forEach((setUp) => setUp());
+    [dropSecondClicks, stopAtInvalidFields, keepUnsentText, saveReadyFiles, keepHistoryShort].forEach((setUp) => setUp());
   }
   document.cookie = `${data.cookie}=${data.browser}; path=/; SameSite=Lax`;
 }

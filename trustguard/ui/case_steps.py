@@ -103,13 +103,14 @@ def offer_reopening(context: Context, case: Case) -> None:
 
 def offer_dispute(context: Context, case: Case) -> None:
     with _behind(context, "Dispute", "timer", [case]) as step:
-        notice = step.ask(
-            st.date_input, "Date of the customer's notice", default=case.notice_on or date.today(), **ANY_DATE
-        )
+        # Side by side, since the calendar opens over whatever is below the date.
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            label, usual = "Date of the customer's notice", case.notice_on or date.today()
+            notice = step.ask(st.date_input, label, default=usual, **ANY_DATE)
+            step.button(
+                "Start the clock", lambda: cases.record_dispute(context, case, notice), "Dispute recorded."
+            )
         st.caption("The result is due within ten business days of it.")
-        step.button(
-            "Start the clock", lambda: cases.record_dispute(context, case, notice), "Dispute recorded."
-        )
 
 
 def offer_answer(context: Context, case: Case) -> None:

@@ -78,7 +78,7 @@ def offer_import(context: Context) -> None:
 def show_needs(context: Context) -> None:
     with st.card("Import your first dataset", icon=":material/database:"):
         st.markdown(
-            "- One transaction a row, as CSV (also in gzip or zip), Parquet, Excel or JSON, as exported.\n"
+            "- One transaction a row, as CSV or JSON (also in gzip or zip), Parquet or Excel, as exported.\n"
             "- A column that marks fraud: 1 and 0, yes and no, or fraud and legit. A blank is unlabelled.\n"
             "- Time, amount, type, accounts and balances all help, and none is required. "
             "TrustGuard works out which column is which, and you can correct it.\n"
@@ -158,6 +158,8 @@ def _settings(dataset: Dataset, ask: Callable[..., Any]) -> dict[str, Any]:
             help=WEIGHT_HELP,
         ),
     }
+    if schema.complete:
+        settings["complete"] = ask(places[2].checkbox, "It is all the traffic, and no sample", default=True)
     time = schema.column(Role.TIME)
     if time and time.kind is Kind.NUMBER:
         ticks = time_units(schema)

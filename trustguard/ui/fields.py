@@ -30,7 +30,8 @@ def field(
 
     `on_change` runs before the page does, and may call nothing of Streamlit's.
     """
-    state, stem = session(), widget_name("field", name)
+    state = session()
+    stem = widget_name("field", (state.visitor, name))
     if _comparable(st.session_state.get(state.key(stem), value)) != _comparable(value):
         state.rounds[stem] += 1  # The value was changed from elsewhere, so a new widget shows it.
     key = state.key(stem)

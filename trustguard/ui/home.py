@@ -10,7 +10,7 @@ from trustguard.services.scorers import Scorer
 from trustguard.ui.actions import Action
 from trustguard.ui.address import OWN
 from trustguard.ui.frame import switch_workspace
-from trustguard.ui.measures import show_figures
+from trustguard.ui.measures import show_figures, show_warnings
 from trustguard.ui.widgets import plain, simulated_badge
 from trustguard.workspace import datasets, ledger, registry
 
@@ -38,6 +38,7 @@ def show_model(scorer: Scorer) -> None:
         if card.simulated:
             with panel.header_extras:
                 simulated_badge("Trained on simulated data")
+        show_warnings(card)
         moved = bundle.threshold != card.threshold
         show_figures(card.test, baseline=card.baseline, at_threshold=not moved)
         rows = "later" if card.split == "time" else "held-out"

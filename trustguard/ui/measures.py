@@ -2,7 +2,9 @@
 
 import streamlit as st
 
+from trustguard.models.card import ModelCard
 from trustguard.models.evaluation import Figures
+from trustguard.ui.widgets import plain
 
 
 def show_figures(figures: Figures, *, baseline: Figures | None = None, at_threshold: bool = True) -> None:
@@ -25,6 +27,12 @@ def show_figures(figures: Figures, *, baseline: Figures | None = None, at_thresh
         tiles[1:] = [(name, "–", unknown) for name, *_ in tiles[1:]]
     tiles.append(("ROC AUC", f"{figures.auc:.4f}", "Chance gets 0.5."))
     show_tiles(tiles)
+
+
+def show_warnings(card: ModelCard) -> None:
+    """Why a card's figures should not be relied on. It comes before them."""
+    for warning in card.warnings:
+        st.warning(plain(warning), icon=":material/warning:")
 
 
 def show_tiles(tiles: list[tuple[str, str, str]]) -> None:

@@ -102,7 +102,7 @@ def show_quality(profile: Profile, dataset: Dataset) -> None:
         f"**Rows that cannot be read: {profile.unreadable:,}.**"
     )
     if profile.unreadable:
-        st.dataframe(profile.problems.rename(str.capitalize), hide_index=True)
+        st.dataframe(unreadable_rows(profile, dataset), hide_index=True)
     if blanks:
         shares = [count / profile.rows for count in blanks.values()]
         st.dataframe(
@@ -116,6 +116,14 @@ def show_quality(profile: Profile, dataset: Dataset) -> None:
         )
     st.markdown(f"**The first rows of {plain(dataset.name)}**")
     st.dataframe(first_rows(dataset), hide_index=True)
+
+
+def unreadable_rows(profile: Profile, dataset: Dataset) -> pl.DataFrame:
+    """The first of them, each by its place in the imported file."""
+    origin, problems = dataset.origin, profile.problems
+    return pl.DataFrame(
+        {origin.unit: origin.numbers(problems["row"].to_numpy() - 1), "Problem": problems["problem"]}
+    )
 
 
 def first_rows(dataset: Dataset) -> pl.DataFrame:

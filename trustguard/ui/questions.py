@@ -14,10 +14,12 @@ from trustguard.data.labels import FraudValueNeeded
 from trustguard.data.profile import ClassBalance
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
+from trustguard.models.sampling import Sample
 from trustguard.services.context import Clearance, Context
 from trustguard.services.datasets import Inspection, correct_dataset
 from trustguard.ui.actions import Action
 from trustguard.ui.fields import remembered
+from trustguard.ui.profile import unreadable_rows
 from trustguard.ui.widgets import plain
 from trustguard.workspace.datasets import Dataset
 
@@ -65,8 +67,8 @@ def show_findings(context: Context, dataset: Dataset, inspection: Inspection) ->
         _show_obstacles(dataset, inspection)
     for notice in filter(None, (dataset.origin.skipped, *inspection.lost_cells)):
         st.info(plain(notice), icon=":material/info:")
-    if inspection.may_be_sample:
-        _ask_about_sample(context, dataset, inspection.profile.balance)
+    if inspection.sample:
+        _ask_about_sample(context, dataset, inspection.sample, inspection.profile.balance)
     roles = [f"{readable(role)} **{plain(schema[role])}**" for role in MAIN_ROLES if schema.has(role)]
     leaks = [f"Left out as a leak **{plain(', '.join(inspection.leaks))}**"] if inspection.leaks else []
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -82,9 +84,10 @@ def _show_obstacles(dataset: Dataset, inspection: Inspection) -> None:
             "Training needs both frauds and legitimate rows. Check the label.", icon=":material/label:"
         )
     if profile.unreadable:
-        row, problem = profile.problems.row(0)
+        line, problem = unreadable_rows(profile, dataset).row(0)
         st.warning(
-            f"**Rows that cannot be read: {profile.unreadable:,}.** Row {row:,}\\: {plain(problem)}. "
+            f"**Rows that cannot be read: {profile.unreadable:,}.** "
+            f"{dataset.origin.unit} {line:,}\\: {plain(problem)}. "
             "Correct the file and import it again, or change that column's role.",
             icon=":material/warning:",
         )
@@ -152,25 +155,36 @@ def _counted(value: str, rows: int) -> str:
     return f"{clipped(value, 30)} ({rows:,} rows)"
 
 
-def _ask_about_sample(context: Context, dataset: Dataset, balance: ClassBalance) -> None:
+def _ask_about_sample(context: Context, dataset: Dataset, sample: Sample, balance: ClassBalance) -> None:
     with st.card("Is this file a sample?", icon=":material/help:"):
+        meanwhile = ["leaves account history out"] if sample.partial_history else []
+        if sample.weight:
+            meanwhile.append(f"takes each legitimate row to stand for {sample.weight:g}")
         st.markdown(
-            f"**{balance.rate_in_file:.1%} of its rows are fraud.** If legitimate rows were left out, "
+            f"It looks like one, because **{plain(sample.evidence)}**. If legitimate rows were left out, "
             "give either figure; otherwise precision and probabilities will come out too high."
+            + (f" Until you answer, training {' and '.join(meanwhile)}." if meanwhile else "")
         )
         with (
             st.form(f"sample_{dataset.id}", border=False),
             st.container(horizontal=True, vertical_alignment="bottom"),
         ):
-            weight = st.number_input("Each legitimate row stands for", 1.0, value=None, help=WEIGHT_HELP)
+            weight = st.number_input(
+                "Each legitimate row stands for",
+                1.0,
+                value=None,
+                placeholder=f"{sample.weight:g}" if sample.weight else None,
+                help=WEIGHT_HELP,
+            )
             percent = st.number_input(
                 "or the true fraud rate, in %", 0.0001, 100 * balance.rate_in_file, None, format="%.4f"
             )
 
             def weigh() -> None:
-                if not (weight or percent):
+                if not (weight or percent or sample.weight):
                     raise InputError("Type one of the two figures first.")
-                stands_for = weight or round(balance.weight_for((percent or 0) / 100), 2)
+                from_rate = percent and round(balance.weight_for(percent / 100), 2)
+                stands_for = weight or from_rate or sample.weight
                 correct_dataset(context, dataset.id, legit_weight=stands_for)
 
             action = correcting(context, dataset)

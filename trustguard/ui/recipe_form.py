@@ -150,6 +150,13 @@ def _features(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
             "What each party did before. It needs times and accounts, and data that is no sample.",
         ),
         "balances": switch("Balances", "balances", any(map(schema.has, BALANCES)), "The balance columns."),
+        "trust_label_dates": schema.has(Role.LABEL_DATE)
+        and form.ask(
+            st.toggle,
+            "Believe the label dates",
+            default=False,
+            help="Even if they follow their payments too closely to be when a fraud became known.",
+        ),
         "exclude": form.ask(
             st.multiselect, "Leave out", columns, default=[], placeholder="No further column"
         ),

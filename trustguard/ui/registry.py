@@ -1,5 +1,7 @@
 """The registry as the Models page shows it: versions, what is live, and moving bundles in and out."""
 
+from typing import Any
+
 import polars as pl
 import streamlit as st
 
@@ -57,9 +59,18 @@ def _offer_promotion(context: Context, entry: Entry) -> None:
         _follow_live_model()
 
     action = Action(context, Clearance.SCIENTIST, on=entry.model.id)
-    action.button(
-        "Promote", promote, type="primary", icon=":material/publish:", help="Make it the live model."
-    )
+    look: dict[str, Any] = {
+        "type": "primary",
+        "icon": ":material/publish:",
+        "help": "Make it the live model.",
+    }
+    if warnings := entry.card.warnings:
+        question = (
+            f"{plain(' '.join(warnings))}\n\nShould **{plain(entry.title)}** score live traffic all the same?"
+        )
+        action.confirmed("Promote", question, "Promote it anyway", promote, "", **look)
+    else:
+        action.button("Promote", promote, **look)
 
 
 def _follow_live_model() -> None:

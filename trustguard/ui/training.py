@@ -16,7 +16,7 @@ from trustguard.ui.address import DEMO, go
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.jobs import duration, show_job
 from trustguard.ui.leaderboard import rows_words, show_leaderboard, show_notes
-from trustguard.ui.measures import show_figures
+from trustguard.ui.measures import show_figures, show_warnings
 from trustguard.ui.model_charts import loss_chart, stages_chart
 from trustguard.ui.recipe_form import Request
 from trustguard.ui.theme import show_chart
@@ -110,6 +110,7 @@ def _show_best(best: Entry, job: Job, count: int) -> None:
                 args=("models",),
                 kwargs=choice,
             )
+        show_warnings(card)
         show_figures(card.test, baseline=card.baseline)
         st.caption(f"Tested on {rows_words(card.test, simulated=card.simulated)}.")
         show_notes(best)
