@@ -10,8 +10,6 @@ from trustguard.data.distributions import Distribution, correlations, distributi
 from trustguard.data.schema import Role, Schema
 from trustguard.data.values import category_key, spread
 
-SAMPLE_LIKE_RATE = 0.05
-"""Real traffic seldom holds more fraud than this."""
 _PERIODS = {"minute": 60, "hour": 3600, "day": 86_400, "week": 7 * 86_400, "30 days": 30 * 86_400}
 _MOST_PERIODS = 200
 _MOST_TYPES = 15
