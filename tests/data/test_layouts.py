@@ -84,6 +84,14 @@ def test_what_a_report_prints_between_rows_is_skipped_and_named(kind, save, capl
     assert " 8 " in caplog.text and f" {14 + len(extra)} (a total)." in caplog.text
 
 
+@pytest.mark.parametrize("cell", ['"{}"', " {}", "{:22}"])
+def test_a_subtotal_is_found_where_blank_cells_are_quoted_or_padded(cell):
+    rows = [HEADER, *ROWS[:1], ["Subtotal", "", "", 3, "", ""], *ROWS[1:]]
+    table = read("\n".join("|".join(cell.format(str(value)) for value in row) for row in rows))
+    read_as = conform(table, infer_schema(CLEAN)).strict()
+    assert read_as.select("Ref", "Amount", "Fraud").rows() == CLEAN.select("Ref", "Amount", "Fraud").rows()
+
+
 @pytest.mark.parametrize("place", [6, 12])
 @pytest.mark.parametrize(
     "payment",
@@ -231,6 +239,7 @@ def test_a_header_in_brackets_is_no_json():
 REFUSED = {
     "Line 13 is not valid JSON": JSON_LINES + '\n{"Ref": "T9',
     "Line 3 is not valid JSON at character 8": '[\n{"a": 1},\n{"a": 2x}]',
+    "Line 1 is not valid JSON": f"# exported today\n{JSON_LINES}",
     "Record 2 is no object": '[{"a": 1}, 5]',
     "'march' and 'april' have the same fields": json.dumps({"march": RECORDS, "april": RECORDS}),
     "nested too deeply": "[" * 100_000,

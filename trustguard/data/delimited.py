@@ -40,6 +40,8 @@ class _Dialect:
     head: _Rows
     """The rows down to the header."""
     spaced_quotes: bool
+    padded: bool
+    """Whether the header has spaces around its separators, so that blank cells hold spaces too."""
     decimals: tuple[str, ...] = ()
     """Columns that held only decimal numbers in the first block, and so need not be read as text first."""
 
@@ -84,6 +86,9 @@ def _typed(text: bytes, dialect: _Dialect) -> tuple[Block, int]:
     block, lines = _parsed_quickly(text, dialect) or _parsed_patiently(text, dialect)
     if lines > block.cells.height:
         _check_quotes(text, block, lines, dialect.separator)
+    if dialect.padded:
+        texts = pl.col(pl.String)
+        block = replace(block, cells=block.cells.with_columns(pl.when(texts.str.contains(r"\S")).then(texts)))
     block = block.without_blank_rows().narrowed()
     return replace(block, cells=block.cells.rechunk()), lines
 
@@ -103,8 +108,10 @@ def _dialect(head: str) -> _Dialect:
     index = layout.header_index([row for _, row in rows])
     if index is None:
         raise InputError(f"The file has {layout.NO_HEADER}")
+    line, header = rows[index]
+    padded = f"{separator} " in lines[line - 1] or f" {separator}" in lines[line - 1]
     return _Dialect(
-        separator, layout.column_names(rows[index][1]), rows[: index + 1], f'{separator} "' in head
+        separator, layout.column_names(header), rows[: index + 1], f'{separator} "' in head, padded
     )
 
 
@@ -148,13 +155,20 @@ def _parsed_quickly(text: bytes, dialect: _Dialect) -> tuple[Block, int] | None:
     """Decimal columns are parsed in place unless a cell objects. None where the rows are not regular."""
     if dialect.spaced_quotes or text[::_STRIDE].count(b"\n") * _STRIDE > _max_rows(text, dialect):
         return None
+    quoted = b'"' in text
     for decimals in (dialect.decimals, ()):
         schema = pl.Schema({name: pl.Float64 if name in decimals else pl.String for name in dialect.names})
         try:
-            cells = pl.read_csv(text, has_header=False, separator=dialect.separator, schema=schema)
+            cells = pl.read_csv(
+                text,
+                has_header=False,
+                separator=dialect.separator,
+                schema=schema,
+                null_values="" if quoted else None,
+            )
         except pl.exceptions.PolarsError:
             continue
-        if b'"' not in text:
+        if not quoted:
             return Block(cells, np.arange(cells.height)), cells.height
         return None if _has_wrapped_rows(cells, dialect.separator) else _with_lines(cells, text)
     return None

@@ -15,7 +15,8 @@ from trustguard.data.text import pieces, text_blocks
 from trustguard.data.values import nulls
 from trustguard.errors import InputError
 
-_OPENING = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+_OPENING = re.compile(r'\s*((#|//|```).*\n\s*)?(\{\s*["}]|\[\s*[{\[\]])')
+"""JSON allows no comment or code fence before it, but the message should say that, and not speak of CSV."""
 _OPENING_BYTES = 1_000
 _NOT_SPACE = re.compile(r"\S")
 
