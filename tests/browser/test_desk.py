@@ -1,12 +1,16 @@
 import json
 import re
+from dataclasses import replace
 
 import polars as pl
+import psycopg
 
-from trustguard.data.simulator import simulate
+from trustguard import train
+from trustguard.data.simulator import simulate, simulated_schema
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search, View
 from trustguard.services import cases
+from trustguard.services.alerts import open_case
 from trustguard.services.context import OWNER, Actor, Clearance, Context
 from trustguard.services.queue import find_cases
 from trustguard.services.workspaces import enter_workspace
@@ -88,3 +92,25 @@ def test_changed_traffic_is_filed_and_drifts_but_a_sample_is_kept_out(fresh_app,
     simulate(6_000, seed=12).group_by("isFraud").head(100).write_csv(tmp_path / "balanced.csv")
     app.go("Batch").upload(tmp_path / "balanced.csv").sees("50% of it is fraud")
     app.click("File it as real traffic").sees("200 new to account history")
+
+
+def test_a_note_outlasts_a_database_outage(new_postgresql, home, serve, visitor, monkeypatch):
+    monkeypatch.setenv("TRUSTGUARD_DATABASE_URL", new_postgresql())
+    context, rows = enter_workspace(OWNER, demo=False), simulate(3_000)
+    model = train(rows, model="logistic", schema=replace(simulated_schema(), simulated=False))
+    number = open_case(context, "bank", model, rows.row(0, named=True))
+    database = context.workspace.engine.url.database
+    with serve(home) as server, psycopg.connect(new_postgresql(), autocommit=True) as operator:
+        app = visitor(server).open(f"case?workspace=own&case={number}").type("Note", "She denies it")
+        operator.execute(f"ALTER DATABASE {database} ALLOW_CONNECTIONS false")
+        operator.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [database]
+        )
+        app.quick_click("Add note").sees("PostgreSQL")
+        assert app.value("Note (not saved yet)") == "She denies it"
+
+        operator.execute(f"ALTER DATABASE {database} ALLOW_CONNECTIONS true")
+        app.click("Try again").sees("Notes and history")
+        assert app.value("Note") == "She denies it" and "wrote a note" not in app.main.inner_text()
+        app.click("Add note").sees("wrote a note")
+    assert [event.text for event in cases.open_file(context, number).history].count("She denies it") == 1

@@ -81,8 +81,11 @@ def test_a_team_signs_in_and_gets_what_its_roles_allow(team, home, serve, visito
         expect(colleague.go("Data").main.locator("input[type=file]").first).to_be_disabled()
         assert colleague.page.get_by_placeholder("or a path on this machine").count() == 0
 
+        downloads = []
+        colleague.go("Report").sees("Duties that apply").page.on("download", downloads.append)
         admin.go("Admin").click("Remove").click("Remove them")
-        colleague.go("Score").sees("has no role here")
+        colleague.click("PDF").sees("has no role here")
+        assert downloads == []
         sign_out(admin)
 
 

@@ -31,6 +31,15 @@ def upload(context, frame=TRAFFIC):
     return import_upload(context, io.BytesIO(table_bytes(frame, "gz")), "march.csv.gz")
 
 
+def test_a_dataset_whose_file_is_lost_says_so_and_can_be_deleted(context):
+    dataset = upload(context)
+    dataset.path.unlink()
+    with pytest.raises(InputError, match=f"datasets/{dataset.id}.parquet is missing"):
+        inspect_dataset(context, dataset.id)
+    delete_dataset(context, dataset.id)
+    assert datasets.listed(context.workspace) == []
+
+
 def test_a_dataset_is_kept_whole_and_deleted_whole(context, tmp_path):
     write_table(TRAFFIC, tmp_path / "march.parquet")
     first, second = upload(context), import_path(context, f' "{tmp_path / "march.parquet"}" ')
@@ -64,11 +73,11 @@ def test_a_column_that_gives_the_label_away_is_listed_with_the_others_left_out(c
 
 @pytest.mark.parametrize("answer", [{"legit_weight": 20.0}, {"complete": True}])
 def test_much_fraud_raises_the_sample_question_until_it_is_answered(context, answer):
-    assert not inspect_dataset(context, upload(context).id).may_be_sample
+    assert not inspect_dataset(context, upload(context).id).sample
     sample = upload(context, TRAFFIC.filter((pl.col("isFraud") == 1) | (pl.col("step") % 4 == 0)))
-    assert inspect_dataset(context, sample.id).may_be_sample
+    assert inspect_dataset(context, sample.id).sample
     correct_dataset(context, sample.id, **answer)
-    assert not inspect_dataset(context, sample.id).may_be_sample
+    assert not inspect_dataset(context, sample.id).sample
 
 
 def test_only_those_who_may_change_datasets_do(context):

@@ -1,12 +1,14 @@
 import inspect
 import io
 import pkgutil
+from dataclasses import replace
 from importlib import import_module
 
 import pytest
 
 import trustguard.services
-from trustguard import train, write_table
+from trustguard import train
+from trustguard.data.simulator import simulated_schema
 from trustguard.errors import InputError
 from trustguard.services import cases, team
 from trustguard.services.alerts import open_case
@@ -115,9 +117,8 @@ def test_a_grant_neither_demotes_a_member_nor_brings_a_removed_one_back(admin):
     assert team.list_members(admin) == []
 
 
-def test_no_case_stays_with_someone_who_is_no_member(admin, traffic, tmp_path):
-    write_table(traffic, tmp_path / "real.csv")
-    real = train(tmp_path / "real.csv", model="logistic")
+def test_no_case_stays_with_someone_who_is_no_member(admin, traffic):
+    real = train(traffic, model="logistic", schema=replace(simulated_schema(), simulated=False))
     first, second = (
         cases.open_file(admin, open_case(admin, "bank", real, row)).case
         for row in traffic.unique("nameOrig", maintain_order=True).head(2).to_dicts()

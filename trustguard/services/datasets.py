@@ -46,10 +46,6 @@ class Inspection:
     lost_cells: tuple[str, ...] = ()
     """Sentences on cells that a spreadsheet has destroyed, which training takes as unknown."""
 
-    @property
-    def may_be_sample(self) -> bool:
-        return self.sample is not None
-
 
 def import_upload(
     context: Context, upload: IO[bytes], file_name: str, *, progress: Progress = silent

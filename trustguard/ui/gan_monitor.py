@@ -49,7 +49,9 @@ def watch(context: Context, job: Job) -> None:
     latest = next((frame for frame in reversed(film.frames) if frame.fidelity), film.frames[0])
     with st.container(horizontal=True, vertical_alignment="center"):
         Action(context, clearance_over(context, job), on=job.id).button(
-            "Finish now and keep the best", lambda: finish_early(context, job)
+            "Finish now and keep the best",
+            lambda: finish_early(context, job),
+            "It ends at the next checkpoint.",
         )
         if latest.faults:
             st.markdown(

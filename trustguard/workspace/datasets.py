@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from trustguard.data.origin import Origin, origin_metadata, stored_origin, with_origin
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
-from trustguard.files import replacing
+from trustguard.files import replacing, stored
 from trustguard.workspace.database import Moment, insertion, metadata, new_id, now
 from trustguard.workspace.folder import Workspace
 
@@ -51,10 +51,10 @@ class Dataset:
 
     @property
     def origin(self) -> Origin:
-        return stored_origin(self.path)
+        return stored_origin(stored(self.path))
 
     def scan(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self.path, glob=False)
+        return pl.scan_parquet(stored(self.path), glob=False)
 
     def read(self) -> pl.DataFrame:
         return with_origin(self.scan().collect(), self.origin)
