@@ -76,7 +76,8 @@ def stray_personal_values(cells: pl.Series) -> list[str]:
     if headers.THING.rank(cells.name) is None:
         personal |= pl.Series([_has_full_name(value) for value in counts["value"]], dtype=pl.Boolean)
     strays = counts.filter(personal)
-    return [] if strays["count"].sum() > 0.75 * counts["count"].sum() else strays["value"].to_list()
+    mostly = strays["count"].to_numpy().sum() > 0.75 * counts["count"].to_numpy().sum()
+    return [] if mostly else strays["value"].to_list()
 
 
 def _numbers_reason(column: Sampled) -> str:
