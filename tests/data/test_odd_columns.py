@@ -44,6 +44,7 @@ def test_any_name_is_just_a_name_in_python(odd_model):
     assert scored.columns[:7] == NAMES and scored["fraud_probability"].equals(expected)
     explanation = trustguard.explain(odd_model, ODD, row=expected.arg_max() + 1)
     assert explanation.probability == pytest.approx(expected.max())
+    assert len(trustguard.train(ODD, exclude=["*"], **QUICK).inputs) == len(odd_model.inputs) - 1
 
 
 @pytest.mark.parametrize(("source", "out"), [("a.csv", "b.xlsx"), ("in", "b.parquet"), ("in", "b.csv")])
