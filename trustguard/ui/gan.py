@@ -13,7 +13,7 @@ from trustguard.services.context import Clearance, Context
 from trustguard.services.gan import Film, GanRun, film_of, start_gan, verdict_of
 from trustguard.services.jobs import clearance_over, delete_job
 from trustguard.ui.actions import Action
-from trustguard.ui.address import go, show_tabs
+from trustguard.ui.address import go, show_subject, show_tabs
 from trustguard.ui.fields import remembered
 from trustguard.ui.gan_charts import COLOURS, verdict_chart
 from trustguard.ui.gan_monitor import show_architectures, show_film, watch
@@ -77,6 +77,7 @@ def show_introduction(recipe: GanRecipe) -> None:
 def choose_gan_run(context: Context, runs: list[Job]) -> Job:
     """One that is going has the page to itself."""
     if runs[0].running:
+        show_subject("gan_run", runs[0].id)
         return runs[0]
 
     def delete() -> None:
