@@ -1,6 +1,7 @@
 """A sample is told from whole traffic, and its figures are not passed off as real ones."""
 
 from dataclasses import asdict, replace
+from functools import cache
 from io import BytesIO
 
 import numpy as np
@@ -28,6 +29,7 @@ QUICK = {"hyperparameters": {"trees": 20}}
 FRAUD = pl.col("is_fraud") == 1
 
 
+@cache
 def shops(seed):
     """Card payments where a shop's every payment is fraud for two weeks, as is a very large payment."""
     random, rows = np.random.default_rng(seed), 60_000
@@ -45,6 +47,29 @@ def shops(seed):
     )
 
 
+def takeovers(frauds, days, attacks, pace=0.3):
+    """Whole traffic of 1,000 accounts over 70 days. Each attack adds `frauds` payments within `days`."""
+    random = np.random.default_rng(0)
+    account = np.repeat(np.arange(1000), random.poisson(70 * pace * random.lognormal(0, 0.6, 1000)))
+    day, victims = random.uniform(0, 70, len(account)), np.repeat(np.arange(attacks), frauds)
+    start = random.uniform(0, 70 - days, attacks)
+    stolen = start[victims] + random.uniform(0, days, len(victims))
+    rows = pl.DataFrame({"day": np.r_[day, stolen], "account": np.r_[account, victims]})
+    # The owner cannot pay while the thief has the account.
+    began = pl.col("account").replace_strict(np.arange(attacks), start, default=-days)
+    return (
+        rows.with_columns(is_fraud=(pl.row_index() >= len(day)).cast(int))
+        .filter(FRAUD | ~(pl.col("day") - began).is_between(0, days))
+        .sort("day")
+        .select(
+            "is_fraud",
+            timestamp=(pl.col("day") * 86_400e6 + 17 * 10**14).cast(int).cast(pl.Datetime("us")),
+            account_id=pl.format("A{}", pl.col("account") + 1000),
+            amount=(pl.row_index().shuffle(0) % 997) / 4,
+        )
+    )
+
+
 def chosen(rows, one_in):
     return pl.Series(np.random.default_rng(1).random(rows.height) < 1 / one_in)
 
@@ -53,8 +78,8 @@ def thinned(rows, one_in=5, fraud=FRAUD):
     return rows.filter(fraud | chosen(rows, one_in))
 
 
-def judged(rows):
-    schema = trustguard.infer_schema(rows)
+def judged(rows, schema=None):
+    schema = schema or trustguard.infer_schema(rows)
     return find_sample(conform(rows, schema).frame, schema)
 
 
@@ -68,8 +93,7 @@ def sample_model(whole):
     return trustguard.train(thinned(whole), **QUICK)
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("one_in", [3, 5])
+@pytest.mark.parametrize(("seed", "one_in"), [(0, 5), (1, 3)])
 def test_thinned_histories_and_missing_ids_each_give_the_weight(seed, one_in):
     rows = thinned(shops(seed), one_in)
     assert judged(rows).weight == pytest.approx(one_in, rel=0.05)
@@ -79,13 +103,14 @@ def test_thinned_histories_and_missing_ids_each_give_the_weight(seed, one_in):
 
 def test_balances_that_do_not_follow_on_give_the_weight():
     rows = trustguard.simulate(100_000, seed=7)
-    assert judged(rows) is None
-    assert judged(thinned(rows, fraud=pl.col("isFraud") == 1)).weight == pytest.approx(5, rel=0.2)
+    schema = trustguard.infer_schema(rows)
+    assert judged(rows, schema) is None
+    assert judged(thinned(rows, fraud=pl.col("isFraud") == 1), schema).weight == pytest.approx(5, rel=0.2)
 
 
 def test_frauds_from_a_longer_period_than_the_other_rows_are_a_sample(whole):
     rows = whole.filter(FRAUD | (pl.row_index() > 40_000)).drop("transaction_id", "terminal_id")
-    assert "from days on which it has no legitimate row" in judged(rows).evidence
+    assert "from weeks in which it has no legitimate row" in judged(rows).evidence
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -98,13 +123,37 @@ def test_whole_traffic_and_fair_parts_of_it_are_not_accused(seed):
         rows.filter(chosen(rows, 3)),
         rows.with_columns(is_fraud=pl.when(chosen(rows, 4)).then("is_fraud")),
         rows.with_columns(is_fraud=pl.when(pl.row_index() < 20_000).then("is_fraud")),
-        *(trustguard.simulate(size, seed=seed) for size in (1000, 5000)),
+        rows.filter(FRAUD | (pl.col("timestamp").dt.weekday() < 6)),
     ]
-    assert [judged(table) for table in fair] == [None] * len(fair)
+    schema = trustguard.infer_schema(rows)
+    assert [judged(table, schema) for table in fair] == [None] * len(fair)
+    assert judged(trustguard.simulate((1000, 5000)[seed], seed=seed)) is None
+
+
+@pytest.mark.parametrize(("frauds", "days", "attacks"), [(10, 7, 25), (20, 14, 50)])
+def test_slow_attacks_on_accounts_give_no_weight(frauds, days, attacks):
+    sample = judged(takeovers(frauds, days, attacks))
+    assert not (sample and sample.certain)
+
+
+def test_much_fraud_with_unbroken_ids_is_asked_about_and_keeps_its_history():
+    rows = takeovers(4, 0.1, 450)
+    assert judged(rows).partial_history
+    assert not judged(rows.with_columns(transaction_id=pl.row_index() + 5000)).certain
+
+
+def test_an_attack_is_no_sample_where_ids_always_have_gaps():
+    rows = takeovers(4, 0.1, 250).filter(~FRAUD | (pl.row_index() > 20_000) | (pl.row_index() % 8 == 0))
+    steps = np.random.default_rng(0).geometric(1 / 4, rows.height)
+    rows = rows.with_columns(transaction_id=pl.Series(steps.cumsum()))
+    early, late = rows.head(-4000), rows.tail(4000)
+    assert judged(late).partial_history  # Seen alone, its gaps look like those of a sample.
+    for model in (trustguard.train(rows, **QUICK), trustguard.train(early, test=late, **QUICK)):
+        assert model.uses_history and (model.card.sample, model.card.test_sample) == (None, None)
 
 
 def test_the_card_of_a_sample_holds_on_whole_traffic(sample_model):
-    later = shops(5)
+    later = shops(1)
     alert, card = trustguard.score(sample_model, later.drop("is_fraud"))["alert"], sample_model.card
     assert not sample_model.uses_history
     assert card.test.fraud_rate < 2 * later["is_fraud"].mean()

@@ -85,11 +85,17 @@ class ModelCard:
                 f"{test.fraud_rate:.3f}, and its AUC is {test.auc:.3f}. "
                 f"It alerts on {test.alert_rate:.1%} of rows."
             )
-        if low <= rule.ap or test.f1 <= rule.f1:
+        f1 = f"its F1 is {test.f1:.3f} against {rule.f1:.3f}"
+        if low <= rule.ap:
             return (
                 f"This model is no better than one rule ({self.baseline_rule}), as far as its "
-                f"{test.frauds:,} test frauds can show: {ap} against the rule's {rule.ap:.3f}, "
-                f"and its F1 is {test.f1:.3f} against {rule.f1:.3f}."
+                f"{test.frauds:,} test frauds can show: {ap} against the rule's {rule.ap:.3f}, and {f1}."
+            )
+        # Any score has a higher AP than a rule that only says yes or no, so the alerts are compared too.
+        if test.f1 <= rule.f1:
+            return (
+                f"This model is no better than one rule ({self.baseline_rule}) at its threshold: on "
+                f"{test.frauds:,} test frauds {f1}. It does rank rows better: {ap} against {rule.ap:.3f}."
             )
         return None
 

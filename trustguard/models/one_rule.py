@@ -50,7 +50,8 @@ class OneRule:
         if feature.unit is Unit.FLAG:
             return f"{negation}{feature.label}".capitalize()
         cut = float(f"{self.sign * self.cut:.3g}")
-        return f"{feature.label} is at {'least' if self.sign > 0 else 'most'} {cut:,.10g}"
+        unit = " seconds" if feature.unit is Unit.SECONDS else ""
+        return f"{feature.label} is at {'least' if self.sign > 0 else 'most'} {cut:,.10g}{unit}"
 
 
 def _best_cut(

@@ -7,7 +7,7 @@ import polars as pl
 
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
-from trustguard.models.sampling import Sample, find_sample, undeclared_sample
+from trustguard.models.sampling import Sample, find_sample, is_declared, undeclared_sample
 from trustguard.models.splits import Split, Splitter
 
 
@@ -41,7 +41,8 @@ def weights_of(
         return Weights(weight, test_weight or weight, sample, None)
     learnt_rate, test_rate = (splitter.labels[rows].mean() for rows in (split.train, split.test))
     rate_unknown = sample is not None and not sample.weight
-    found = find_sample(test, schema, usual_rate=0.0 if rate_unknown else learnt_rate / weight)
+    usual_rate = 0.0 if rate_unknown else learnt_rate / weight
+    found = find_sample(test, schema, usual_rate=usual_rate, usual_rows=None if sample else own)
     # With no estimate of its own, the test set is sampled alike or is whole: its fraud rate says which.
     if _estimate(found) == 1 and weight > 1 and test_rate > learnt_rate / np.sqrt(weight):
         return Weights(weight, weight, sample, None)
@@ -52,19 +53,22 @@ def _samples_within(
     rows: pl.DataFrame, schema: Schema, splitter: Splitter, split: Split, thinning: float
 ) -> tuple[Sample | None, Sample | None]:
     """The evidence for a table that holds its own test rows, and that for those rows alone."""
+    if is_declared(schema):
+        return None, None
     if (seconds := splitter.seconds) is None:
         # A random part cannot be set aside: it would leave the very gaps that are looked for.
-        return undeclared_sample(rows, schema, thinning=thinning), None
+        return find_sample(rows, schema, thinning=thinning), None
     start, end = seconds[split.test].min(), seconds[split.test].max()
-    sample = undeclared_sample(_rows_where(rows, seconds < start), schema, thinning=thinning)
-    if sample:
+    earlier = _rows_where(rows, seconds < start)
+    if sample := find_sample(earlier, schema, thinning=thinning):
         return sample, None
     # The test period has a say only where it is so much richer in fraud that it looks like a sample itself.
     usual_rate = splitter.labels[split.train].mean() / thinning
     tested = _rows_where(rows, (seconds >= start) & (seconds <= end))
-    if not (late := undeclared_sample(tested, schema, usual_rate=usual_rate, thinning=thinning)):
+    late = find_sample(tested, schema, usual_rate=usual_rate, usual_rows=earlier, thinning=thinning)
+    if not late:
         return None, None
-    sample = undeclared_sample(rows, schema, thinning=thinning)
+    sample = find_sample(rows, schema, thinning=thinning)
     return sample, None if sample else Sample(late.evidence, partial_history=False)
 
 
