@@ -28,6 +28,12 @@ PERSONAL = {
     "Approved By": ["Oyelaran", "Thandeka"],
     "Nominee": ["Ngaio Marsh", "Tove Jansson"],
     "گاہک کا نام": ["زاہد بٹ", "نادیہ"],
+    "Address": ["Rose Cottage, Ambridge", "Mall Road"],
+    "Salary Account": [1234509876, 5566778899],
+    "Failed Card Number": [4111111111111111, 5500000000000004],
+    "uid": ["u_8812", "u_9921"],
+    "Unique ID": [123450987, 556677889],
+    "Device Name": ["Bilal's iPhone", "Ayesha Khan"],
     "Device ID": ["dev-a1", "dev-b2"],
     "Category": ["03335550101", "03455550102"],
 }
@@ -52,6 +58,17 @@ CATEGORIES = {
     "name_email_similarity": [0.372, 0.6, 0.687],
     "phone_number_length": [10, 11, 12],
     "address_distance_m": [3, 840, 61_250],
+    "email_reputation": [310, 655, 902],
+    "balance_idr": [104_350_120, 870_004_311],
+    "seconds_since_signup": [100_441_003, 290_112_847],
+    "accounts_on_device_id": [1, 2, 7],
+    "uniq_ip": [1, 2, 3],
+    "Shipping Address": ["same as billing", "different"],
+    "avs_address_result": ["match", "no match", "unavailable"],
+    "Verified By": ["OTP", "PIN", "Fingerprint"],
+    "client": ["android", "ios"],
+    "Transaction Name": ["Bill Pay", "Funds Transfer"],
+    "device_name": ["Samsung Galaxy", "Oppo Reno"],
 }
 
 

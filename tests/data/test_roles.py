@@ -259,3 +259,8 @@ def test_a_unit_that_cannot_work_is_refused(cells, unit, message):
     frame = pl.DataFrame({"time": CELLS[cells]})
     with pytest.raises(InputError, match=message):
         corrected(infer_schema(frame), frame, time_unit=unit)
+
+
+def test_an_event_is_the_time_only_where_its_numbers_are_dates():
+    schema = infer_schema(pl.DataFrame({"Settled": [0, 1] * (ROWS // 2), "Posted": CELLS["epoch"]}))
+    assert [column.role for column in schema.columns] == [Role.INPUT, Role.TIME]

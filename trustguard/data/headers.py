@@ -171,6 +171,8 @@ CLOCK = Naming(
     unless=_NOT_THE_PAYMENT_TIME,
 )
 """A time that is written as a number."""
+EVENT = Naming((r"^(?:posted|booked|initiated|processed|settled)$|ed (?:at|on)$",))
+"""A time only where its numbers are dates, as in the JSON that pandas writes: `Posted` may also be a flag."""
 
 TICKS = {r"\bms\b|milli": 0.001, r"sec": 1.0, r"min": 60.0, r"step|hour": 3600.0, r"day": 86_400.0}
 """Seconds in the unit that a numeric clock's header names."""
@@ -195,6 +197,14 @@ CONTACT = Naming(
 )
 THING = Naming((rf"{_THING}(?: (?:name|title|{_NUMBER}))?$",))
 """A place, a product or a class of something: a real category, even where its values are names or numbers."""
+MEASURE = Naming(
+    (
+        r"\b(?:amount|amt|balance|bal|limit|income|salary|revenue|turnover|volume|price|bytes|population|"
+        r"seconds|secs|ms|reputation|trust|rating|tenure|attempts|failed|uniq|unique)\b",
+        r"s (?:on|from|by|at|with) \w",  # such as `cards_on_ip`
+    )
+)
+"""A quantity, however long its numbers are and whatever it is a quantity of."""
 PERSON = Naming(
     (
         r"^(?:first|last|name|surname|nom|nome|nombre|naam)$|نام$"
@@ -203,13 +213,13 @@ PERSON = Naming(
         rf"\b{_PERSON}$|^(?:title|login)$|^name (?:of|on)\b|\b(?:by|assigned to)$",
         r"name$",
     ),
-    unless=r"user ?agent",
+    unless=rf"user ?agent|\b(?:{_TXN}|device|app|gateway|processor|wallet) ?name$",
 )
 """Rank 0 surely holds names. Rank 1, as in `Customer`, may hold kinds of people; rank 2, names of things."""
 PARTY_NUMBER = Naming(
     (
         rf"(?:{_PERSON}|{_ACCOUNT}|\bcc|device|terminal|merchant|contact|cell) ?{_NUMBER}$"
-        rf"|(?:{_NATIONAL_ID}|\b(?:iban|pan|cif|imei|msisdn|ip))(?: ?{_NUMBER})?$|last ?(?:4|four)",
+        rf"|(?:{_NATIONAL_ID}|\b(?:iban|pan|cif|uid|imei|msisdn|ip))(?: ?{_NUMBER})?$|last ?(?:4|four)",
         rf"\b{_ACCOUNT}$|{_NATIONAL_ID}",
     ),
     unless=rf"{_ATTRIBUTE}|\b(?:per|number of|num|n) \w",

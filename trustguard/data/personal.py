@@ -36,12 +36,14 @@ _IDENTIFIER_SHAPES = (
     r"(?:^|\s)\d{1,3}(?:\.\d{1,3}){3}$|(?i:(?:[\da-f]{1,4}::?){3,}[\da-f])",  # an IP or MAC address
     r"(?i:[\da-f]{16}|[\da-f]{8}-[\da-f]{4}-)",  # a hash or UUID
 )
+_CONTACT_SHAPE = r"(?i)[\d@,]|\b(?:road|rd|street|st|lane|avenue|ave|house|flat|block|colony|town)\b"
 _OTHER_NUMBERS = (
     r"^\D*(?:(?:0|[1-9]\d{0,2}0{2,5}[01])\s?[-–]\s?)?[1-9]\d{0,2}(?:0{3,6}|9{3,6})\D*$"  # a sum, or a band
     r"|[A-Za-z]{3}[ /]\d+\.\d\.\d{4}[\d.]*"  # a version, such as Chrome 120.0.6099.109
     r"|(?:^|\s)\d\d:\d\d:\d\d(?:\s|$)"  # a time
 )
-_KINDS_OF_PARTY = {
+# What a column such as `Customer` or `Verified By` holds when it does not hold names.
+_ORDINARY_WORDS = {
     *("individual", "person", "personal", "private", "retail", "consumer", "business", "corporate", "sme"),
     *("company", "government", "customer", "client", "merchant", "agent", "staff", "employee", "admin"),
     *("new", "existing", "returning", "regular", "guest", "registered", "member", "known", "unknown"),
@@ -49,6 +51,9 @@ _KINDS_OF_PARTY = {
     *("local", "international", "male", "female", "m", "f", "student", "salaried", "primary", "joint"),
     *("basic", "standard", "premium", "silver", "gold", "platinum", "vip", "system", "manual", "auto"),
     *("bank", "branch", "wallet", "card", "cash", "cheque", "atm", "pos", "app", "web", "mobile", "api"),
+    *("debit", "credit", "visa", "voucher", "cod", "transfer", "payment", "banking", "online", "present"),
+    *("pin", "otp", "sms", "password", "signature", "biometric", "fingerprint", "chip", "none"),
+    *("android", "ios", "windows", "desktop", "chrome", "firefox", "safari"),
 }
 
 
@@ -58,7 +63,7 @@ def personal_reason(column: Sampled) -> str:
         return _numbers_reason(column) if column.whole else ""
     if column.shape is not Shape.TEXT or not parse_labels(column.sample.unique())[1].any():
         return ""
-    if headers.CONTACT.rank(column.name) is not None:
+    if _holds_contacts(column):
         return CONTACT
     if _holds_names(column):
         return NAME
@@ -85,14 +90,27 @@ def _numbers_reason(column: Sampled) -> str:
     numbers = column.sample
     low, high = np.quantile(numbers.to_numpy(), [0.05, 0.95], method="nearest")
     set_length = low >= 100 and high < 100 * low
+    # `uniq_ip` counts something, but `Salary Account` does not.
+    if headers.MEASURE.rank(column.name) is not None and not (
+        set_length and _names_an_identifier(column.name)
+    ):
+        return ""
     if set_length and headers.CONTACT.rank(column.name) is not None:
         return CONTACT
     if headers.PARTY_NUMBER.rank(column.name) == 0 and not numbers.is_between(-1, 1).all():
         return IDENTIFIER
     round_sums = (numbers % 1000 == 0).sum() > len(numbers) / 2
-    long = low >= _MIN_LONG_NUMBER and (set_length or column.distinct <= FEW_VALUES)
-    named = set_length and column.distinct <= FEW_VALUES and _names_an_identifier(column.name)
+    few = column.distinct <= FEW_VALUES
+    long = low >= _MIN_LONG_NUMBER and (few or high < 10 * low)
+    named = set_length and few and _names_an_identifier(column.name)
     return IDENTIFIER if (long or named) and not round_sums else ""
+
+
+def _holds_contacts(column: Sampled) -> bool:
+    """`Shipping Address` may hold only "same as billing" and "different"."""
+    if headers.CONTACT.rank(column.name) is None:
+        return False
+    return column.distinct > FEW_VALUES or column.sample.str.contains(_CONTACT_SHAPE).any()
 
 
 def _holds_identifiers(column: Sampled) -> bool:
@@ -125,11 +143,11 @@ def _holds_names(column: Sampled) -> bool:
     several_words = fmean(values.str.contains(r"^[^\d\s]+(?:\s+[^\d\s]+){1,5}$"))
     if named > 0.5 or (named >= 0.15 and several_words >= 0.8):
         return True
-    if header_rank is None or fmean(bool(parts & _KINDS_OF_PARTY) for parts in spelt) >= 0.5:
+    if header_rank is None or fmean(bool(parts & _ORDINARY_WORDS) for parts in spelt) >= 0.5:
         return False
-    return (
-        several_words >= 0.8 if header_rank == 2 else values.str.contains(r"\d{3}").sum() <= len(values) / 2
-    )
+    if header_rank == 2:
+        return several_words >= 0.8
+    return values.str.contains(r"\d{3}").sum() <= len(values) / 2
 
 
 def _has_full_name(value: str) -> bool:

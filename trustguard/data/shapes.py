@@ -77,7 +77,7 @@ def _counts_dates(numbers: pl.Series) -> bool:
     """Unix time under any clock's name; Excel's day numbers and 20240331 where the header says date."""
     if headers.DATE.rank(numbers.name) is not None:
         return _mostly_dates(numbers)
-    if headers.CLOCK.rank(numbers.name) is None:
+    if headers.CLOCK.rank(numbers.name) is None and headers.EVENT.rank(numbers.name) is None:
         return False
     excel_days = numbers.is_between(36_526, 55_000).all() and (numbers != numbers.round()).any()
     return bool(excel_days or (numbers > 3e8).all()) and _mostly_dates(numbers)
