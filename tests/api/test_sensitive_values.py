@@ -3,7 +3,6 @@
 import importlib
 import json
 import re
-import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -12,6 +11,7 @@ import polars as pl
 import pypdfium2 as pdfium
 import pytest
 
+from trustguard.cli import main
 from trustguard.desk.cases import Outcome
 from trustguard.desk.fields import fields_of
 from trustguard.desk.queue import Search, View
@@ -90,16 +90,23 @@ def job_outputs(context, fail):
     yield "job's log", job.folder.with_suffix(".log").read_text(encoding="utf-8")
 
 
-def command_outputs(table, model):
-    explain = [sys.executable, "-m", "trustguard", "explain", table, "--model", model]
+def command_outputs(table, model, capsys):
     for options in ([], ["--json"], [CNIC]):
-        ran = subprocess.run([*explain, *options], capture_output=True, encoding="utf-8", check=False)
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):
+            patch.setattr(sys, "argv", ["trustguard", "explain", str(table), "--model", str(model), *options])
+            # Each run must mask the streams itself, so they are put back afterwards.
+            patch.setattr(sys, "stdout", sys.stdout)
+            patch.setattr(sys, "stderr", sys.stderr)
+            main()
+        out, err = capsys.readouterr()
         if options == ["--json"]:
-            assert json.loads(ran.stdout)["probability"] > 0
-        yield f"explain {options}", ran.stdout + ran.stderr
+            assert json.loads(out)["probability"] > 0
+        yield f"explain {options}", out + err
 
 
-def test_no_card_number_or_cnic_leaves_and_what_was_written_is_kept(api, bundle, tmp_path, monkeypatch):
+def test_no_card_number_or_cnic_leaves_and_what_was_written_is_kept(
+    api, bundle, tmp_path, monkeypatch, capsys
+):
     context, scorer = api.context, list_scorers(api.context)[0]
     watched = Condition("account", "is", (CARD, TWIN))
     rule = rules.save_rule(context, scorer, Rule(f"Watch {CARD} {CNIC}", (watched,), on=True))
@@ -117,7 +124,7 @@ def test_no_card_number_or_cnic_leaves_and_what_was_written_is_kept(api, bundle,
         **dict(api_outputs(api)),
         **dict(desk_outputs(context)),
         **dict(job_outputs(context, importlib.import_module("failing").fail)),
-        **dict(command_outputs(tmp_path / "day.csv", tmp_path / "model.tgm")),
+        **dict(command_outputs(tmp_path / "day.csv", tmp_path / "model.tgm", capsys)),
         "audit": log_table(context).select("actor", "subject", "details").rows(),
     }
     assert {name: text for name, text in outputs.items() if found_in(text, CARD, TWIN, CNIC)} == {}

@@ -132,6 +132,7 @@ def test_awkward_notes(note, shown):
         "Withdrew 5000 4500 3000 2500 on the card 49,500 49,000 48,500",
         "Statements for 2023 2024 2025 2026, 25-01-2026 26-01-2026",
         "Rang +4915112345678, +971 50 123 4567 and 042-35761234",
+        "Cheque no 3520212345671, FT2601031234567, fingerprint 578735690946556d",
         "IMEI 356938035643801 from 203.135.62.101",
         "probability 0.4111111111111111 in job 3520212345671aaaaaaaaaaaaaaaaaaa",
     ],

@@ -43,7 +43,7 @@ _RUN = re.compile(r"\d+(?:(?:\s{0,3}[-./_]{1,2}\s{0,3}|\s{1,4}|,(?=\d{3,4}(?!\d)
 _NOT_PERSONAL = re.compile(
     r"(?<!\d)(?:\d\d?[-./]\d\d?[-./](?:19|20)\d\d|(?:19|20)\d\d[-./]\d\d?[-./]\d\d?)(?!\d)"  # a date
     r"|(?<![\d.])0\.\d+"  # a probability
-    r"|\b(?=\d*[a-f])(?:[\da-f]{64}|[\da-f]{32}|[\da-f]{12})\b"  # a hash, or one of our ids
+    r"|\b(?=\d*[a-f])(?:[\da-f]{64}|[\da-f]{32}|[\da-f]{16}|[\da-f]{12})\b"  # a hash, or one of our ids
     r"|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b"  # a UUID
 )
 _MOBILE = re.compile(r"(?<!\d)(?:(?:00)?92[ -]?|0)3\d\d[ -]?\d{3}[ -]?\d{4}(?!\d)")
@@ -61,7 +61,8 @@ _CALLED_PERSONAL = re.compile(
 )
 _CALLED_OTHERWISE = re.compile(
     r"\+$|(?<![a-z])(?:ref|reference|rrn|arn|stan|tid|txn|trx|transaction|trace|tracking|order|invoice|receipt"
-    rf"|voucher|ticket|complaint|consumer|imei|phone|mobile|tel|whatsapp|حوالہ|ریفرنس){_THEN_THE_NUMBER}",
+    r"|voucher|ticket|complaint|consumer|cheque|challan|bill|psid|utr|ft|imei|phone|mobile|tel|whatsapp"
+    rf"|حوالہ|ریفرنس){_THEN_THE_NUMBER}",
     re.IGNORECASE,
 )
 
