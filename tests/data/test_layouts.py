@@ -102,6 +102,7 @@ def test_a_subtotal_is_found_where_blank_cells_are_quoted_or_padded(cell):
         ["", "", "Total Parco", 77.5, "", ""],
         ["T900", "2026-03-20 10:00:00", "Shell", total(ROWS), "Total", 0],
         ["T900"],
+        ["#REF!", "", "", 77.5, "", ""],
         ["T900;2026-03-20 10:00:00;Imtiaz Store;77.5;rent;0"],
     ],
 )

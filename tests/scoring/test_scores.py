@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import trustguard
 from trustguard.demo import demo_transactions
 from trustguard.scoring.balances import settle
+from trustguard.scoring.batch import read_for, read_history
 from trustguard.shipped import DEMO_MODEL
 
 DRAIN = {
@@ -153,3 +154,19 @@ def test_an_unknown_category_is_quoted_short_and_masked(demo):
     (problem,) = trustguard.explain(demo, {**DRAIN, "type": "4111111111111111; " + "x" * 900}).problems
     assert len(problem) < 100
     assert "•••• 1111" in problem
+
+
+def test_a_spreadsheets_error_is_told_once_and_not_as_a_blank(demo):
+    row = {**DRAIN, "amount": "#REF!"}
+    told = "column 'amount' holds '#REF!', which is a spreadsheet's error"
+    assert trustguard.score(demo, row)["problem"].to_list() == [told]
+    assert trustguard.explain(demo, row).problems == (told,)
+
+
+@pytest.mark.parametrize("codes", [{0: 1, 1: 2}, {0: 1, 1: -1}])
+def test_a_1_among_other_codes_is_not_taken_for_fraud(model, traffic, codes):
+    rows = pl.concat([traffic.filter(isFraud=label).head(5) for label in (0, 1)])
+    rows = rows.with_columns(pl.col("isFraud").replace_strict(codes, return_dtype=pl.Int64))
+    assert read_for(model, rows).frame["isFraud"].count() == 0
+    assert read_history(model, rows)["isFraud"].count() == 0
+    assert trustguard.score(model, rows)["problem"].str.ends_with("counts as unlabelled").sum() == 10

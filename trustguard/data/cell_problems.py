@@ -31,13 +31,22 @@ def cell_problems(column: Column, cells: pl.Series, bad: pl.Series, schema: Sche
     complaints = spreadsheet_errors(values).replace_strict(
         {True: "a spreadsheet's error", False: _complaint(column, schema)}
     )
-    told = f"column '{column.name}' holds " + quoted(values) + ", which is " + complaints
+    told = _opening(column) + quoted(values) + ", which is " + complaints
     return nulls(pl.String(), len(cells)).scatter(rows, told)
+
+
+def is_misread(column: Column, problems: pl.Series) -> pl.Series:
+    """Which rows' problems speak of this column. Its cell is null in them, but was not blank."""
+    return problems.str.contains(_opening(column), literal=True).fill_null(False)
 
 
 def joined(problems: list[pl.Series]) -> pl.Series:
     told = pl.concat_str([pl.lit(series) for series in problems], separator="; ", ignore_nulls=True)
     return pl.select(pl.when(told != "").then(told)).to_series()
+
+
+def _opening(column: Column) -> str:
+    return f"column '{column.name}' holds "
 
 
 def _complaint(column: Column, schema: Schema) -> str:

@@ -25,6 +25,12 @@ class FraudValueNeeded(InputError):
         super().__init__(column, counts)
         self.column, self.counts = column, counts
 
+    @property
+    def in_codes(self) -> bool:
+        """Whether the values are numbers without a 0, such as 1 and 2. Then even 1 need not mean fraud."""
+        numbers = pl.Series(list(self.counts)).cast(pl.Float64, strict=False)
+        return not numbers.has_nulls() and 0 not in numbers.to_list()
+
     def __str__(self) -> str:
         return (
             f"Which value of '{self.column}' means fraud? It holds {_listed(self.counts)}. "

@@ -36,7 +36,8 @@ _ONLY_SAYS_TOTAL = re.compile(
     r"( (for|of) .*| (amount|value|debits?|credits?|transactions))?\W*"
 )
 _FOOTNOTE = re.compile(
-    r"(?i)[#*]|\W*(end of|generated|printed|exported|downloaded|report|notes?|source|page \d+|this is a"
+    r"(?i)#(?!\S+[!?]$|n/a$)|\*"  # a comment, but not a spreadsheet's error such as #REF!
+    r"|\W*(end of|generated|printed|exported|downloaded|report|notes?|source|page \d+|this is a"
     r"|continued)\b|\(?[\d,]+ (rows?|records?|transactions?)\b|(opening|closing) balance"
 )
 _NUMBER = re.compile(

@@ -35,19 +35,23 @@ class Batch:
 def read_for(bundle: Bundle, frame: pl.DataFrame) -> Conformed:
     """A row whose label cannot be read is still scored, and has that among its problems."""
     read = conform(frame, bundle.schema, required=[column.name for column in bundle.inputs]).tolerant()
-    labels = _label_problems(frame, bundle.schema, read)
-    return read if labels is None else replace(read, problems=joined([read.problems, labels]))
+    return _with_label_problems(read, frame, bundle.schema)
 
 
-def _label_problems(frame: pl.DataFrame, schema: Schema, read: Conformed) -> pl.Series | None:
+def _with_label_problems(read: Conformed, frame: pl.DataFrame, schema: Schema) -> Conformed:
     label = schema.column(Role.LABEL)
     if label is None or not read.frame[label.name].has_nulls():
-        return None
+        return read
     header = match_columns(frame.columns, [column.name for column in schema.columns]).get(label.name)
     if header is None or frame[header].null_count() == read.frame[label.name].null_count():
-        return None
-    cells = frame[header].alias(label.name).to_frame()
-    return conform(cells, replace(schema, columns=(label,))).problems + TAKEN_AS_UNLABELLED
+        return read
+    alone = conform(frame[header].alias(label.name).to_frame(), replace(schema, columns=(label,)))
+    told, labels = alone.problems, read.frame[label.name]
+    if alone.question and alone.question.in_codes:
+        doubt = f"column '{label.name}' has other codes than 1 and 0, and any of them could mean fraud"
+        told = told.scatter((labels.is_not_null() | alone.unreadable).arg_true(), doubt)
+        read = replace(read, frame=read.frame.with_columns(labels.clear(len(labels))))
+    return replace(read, problems=joined([read.problems, told + TAKEN_AS_UNLABELLED]))
 
 
 def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
@@ -60,6 +64,8 @@ def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
     roles = (Role.TIME, Role.TIME_OF_DAY, Role.AMOUNT, *ENTITIES)
     required = [column.name for column in bundle.inputs if column.role in roles]
     try:
-        return conform(as_frame(history), bundle.schema, required=required).strict()
+        frame = as_frame(history)
+        read = conform(frame, bundle.schema, required=required)
+        return _with_label_problems(read, frame, bundle.schema).strict()
     except InputError as error:
         raise InputError(f"In the history: {error}") from error

@@ -1,6 +1,5 @@
 """Why one transaction scored as it did."""
 
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -29,13 +28,16 @@ def explain(
     if read.unreadable[index]:
         raise InputError(f"{read.names[index]} cannot be scored: {read.problems[index]}")
     lone = lone_row(read.frame, index, model.schema, model.features.history, earlier)
-    result = explain_values(model, lone, model.features.values(lone), read.frame.row(index, named=True))
-    lost = read.problems[index]
-    return replace(result, problems=(*lost.split(SEPARATOR), *result.problems)) if lost else result
+    transaction, misread = read.frame.row(index, named=True), read.problems[index : index + 1]
+    return explain_values(model, lone, model.features.values(lone), transaction, misread)
 
 
 def explain_values(
-    model: Bundle, row: pl.DataFrame, table: pl.DataFrame, transaction: dict[str, Any]
+    model: Bundle,
+    row: pl.DataFrame,
+    table: pl.DataFrame,
+    transaction: dict[str, Any],
+    misread: pl.Series | None = None,
 ) -> Explanation:
     """From a conformed row and its feature values, which may have been stored when it was scored."""
     schema, features = model.schema, model.features.features
@@ -55,7 +57,7 @@ def explain_values(
     ]
     reasons = strongest(effects, values, schema)
     reassurances = strongest([(-shap, feature) for shap, feature in effects], values, schema)
-    noticed = problems(model, row, bookkeeping=True)[0]
+    noticed = problems(model, row, misread, bookkeeping=True)[0]
     return Explanation(
         probability=probability,
         tier=list(Tier)[tier_ranks(probability, model.threshold)[0]],

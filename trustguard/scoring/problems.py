@@ -5,7 +5,7 @@ from typing import cast
 
 import polars as pl
 
-from trustguard.data.cell_problems import quoted
+from trustguard.data.cell_problems import is_misread, quoted
 from trustguard.data.schema import BALANCES, Role
 from trustguard.data.values import nulls
 from trustguard.features.feature_set import MOST_CATEGORIES
@@ -19,15 +19,17 @@ _OLDEST = 120
 _CENT = 0.011
 
 
-def problems(bundle: Bundle, rows: pl.DataFrame, *, bookkeeping: bool = False) -> pl.Series:
-    """Each row's problems in one text, or null.
+def problems(
+    bundle: Bundle, rows: pl.DataFrame, misread: pl.Series | None = None, *, bookkeeping: bool = False
+) -> pl.Series:
+    """Each row's problems in one text, or null. What `conform` could not read, `misread`, comes first.
 
     `bookkeeping` adds balances that do not add up. That helps someone editing a row, but in a
     batch it would bury the real problems, since many exports leave balances at zero.
     """
-    checks = [*_blank_or_unknown(bundle, rows), *_impossible(bundle, rows)]
+    text = nulls(pl.String(), rows.height) if misread is None else misread
+    checks = [*_blank_or_unknown(bundle, rows, text), *_impossible(bundle, rows)]
     checks += _inconsistent(bundle) if bookkeeping else []
-    text = nulls(pl.String(), rows.height)
     if not checks:
         return text
     found = rows.select(condition.fill_null(False).alias(str(n)) for n, (condition, _) in enumerate(checks))
@@ -36,21 +38,21 @@ def problems(bundle: Bundle, rows: pl.DataFrame, *, bookkeeping: bool = False) -
     ]
     if not messages:
         return text
-    return rows.select(
-        pl.concat_str(messages, separator=SEPARATOR, ignore_nulls=True).replace("", None)
-    ).to_series()
+    told = pl.concat_str([pl.lit(text), *messages], separator=SEPARATOR, ignore_nulls=True)
+    return rows.select(told.replace("", None)).to_series()
 
 
 Check = tuple[pl.Expr, pl.Expr]
 
 
-def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
+def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame, misread: pl.Series) -> Iterator[Check]:
     for column in bundle.inputs:
         has_blanks = column.role is not Role.TIME_OF_DAY and rows[column.name].has_nulls()
         if has_blanks and _usual_blanks(bundle, column.name) < USUAL_BLANK_SHARE:
             clock = column.role is Role.TIME and bundle.schema.name(Role.TIME_OF_DAY)
             names = f"'{column.name}' or '{clock}'" if clock else f"'{column.name}'"
-            yield pl.col(column.name).is_null(), pl.lit(f"{names} is blank, so it was scored as unknown")
+            blank = rows[column.name].is_null() & ~is_misread(column, misread)
+            yield pl.lit(blank), pl.lit(f"{names} is blank, so it was scored as unknown")
         if column.name in bundle.categories and len(bundle.categories[column.name]) < MOST_CATEGORIES:
             values = rows[column.name]
             uncoded = bundle.features.codes(values) < 0

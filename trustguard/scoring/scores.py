@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trustguard.data.cell_problems import joined
 from trustguard.data.names import with_given_names
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import RESULT_COLUMNS
@@ -85,10 +84,7 @@ def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: 
     )
     if unreadable.any():
         results = results.select(pl.when(~unreadable).then(pl.all()))
-    noticed = problems(model, rows)
-    if misread.count():
-        noticed = misread.zip_with(unreadable, joined([misread, noticed]))
-    return results.hstack([noticed.alias("problem")])
+    return results.hstack([misread.zip_with(unreadable, problems(model, rows, misread)).alias("problem")])
 
 
 def _reasons(model: Bundle, values: pl.DataFrame, matrix: Matrix) -> list[str]:
