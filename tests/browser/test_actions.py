@@ -116,6 +116,14 @@ def test_a_case_and_its_unfinished_note_outlast_reload_back_and_other_pages(app)
     assert app.settle().sees(f"Case {second}").value("Note") == "About the second"
 
 
+def test_a_double_click_decides_a_transaction_once(app, demo):
+    app.open("queue")
+    case = next(case for case in find_cases(demo, Search(), size=999).cases[::-1] if case.alerts > 1)
+    app.open(f"case?case={case.number}").quick_click("Legitimate", again_after_ms=120).sees("marked alert")
+    decided = [event for event in cases.open_file(demo, case.number).history if "marked" in event.action]
+    assert (len(decided), app.errors()) == (1, [])
+
+
 def test_a_link_names_its_workspace(app, visitor):
     address = app.open("queue").click("Take next").page.url.partition(f"{app.server.url}/")[2]
     number = app.subject("case")

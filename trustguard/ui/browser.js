@@ -1,6 +1,6 @@
 // The part of actions.py and address.py that only the browser can do. It is set up once for each page load.
 const DOUBLE_CLICK_MS = 700, DOUBLE_CLICK_PIXELS = 12;
-const BUTTONS = ".stButton button, .stFormSubmitButton button, [data-testid=stPopoverButton]";
+const BUTTONS = ".stButton button, .stFormSubmitButton button, [data-testid=stPopoverButton], .stButtonGroup button";
 const ACTIONS = "[class*=st-key-action_] button";
 const TEXT_BOXES = "[class*=st-key-field_] :is(textarea, .stTextInput input, .stNumberInput input)";
 

@@ -149,7 +149,7 @@ def offer_decision(context: Context, case: Case, alert: Alert) -> None:
             alert.outcome,
             lambda outcome: cases.decide(context, case, alert, Outcome(outcome)),
             "Decided.",
-            required=bool(alert.outcome),
+            required=True,
             format_func=str.capitalize,
             label_visibility="collapsed",
         )
