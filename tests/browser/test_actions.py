@@ -18,7 +18,7 @@ from trustguard.services.batches import batch_job
 from trustguard.services.context import OWNER, Actor, Clearance, Context
 from trustguard.services.jobs import list_jobs
 from trustguard.services.queue import find_cases
-from trustguard.services.registry import list_models
+from trustguard.services.registry import list_models, promote_model
 from trustguard.services.rules import list_rules
 from trustguard.workspace import roles, tokens
 from trustguard.workspace.folder import open_workspace
@@ -239,6 +239,11 @@ def test_a_double_click_changes_the_live_model_once(app, demo):
     assert live() == 3 and app.errors() == []
     app.tab("Registry").quick_click("Roll back to v2", again_after_ms=450).sees("Roll back to v1")
     assert live() == 2
+
+    app.choose("Model", "v1").tab("Threshold").type(price, 700)
+    promote_model(demo, list_models(demo)[-1].model.id)
+    app.quick_click("Use this threshold").sees("was not carried out")
+    assert (live(), len(list_models(demo))) == (1, 3)
 
 
 def test_train_keeps_its_dataset_and_its_test_set(app, tmp_path):

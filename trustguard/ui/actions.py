@@ -18,6 +18,7 @@ from mimetypes import guess_type
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from trustguard.errors import InputError
@@ -50,7 +51,7 @@ class Action:
     ) -> None:
         """`submits` makes it the button of the form that it stands in."""
         name = self._name(label)
-        if name in session().presses:
+        if _press_on(name):
             self._perform(name, work, done)
             st.rerun()
         self._draw_button(st.form_submit_button if submits else st.button, label, look)
@@ -74,7 +75,7 @@ class Action:
         """The file is made when the button is pressed. A hidden button then hands it to the browser."""
         state, name = session(), self._name(label)
         self._draw_button(st.button, label, {"icon": ":material/download:"} | look)
-        if name in state.presses:
+        if _press_on(name):
             with st.spinner(""):
                 made = self._perform(name, lambda: state.results.update({name: _File(file_name, content())}))
             if not made:
@@ -122,7 +123,7 @@ class Action:
         def pressed(value: Any) -> None:
             state.presses[name] = Press(CHANGE, self.explain, (stored, value))
 
-        if press := state.presses.get(name):
+        if press := _press_on(name):
             self._perform(name, lambda: save_if_unchanged(*press.value), done)
             st.rerun()
         fields.field(widget, label, options, name=name, value=stored, on_change=pressed, **self.allowed(look))
@@ -225,6 +226,14 @@ def dialog(title: str, **look: Any) -> Callable[[Callable[..., None]], Callable[
 def close_dialog() -> None:
     state = session()
     state.dialog = state.refusal = None
+
+
+def _press_on(name: str) -> Press | None:
+    """A fragment or a dialog holds the records that the page last read, so the page is read again first."""
+    press, run = session().presses.get(name), get_script_run_ctx()
+    if press and run and run.fragment_ids_this_run:
+        st.rerun()
+    return press
 
 
 def _too_late(step: str) -> str:

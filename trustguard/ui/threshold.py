@@ -153,7 +153,7 @@ def _offer_saving(context: Context, entry: Entry, chosen: float, basis: str) -> 
     Action(context, Clearance.SCIENTIST, on=(entry.model.id, entry.live)).button(
         "Use this threshold",
         lambda: select_model(set_threshold(context, entry.model.id, chosen, basis=basis)),
-        "Kept as a new version.",
+        "The new version is live." if entry.live else "Kept as a new version.",
         type="primary",
     )
     going_live = ", which goes live at once and can be rolled back" if entry.live else ""
