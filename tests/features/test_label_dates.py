@@ -40,6 +40,11 @@ def reported(sprees):
 
 
 @pytest.fixture(scope="module")
+def undated_model(sprees):
+    return trustguard.train(sprees, **QUICK)
+
+
+@pytest.fixture(scope="module")
 def dated_model(reported):
     return trustguard.train(reported, **QUICK)
 
@@ -54,9 +59,9 @@ def dated_model(reported):
     ],
     ids=["seconds later", "on frauds only", "before the payment", "hours later on every row"],
 )
-def test_a_date_that_follows_the_payment_at_once_is_not_believed(sprees, date):
+def test_a_date_that_follows_the_payment_at_once_is_not_believed(sprees, undated_model, date):
     model = trustguard.train(sprees.with_columns(confirmed_at=date), **QUICK)
-    assert model.version == trustguard.train(sprees, **QUICK).version
+    assert model.version == undated_model.version
     assert "counts from 7 days after its payment" in model.card.left_out["confirmed_at"]
 
 
@@ -70,9 +75,9 @@ def test_a_date_with_no_time_does_not_give_away_the_rest_of_its_day(sprees):
     assert trustguard.train(rows, **QUICK).card.test.ap < 0.1
 
 
-def test_training_by_parts_reads_label_dates_alike(sprees, reported, dated_model, tmp_path):
+def test_training_by_parts_reads_label_dates_alike(sprees, reported, dated_model, undated_model, tmp_path):
     prompt = sprees.with_columns(confirmed_at=TIME + timedelta(seconds=3))
-    for rows, expected in ((reported, dated_model), (prompt, trustguard.train(sprees, **QUICK))):
+    for rows, expected in ((reported, dated_model), (prompt, undated_model)):
         rows.write_parquet(tmp_path / "part.parquet")
         assert trustguard.train_file(tmp_path, **QUICK).version == expected.version
 

@@ -35,7 +35,6 @@ from trustguard.workspace.folder import close_workspaces, own_workspace
 
 KILLED_WHILE_RESTORING = """
 import os, pathlib, sys
-from trustguard.services import backups
 from trustguard.workspace import restore
 
 def die_if_it_exists(path, **_):
@@ -46,7 +45,8 @@ if sys.argv[2] == "moving":
     restore.flush = die_if_it_exists  # After the first file is moved in.
 else:
     restore.shutil.rmtree = die_if_it_exists  # Just before the last step.
-backups.restore(pathlib.Path(sys.argv[1]))
+home, address = pathlib.Path(os.environ["TRUSTGUARD_HOME"]), os.environ.get("TRUSTGUARD_DATABASE_URL")
+restore.restore_backup(pathlib.Path(sys.argv[1]), home, lambda _: [], address=address, salvage=False)
 """
 
 
@@ -152,6 +152,15 @@ def test_a_backup_replaces_only_one_that_it_continues(used, good, whole, command
     monkeypatch.setenv("TRUSTGUARD_HOME", str(used))
     assert command("backup", good)[0] == 0
     assert good.read_bytes() != whole.read_bytes() and members(good).keys() == members(whole).keys()
+
+
+def test_a_backup_never_replaces_a_table_or_a_model(used, command, tmp_path):
+    for kind in ("datasets", "models"):
+        original = next((used / kind).iterdir())
+        named = tmp_path / original.name
+        shutil.copy(original, named)
+        code, said = command("backup", named)
+        assert code == 2 and "is not a backup" in said and named.read_bytes() == original.read_bytes()
 
 
 def test_what_is_deleted_during_a_backup_leaves_it_whole(database, used, tmp_path):

@@ -18,9 +18,9 @@ def backup(
     """Check the whole workspace and copy it into one file. The app may keep running."""
     from trustguard.services.backups import back_up
 
-    written = back_up(reader_context(), file, salvage=salvage)
-    print(f"Wrote {written.files:,} files to {file}. It holds customers' data, unencrypted.")
-    _exit_if_damaged(written.faults)
+    faults = back_up(reader_context(), file, salvage=salvage)
+    print(f"Wrote the workspace to {file}. It holds customers' data, unencrypted.")
+    _exit_if_damaged(faults)
 
 
 def restore(

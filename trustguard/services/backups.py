@@ -11,7 +11,7 @@ from trustguard.errors import Unavailable
 from trustguard.services import batches
 from trustguard.services.context import Clearance, Context, NotAllowed
 from trustguard.workspace import datasets, documents, jobs, registry, reviews, segments
-from trustguard.workspace.backup import Backup, check_target, write_backup
+from trustguard.workspace.backup import check_target, write_backup
 from trustguard.workspace.contents import stored_files
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.integrity import NeededFile
@@ -19,8 +19,8 @@ from trustguard.workspace.restore import Restored, restore_backup
 from trustguard.workspace.settings import load_settings
 
 
-def back_up(context: Context, target: Path, *, salvage: bool = False) -> Backup:
-    """The backup's own audit log tells of it. With `salvage`, a damaged workspace is copied as it is."""
+def back_up(context: Context, target: Path, *, salvage: bool = False) -> list[str]:
+    """The backup's own audit log tells of it. With `salvage`, a damaged workspace's faults are returned."""
     if not context.actor.owns_machine:
         raise NotAllowed("Only the owner of this machine can write a backup. Run `trustguard backup` on it.")
     check_target(context.workspace, target, salvage=salvage)

@@ -3,14 +3,13 @@
 import tempfile
 import zipfile
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from trustguard.errors import InputError
 from trustguard.files import replacing
 from trustguard.sqlite import sqlite3
 from trustguard.workspace import audit
-from trustguard.workspace.contents import DATABASE, stored_files
+from trustguard.workspace.contents import DATABASE, has_content, stored_files
 from trustguard.workspace.database import disposing, new_id, open_database
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.integrity import (
@@ -27,13 +26,6 @@ from trustguard.workspace.postgresql import PAIRING, copy_records
 MAX_ATTEMPTS = 10
 
 
-@dataclass(frozen=True)
-class Backup:
-    files: int
-    faults: list[str]
-    """What is wrong with a salvaged workspace."""
-
-
 def check_target(workspace: Workspace, target: Path, *, salvage: bool) -> None:
     """A backup replaces only one that it continues, so a wrong TRUSTGUARD_HOME costs no good backup."""
     if target.resolve().is_relative_to(workspace.folder):
@@ -44,15 +36,24 @@ def check_target(workspace: Workspace, target: Path, *, salvage: bool) -> None:
         return
     if salvage:
         raise InputError(f"{target} exists, and --salvage never replaces a file. Choose a new name.")
-    if (head := _last_entry(target)) and audit.hash_of(workspace, head[0]) != head[1]:
+    head = _last_entry(target)
+    # Any other file was probably named as the thing to back up. A zip may be a backup that was damaged.
+    if not head and has_content(target) and target.suffix.lower() != ".zip":
+        raise InputError(
+            f"{target} exists and is not a backup. Name the file to write, such as workspace.zip."
+        )
+    if head and audit.hash_of(workspace, head[0]) != head[1]:
         raise InputError(
             f"{target} is a backup with changes that the workspace in {workspace.folder} does not have. "
             "Check TRUSTGUARD_HOME, or choose another name."
         )
 
 
-def write_backup(workspace: Workspace, target: Path, inventory: Inventory, *, salvage: bool) -> Backup:
-    """Unless `salvage`, a workspace that is not whole is refused, and `target` stays as it was."""
+def write_backup(workspace: Workspace, target: Path, inventory: Inventory, *, salvage: bool) -> list[str]:
+    """Unless `salvage`, a workspace that is not whole is refused, and `target` stays as it was.
+
+    Returns what is wrong with a salvaged workspace.
+    """
     target = target.resolve()
     with (
         replacing(target) as scratch,
@@ -68,7 +69,7 @@ def write_backup(workspace: Workspace, target: Path, inventory: Inventory, *, sa
                 f"{listing(faults)}\nTo save what is left, run `trustguard backup --salvage` with a new name."
             )
         packer.add_other_files()
-        return Backup(len(archive.namelist()), faults)
+        return faults
 
 
 class _Packer:
