@@ -68,6 +68,7 @@ def test_an_export_read_again_names_the_same_parties_and_categories():
 
 def test_parquet_gets_numbers_and_dates_unless_something_would_be_lost():
     kept = {
+        "sku": ["12E3", "1E5"],
         "account": ["007", "12"],
         "postcode": ["05400", "54000"],
         "fee": ["1,50", "waived"],

@@ -14,7 +14,7 @@ from trustguard.errors import InputError
 
 _INFERRED_ROWS = 5_000
 _MONEY = (Role.AMOUNT, *BALANCES)
-_LIKE_AN_IDENTIFIER = r"^\s*(0\d+|\+\d{7,})\s*$|\d{16}"
+_LIKE_AN_IDENTIFIER = r"^\s*(0\d+|\+\d{7,}|\d+[eE]\d+)\s*$|\d{16}"
 _HAS_OFFSET = r":\d\d(\.\d+)?\s*(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)\s*$"
 
 
