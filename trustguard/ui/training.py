@@ -19,6 +19,7 @@ from trustguard.ui.leaderboard import rows_words, show_leaderboard, show_notes
 from trustguard.ui.measures import show_figures, show_warnings
 from trustguard.ui.model_charts import loss_chart, stages_chart
 from trustguard.ui.recipe_form import Request
+from trustguard.ui.session import session
 from trustguard.ui.theme import show_chart
 from trustguard.ui.widgets import plain
 from trustguard.workspace import jobs
@@ -50,6 +51,7 @@ def offer_start(context: Context, dataset: Dataset, request: Request, *, busy: b
     def start() -> None:
         settings = {"test_dataset_id": request.test_dataset_id, "source": request.source}
         go(run=start_training(context, dataset.id, request.recipes, **settings).id)
+        session().memory.put("version", None)  # The Models page then opens on the newest.
 
     action = Action(context, Clearance.SCIENTIST)
     action.button("Start training", start, type="primary", icon=":material/play_arrow:", disabled=busy)
