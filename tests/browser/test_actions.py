@@ -16,11 +16,12 @@ from trustguard.desk.queue import Search, View
 from trustguard.services import cases, team
 from trustguard.services.batches import batch_job
 from trustguard.services.context import OWNER, Actor, Clearance, Context
+from trustguard.services.datasets import delete_dataset
 from trustguard.services.jobs import list_jobs
 from trustguard.services.queue import find_cases
 from trustguard.services.registry import list_models, promote_model
 from trustguard.services.rules import list_rules
-from trustguard.workspace import roles, tokens
+from trustguard.workspace import datasets, roles, tokens
 from trustguard.workspace.folder import open_workspace
 
 GAPS_MS = (120, 280, 450)
@@ -255,6 +256,15 @@ def test_train_keeps_its_dataset_and_its_test_set(app, tmp_path):
     app.main.get_by_text("Settings").click()
     chosen = [app.settle().value(label) for label in ("Dataset", "Test on")]
     assert chosen == ["may", "june"]
+
+    own = Context(OWNER, open_workspace(app.server.home))
+    for dataset in datasets.listed(own.workspace):
+        delete_dataset(own, dataset.id)
+        app.quick_click("Start training").sees(
+            "Nothing was done" if dataset.name == "june" else "not carried out"
+        )
+        app.page.wait_for_timeout(700)
+    assert list_jobs(own) == []
 
 
 def test_no_page_contacts_another_host(app):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from trustguard.demo import demo_transactions
 
-MARKUP = "![a](b) <img src=c> **d** :smile: www.example.org $e$ -> :red[f]"
+MARKUP = "![a](b)<b> *d* :x: www.e.org $e$ ->"  # A message quotes only 40 characters of a cell.
 
 
 def verdict(app):
@@ -51,7 +51,7 @@ def test_an_analyst_scores_edits_and_reads_the_report(app):
 
 def test_a_file_with_bad_cells_is_scored_in_a_workspace_with_no_model(app, recent, tmp_path):
     given = recent.with_columns(pl.col("amount", "type").cast(pl.String))
-    given[1, "amount"], given[2, "amount"], given[3, "type"] = MARKUP[:49], None, MARKUP
+    given[1, "amount"], given[2, "amount"], given[3, "type"] = MARKUP, None, MARKUP
     given.write_csv(tmp_path / "march.csv")
     app.open("batch").use_own_workspace().upload(tmp_path / "march.csv").sees("in 600 transactions")
     app.sees("trained on simulated data").sees("Not scored: 1").sees("Line 3: column 'amount'")
@@ -64,7 +64,7 @@ def test_a_file_with_bad_cells_is_scored_in_a_workspace_with_no_model(app, recen
     app.fill("Open any line by its number", 5)
     expect(verdict(app)).to_contain_text(MARKUP)
     warning = app.main.get_by_test_id("stAlertContentWarning")
-    assert MARKUP[:49] in warning.inner_text()
+    assert MARKUP in warning.inner_text()
     assert warning.locator("a, img").count() == verdict(app).locator("a, img").count() == 0
     app.fill("Open any line by its number", 3)
     assert "Line 3 was not scored" in app.errors()[0]

@@ -163,6 +163,8 @@ class Action:
         state, refusal = session(), None
         try:
             self.context.require(self.needs)
+            if state.displaced:
+                raise InputError(f"Nothing was done. {state.displaced}")
             work()
         except InputError as error:
             refusal = str(error)

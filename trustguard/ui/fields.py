@@ -63,8 +63,9 @@ def remembered(
         options = list(options)
         if isinstance(value, list):
             value = [choice for choice in value if choice in options]
-        elif value not in options:
-            value = default
+        elif value != default and value not in options:
+            session().displaced = f"What was chosen under “{label}” is no longer here, so that is reset."
+            memory.put(name, value := default)
     field(widget, label, options, name=name, value=value, on_change=partial(memory.put, name), **settings)
     return value
 

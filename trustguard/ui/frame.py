@@ -40,9 +40,11 @@ def framed(page: str) -> Iterator[Context]:
         raise  # The next run takes up this one's presses.
     except BaseException:
         state.presses.clear()  # A click on a page that then failed must not take effect later.
+        state.displaced = None
         raise
     if refuse_stale_presses() or state.destination:
         st.rerun()
+    state.refusal, state.displaced = state.refusal or state.displaced, None
     if not state.dialog:
         with outcome:
             show_outcome()

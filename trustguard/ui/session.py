@@ -76,6 +76,8 @@ class Session:
     presses: dict[str, Press] = field(default_factory=dict)
     rounds: Counter[str] = field(default_factory=Counter)
     """Part of a widget's key. Raising it replaces the widget, and ends what the old one can do."""
+    displaced: str | None = None
+    """Why this run shows something else than the user chose. Nothing is carried out on it."""
     refusal: str | None = None
     toast: str | None = None
     texts: dict[Hashable, str] = field(default_factory=dict)
