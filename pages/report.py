@@ -16,8 +16,11 @@ with inputs:
     on = choose_subject(
         "on", "Report on", SUBJECTS, widget=st.segmented_control, default="transaction", required=True
     )
-    explanation = current_transaction(context) if on == "transaction" else None
-    case = ask_for_case(explanation)
+    shown = current_transaction(context) if on == "transaction" else None
+    explanation = shown.explanation if shown else None
+    if shown and shown.edited:
+        st.caption("With your edits from the Score page. A link to this page does not carry them.")
+    case = ask_for_case(explanation, about=shown and shown.reference)
     llm = ask_for_llm(context)
 
 with outcome:

@@ -91,6 +91,14 @@ def test_a_report_has_what_was_just_typed_and_keeps_its_subject(app):
     assert json.loads(app.download("JSON"))["note"] == "She rang twice"
 
 
+def test_a_report_has_an_amount_that_was_typed_a_moment_before_its_link_was_clicked(app):
+    app.open("score")
+    for amount in range(401, 406):
+        app.main.get_by_label("Amount (PKR)").select_text()
+        app.page.keyboard.type(str(amount))
+        app.quick_click("Read the risk report").sees(f"PKR {amount}").back()
+
+
 def test_a_double_click_takes_one_case_and_stores_one_note(app, demo):
     app.open("queue")
     before = mine(demo)

@@ -17,7 +17,8 @@ def test_from_a_score_and_its_waterfall_to_a_cited_report(app):
     assert {"section 36(2)", "section 7(1)"} <= {citation["provision"] for citation in citations}
     assert app.download("PDF").startswith(b"%PDF")
 
-    app.go("Score").fill("Amount (PKR)", 12).go("Report").sees("PKR 12")
+    app.go("Score").fill("Amount (PKR)", 12).go("Report").sees("PKR 12").sees("section 36(2)")
+    app.go("Score").click("Ordinary").go("Report").sees("Low risk")
     assert "section 36(2)" not in app.main.inner_text()
 
 

@@ -75,9 +75,7 @@ def pick_subject(name: str, options: Mapping[str, object], *, default: str | Non
     chosen = asked if asked in options else default or next(iter(options))
     assert chosen is not None
     if asked not in (None, chosen) and session().asked.get(name):
-        session().displaced = (
-            f"The {name.replace('_', ' ')} that was chosen is no longer here. This is another."
-        )
+        session().displaced = f"The chosen {name.replace('_', ' ')} is no longer here. This is another."
     show_subject(name, None if chosen == default else chosen)
     return chosen
 

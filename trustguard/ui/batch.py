@@ -48,6 +48,7 @@ from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.jobs import Job
 
 ROW, ROW_TO_CHECK, HELD = "row", "row_to_check", "held upload "
+WRAPPED_ROW = 64  # Only rows this tall wrap their text.
 
 
 def offer_upload(context: Context, scorer: Scorer) -> None:
@@ -194,12 +195,20 @@ def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None
     def open_row(line: int | None) -> None:
         go(**{name: line})
 
-    left, right = st.columns([2, 3])
+    left, right = st.columns([1, 1] if doubtful else [2, 3])
     with left:
         table = (
             _table(listed, batch.bundle.schema, doubtful).drop("Row").insert_column(0, pl.Series(unit, lines))
         )
-        pick_from(table, lines.tolist(), name=(batch.job.id, name), chosen=line, on_pick=open_row, height=460)
+        pick_from(
+            table,
+            lines.tolist(),
+            name=(batch.job.id, name),
+            chosen=line,
+            on_pick=open_row,
+            height=460,
+            row_height=WRAPPED_ROW if doubtful else None,
+        )
         label = f"Open any {unit.lower()} by its number"
         field(st.number_input, label, name=(batch.job.id, name), value=asked, on_change=open_row, min_value=1)
     with right, attempt():
@@ -211,7 +220,7 @@ def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None
             offer_case(context, batch.job.arguments["source"], batch.bundle, explanation.transaction)
             st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
         if parties := _parties(explanation.transaction, explanation.schema):
-            st.caption(plain(f"Parties: {parties}"))
+            st.caption(plain(parties))
         show_verdict(explanation)
         show_waterfall(explanation, key="row_waterfall", height=340)
 
@@ -312,13 +321,17 @@ def _doubts(batch: Batch) -> str:
 
 
 def _parties(transaction: dict[str, object], schema: Schema) -> str:
-    names = [schema[role] for role in (Role.ACCOUNT, Role.COUNTERPARTY) if schema.has(role)]
-    return " to ".join(masked(transaction[name]) for name in names if transaction.get(name) is not None)
+    names = {"From": schema.name(Role.ACCOUNT), "To": schema.name(Role.COUNTERPARTY)}
+    parties = {side: transaction.get(name or "") for side, name in names.items()}
+    return " · ".join(f"{side} {masked(party)}" for side, party in parties.items() if party is not None)
 
 
 def _table(listed: pl.DataFrame, schema: Schema, doubtful: bool) -> pl.DataFrame:
     if doubtful:
-        return listed.select(Row=NUMBER, Problem="problem")
+        ids = [column for column in (schema.column(Role.ID),) if column]
+        return (
+            row_table(listed, schema, ids).drop("Label", strict=False).with_columns(Problem=listed["problem"])
+        )
     columns = [column for role in (Role.AMOUNT, Role.TYPE, Role.TIME) if (column := schema.column(role))]
     table = row_table(listed, schema, columns).with_columns(Reasons=listed["reasons"].fill_null(""))
     risk = [f"{tier} {chance(value)}" for tier, value in listed.select("risk_tier", PROBABILITY).iter_rows()]

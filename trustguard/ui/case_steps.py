@@ -29,7 +29,7 @@ class _Step:
     """Its inputs are kept until it has worked."""
 
     action: Action
-    name: tuple[str, tuple[int, ...]]
+    name: tuple[str, int | None]
 
     def ask(self, widget: Widget, label: str, options: Sequence[str] | None = None, **settings: Any) -> Any:
         return remembered(widget, label, options, name=(self.name, label), **settings)
@@ -53,7 +53,8 @@ def _action_on(context: Context, chosen: Sequence[Case]) -> Action:
 
 @contextmanager
 def _behind(context: Context, label: str, icon: str, chosen: Sequence[Case], **look: Any) -> Iterator[_Step]:
-    step = _Step(_action_on(context, chosen), (label, tuple(case.number for case in chosen)))
+    # What is typed for several cases stays when one more is ticked.
+    step = _Step(_action_on(context, chosen), (label, chosen[0].number if len(chosen) == 1 else None))
     with (
         step.action.popover(label, about=step.name, icon=f":material/{icon}:", **look),
         st.container(width=360),
@@ -157,7 +158,7 @@ def offer_decision(context: Context, case: Case, alert: Alert) -> None:
 
 def offer_note(context: Context, case: Case) -> None:
     """A note changes nothing that a colleague is deciding on, so any version of the case takes it."""
-    step = _Step(Action(context, on=case.number), ("note", (case.number,)))
+    step = _Step(Action(context, on=case.number), ("note", case.number))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text = step.ask_text(
             "Note", height=68, label_visibility="collapsed", placeholder="What you found or did"

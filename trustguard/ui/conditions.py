@@ -20,7 +20,9 @@ Edit = Callable[[Callable[[Condition], Condition]], None]
 """Stores a change to the condition as it is at that moment."""
 
 
-def ask_for_condition(condition: Condition, scorer: Scorer, edit: Edit, *, name: object) -> None:
+def ask_for_condition(
+    condition: Condition, scorer: Scorer, edit: Edit, *, name: object, currency: str | None
+) -> None:
     fields = fields_of(scorer.bundle)
 
     def ask(
@@ -72,7 +74,7 @@ def ask_for_condition(condition: Condition, scorer: Scorer, edit: Edit, *, name:
         if isinstance(condition.value, tuple):
             _ask_for_values(feature, condition.value, scorer, ask)
         else:
-            _ask_for_limit(feature, condition.value, scorer, ask)
+            _ask_for_limit(feature, condition.value, currency, ask)
 
 
 def _ask_for_values(
@@ -106,7 +108,7 @@ def _ask_for_values(
     ask(st.text_input, "Add values", None, "", add, placeholder="Add, with commas between", width=210)
 
 
-def _ask_for_limit(feature: Feature, limit: float, scorer: Scorer, ask: Callable[..., None]) -> None:
+def _ask_for_limit(feature: Feature, limit: float, currency: str | None, ask: Callable[..., None]) -> None:
     size, unit = TYPED_IN.get(feature.unit, (1, ""))
 
     def change(now: Condition, typed: float) -> Condition:
@@ -115,7 +117,7 @@ def _ask_for_limit(feature: Feature, limit: float, scorer: Scorer, ask: Callable
     # Rounded, so that 7% comes back as the 7 that was typed.
     ask(st.number_input, "Limit", None, round(limit / size, 9), change, step=1.0, format="%0.2f", width=170)
     if feature.unit is Unit.MONEY:
-        unit = scorer.bundle.schema.currency or ""
+        unit = currency or ""
     st.caption(unit, width="content")
 
 

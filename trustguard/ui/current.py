@@ -1,5 +1,6 @@
 """What the visitor is working on: a model, a transaction being tried out, and the one last explained."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import streamlit as st
@@ -101,37 +102,52 @@ def remember_transaction(kind: str, holder: str, row: object) -> None:
     session().memory.put("on", None)
 
 
-def current_transaction(context: Context) -> Explanation:
+@dataclass(frozen=True)
+class Shown:
+    """The Report page's transaction."""
+
+    reference: str
+    explanation: Explanation
+    edited: bool = False
+
+
+def current_transaction(context: Context) -> Shown:
     """The one in the address, else the last on the Score or Batch page, else the first example."""
-    reference = subject(TRANSACTION)
-    explanation = reference and _explained(context, reference)
-    if not explanation:
+    shown = _found(context, subject(TRANSACTION) or "")
+    if shown is None:
         if session().asked.get(TRANSACTION):
             raise InputError(GONE)
-        draft = _first_draft(context, list_scorers(context)[0])
-        reference, explanation = (
-            f"{BY_MODEL}~{draft.scorer.key}~{draft.start.reference}",
-            draft.explained(context),
-        )
-    show_subject(TRANSACTION, reference)
-    # History may grow while the page is open. Its report must not change under the reader.
-    return session().results.setdefault(f"{TRANSACTION} {reference}", explanation)
+        shown = _of_draft(context, _first_draft(context, list_scorers(context)[0]))
+    show_subject(TRANSACTION, shown.reference)
+    return shown
 
 
-def _explained(context: Context, reference: str) -> Explanation | None:
-    if known := session().results.get(f"{TRANSACTION} {reference}"):
-        return known
+def _found(context: Context, reference: str) -> Shown | None:
     kind, _, rest = reference.partition("~")
     holder, _, row = rest.rpartition("~")
     if kind == IN_BATCH:
         from trustguard.services.batches import Batch, batch_job  # The Score page starts sooner without it.
 
         jobs = (job for job in list_jobs(context, batch_job, limit=None) if job.id == holder and job.result)
-        job = next(jobs, None)
-        return Batch(job).explain(int(row[:18])) if job and row.isdecimal() else None
+        if (job := next(jobs, None)) and row.isdecimal():
+            return Shown(reference, _once(reference, lambda: Batch(job).explain(int(row[:18]))))
+        return None
     scorer = next((scorer for scorer in list_scorers(context) if scorer.key == holder), None)
-    draft = scorer and _draft(context, scorer, row)
-    return draft.explained(context) if draft else None
+    draft = _draft(context, scorer, row) if scorer else None
+    return _of_draft(context, draft) if draft else None
+
+
+def _of_draft(context: Context, draft: Draft) -> Shown:
+    reference = f"{BY_MODEL}~{draft.scorer.key}~{draft.start.reference}"
+    # An edit that was typed just before a quick click on the link can arrive after the page has opened.
+    explanation = _once(f"{reference} {draft.edits!r}", lambda: draft.explained(context))
+    return Shown(reference, explanation, edited=bool(draft.edits))
+
+
+def _once(name: str, explain: Callable[[], Explanation]) -> Explanation:
+    """History may grow while the page is open. Its report must not change under the reader."""
+    results = session().results
+    return results[name] if name in results else results.setdefault(name, explain())
 
 
 def _first_draft(context: Context, scorer: Scorer) -> Draft:

@@ -219,6 +219,6 @@ def show_left_out(dataset: Dataset, inspection: Inspection) -> None:
     )
     st.caption(
         "Times still give the hour, and accounts their history. Training repeats the search for leaks on its "
-        "own training rows. To learn from a column all the same, make it an input under Roles, or include it "
-        "on the Train page."
+        "own training rows. To learn from a column all the same, choose it under **Learn from anyway** on "
+        "the Train page."
     )

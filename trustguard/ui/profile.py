@@ -31,7 +31,7 @@ def _inspected(_context: Context, path: str, dataset_id: str, schema: str) -> In
 def show_balance(profile: Profile, schema: Schema) -> None:
     balance, sample = profile.balance, schema.legit_weight > 1
     tiles = {"Transactions" + " in the sample" * sample: (f"{profile.rows:,}", _span(profile, schema))}
-    if schema.has(Role.LABEL):
+    if balance.frauds or balance.legitimate:
         unlabelled = f", {balance.unlabelled:,} unlabelled" * bool(balance.unlabelled)
         one_in = f"1 in {1 / balance.fraud_rate:,.0f}" if balance.frauds else "none"
         tiles |= {

@@ -59,18 +59,14 @@ def _offer_promotion(context: Context, entry: Entry) -> None:
         _follow_live_model()
 
     action = Action(context, Clearance.SCIENTIST, on=entry.model.id)
-    look: dict[str, Any] = {
-        "type": "primary",
-        "icon": ":material/publish:",
-        "help": "Make it the live model.",
-    }
+    look: dict[str, Any] = {"type": "primary", "icon": ":material/publish:"}
     if warnings := entry.card.warnings:
         question = (
             f"{plain(' '.join(warnings))}\n\nShould **{plain(entry.title)}** score live traffic all the same?"
         )
         action.confirmed("Promote", question, "Promote it anyway", promote, "", **look)
     else:
-        action.button("Promote", promote, **look)
+        action.button("Promote", promote, help="Make it the live model.", **look)
 
 
 def _follow_live_model() -> None:

@@ -26,10 +26,10 @@ WRITTEN = "report_written"
 FORMATS = {".pdf": "PDF", ".md": "Markdown", ".json": "JSON"}
 
 
-def ask_for_case(explanation: Explanation | None) -> Case | None:
+def ask_for_case(explanation: Explanation | None, *, about: Hashable) -> Case | None:
     """None if there is neither a transaction nor anything from the analyst."""
     # What was said of one transaction is not carried over to the next.
-    form = ("report", explanation and repr(explanation.transaction))
+    form = ("report", about)
     offered = {key: entry.label for key, entry in circumstances().items() if entry.offered}
     facts = remembered(
         st.pills,

@@ -33,6 +33,7 @@ def pick_from(
     chosen: int | None,
     on_pick: Callable[[int], object],
     height: int | Literal["content"] = 400,
+    row_height: int | None = None,
 ) -> None:
     """A table with a number for each row. The caller stores a pick, and passes it as `chosen` next time."""
     state, stem = session(), widget_name("rows", (name, tuple(numbers)))
@@ -58,6 +59,7 @@ def pick_from(
         selection_default={"selection": {"rows": selected}},
         hide_index=True,
         height=height,
+        row_height=row_height,
         column_config=formats,
         placeholder=BLANK,
     )

@@ -84,6 +84,7 @@ def choose_rule(context: Context, scorer: Scorer) -> Editor:
 def build_rule(editor: Editor, scorer: Scorer) -> Rule:
     """An analyst may edit a rule to try it, though not save it."""
     rule = editor.rule
+    currency = rule.currency or scorer.bundle.schema.currency
 
     def ask(widget: Widget, label: str, part: str, options: Iterable[Any] | None = None, **look: Any) -> None:
         def store(value: Any) -> None:
@@ -102,7 +103,7 @@ def build_rule(editor: Editor, scorer: Scorer) -> Rule:
     ask(st.text_input, "Name", "name", max_chars=LONGEST_NAME)
     if rule.basis:
         st.info(plain(rule.basis), icon=":material/gavel:")
-    _ask_for_conditions(editor, scorer)
+    _ask_for_conditions(editor, scorer, currency)
     usual = date.today() + timedelta(USUAL_DAYS)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         field(
@@ -130,17 +131,17 @@ def build_rule(editor: Editor, scorer: Scorer) -> Rule:
             ask(st.date_input, "Until", "until", width=140, **ANY_DATE)
         if rule.basis:
             ask(st.date_input, "Figure confirmed on", "confirmed_on", width=160, **ANY_DATE)
-    return rule if rule.basis else replace(rule, currency=scorer.bundle.schema.currency)
+    return replace(rule, currency=currency)
 
 
-def _ask_for_conditions(editor: Editor, scorer: Scorer) -> None:
+def _ask_for_conditions(editor: Editor, scorer: Scorer, currency: str | None) -> None:
     conditions, another = editor.rule.conditions, _first_condition(fields_of(scorer.bundle))
     with st.container(gap="xsmall"):
         st.markdown("**When all of these hold**")
         for position, condition in enumerate(conditions):
             edit, name = partial(editor.change_condition, position), (editor.key, position)
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-                ask_for_condition(condition, scorer, edit, name=name)
+                ask_for_condition(condition, scorer, edit, name=name, currency=currency)
                 st.button(
                     "",
                     icon=":material/close:",

@@ -51,7 +51,8 @@ def _choose(context: Context, entry: Entry, rows: ScoredRows) -> None:
         with attempt():
             chosen, basis = (_by_hand(entry), BY_HAND) if way == BY_HAND else _by_goal(way, entry, rows)
         tradeoff = tradeoff_at(rows, [*LADDER, current, chosen])
-        st.markdown(f"### Alert from {_percent(chosen)}\n:gray[It is {_percent(current)} now.]")
+        st.subheader(f"Alert from {_percent(chosen)}", anchor=False)
+        st.caption(f"It is {_percent(current)} now.")
         _offer_saving(context, entry, chosen, basis)
     with right:
         show_chart(tradeoff_chart(tradeoff, chosen), key="tradeoff", height=340)

@@ -19,7 +19,9 @@ def show_tokens(context: Context) -> None:
         st.caption(PURPOSE)
         _offer_token(context)
         for name, secret in session().results.get(SECRETS, {}).items():
-            st.success(f"Copy the token now. It is not stored, so **{plain(name)}** cannot be shown again.")
+            st.success(
+                f"Copy the token now. It is not stored, and cannot be shown again. For **{plain(name)}**:"
+            )
             st.code(secret, language=None)
         for token in list_tokens(context):
             _show_token(context, token)
