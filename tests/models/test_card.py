@@ -38,7 +38,7 @@ def test_a_good_model_has_no_warning(model):
 
 def test_a_model_that_only_ranks_better_than_the_rule_is_given_that_credit(model):
     (warning,) = replace(model.card, baseline=replace(model.card.baseline, f1=model.card.test.f1)).warnings
-    assert "at its threshold" in warning and "It does rank rows better" in warning
+    assert warning.startswith("At this threshold") and "ranks rows better" in warning
 
 
 def test_the_card_gives_the_clocks_unit_and_counts_unknown_accounts(traffic):

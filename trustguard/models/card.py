@@ -85,7 +85,7 @@ class ModelCard:
                 f"{test.fraud_rate:.3f}, and its AUC is {test.auc:.3f}. "
                 f"It alerts on {test.alert_rate:.1%} of rows."
             )
-        f1 = f"its F1 is {test.f1:.3f} against {rule.f1:.3f}"
+        f1 = f"F1 is {test.f1:.3f} against {rule.f1:.3f}"
         if low <= rule.ap:
             return (
                 f"This model is no better than one rule ({self.baseline_rule}), as far as its "
@@ -94,8 +94,8 @@ class ModelCard:
         # Any score has a higher AP than a rule that only says yes or no, so the alerts are compared too.
         if test.f1 <= rule.f1:
             return (
-                f"This model is no better than one rule ({self.baseline_rule}) at its threshold: on "
-                f"{test.frauds:,} test frauds {f1}. It does rank rows better: {ap} against {rule.ap:.3f}."
+                f"At this threshold, the alerts are no better than one rule ({self.baseline_rule}): on "
+                f"{test.frauds:,} test frauds {f1}. The model ranks rows better: {ap} against {rule.ap:.3f}."
             )
         return None
 
