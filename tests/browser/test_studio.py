@@ -10,11 +10,6 @@ from trustguard.services.training import train_job
 from trustguard.services.workspaces import enter_workspace
 
 
-def tab(app, name):
-    app.page.get_by_role("tab", name=name).click()
-    return app.settle()
-
-
 def test_upload_train_compare_promote_and_score_with_the_new_model(fresh_app, tmp_path):
     app, file, bundle = fresh_app, tmp_path / "wallet.csv", tmp_path / "exported.tgm"
     simulate(5000, seed=2).write_csv(file)
@@ -29,11 +24,11 @@ def test_upload_train_compare_promote_and_score_with_the_new_model(fresh_app, tm
     app.click("Promote").click("Score with it").sees("chance of fraud")
     assert app.main.get_by_label("Model").first.input_value() == "v1 · XGBoost on wallet (live)"
 
-    tab(app.go("Models"), "Threshold").click("Recall target").click("Use this threshold")
+    app.go("Models").tab("Threshold").click("Recall target").click("Use this threshold")
     assert [
         entry.model.number for entry in list_models(enter_workspace(OWNER, demo=False)) if entry.live
     ] == [3]
-    bundle.write_bytes(tab(app, "Registry").download("Export"))
+    bundle.write_bytes(app.tab("Registry").download("Export"))
     app.click("Roll back to v1").sees("rolled back")
 
     app.go("Data").click("Delete").click("Delete for good").go("Models")
@@ -42,11 +37,11 @@ def test_upload_train_compare_promote_and_score_with_the_new_model(fresh_app, tm
         ("Features", "leans most"),
         ("Mistakes", "Worst misses"),
     ):
-        tab(app, name).sees(text)
-    tab(app, "Ablation").click("Run the ablation").sees("dataset is not here")
+        app.tab(name).sees(text)
+    app.tab("Ablation").click("Run the ablation").sees("dataset is not here")
 
-    tab(app.click("Demo"), "Registry").upload(bundle).sees("Settings of v2")
-    tab(app, "Performance").sees("Confusion matrix").sees("came without scored rows")
+    app.click("Demo").tab("Registry").upload(bundle).sees("Settings of v2")
+    app.tab("Performance").sees("Confusion matrix").sees("came without scored rows")
 
 
 def test_data_without_new_balances_is_trained_by_the_default_recipe(fresh_app, tmp_path):

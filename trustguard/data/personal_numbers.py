@@ -39,7 +39,7 @@ _CNIC_LAYOUTS = {(5, 7, 1), (1, 7, 5)}
 _BARE_CNIC = re.compile(r"[1-8][1-9]\d{3}\D*\d{7}-?\d")
 
 _GROUP = re.compile(r"\d+")
-_RUN = re.compile(r"\d+(?:(?:\s{0,3}[-./_]{1,2}\s{0,3}|\s{1,4}|,(?=\d{3,4}(?!\d)))\d+)*")
+_RUN = re.compile(r"\d+(?:(?:\s{0,3}[-./_*|]{1,2}\s{0,3}|\s{1,4}|,(?=\d{3,4}(?!\d)))\d+)*")
 _NOT_PERSONAL = re.compile(
     r"(?<!\d)(?:\d\d?[-./]\d\d?[-./](?:19|20)\d\d|(?:19|20)\d\d[-./]\d\d?[-./]\d\d?)(?!\d)"  # a date
     r"|(?<![\d.])0\.\d+"  # a probability

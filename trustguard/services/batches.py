@@ -15,6 +15,7 @@ from trustguard.data.writing import table_bytes
 from trustguard.desk.screening import Scored
 from trustguard.errors import InputError
 from trustguard.features.transactions import shares_a_party
+from trustguard.files import stored
 from trustguard.models.bundle import Bundle, load_bundle
 from trustguard.models.evaluation import Figures, evaluate
 from trustguard.models.sampling import Sample
@@ -98,7 +99,7 @@ class Batch:
     @cached_property
     def origin(self) -> Origin:
         """The rows' lines in the uploaded file, and the lines that were skipped."""
-        return stored_origin(self.job.folder / RESULTS)
+        return stored_origin(stored(self.job.folder / RESULTS))
 
     def row_name(self, number: int) -> str:
         """As the user finds the row in the file, such as "Line 103 (Txn ID T1099)"."""
@@ -160,7 +161,7 @@ class Batch:
         return explain(bundle, related.drop(NUMBER, *RESULT_COLUMNS), row=position, history=history)
 
     def _scan(self, name: str) -> pl.LazyFrame:
-        return pl.scan_parquet(self.job.folder / name, glob=False)
+        return pl.scan_parquet(stored(self.job.folder / name), glob=False)
 
 
 _SUMMARY = TypeAdapter(Summary)

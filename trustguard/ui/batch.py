@@ -47,7 +47,7 @@ from trustguard.ui.verdict import show_verdict, show_waterfall
 from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.jobs import Job
 
-ROW, ROW_TO_CHECK, HELD = "row", "row_to_check", "held upload "
+ROW, ROW_TO_CHECK, HELD = "row", "row_to_check", "held_upload"
 WRAPPED_ROW = 64  # Only rows this tall wrap their text.
 
 
@@ -61,7 +61,7 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
     def sample(suffix: str) -> bytes:
         return table_bytes(sample_rows(context, scorer), suffix)
 
-    left, right = st.columns([3, 2], vertical_alignment="center", gap="small")
+    left, right = st.columns([3, 2], vertical_alignment="center")
     right = right.container(gap="xsmall")
     buttons = right.container(horizontal=True, gap="xsmall")
     with right:
@@ -94,13 +94,13 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
 
 def show_progress(context: Context, scorer: Scorer, job: Job) -> None:
     """A file whose dates could be read either way is held until its question is answered."""
-    results = session().results
+    held = session().results.get(HELD, {})
 
     def answer(day_first: bool) -> None:
         remember_day_order(context, scorer, day_first)
         delete_job(context, job.id)
-        if held := results.pop(HELD + job.id, None):
-            _start(held)
+        if job.id in held:
+            _start(held[job.id])
         else:
             _turn_to(None)
             raise InputError("The answer is kept, but the file was not. Upload it again.")
@@ -109,7 +109,7 @@ def show_progress(context: Context, scorer: Scorer, job: Job) -> None:
         ask_day_order(Action(context, clearance_over(context, job), on=job.id), job.cause or "", answer)
         return
     if not job.running:
-        results.pop(HELD + job.id, None)
+        held.pop(job.id, None)
     show_job(context, job)
 
 
@@ -265,7 +265,7 @@ def _show_kept_out(context: Context, batch: Batch) -> None:
 
 def _start(scoring: Callable[[], Job]) -> None:
     job = scoring()
-    session().results[HELD + job.id] = scoring
+    session().results[HELD] = {job.id: scoring}
     _turn_to(job)
 
 
