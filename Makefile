@@ -25,7 +25,9 @@ run: .venv/.installed
 	$(BIN)/trustguard app $(if $(PORT),--port $(PORT))
 
 # Two processes, each with whole files so that fixtures are shared. Threads on top would only wait for each other.
+# The tests start hundreds of processes, so the package is compiled first, even where Python keeps no bytecode.
 test: .venv/.installed-dev browser
+	$(BIN)/python -m compileall -q trustguard
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed-dev

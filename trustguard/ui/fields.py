@@ -36,15 +36,30 @@ def field(
         state.rounds[stem] += 1  # The value was changed from elsewhere, so a new widget shows it.
     key = state.key(stem)
 
-    def changed() -> None:
-        if key == state.key(stem):
-            on_change(widget_value(key))
-
+    changed = on_edit(stem, value, on_change)
     choices = [] if options is None else [list(options)]
     start = _start_parameter(widget.__name__)
     if start == "index":
         value = choices[0].index(value) if value in choices[0] else None
     widget(label, *choices, key=key, on_change=changed, **{start: value}, **settings)
+
+
+def on_edit(stem: str, shown: Any, on_change: Callable[[Any], object]) -> Callable[[], None]:
+    """A widget's callback that reports only the user's edits.
+
+    A late request may hold a widget that has left the page, which Streamlit takes for a change.
+    """
+    state = session()
+    key = state.key(stem)
+
+    def changed() -> None:
+        nonlocal shown
+        value = widget_value(key)
+        if key == state.key(stem) and value != _comparable(shown):
+            shown = value
+            on_change(value)
+
+    return changed
 
 
 def remembered(

@@ -10,8 +10,8 @@ from trustguard.data.display import BLANK, column_label, moment, readable
 from trustguard.data.masking import masked
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.services.scoring import NUMBER
-from trustguard.ui.fields import widget_name
-from trustguard.ui.session import session, widget_value
+from trustguard.ui.fields import on_edit, widget_name
+from trustguard.ui.session import session
 
 
 def row_table(rows: pl.DataFrame, schema: Schema, columns: Sequence[Column]) -> pl.DataFrame:
@@ -42,8 +42,9 @@ def pick_from(
         state.rounds[stem] += 1
     key = state.key(stem)
 
-    def picked() -> None:
-        if key == state.key(stem) and (rows := widget_value(key)["selection"]["rows"]):
+    def picked(event: Any) -> None:
+        if (rows := event["selection"]["rows"]) and list(rows) != selected:
+            selected[:] = rows
             on_pick(numbers[rows[0]])
 
     formats: dict[str, Any] = {
@@ -54,7 +55,7 @@ def pick_from(
     st.dataframe(
         table,
         key=key,
-        on_select=picked,
+        on_select=on_edit(stem, None, picked),
         selection_mode="single-row-required" if selected else "single-row",
         selection_default={"selection": {"rows": selected}},
         hide_index=True,
