@@ -19,16 +19,18 @@ ifneq ($(or $(WANTED),none),$(call describe,$(BIN)/python))
 .PHONY: $(BIN)/pip
 endif
 
-.PHONY: run test lint demo-model benchmarks browser
+.PHONY: run test test-slow lint demo-model benchmarks browser
 
 run: .venv/.installed
 	$(BIN)/trustguard app $(if $(PORT),--port $(PORT))
 
 # Two processes, each with whole files so that fixtures are shared. Threads on top would only wait for each other.
 # The tests start hundreds of processes, so the package is compiled first, even where Python keeps no bytecode.
-test: .venv/.installed-dev browser
+test: MARKED := not slow
+test-slow: MARKED := slow
+test test-slow: .venv/.installed-dev browser
 	$(BIN)/python -m compileall -q trustguard
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m '$(MARKED)' $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

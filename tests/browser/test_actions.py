@@ -24,6 +24,8 @@ from trustguard.services.rules import list_rules
 from trustguard.workspace import datasets, roles, tokens
 from trustguard.workspace.folder import open_workspace
 
+pytestmark = pytest.mark.slow
+
 GAPS_MS = (120, 280, 450)
 
 

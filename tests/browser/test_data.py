@@ -1,7 +1,10 @@
 import polars as pl
+import pytest
 
 from trustguard.data.simulator import simulate
 from trustguard.data.writing import write_table
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_file_is_imported_corrected_profiled_and_deleted(fresh_app, tmp_path):

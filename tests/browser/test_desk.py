@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 import psycopg
+import pytest
 
 from trustguard import train
 from trustguard.data.simulator import simulate, simulated_schema
@@ -17,6 +18,8 @@ from trustguard.services.workspaces import enter_workspace
 from trustguard.workspace import datasets, registry
 from trustguard.workspace.folder import open_workspace
 from trustguard.workspace.labels import ORIGIN, Origin
+
+pytestmark = pytest.mark.slow
 
 DEMO_HOURS = 743
 

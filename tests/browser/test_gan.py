@@ -1,6 +1,9 @@
 import io
 
 import polars as pl
+import pytest
+
+pytestmark = pytest.mark.slow
 
 GENERATED_DOTS = "document.querySelector('.st-key-gan_scatter .js-plotly-plot')?._fullData?.[1]?.x.join()"
 

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from tests.browser.uploads import Uploader
 from tests.servers import free_port
 
+pytestmark = pytest.mark.slow
+
 FIRST, COLLEAGUE = "first@bank.example", "colleague@bank.example"
 FORWARDED = {"X-Forwarded-For": "192.0.2.7"}
 THIS_MACHINE = ("127.0.0.1", "localhost")

@@ -16,6 +16,8 @@ from trustguard.workspace import roles
 from trustguard.workspace.database import now
 from trustguard.workspace.folder import close_workspaces, own_workspace
 
+pytestmark = pytest.mark.slow
+
 NGINX_BLOCK = ("deployment.md", "Behind nginx", "nginx")
 LINK = "/case?case=12&workspace=own&note=a%20b%26c%2F%C3%A9&note=%2F%2Felsewhere"
 

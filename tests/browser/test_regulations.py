@@ -1,5 +1,8 @@
+import pytest
 from playwright.sync_api import expect
 from reportlab.pdfgen.canvas import Canvas
+
+pytestmark = pytest.mark.slow
 
 
 def circular(path, minutes):

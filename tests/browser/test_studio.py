@@ -1,6 +1,7 @@
 import re
 
 import psutil
+import pytest
 
 from trustguard.data.simulator import simulate
 from trustguard.services.context import OWNER
@@ -8,6 +9,8 @@ from trustguard.services.jobs import list_jobs
 from trustguard.services.registry import list_models
 from trustguard.services.training import train_job
 from trustguard.services.workspaces import enter_workspace
+
+pytestmark = pytest.mark.slow
 
 
 def test_upload_train_compare_promote_and_score_with_the_new_model(fresh_app, tmp_path):

@@ -28,6 +28,8 @@ from trustguard.services.training import start_training
 from trustguard.ui import access
 from trustguard.workspace.folder import close_workspaces, own_workspace
 
+pytestmark = pytest.mark.slow
+
 # The pages that delete what others show come last.
 LAST = ("batch", "gan", "models", "data", "home")
 PAGES = [*sorted({path.stem for path in (shipped.ROOT / "pages").glob("*.py")} - set(LAST)), *LAST]
