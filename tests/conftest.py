@@ -1,4 +1,5 @@
 import os
+import sys
 import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 import trustguard
+from trustguard.cli import main
 
 # Fixtures that outlive one test must not reach the developer's own database either.
 os.environ.pop("TRUSTGUARD_DATABASE_URL", None)
@@ -71,3 +73,16 @@ def traffic():
 def model(traffic):
     """XGBoost with account history, trained on `traffic`."""
     return trustguard.train(traffic, hyperparameters={"trees": 60})
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `trustguard` with these arguments, and gives its exit code and all that it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["trustguard", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr()).strip()
+
+    return run

@@ -1,10 +1,8 @@
-import sys
 import zipfile
 from datetime import timedelta
 
 import pytest
 
-from trustguard.cli import main
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search as Cases
 from trustguard.desk.queue import View
@@ -18,17 +16,6 @@ from trustguard.workspace.audit import Search
 from trustguard.workspace.database import now
 
 LOG = audit.table
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["trustguard", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, "".join(capsys.readouterr()).strip()
-
-    return run
 
 
 @pytest.fixture
