@@ -132,8 +132,7 @@ class GanRun:
     @cached_property
     def dataset(self) -> datasets.Dataset | None:
         """None once it has been deleted."""
-        stored = datasets.listed(self.context.workspace)
-        return next((dataset for dataset in stored if dataset.id == self.job.arguments["dataset_id"]), None)
+        return datasets.find(self.context.workspace, self.job.arguments["dataset_id"])
 
     @property
     def outdated(self) -> bool:

@@ -46,8 +46,7 @@ def is_outdated(context: Context, job: Job) -> bool:
     """Whether a role or a setting of the job's dataset has been corrected since the job began."""
     context.require(Clearance.ANALYST)
     then = job.arguments.get("dataset_version")
-    stored = {dataset.id: dataset for dataset in datasets.listed(context.workspace)}
-    dataset = stored.get(job.arguments["dataset_id"])
+    dataset = datasets.find(context.workspace, job.arguments["dataset_id"])
     return bool(dataset and then and dataset.version != then)
 
 

@@ -100,11 +100,16 @@ def listed(workspace: Workspace) -> list[Dataset]:
     return [_dataset(workspace, row) for row in rows]
 
 
-def get(workspace: Workspace, dataset_id: str) -> Dataset:
+def find(workspace: Workspace, dataset_id: str) -> Dataset | None:
     rows = workspace.rows(table.select().where(table.c.id == dataset_id))
-    if not rows:
+    return _dataset(workspace, rows[0]) if rows else None
+
+
+def get(workspace: Workspace, dataset_id: str) -> Dataset:
+    dataset = find(workspace, dataset_id)
+    if dataset is None:
         raise InputError(GONE)
-    return _dataset(workspace, rows[0])
+    return dataset
 
 
 def _path(workspace: Workspace, dataset_id: str) -> Path:
