@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from trustguard.data.payment_kinds import PaymentKind, is_incoming, kind_of, types_where
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
 
-_DRAINING_TYPE = r"(?i)transfer|cash.?out|withdraw|ibft|raast"
+_DRAINING_KINDS = (PaymentKind.TRANSFER, PaymentKind.CASH_OUT, PaymentKind.WITHDRAWAL, PaymentKind.CASH)
 SHARE = 0.05
 
 
@@ -19,11 +20,14 @@ def drained_copies(rows: pl.DataFrame, schema: Schema, *, seed: int) -> pl.DataF
     label, before = schema[Role.LABEL], pl.col(schema[Role.BALANCE_BEFORE])
     outgoing = rows.filter(pl.col(label) == 0, before.is_not_null())
     if schema.has(Role.TYPE):
-        types = outgoing[schema[Role.TYPE]].cast(pl.String)
-        outgoing = outgoing.filter(types.str.contains(_DRAINING_TYPE))
+        outgoing = outgoing.filter(types_where(_can_drain, outgoing[schema[Role.TYPE]]))
     if outgoing.is_empty():
         raise InputError("Drain simulation found no transfers or cash-outs to copy. Use SMOTE instead.")
     changes = {schema[Role.AMOUNT]: before, label: pl.lit(1, rows[label].dtype)}
     if schema.has(Role.BALANCE_AFTER):
         changes[schema[Role.BALANCE_AFTER]] = pl.lit(0.0)
     return outgoing.sample(fraction=SHARE, seed=seed).with_columns(**changes)
+
+
+def _can_drain(text: object) -> bool:
+    return kind_of(text) in _DRAINING_KINDS and not is_incoming(text)

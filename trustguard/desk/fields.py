@@ -10,6 +10,7 @@ from functools import lru_cache
 import polars as pl
 
 from trustguard.data.display import column_label
+from trustguard.data.payment_kinds import is_cash
 from trustguard.data.schema import Role, Schema
 from trustguard.data.values import name_key
 from trustguard.features.feature import Feature, Unit
@@ -17,7 +18,6 @@ from trustguard.features.history import ENTITIES, PREFIX, HistoryRules, supports
 from trustguard.features.history_features import history_features
 from trustguard.features.row_features import INPUT_ROLES, USUAL_FOR_TYPE, column_feature, derived_features
 from trustguard.models.bundle import Bundle
-from trustguard.reports.payment import is_cash
 
 SCORE = "desk:score"
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 
 from trustguard.data.display import column_label
 from trustguard.data.masking import masked_values
+from trustguard.data.payment_kinds import kind_of
 from trustguard.data.schema import BALANCES, Role
 from trustguard.reports import DEFAULT_LLM
 from trustguard.reports.facts import percent, shown_value
@@ -159,6 +159,4 @@ def _transaction(explanation: Explanation) -> dict[str, object]:
 
 def _kind(explanation: Explanation) -> str:
     """Only words of our own list, since a type's cell can hold anything."""
-    cell = str(explanation.transaction.get(explanation.schema.name(Role.TYPE) or "", "")).lower()
-    known = re.search(r"cash.?(?:in|out)|transfer|withdrawal|deposit|purchase|payment|debit|refund", cell)
-    return re.sub(r"[^a-z]", " ", known[0]) if known else "not given"
+    return kind_of(explanation.transaction.get(explanation.schema.name(Role.TYPE) or "")).value

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 
 from trustguard.data.display import money
+from trustguard.data.payment_kinds import PaymentKind, is_by_card, is_by_wallet, is_cash, is_incoming, kind_of
 from trustguard.data.schema import Role
 from trustguard.data.values import words
-from trustguard.scoring.balances import is_incoming
 from trustguard.scoring.results import Explanation
 
 
@@ -41,31 +41,24 @@ class Payment:
 
     @property
     def cash(self) -> bool:
-        return is_cash(str(self._cell(Role.TYPE) or ""))
+        return is_cash(self._cell(Role.TYPE))
 
     @property
     def transfer(self) -> bool:
-        return self._type_is("transfer|ibft|raast|p2p|send|wire|remittance|rtgs")
+        return kind_of(self._cell(Role.TYPE)) is PaymentKind.TRANSFER
 
     @property
     def by_card(self) -> bool:
         parties = (self.explanation.schema.name(role) or "" for role in (Role.ACCOUNT, Role.COUNTERPARTY))
-        return self._type_is("card|pos") or _mentions(" ".join(parties), "card|cc|pan|terminal")
+        return is_by_card(self._cell(Role.TYPE)) or _mentions(" ".join(parties), "card|cc|pan|terminal")
 
     @property
     def from_wallet(self) -> bool:
         account = self.explanation.schema.name(Role.ACCOUNT) or ""
-        return self._type_is("wallet|cash ?(in|out)") or _mentions(account, "wallet|msisdn")
+        return is_by_wallet(self._cell(Role.TYPE)) or _mentions(account, "wallet|msisdn")
 
     def _cell(self, role: Role) -> object:
         return self.explanation.transaction.get(self.explanation.schema.name(role) or "")
-
-    def _type_is(self, pattern: str) -> bool:
-        return _mentions(str(self._cell(Role.TYPE) or ""), pattern)
-
-
-def is_cash(kind: str) -> bool:
-    return _mentions(kind, "cash(?! ?back)|atm|withdrawal")
 
 
 def _mentions(name: str, pattern: str) -> bool:

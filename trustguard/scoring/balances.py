@@ -1,16 +1,10 @@
 """Keeping a transaction's balances in step with its amount while someone edits it."""
 
-import re
 from typing import Any
 
+from trustguard.data.payment_kinds import is_incoming
 from trustguard.data.schema import Role
 from trustguard.models.bundle import Bundle
-
-_INCOMING = re.compile(r"cash.?in|deposit|refund|top.?up|^credit$|^cr$", re.IGNORECASE)
-
-
-def is_incoming(transaction_type: object) -> bool:
-    return bool(_INCOMING.search(str(transaction_type or "")))
 
 
 def settle(row: dict[str, Any], bundle: Bundle) -> dict[str, Any]:

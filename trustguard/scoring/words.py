@@ -5,20 +5,14 @@ from typing import Any
 
 from trustguard.data.display import money, readable
 from trustguard.data.masking import masked
+from trustguard.data.payment_kinds import is_incoming, kind_of
 from trustguard.data.schema import Role, Schema
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import DAY, HOUR
-from trustguard.scoring.balances import is_incoming
 
 Values = Mapping[str, Any]
 _MOST_REASONS = 3
 _NEGLIGIBLE_SHARE = 0.05
-_PAYMENT_NOUNS = {
-    "transfer": "transfer",
-    "cash out": "cash-out",
-    "cash in": "cash-in",
-    "withdrawal": "withdrawal",
-}
 
 
 def shown(feature: Feature, value: Any, schema: Schema) -> str:
@@ -76,8 +70,8 @@ def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: 
 
 def _share_of_balance(values: Values, schema: Schema) -> str:
     amount, before = values.get(schema[Role.AMOUNT]), values.get(schema[Role.BALANCE_BEFORE])
-    kind = readable(values.get(schema.name(Role.TYPE) or "") or "").lower().replace("-", " ")
-    noun = _PAYMENT_NOUNS.get(kind, "payment")
+    kind = values.get(schema.name(Role.TYPE) or "")
+    noun = kind_of(kind)
     if amount is None or before is None:
         return f"the {noun} is {_share(values.get('amount_ratio') or 0)} of the balance"
     if before <= 0:
