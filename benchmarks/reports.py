@@ -20,9 +20,9 @@ from trustguard.reports.findings import Case
 from trustguard.reports.results import Citation, Claim, Draft, Report
 from trustguard.reports.rulebook import circumstances
 from trustguard.retrieval.documents import read_document
-from trustguard.retrieval.encoders import encoders
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.provisions import letters_and_digits
+from trustguard.retrieval.search.encoders import encoders
 from trustguard.scoring.explanations import explain
 from trustguard.scoring.scores import score
 

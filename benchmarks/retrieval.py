@@ -18,10 +18,10 @@ from scipy.stats import binomtest
 from benchmarks.harness import shared, show, timed
 from benchmarks.retrieval_baselines import PublishedRecipe
 from trustguard.retrieval.documents import read_document
-from trustguard.retrieval.encoders import encoders
 from trustguard.retrieval.library import Library
-from trustguard.retrieval.passages import MAX_CHARACTERS
 from trustguard.retrieval.provisions import letters_and_digits, number_key
+from trustguard.retrieval.search.encoders import encoders
+from trustguard.retrieval.search.passages import MAX_CHARACTERS
 
 Search = Callable[[str], Sequence[Any]]
 Judge = Callable[[Any, "Answer"], bool]
@@ -53,7 +53,7 @@ def main() -> None:
     questions = tuning_questions(full) if "--tuning" in sys.argv else held_out_questions()
 
     def without_models(query: str) -> Sequence[Any]:
-        with patch("trustguard.retrieval.search.encoders", return_value=None):
+        with patch("trustguard.retrieval.search.hybrid.encoders", return_value=None):
             return full.search(query)
 
     methods: dict[str, tuple[Search, Judge]] = {

@@ -10,7 +10,7 @@ import numpy as np
 import pypdfium2 as pdfium
 from rank_bm25 import BM25Okapi
 
-from trustguard.retrieval.encoders import EMBEDDER, RERANKER
+from trustguard.retrieval.search.encoders import EMBEDDER, RERANKER
 
 OVERLAP = 75
 

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from trustguard.services.regulations import shelf
+from trustguard.services.regulations import stored_library
 from trustguard.ui.access import visit
 from trustguard.ui.address import show_tabs
 from trustguard.ui.documents import show_documents
@@ -10,7 +10,7 @@ from trustguard.ui.widgets import page_header
 context = visit()
 page_header("Regulations")
 with st.spinner("Reading the library"):
-    current = shelf(context)
+    current = stored_library(context)
 show_tabs(
     {"Search": lambda: show_search(context, current), "Documents": lambda: show_documents(context, current)}
 )

@@ -4,7 +4,7 @@ import pytest
 
 from trustguard.reports.findings import LONGEST_NOTE
 from trustguard.reports.notes import read_note
-from trustguard.retrieval.encoders import encoders
+from trustguard.retrieval.search.encoders import encoders
 
 
 def keys(note, embed=None):

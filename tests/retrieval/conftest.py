@@ -7,8 +7,8 @@ import pytest
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate, Table
 
-from trustguard.retrieval import encoders
 from trustguard.retrieval.documents import read_document
+from trustguard.retrieval.search import encoders
 
 RULES = """\
 # Harbour Payments Regulations

@@ -6,7 +6,7 @@ import pytest
 from trustguard.retrieval.catalogue import load_catalogue
 from trustguard.retrieval.documents import read_document
 from trustguard.retrieval.library import Library
-from trustguard.retrieval.vocabulary import Vocabulary
+from trustguard.retrieval.search.vocabulary import Vocabulary
 
 RECORDS = "Regulation 2, para 1"
 

@@ -17,7 +17,7 @@ from trustguard.data.simulator import simulate
 from trustguard.data.writing import table_bytes
 from trustguard.errors import InputError
 from trustguard.models.recipes import recipe_named
-from trustguard.retrieval import fetching
+from trustguard.retrieval import documents
 from trustguard.services import batches, jobs, registry, team, tokens
 from trustguard.services.context import OWNER, Actor, Clearance, Context
 from trustguard.services.datasets import import_upload
@@ -177,7 +177,7 @@ def tour(tmp_path, monkeypatch):
 
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # Streamlit puts the page there.
     monkeypatch.setattr(PagesManager, "is_pages_directory_enabled", False)  # As under `st.App`.
-    monkeypatch.setattr(fetching, "download", refuse)
+    monkeypatch.setattr(documents, "download", refuse)
     return start
 
 

@@ -13,7 +13,7 @@ from trustguard.errors import InputError
 
 if TYPE_CHECKING:
     from trustguard.retrieval.provisions import Hit
-    from trustguard.services.regulations import Outcome, Shelf
+    from trustguard.services.regulations import DocumentResult, StoredLibrary
 
 regulations = typer.Typer(no_args_is_help=True, help="Search regulations and policies, and manage them.")
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
@@ -28,14 +28,14 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find the provisions that answer a question."""
-    library = _prepared().library
+    library = _indexed_library().library
     for asked in [query] if query is not None else filter(None, map(str.strip, sys.stdin)):
         hits = library.search(asked, limit)
         if as_json:
             print_json({"query": asked, "hits": hits})
         else:
             print(
-                "\n\n".join([*([] if query else [f"> {asked}"]), *map(_shown, hits)])
+                "\n\n".join([*([] if query else [f"> {asked}"]), *map(_hit_text, hits)])
                 if hits
                 else f"Nothing in the library answers: {asked}"
             )
@@ -44,11 +44,11 @@ def search(
 @regulations.command()
 def add(files: Annotated[list[Path], typer.Argument(help="PDF, Markdown or text files.")]) -> None:
     """Index documents in the workspace. One with the name of an earlier one replaces it."""
-    from trustguard.retrieval.documents import file_content
+    from trustguard.retrieval.documents import read_file
     from trustguard.services.context import owner_context
     from trustguard.services.regulations import add_documents
 
-    given = [(path.name, partial(file_content, path)) for path in dict.fromkeys(files)]
+    given = [(path.name, partial(read_file, path)) for path in dict.fromkeys(files)]
     with progress_bars() as progress:
         outcomes = add_documents(owner_context(), given, progress=progress)
     _finish(outcomes)
@@ -58,13 +58,13 @@ def add(files: Annotated[list[Path], typer.Argument(help="PDF, Markdown or text 
 def fetch() -> None:
     """Download the catalogued PDFs that are missing from their issuers' sites, and index them."""
     from trustguard.services.context import owner_context
-    from trustguard.services.regulations import fetch_official, shelf
+    from trustguard.services.regulations import fetch_official, stored_library
 
     with progress_bars() as progress:
         outcomes = fetch_official(owner_context(), progress=progress)
     if not outcomes:
         print("There is nothing to fetch.")
-    for edition in shelf(owner_context()).missing:
+    for edition in stored_library(owner_context()).missing:
         if not edition.address:
             print(f"No address is known for {edition.short_title}. Get it from the issuer and add the file.")
     _finish(outcomes)
@@ -82,14 +82,14 @@ def remove(name: Annotated[str, typer.Argument(help="The file's name, as `list` 
 @regulations.command("list")
 def list_documents(as_json: AsJson = False) -> None:
     """The documents in the library, with their editions."""
-    shelf = _shelf()
+    stored = _open_library()
     listed = [
-        {"document": document.name, "origin": shelf.origin(document)}
+        {"document": document.name, "origin": stored.origin(document)}
         | {
             name: getattr(document, name)
             for name in ("title", "issuer", "edition", "pages", "official", "notice")
         }
-        for document in shelf.library.documents
+        for document in stored.library.documents
     ]
     if as_json:
         print_json(listed)
@@ -100,21 +100,21 @@ def list_documents(as_json: AsJson = False) -> None:
         print(row["document"], row["title"], state, sep="\n  ")
 
 
-def _shelf() -> "Shelf":
+def _open_library() -> "StoredLibrary":
     from trustguard.services.context import OWNER, Context
-    from trustguard.services.regulations import shelf
+    from trustguard.services.regulations import stored_library
     from trustguard.workspace.folder import own_or_blank_workspace
 
-    current = shelf(Context(OWNER, own_or_blank_workspace()))
+    current = stored_library(Context(OWNER, own_or_blank_workspace()))
     for problem in current.problems:
         print(f"Left out of the regulations folder: {problem}", file=sys.stderr)
     return current
 
 
-def _prepared() -> "Shelf":
-    from trustguard.retrieval.encoders import KEYWORDS_ONLY
+def _indexed_library() -> "StoredLibrary":
+    from trustguard.retrieval.search.encoders import KEYWORDS_ONLY
 
-    current = _shelf()
+    current = _open_library()
     with progress_bars() as progress:
         has_models = current.library.prepare(progress)
     if not has_models:
@@ -122,17 +122,17 @@ def _prepared() -> "Shelf":
     return current
 
 
-def _finish(outcomes: list["Outcome"]) -> None:
+def _finish(outcomes: list["DocumentResult"]) -> None:
     """Index what was stored, whatever happened to the other files."""
     stored = [outcome.message for outcome in outcomes if not outcome.failed]
     if stored:
         print("\n".join(stored), flush=True)
-        _prepared()
+        _indexed_library()
     if failures := [outcome.message for outcome in outcomes if outcome.failed]:
         raise InputError("\n".join(failures))
 
 
-def _shown(hit: "Hit") -> str:
+def _hit_text(hit: "Hit") -> str:
     edition = f" ({hit.edition})" if hit.edition else ""
     summary = "" if hit.official else " [model-written summary, not the official text]"
     paragraphs = (

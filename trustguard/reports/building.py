@@ -17,8 +17,8 @@ from trustguard.reports.payment import Payment
 from trustguard.reports.results import Draft, Edition, Fact, Finding, Report, Source
 from trustguard.reports.rulebook import duties_for
 from trustguard.reports.writer import write
-from trustguard.retrieval.encoders import encoders
 from trustguard.retrieval.library import Library
+from trustguard.retrieval.search.encoders import encoders
 from trustguard.scoring.results import Explanation
 
 DETERMINISTIC = "deterministic"

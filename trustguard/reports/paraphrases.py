@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from trustguard.reports.cues import cue_verdict, normalised
 from trustguard.reports.rulebook import Circumstance, circumstances, examples_of, ordinary
-from trustguard.retrieval.vocabulary import terms
+from trustguard.retrieval.search.vocabulary import terms
 
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 """Texts in, unit vectors out."""

@@ -14,11 +14,11 @@ from trustguard.reports.cues import mentions, normalised
 from trustguard.reports.notes import Reading
 from trustguard.reports.results import Finding
 from trustguard.reports.rulebook import circumstances, duties_for, implied, ordinary
-from trustguard.retrieval.encoders import encoders
 from trustguard.retrieval.library import Library
-from trustguard.retrieval.passages import passages_of, provision_of
 from trustguard.retrieval.provisions import Document, Provision
-from trustguard.retrieval.vocabulary import terms
+from trustguard.retrieval.search.encoders import encoders
+from trustguard.retrieval.search.passages import passages_of, provision_of
+from trustguard.retrieval.search.vocabulary import terms
 
 MOST_PASSAGES = 4
 MOST_PER_TOPIC = 2

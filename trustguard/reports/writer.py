@@ -7,8 +7,8 @@ from trustguard.reports.facts import percent
 from trustguard.reports.payment import Payment
 from trustguard.reports.results import Citation, Claim, Draft, Finding
 from trustguard.reports.rulebook import Duty, circumstances
-from trustguard.retrieval.passages import MAX_CHARACTERS
 from trustguard.retrieval.provisions import Provision
+from trustguard.retrieval.search.passages import MAX_CHARACTERS
 from trustguard.scoring.results import Explanation
 
 

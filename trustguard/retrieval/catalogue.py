@@ -1,4 +1,4 @@
-"""The editions that ship described in regulations/, their digests, and knowing one when it is added."""
+"""The known editions listed in regulations/, their digests, and recognising one when it is added."""
 
 import hashlib
 import re
@@ -16,6 +16,8 @@ from trustguard.retrieval.provisions import Clause, Document, letters_and_digits
 
 @dataclass(frozen=True, kw_only=True)
 class Edition:
+    """One catalogued edition of a regulation, with its model-written summaries (`entries`)."""
+
     key: str
     file: str
     title: str
@@ -77,7 +79,7 @@ def _entries(path: Path) -> tuple[Clause, ...]:
     )
 
 
-def recognised(document: Document, catalogue: Sequence[Edition]) -> Document:
+def match_to_catalogue(document: Document, catalogue: Sequence[Edition]) -> Document:
     """Give a document the catalogue's key only if it is that very edition, however its file was saved."""
     for edition in catalogue:
         if document.sha256 == edition.sha256:
@@ -105,6 +107,6 @@ def recognised(document: Document, catalogue: Sequence[Edition]) -> Document:
 
 
 def _is_titled(document: Document, title: str) -> bool:
-    """A circular that is about a regulation names it too, but does not begin with its name."""
+    """Whether the document's title begins with this one. A circular about a regulation only mentions it."""
     own = letters_and_digits(re.sub(r"(?i)^(the|sbp) ", "", document.title))
     return own.startswith(letters_and_digits(re.sub(r"(?i)^(the|sbp) ", "", title)))

@@ -1,8 +1,12 @@
-"""From a file (PDF, Markdown or plain text) to a document of numbered clauses."""
+"""Reads a PDF, Markdown or text file as a document, and downloads a catalogued PDF when asked to."""
 
 import hashlib
 import textwrap
+import time
+import urllib.error
+import urllib.request
 from collections.abc import Sequence
+from http.client import HTTPException
 from itertools import groupby
 from pathlib import Path, PurePath
 
@@ -11,40 +15,50 @@ from charset_normalizer import from_bytes
 from trustguard.data.text import ENCODINGS
 from trustguard.errors import InputError
 from trustguard.progress import Progress, silent
-from trustguard.retrieval.catalogue import Edition, load_catalogue, recognised
-from trustguard.retrieval.furniture import split_footnotes, without_contents, without_running_text
-from trustguard.retrieval.lines import Line, text_lines
-from trustguard.retrieval.numbering import clauses_of
-from trustguard.retrieval.outline import outline
+from trustguard.retrieval.catalogue import Edition, load_catalogue, match_to_catalogue
+from trustguard.retrieval.parsing.headers_footers import (
+    split_footnotes,
+    without_contents,
+    without_headers_footers,
+)
+from trustguard.retrieval.parsing.lines import Line, text_lines
+from trustguard.retrieval.parsing.numbering import clauses_of
+from trustguard.retrieval.parsing.outline import outline
+from trustguard.retrieval.parsing.tables import flatten_tables
+from trustguard.retrieval.parsing.titles import edition_of, title_of
 from trustguard.retrieval.provisions import Clause, Document, letters_and_digits
-from trustguard.retrieval.tables import with_rows
-from trustguard.retrieval.titles import edition_of, title_of
 
 SUFFIXES = (".pdf", ".md", ".markdown", ".txt")
 MAX_BYTES = 100_000_000
 MAX_TEXT_BYTES = 5_000_000
+_READ_TIMEOUT_SECONDS = 20
+_MAX_DOWNLOAD_SECONDS = 180
+_DOWNLOAD_ADVICE = "Download it in a browser and add the file."
 
 
-def file_content(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"There is no file at {path}. Give the path of a PDF, Markdown or text file.")
-    _check(path.name, path.stat().st_size)
+    _check_type_and_size(path.name, path.stat().st_size)
     return path.read_bytes()
 
 
 def read_document(
     content: bytes, name: str, *, catalogue: Sequence[Edition] | None = None, progress: Progress = silent
 ) -> Document:
-    _check(name, len(content))
+    """Parse a file into numbered clauses, and recognise it if the catalogue lists its edition."""
+    _check_type_and_size(name, len(content))
     path = PurePath(name)
     lines, pages, notice = (
-        _pdf(content, name, progress) if path.suffix.lower() == ".pdf" else _text(content, path)
+        _pdf_lines(content, name, progress)
+        if path.suffix.lower() == ".pdf"
+        else _text_file_lines(content, path)
     )
-    body, notes = split_footnotes(without_running_text(lines, pages)) if pages else (lines, [])
+    body, notes = split_footnotes(without_headers_footers(lines, pages)) if pages else (lines, [])
     body = without_contents(body)
     if not any(letters_and_digits(line.text) for line in body):
         raise InputError(f"{name} holds no text. Add the file that has the document's wording.")
-    clauses = clauses_of(outline(list(with_rows(body))), " ".join(line.text for line in body[:300]))
+    clauses = clauses_of(outline(list(flatten_tables(body))), " ".join(line.text for line in body[:300]))
     title = title_of(lines) or path.stem.replace("_", " ")
     document = Document(
         name=name,
@@ -57,20 +71,22 @@ def read_document(
         notice=notice,
         clauses=(*clauses, *map(_footnote, notes)),
     )
-    return recognised(document, load_catalogue() if catalogue is None else catalogue)
+    return match_to_catalogue(document, load_catalogue() if catalogue is None else catalogue)
 
 
 def _fingerprint(body: list[Line]) -> str:
-    """The same for any copy with the same letters on each page, in whatever order a program stored them."""
+    """A hash that identifies an edition: copies with the same letters on each page share it."""
     pages = [
         (page, "".join(sorted(letters_and_digits("".join(line.text for line in lines)))))
         for page, lines in groupby(body, key=lambda line: line.page)
     ]
-    cover_is_bare = pages[0][0] == 1 and len(pages[0][1]) < 500 and len(pages) > 1  # copies get stamped there
-    return hashlib.sha256(repr(pages[cover_is_bare:]).encode()).hexdigest()
+    has_cover = pages[0][0] == 1 and len(pages[0][1]) < 500 and len(pages) > 1
+    if has_cover:
+        pages = pages[1:]  # Copies differ there, because that is where they are stamped.
+    return hashlib.sha256(repr(pages).encode()).hexdigest()
 
 
-def _check(name: str, size: int) -> None:
+def _check_type_and_size(name: str, size: int) -> None:
     suffix = PurePath(name).suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{name} is not a PDF, Markdown or text file. Save it as a PDF and add that.")
@@ -81,8 +97,8 @@ def _check(name: str, size: int) -> None:
         raise InputError(f"{name} is empty. Download or export it again.")
 
 
-def _pdf(content: bytes, name: str, progress: Progress) -> tuple[list[Line], int, str]:
-    from trustguard.retrieval.pdf import read_pdf
+def _pdf_lines(content: bytes, name: str, progress: Progress) -> tuple[list[Line], int, str]:
+    from trustguard.retrieval.parsing.pdf import read_pdf
 
     text = read_pdf(content, name, progress)
     scanned = text.scanned_pages
@@ -97,7 +113,7 @@ def _pdf(content: bytes, name: str, progress: Progress) -> tuple[list[Line], int
     return text.lines, text.pages, notice
 
 
-def _text(content: bytes, path: PurePath) -> tuple[list[Line], int, str]:
+def _text_file_lines(content: bytes, path: PurePath) -> tuple[list[Line], int, str]:
     decoded = from_bytes(content, cp_isolation=ENCODINGS).best()
     if decoded is None:
         raise InputError(f"{path.name} is damaged or is not text. Save it as UTF-8 and add it again.")
@@ -106,3 +122,29 @@ def _text(content: bytes, path: PurePath) -> tuple[list[Line], int, str]:
 
 def _footnote(note: Line) -> Clause:
     return Clause(trail=(f"footnote {note.footnote_mark}",), heading="", page=note.page, text=note.text)
+
+
+def download(edition: Edition) -> bytes:
+    """The edition's PDF, from its issuer's site. It is called only when the user asks for it."""
+    if not edition.address.startswith(("https://", "http://")):
+        raise InputError(
+            f"No address is known for {edition.short_title}. Get it from the issuer and add the file."
+        )
+    request = urllib.request.Request(edition.address, headers={"User-Agent": "TrustGuard"})
+    content, deadline = bytearray(), time.monotonic() + _MAX_DOWNLOAD_SECONDS
+    try:
+        with urllib.request.urlopen(request, timeout=_READ_TIMEOUT_SECONDS) as response:
+            while chunk := response.read1(1 << 16):
+                content += chunk
+                if len(content) > MAX_BYTES or time.monotonic() > deadline:
+                    raise OSError("it is too large or too slow")
+            if response.length:
+                raise OSError("the download was cut short")
+    except (OSError, HTTPException) as error:
+        cause = error if isinstance(error, urllib.error.HTTPError) else getattr(error, "reason", error)
+        raise InputError(
+            f"{edition.short_title} could not be fetched from {edition.address} ({cause}). {_DOWNLOAD_ADVICE}"
+        ) from error
+    if b"%PDF-" not in content[:1024]:
+        raise InputError(f"{edition.address} answered with something other than a PDF. {_DOWNLOAD_ADVICE}")
+    return bytes(content)

@@ -1,4 +1,4 @@
-"""The regulations at hand: look a provision up by its number, or search for those that answer a question."""
+"""A set of regulations, in which to look up a provision by number or search for an answer."""
 
 import threading
 from collections.abc import Iterable, Sequence
@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 from trustguard.progress import Progress, silent
 from trustguard.retrieval.catalogue import Edition, load_catalogue
-from trustguard.retrieval.lookup import Numbers
-from trustguard.retrieval.passages import provision_of
-from trustguard.retrieval.provisions import Document, Hit, Provision
+from trustguard.retrieval.provisions import Document, Hit, Provision, ProvisionIndex
+from trustguard.retrieval.search.passages import provision_of
 
 if TYPE_CHECKING:
-    from trustguard.retrieval.search import Searcher
+    from trustguard.retrieval.search.hybrid import Searcher
 
 
 class Library:
@@ -41,7 +40,7 @@ class Library:
             *(document for document in given if not document.key),
         )
         self._index = index
-        self._numbers: dict[str, Numbers] = {}
+        self._provisions: dict[str, ProvisionIndex] = {}
         self._searcher: Searcher | None = None
         self._building = threading.Lock()
 
@@ -54,9 +53,9 @@ class Library:
         document = self.document(key)
         if document is None:
             return None
-        if document.sha256 not in self._numbers:
-            self._numbers[document.sha256] = Numbers(document)
-        found = self._numbers[document.sha256].find(number)
+        if document.sha256 not in self._provisions:
+            self._provisions[document.sha256] = ProvisionIndex(document)
+        found = self._provisions[document.sha256].find(number)
         return provision_of(document, found[1], found[0]) if found else None
 
     def search(
@@ -76,7 +75,7 @@ class Library:
         return not any(document.clauses for document in self.documents) or self._search().prepare(progress)
 
     def _search(self) -> "Searcher":
-        from trustguard.retrieval.search import Searcher
+        from trustguard.retrieval.search.hybrid import Searcher
 
         with self._building:
             if self._searcher is None:

@@ -14,7 +14,7 @@ from trustguard.errors import InputError, Unavailable
 from trustguard.files import replacing
 from trustguard.progress import Progress, silent
 from trustguard.retrieval.catalogue import Edition, load_catalogue
-from trustguard.retrieval.documents import SUFFIXES, file_content, read_document
+from trustguard.retrieval.documents import SUFFIXES, read_document, read_file
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.provisions import Document, Provision
 from trustguard.services.caps import admitted, check_text, hurried
@@ -26,7 +26,9 @@ from trustguard.workspace.settings import load_settings
 
 
 @dataclass(frozen=True)
-class Shelf:
+class StoredLibrary:
+    """A workspace's library, with the files that its documents come from."""
+
     library: Library
     added: tuple[StoredDocument, ...]
     dropped: tuple[StoredDocument, ...]  # those in the deployment's regulations folder
@@ -51,20 +53,22 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DocumentResult:
+    """What happened to one file, as a message for the user."""
+
     name: str
     message: str
     failed: bool = False
 
 
 def library(context: Context) -> Library:
-    return shelf(context).library
+    return stored_library(context).library
 
 
-def shelf(context: Context) -> Shelf:
-    """The same object until a document changes, in this process or another."""
+def stored_library(context: Context) -> StoredLibrary:
+    """The workspace's library. It is cached until any process changes a document."""
     context.require(Clearance.ANALYST)
-    workspace, folder = _keeper(context).workspace, load_settings().regulations
+    workspace, folder = _library_context(context).workspace, load_settings().regulations
     files = [path for path in sorted(folder.glob("*")) if path.suffix.lower() in SUFFIXES and path.is_file()]
     files = [path for path in files if not path.name.upper().startswith(("README", "."))]
     versions = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in files)
@@ -72,36 +76,36 @@ def shelf(context: Context) -> Shelf:
     if context.actor.sandbox and not added:
         # Visitors who have added nothing share one index, in a workspace that no one can add to.
         workspace = open_workspace(context.actor.sandbox.with_name("library"), demo=False)
-    return _shelf(workspace, added, folder, versions)
+    return _load_library(workspace, added, folder, versions)
 
 
 def add_document(
     context: Context, name: str, content: bytes, *, replaces: str = "", progress: Progress = silent
-) -> Outcome:
+) -> DocumentResult:
     """Store a document in place of the one called `replaces`, and of any that has its name."""
     context.require(Clearance.SCIENTIST)
-    before, keeper = shelf(context), _keeper(context)
+    before, owner = stored_library(context), _library_context(context)
     name = PureWindowsPath(name).name
     with admitted(context.actor, len(content)):
         reading = hurried(context.actor, progress)
         document = read_document(content, name, catalogue=before.library.catalogue, progress=reading)
     if twin := next((held for held in before.library.documents if _is_same_text(held, document)), None):
-        return Outcome(
+        return DocumentResult(
             name, f"{name} is already in the library" + (f", as {twin.name}." if twin.name != name else ".")
         )
     if replaces:
-        _added(before, replaces)
+        _added_document(before, replaces)
     replaced = [stored for stored in before.added if stored.document.name in (name, replaces)]
     check_text(context.actor, [document, *(old.document for old in before.added if old not in replaced)])
-    stored = documents.write(keeper.workspace, document, content)
+    stored = documents.write(owner.workspace, document, content)
     action = "document replaced" if replaced else "document added"
-    with keeper.changing(Clearance.SCIENTIST, action, name, sha256=document.sha256) as connection:
+    with owner.changing(Clearance.SCIENTIST, action, name, sha256=document.sha256) as connection:
         for old in replaced:
             documents.remove(connection, old)
         documents.add(connection, stored)
     for old in replaced:
         old.path.unlink(missing_ok=True)
-    return Outcome(name, _told(document, [old.document for old in replaced]))
+    return DocumentResult(name, _added_message(document, [old.document for old in replaced]))
 
 
 def add_documents(
@@ -110,10 +114,10 @@ def add_documents(
     *,
     replaces: str = "",
     progress: Progress = silent,
-) -> list[Outcome]:
+) -> list[DocumentResult]:
     """Add files, each given as its name and a way to read it. One failure does not stop the rest."""
     context.require(Clearance.SCIENTIST)
-    outcomes: list[Outcome] = []
+    outcomes: list[DocumentResult] = []
     for name, read in files:
         try:
             if any(earlier.name == name and not earlier.failed for earlier in outcomes):
@@ -122,28 +126,28 @@ def add_documents(
         except Unavailable:
             raise
         except (InputError, OSError) as error:
-            outcomes.append(Outcome(name, str(error), failed=True))
+            outcomes.append(DocumentResult(name, str(error), failed=True))
     return outcomes
 
 
-def remove_document(context: Context, name: str) -> Outcome:
+def remove_document(context: Context, name: str) -> DocumentResult:
     context.require(Clearance.SCIENTIST)
-    stored = _added(shelf(context), name)
-    with _keeper(context).changing(Clearance.SCIENTIST, "document removed", name) as connection:
+    stored = _added_document(stored_library(context), name)
+    with _library_context(context).changing(Clearance.SCIENTIST, "document removed", name) as connection:
         documents.remove(connection, stored)
     stored.path.unlink(missing_ok=True)
-    return Outcome(
+    return DocumentResult(
         name, f"Removed {name}." + (" The digest stands in for it." if stored.document.key else "")
     )
 
 
-def fetch_official(context: Context, *, progress: Progress = silent) -> list[Outcome]:
+def fetch_official(context: Context, *, progress: Progress = silent) -> list[DocumentResult]:
     """Download each missing edition that has an address. One failure does not stop the rest."""
-    from trustguard.retrieval.fetching import download
+    from trustguard.retrieval.documents import download
 
     context.require(Clearance.SCIENTIST)
     outcomes = []
-    for edition in (edition for edition in shelf(context).missing if edition.address):
+    for edition in (edition for edition in stored_library(context).missing if edition.address):
         progress(f"Fetching {edition.short_title}")
         try:
             content = download(edition)
@@ -153,7 +157,7 @@ def fetch_official(context: Context, *, progress: Progress = silent) -> list[Out
         except Unavailable:
             raise
         except InputError as error:
-            outcomes.append(Outcome(edition.file, str(error), failed=True))
+            outcomes.append(DocumentResult(edition.file, str(error), failed=True))
     return outcomes
 
 
@@ -165,11 +169,11 @@ def _free_name(context: Context, edition: Edition, content: bytes) -> str:
     return edition.file if sha256 == edition.sha256 and not taken else own_name
 
 
-def _keeper(context: Context) -> Context:
+def _library_context(context: Context) -> Context:
     return replace(context, workspace=context.actor.own_workspace()) if context.workspace.demo else context
 
 
-def _added(current: Shelf, name: str) -> StoredDocument:
+def _added_document(current: StoredLibrary, name: str) -> StoredDocument:
     for stored in current.added:
         if stored.document.name == name:
             return stored
@@ -184,7 +188,7 @@ def _is_same_text(held: Document, new: Document) -> bool:
     return held.official and (held.sha256 == new.sha256 or (bool(new.key) and held.key == new.key))
 
 
-def _told(document: Document, replaced: list[Document]) -> str:
+def _added_message(document: Document, replaced: list[Document]) -> str:
     done = (
         f"Replaced {' and '.join(old.name for old in replaced)} with"
         if replaced
@@ -192,11 +196,10 @@ def _told(document: Document, replaced: list[Document]) -> str:
     )
     edition = f", edition {document.edition}" if document.edition else ""
     count = len({number for clause in document.clauses for number in clause.trail})
-    parts = (
-        f"{count:,} numbered provision{'s' * (count != 1)}"
-        if count
-        else f"cited by {'page' if document.pages else 'heading'}"
-    )
+    if count:
+        parts = f"{count:,} numbered {'provision' if count == 1 else 'provisions'}"
+    else:
+        parts = f"cited by {'page' if document.pages else 'heading'}"
     recognised = "Citations now quote its official text." if document.key else ""
     return " ".join(
         filter(None, (f"{done} {document.short_title}{edition}, {parts}.", recognised, document.notice))
@@ -204,14 +207,14 @@ def _told(document: Document, replaced: list[Document]) -> str:
 
 
 @lru_cache(maxsize=6)
-def _shelf(
+def _load_library(
     workspace: Workspace, stored: tuple[Path, ...], folder: Path, files: tuple[tuple[Path, int, int], ...]
-) -> Shelf:
+) -> StoredLibrary:
     catalogue, added = load_catalogue(folder), documents.listed(workspace)
     held, problems = list(added), []
     for path, _, _ in files:
         try:
-            document = _parsed_once(workspace, path, catalogue)
+            document = _cached_document(workspace, path, catalogue)
         except (InputError, OSError) as error:
             problems.append(str(error))
             continue
@@ -221,12 +224,12 @@ def _shelf(
             held.append(StoredDocument(document, path))
     index = workspace.folder / "regulations" / "index"
     found = Library([each.document for each in held], catalogue=catalogue, index=index)
-    return Shelf(found, added, tuple(held[len(added) :]), tuple(problems))
+    return StoredLibrary(found, added, tuple(held[len(added) :]), tuple(problems))
 
 
-def _parsed_once(workspace: Workspace, path: Path, catalogue: tuple[Edition, ...]) -> Document:
-    """A dropped file is its own record, so its provisions are only cached."""
-    content = file_content(path)
+def _cached_document(workspace: Workspace, path: Path, catalogue: tuple[Edition, ...]) -> Document:
+    """Parse a file of the regulations folder, or read the cached result."""
+    content = read_file(path)
     mark = hashlib.sha256(content + repr((path.name, [edition.identity for edition in catalogue])).encode())
     cached = workspace.folder / "regulations" / "parsed" / f"{mark.hexdigest()}.json"
     with suppress(OSError, ValueError):

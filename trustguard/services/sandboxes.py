@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from trustguard import shipped
 from trustguard.errors import InputError
-from trustguard.retrieval.vectors import close_stores
+from trustguard.retrieval.search.vectors import close_stores
 from trustguard.services.caps import MEGABYTE, bytes_in
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed
 from trustguard.services.workspaces import enter_workspace, furnished_demo

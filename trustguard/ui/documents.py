@@ -10,7 +10,13 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from trustguard.retrieval.documents import MAX_BYTES, SUFFIXES
 from trustguard.retrieval.provisions import Document
 from trustguard.services.context import Clearance, Context
-from trustguard.services.regulations import Outcome, Shelf, add_documents, fetch_official, remove_document
+from trustguard.services.regulations import (
+    DocumentResult,
+    StoredLibrary,
+    add_documents,
+    fetch_official,
+    remove_document,
+)
 from trustguard.ui.actions import Action
 from trustguard.ui.frame import where_kept
 from trustguard.ui.regulations import edition_label
@@ -20,22 +26,22 @@ from trustguard.ui.widgets import plain, progress_in, show_error, without_paths
 OUTCOMES = "documents"
 
 
-def show_documents(context: Context, shelf: Shelf) -> None:
+def show_documents(context: Context, stored: StoredLibrary) -> None:
     _show_outcomes(session().results.get(OUTCOMES, []))
-    for problem in shelf.problems:
+    for problem in stored.problems:
         st.warning(
             plain(f"Left out of the regulations folder: {without_paths(problem)}"), icon=":material/warning:"
         )
     listing, adding = st.columns([2, 1], gap="medium")
     with adding:
         _offer_upload(context)
-        _offer_fetch(context, shelf)
+        _offer_fetch(context, stored)
     with listing, st.container(gap="xsmall"):
-        for document in sorted(shelf.library.documents, key=lambda document: bool(document.key)):
-            _show_document(context, shelf, document)
+        for document in sorted(stored.library.documents, key=lambda document: bool(document.key)):
+            _show_document(context, stored, document)
 
 
-def _show_outcomes(outcomes: list[Outcome]) -> None:
+def _show_outcomes(outcomes: list[DocumentResult]) -> None:
     for outcome in outcomes:
         if outcome.failed:
             show_error(outcome.message)
@@ -56,8 +62,8 @@ def _offer_upload(context: Context) -> None:
     st.caption(f"Documents stay {where_kept(context)}, and serve both the demo and your own data.")
 
 
-def _offer_fetch(context: Context, shelf: Shelf) -> None:
-    addresses = [edition.address for edition in shelf.missing if edition.address]
+def _offer_fetch(context: Context, stored: StoredLibrary) -> None:
+    addresses = [edition.address for edition in stored.missing if edition.address]
     if not addresses:
         return
     place = st.empty()
@@ -67,13 +73,13 @@ def _offer_fetch(context: Context, shelf: Shelf) -> None:
         icon=":material/cloud_download:",
     )
     sites = ", ".join(sorted({urlsplit(address).netloc for address in addresses}))
-    by_hand = len(shelf.missing) - len(addresses)
+    by_hand = len(stored.missing) - len(addresses)
     rest = f" No address is known for the other {by_hand}: get them from the issuer." if by_hand else ""
     st.caption(plain(f"Downloads {len(addresses)} from {sites}.{rest}"))
 
 
-def _show_document(context: Context, shelf: Shelf, document: Document) -> None:
-    origin = shelf.origin(document)
+def _show_document(context: Context, stored: StoredLibrary, document: Document) -> None:
+    origin = stored.origin(document)
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         with st.container(gap=None):
             badge = ":green-badge[Full text]" if document.official else ":violet-badge[Summaries only]"
@@ -110,5 +116,5 @@ def _offer_files(action: Action, label: str, *, replaces: str = "", **look: Any)
     action.upload(label, SUFFIXES, add, max_upload_size=megabytes, **look)
 
 
-def _tell(outcomes: list[Outcome]) -> None:
+def _tell(outcomes: list[DocumentResult]) -> None:
     session().results[OUTCOMES] = outcomes

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from trustguard.retrieval import encoders
 from trustguard.retrieval.provisions import Hit, Provision
+from trustguard.retrieval.search import encoders
 from trustguard.services.context import Context
-from trustguard.services.regulations import Shelf
+from trustguard.services.regulations import StoredLibrary
 from trustguard.ui.actions import Action
 from trustguard.ui.fields import remembered
 from trustguard.ui.session import session
@@ -28,7 +28,7 @@ _QUESTION = ("regulations", "question")
 _PREVIEW = 330  # characters of a hit that is not the chosen one
 
 
-def show_search(context: Context, shelf: Shelf) -> None:
+def show_search(context: Context, stored: StoredLibrary) -> None:
     """The question is remembered, and not put into the address, since it may tell of a customer."""
     query = remembered(
         st.text_input,
@@ -41,11 +41,11 @@ def show_search(context: Context, shelf: Shelf) -> None:
         label_visibility="collapsed",
     ).strip()
     if not query:
-        _show_start(shelf)
+        _show_start(stored)
         return
-    hits = _hits(shelf, query)
+    hits = _hits(stored, query)
     if hits:
-        _show_hits(context, shelf, hits)
+        _show_hits(context, stored, hits)
     else:
         st.info(
             "Nothing in the library answers this. Try other words, or add the circular or policy that covers "
@@ -54,12 +54,12 @@ def show_search(context: Context, shelf: Shelf) -> None:
         )
 
 
-def _show_start(shelf: Shelf) -> None:
+def _show_start(stored: StoredLibrary) -> None:
     with st.container(horizontal=True):
         for example in EXAMPLES:
             st.button(example, on_click=session().memory.put, args=(_QUESTION, example))
-    documents = shelf.library.documents
-    if shelf.missing:
+    documents = stored.library.documents
+    if stored.missing:
         st.caption(
             "Summaries are model-written. Add a document's official PDF under Documents to search and quote "
             "its full text."
@@ -76,19 +76,19 @@ def edition_label(edition: str) -> str:
     return f"{edition} edition" if edition else "undated"
 
 
-def _hits(shelf: Shelf, query: str) -> list[Hit]:
+def _hits(stored: StoredLibrary, query: str) -> list[Hit]:
     with progress_bar() as progress:
-        has_models = shelf.library.prepare(progress)
+        has_models = stored.library.prepare(progress)
     if not has_models:
         st.warning(encoders.KEYWORDS_ONLY, icon=":material/cloud_off:")
-        st.button("Try the download again", on_click=encoders.try_again)
-    asked = (shelf.library, query, has_models)
+        st.button("Try the download again", on_click=encoders.retry_download)
+    asked = (stored.library, query, has_models)
     if st.session_state.get("regulations_hits", (None,))[0] != asked:
-        st.session_state.update(regulations_hits=(asked, shelf.library.search(query)), regulations_chosen=0)
+        st.session_state.update(regulations_hits=(asked, stored.library.search(query)), regulations_chosen=0)
     return list(st.session_state["regulations_hits"][1])
 
 
-def _show_hits(context: Context, shelf: Shelf, hits: Sequence[Hit]) -> None:
+def _show_hits(context: Context, stored: StoredLibrary, hits: Sequence[Hit]) -> None:
     if not any(hit.official for hit in hits):
         for hit in hits:
             _show_hit(hit)
@@ -100,7 +100,7 @@ def _show_hits(context: Context, shelf: Shelf, hits: Sequence[Hit]) -> None:
         for position, hit in enumerate(hits):
             _show_hit(hit, position, is_chosen=position == chosen)
     with page:
-        _show_source(context, shelf, hits[chosen])
+        _show_source(context, stored, hits[chosen])
 
 
 def _show_hit(hit: Hit, position: int | None = None, *, is_chosen: bool = True) -> None:
@@ -126,8 +126,8 @@ def _show_hit(hit: Hit, position: int | None = None, *, is_chosen: bool = True) 
     card.markdown("  \n".join(plain(paragraph) for paragraph in text.splitlines()))
 
 
-def _show_source(context: Context, shelf: Shelf, hit: Hit) -> None:
-    path = shelf.file_of(hit)
+def _show_source(context: Context, stored: StoredLibrary, hit: Hit) -> None:
+    path = stored.file_of(hit)
     if path is None:
         st.info(_ONLY_A_SUMMARY, icon=":material/summarize:")
         return
@@ -145,8 +145,9 @@ def _show_source(context: Context, shelf: Shelf, hit: Hit) -> None:
 
 @st.cache_data(max_entries=20, show_spinner=False)
 def _pictures(path: Path, provision: Provision, *, close_up: bool) -> list[tuple[int, bytes]]:
-    from trustguard.retrieval.highlight import marked_pages
+    from trustguard.retrieval.highlight import highlighted_pages
 
     return [
-        (marked.page, marked.png) for marked in marked_pages(path.read_bytes(), provision, close_up=close_up)
+        (marked.page, marked.png)
+        for marked in highlighted_pages(path.read_bytes(), provision, close_up=close_up)
     ]

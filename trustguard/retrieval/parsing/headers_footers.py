@@ -1,4 +1,4 @@
-"""What stands on a page without being its text: running headers, page numbers, contents and footnotes."""
+"""Separates headers, footers, page numbers, footnotes and the table of contents from the body text."""
 
 import math
 import re
@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import accumulate
 
-from trustguard.retrieval.lines import Line, body_size, run_on
-from trustguard.retrieval.markers import readings
+from trustguard.retrieval.parsing.lines import Line, body_size, join_lines
+from trustguard.retrieval.parsing.markers import possible_markers
 from trustguard.retrieval.provisions import letters_and_digits
 
 _PAGE_NUMBER = re.compile(r"(page)?(\d{1,4}|[ivx]{1,4})(of\d+|page)?")
@@ -19,20 +19,20 @@ _AMENDMENT_NOTE = re.compile(
 )
 
 
-def without_running_text(lines: list[Line], pages: int) -> list[Line]:
+def without_headers_footers(lines: list[Line], pages: int) -> list[Line]:
     """Drop page numbers, and whatever is printed in the same place on page after page."""
     seen: dict[tuple[str, int], set[int]] = defaultdict(set)
     for line in lines:
-        seen[_imprint(line)].add(line.page)
+        seen[_repeat_key(line)].add(line.page)
 
-    def runs(line: Line) -> bool:
-        repeats = len(seen[_imprint(line)])
+    def is_header_or_footer(line: Line) -> bool:
+        repeats = len(seen[_repeat_key(line)])
         if repeats >= max(3, 0.9 * pages):
-            return line.in_margin or not (line.cell or readings(line))
+            return line.in_margin or not (line.cell or possible_markers(line))
         if (
             not line.in_margin
             or line.cell
-            or readings(line)
+            or possible_markers(line)
             or (line.text[0].islower() and len(line.text) > 12)
         ):
             return False
@@ -41,13 +41,13 @@ def without_running_text(lines: list[Line], pages: int) -> list[Line]:
         may_be_prose = line.text[0].islower() or line.text[-1] in ".,;:"
         return repeats >= max(2, 0.5 * pages if may_be_prose else min(4, 0.5 * pages))
 
-    return [line for line in lines if not runs(line)]
+    return [line for line in lines if not is_header_or_footer(line)]
 
 
-def _imprint(line: Line) -> tuple[str, int]:
+def _repeat_key(line: Line) -> tuple[str, int]:
     """What a running header keeps from page to page: its words, and the edge that it is at."""
     text = line.text.replace(" ", "")
-    if line.in_margin and not readings(line):
+    if line.in_margin and not possible_markers(line):
         return re.sub(r"\d+", "#", text), -1 if line.baseline < 200 else -2
     return text, round(line.baseline)
 
@@ -76,7 +76,7 @@ def split_footnotes(lines: list[Line]) -> tuple[list[Line], list[Line]]:
             )
             continue
         if in_note and line.page == notes[-1].page:
-            notes[-1] = replace(notes[-1], text=run_on([notes[-1].text, line.text]))
+            notes[-1] = replace(notes[-1], text=join_lines([notes[-1].text, line.text]))
         else:
             body.append(line)
     return body, [
@@ -85,7 +85,7 @@ def split_footnotes(lines: list[Line]) -> tuple[list[Line], list[Line]]:
 
 
 def without_contents(lines: list[Line]) -> list[Line]:
-    """A table of contents is known by its heading, and by entries that come again later in the document."""
+    """Drop the table of contents, found by its heading and by entries that recur later in the text."""
     letters = [re.sub(r"[\W\d_]+", "", line.text.lower()) for line in lines]
     whole, ends = "".join(letters), list(accumulate(map(len, letters)))
     start = next((at for at, line in enumerate(lines[:400]) if _CONTENTS.fullmatch(letters[at])), None)
@@ -96,10 +96,10 @@ def without_contents(lines: list[Line]) -> list[Line]:
             for at, line in enumerate(lines[: start + 600])
         ]
         listed = range(start, _end_of_contents(lines, letters, is_entry, start))
-    return [line for at, line in enumerate(lines) if at not in listed and not _leads_to_a_page(line)]
+    return [line for at, line in enumerate(lines) if at not in listed and not _has_dot_leader(line)]
 
 
-def _leads_to_a_page(line: Line) -> bool:
+def _has_dot_leader(line: Line) -> bool:
     return bool(_LEADER.search(line.text[-20:]) and re.search(r"[.…_ ]\d{1,3}$", line.text))
 
 

@@ -1,12 +1,12 @@
-"""What a document calls itself, and the date that it gives for this edition."""
+"""Finds a document's title and the date of its edition."""
 
 import re
 from contextlib import suppress
 from datetime import date
 from itertools import takewhile
 
-from trustguard.retrieval.lines import Line
-from trustguard.retrieval.markers import is_capitals, readings
+from trustguard.retrieval.parsing.lines import Line
+from trustguard.retrieval.parsing.markers import is_capitals, possible_markers
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -18,9 +18,7 @@ _DATES = (
     rf"\b{_YEAR}-(?P<month>\d\d)-{_DAY}",
     rf"\b{_MONTH},? {_YEAR}",
 )
-_OF_THIS_EDITION = re.compile(
-    r"(?i)\b(updated|revised|amended|effective|version|edition|as of|as on|issued)\b"
-)
+_EDITION_WORDS = re.compile(r"(?i)\b(updated|revised|amended|effective|version|edition|as of|as on|issued)\b")
 _SHORT_TITLE = re.compile(
     r"(?i)\b(?:this|these) \w+ (?:may|shall) be (?:called|cited as) (?:the )?(.{5,160}?\d{4})"
 )
@@ -39,18 +37,18 @@ def title_of(lines: list[Line]) -> str:
     ]
     if circular := next(filter(None, (_CIRCULAR.match(line.text) for line in first[:10])), None):
         return circular[0]
-    first = list(takewhile(lambda line: not readings(line), first))
+    first = list(takewhile(lambda line: not possible_markers(line), first))
     first = [line for line in first if not _LETTERHEAD.fullmatch(line.text) and not _dates(line.text)]
     if not first:
         return ""
     top = max(first, key=lambda line: (round(line.size), line.bold))
     if not (top.bold or is_capitals(top.text) or top.size > min(line.size for line in lines[:60]) + 1):
         return top.text if len(top.text) < 70 and not top.text.endswith((".", ",")) else ""
-    alike = takewhile(lambda line: _is_set_like(line, top), first[first.index(top) :])
+    alike = takewhile(lambda line: _has_same_font(line, top), first[first.index(top) :])
     return " ".join(line.text for line in alike)[:250]
 
 
-def _is_set_like(line: Line, other: Line) -> bool:
+def _has_same_font(line: Line, other: Line) -> bool:
     same_type = abs(line.size - other.size) < 0.5 and line.bold == other.bold
     return same_type and (line.bold or line.size > 12 or is_capitals(line.text) or line is other)
 
@@ -58,7 +56,7 @@ def _is_set_like(line: Line, other: Line) -> bool:
 def edition_of(lines: list[Line]) -> str:
     """A date that stands by itself on the first page. One inside a sentence is usually another document's."""
     short = [line.text for line in lines[:80] if line.page == lines[0].page and len(line.text) < 70]
-    stated = [found for text in short if _OF_THIS_EDITION.search(text) for found in _dates(text)]
+    stated = [found for text in short if _EDITION_WORDS.search(text) for found in _dates(text)]
     alone = [found for text in short if len(text) < 32 and not text[0].islower() for found in _dates(text)]
     return max(stated, default=alone[0] if alone else "")
 

@@ -1,10 +1,10 @@
-"""The ways in which a line can begin a provision: "Regulation 7", "4.2", "7A.", "(b)", "xiv)" or a bullet."""
+"""Recognises the marker that begins a provision: "Regulation 7", "4.2", "7A.", "(b)" or a bullet."""
 
 import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from trustguard.retrieval.lines import Line
+from trustguard.retrieval.parsing.lines import Line
 
 
 class Rank(IntEnum):
@@ -63,7 +63,7 @@ _BULLET = re.compile(r"(?:[•●▪■◦○·➢✓]\s*|[-*+–o]\s+)(.+)")
 _ROMAN = re.compile(r"(l?x{0,3}|xl)(ix|iv|v?i{0,3})")
 
 
-def readings(line: Line) -> list[Marker]:
+def possible_markers(line: Line) -> list[Marker]:
     """Every marker that the line's beginning could be: "(i)" is the ninth letter and the first numeral."""
     text = line.text
     if line.row:

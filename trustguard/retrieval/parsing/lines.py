@@ -1,4 +1,4 @@
-"""A line of text with its place and its look, and how Markdown and plain text become such lines."""
+"""A line of text with its position and font, and the reading of Markdown and plain text as such lines."""
 
 import re
 from collections import Counter
@@ -62,10 +62,10 @@ def text_lines(text: str, *, markdown: bool) -> list[Line]:
             line = _typed_line(raw, row, underlined=underlined)
             lines.append(_with_markdown_applied(line) if markdown else line)
     lines = [line for line in lines if line.text]
-    return list(_counted(lines)) if markdown else lines
+    return list(_renumber_list_items(lines)) if markdown else lines
 
 
-def _counted(lines: list[Line]) -> Iterator[Line]:
+def _renumber_list_items(lines: list[Line]) -> Iterator[Line]:
     """Markdown lets every item of a list be typed as "1.", and shows them counted."""
     reached: dict[float, int] = {}
     for line in lines:
@@ -113,10 +113,10 @@ def _table_cells(raw: str, row: int) -> Iterator[Line]:
         yield replace(_typed_line(_without_markup(text), row), cell=cell)
 
 
-def run_on(texts: Iterable[str]) -> str:
+def join_lines(texts: Iterable[str]) -> str:
     return "".join(with_space(text) for text in texts).rstrip()
 
 
 def with_space(text: str) -> str:
-    """A wrapped line, ready for the next to be joined on."""
+    """Add the space that joins a wrapped line to the next, unless it ends in a hyphenated word."""
     return text if re.fullmatch(r"\w-", text[-2:]) else f"{text} "

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from trustguard.retrieval.lines import Line, run_on, with_space
-from trustguard.retrieval.markers import Marker, Rank
-from trustguard.retrieval.outline import Node
+from trustguard.retrieval.parsing.lines import Line, join_lines, with_space
+from trustguard.retrieval.parsing.markers import Marker, Rank
+from trustguard.retrieval.parsing.outline import Node
 from trustguard.retrieval.provisions import Clause
 
-_CALLS_ITSELF = re.compile(
+_SHORT_TITLE_CLAUSE = re.compile(
     r"(?i)\b(?:this|these) (act|ordinance|rule|regulation)s? (?:may|shall) be (?:called|cited)"
 )
 _RUN_IN_TITLE = re.compile(r"\[?\w+\. ?(.{3,160}?) ?(?:[.:] ?[—―–_-]|[—―]|__| [–-] )")
@@ -28,8 +28,8 @@ class _Place:
 
 
 def clauses_of(root: Node, opening: str) -> list[Clause]:
-    """`opening` is the document's first pages, where a statute says what kind of thing it is."""
-    called = _CALLS_ITSELF.search(opening)
+    """The outline's paragraphs with their citations. `opening` is the text of the first pages."""
+    called = _SHORT_TITLE_CLAUSE.search(opening)
     unit = (
         {"act": "section", "ordinance": "section"}.get(called[1].lower(), called[1].lower()) if called else ""
     )
@@ -54,20 +54,20 @@ def _clause(lines: list[Line], place: _Place) -> Clause:
         for end, (before, line) in zip(ends, pairwise(lines), strict=False)
         if line.page != before.page
     ]
-    text = run_on(line.text for line in lines)
+    text = join_lines(line.text for line in lines)
     heading = " › ".join(dict.fromkeys(filter(None, place.headings)))
     return Clause(trail=place.trail, heading=heading, page=lines[0].page, text=text, turns=tuple(turns))
 
 
 def _row_place(row: Line, table: _Place) -> _Place:
-    trail = (*table.trail, _after(table.stem, f"row {row.row}")) if table.trail else ()
+    trail = (*table.trail, _join_citation(table.stem, f"row {row.row}")) if table.trail else ()
     return replace(table, trail=trail, headings=(*table.headings, row.row_name))
 
 
 def _places(parent: Node, place: _Place, unit: str) -> Iterator[_Place]:
     children = parent.children
     labels = Counter((child.marker.kind, child.marker.label) for child in children if child.marker)
-    word = _word_for(children, place, unit)
+    word = _unit_name(children, place, unit)
     has_decimals = _has_decimals(children)
     restarting = {kind for (kind, _), count in labels.items() if count > 1}
     lists, last = 0, None
@@ -82,7 +82,7 @@ def _places(parent: Node, place: _Place, unit: str) -> Iterator[_Place]:
             last = marker
             if marker.kind in restarting and (child.topic or not child.title):
                 # Several lists here count from the start, so the number alone would be ambiguous.
-                stem = _after(stem, _short(child.topic) if child.topic else f"list {lists}")
+                stem = _join_citation(stem, _short(child.topic) if child.topic else f"list {lists}")
         number = _number(marker, stem, place, word, has_decimals=has_decimals)
         is_skipped = marker.rank in (Rank.PART, Rank.CHAPTER) and bool(unit) and not place.in_annex
         yield _Place(
@@ -98,25 +98,27 @@ def _number(marker: Marker, stem: str, parent: _Place, word: str, *, has_decimal
     # Named and decimal numbers run through the whole document, so only an annex needs naming before them.
     annex = parent.trail[0] if parent.in_annex else ""
     if marker.rank == Rank.LETTERED:
-        return _after(stem, f"part ({marker.label})")
+        return _join_citation(stem, f"part ({marker.label})")
     if marker.rank == Rank.DECIMAL:
-        return _after(annex, marker.label)
+        return _join_citation(annex, marker.label)
     if marker.rank < Rank.LETTERED:
-        return _after(annex, f"{marker.kind} {marker.label}".strip())
+        return _join_citation(annex, f"{marker.kind} {marker.label}".strip())
     if parent.rank in (Rank.LIST, Rank.DECIMAL) and stem == parent.stem:
         return f"{stem}({marker.label})"
     if has_decimals and marker.label.isdigit():
-        return _after(annex, marker.label)
+        return _join_citation(annex, marker.label)
     if parent.rank == Rank.NAMED and marker.kind.startswith("(") and stem == parent.stem:
         return f"{stem}({marker.label})"
-    return _after(stem, f"{word} {marker.label}" if marker.label[0].isdigit() else f"item ({marker.label})")
+    return _join_citation(
+        stem, f"{word} {marker.label}" if marker.label[0].isdigit() else f"item ({marker.label})"
+    )
 
 
-def _word_for(children: list[Node], place: _Place, unit: str) -> str:
+def _unit_name(children: list[Node], place: _Place, unit: str) -> str:
     numbered = [child for child in children if child.marker and child.marker.rank == Rank.LIST]
     if unit and not place.stem:
         return unit
-    if sum("?" in _opening(child) for child in numbered) > len(numbered) / 2:
+    if sum("?" in _first_paragraph(child) for child in numbered) > len(numbered) / 2:
         return "question"
     titled = sum(bool(child.title) for child in numbered) > len(numbered) / 2
     return "section" if titled and not place.stem else "para"
@@ -128,7 +130,7 @@ def _has_decimals(siblings: list[Node]) -> bool:
     )
 
 
-def _opening(node: Node) -> str:
+def _first_paragraph(node: Node) -> str:
     first = node.parts[0]
     return " ".join(line.text for line in first) if isinstance(first, list) else ""
 
@@ -136,7 +138,7 @@ def _opening(node: Node) -> str:
 def _title(node: Node, word: str) -> str:
     if node.marker is None or node.line is None or word == "question":
         return ""
-    run_in = _RUN_IN_TITLE.match(_opening(node)) if node.marker.kind == "1." else None
+    run_in = _RUN_IN_TITLE.match(_first_paragraph(node)) if node.marker.kind == "1." else None
     if run_in and (node.line.bold_start or word == "section"):
         title = run_in[1]
     else:
@@ -148,5 +150,5 @@ def _short(topic: str) -> str:
     return textwrap.shorten(topic.capitalize() if topic.isupper() else topic, 60, placeholder="…")
 
 
-def _after(stem: str, part: str) -> str:
+def _join_citation(stem: str, part: str) -> str:
     return f"{stem}, {part}" if stem else part

@@ -1,30 +1,34 @@
-"""Words as search compares them: stemmed, with abbreviations spelt out and everyday terms translated."""
+"""The keyword side of search: stems, abbreviations, everyday synonyms and the BM25 index."""
 
+import math
 import re
 import threading
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import snowballstemmer
+from numpy.typing import NDArray
+from rank_bm25 import BM25Okapi
 
-_TRANSLATED = 0.6  # what a word counts for that the user did not type
+_SYNONYM_WEIGHT = 0.6  # what a word counts for that the user did not type
 _WORD = re.compile(r"\d+(?:,\d{2,3})+|[^\W_]+")
 _THE_BANK = re.compile(
     r"(SBP(’s)? )?\bREs?\b|\bA?FIs?\b|[Bb]anks? ?/ ?DFIs?( ?/ ?MFBs)?"
     r"|(Financial Institution|reporting entit(y|ies))s?( or (the )?Authorized Party)?"
 )
 _STEMMER = snowballstemmer.stemmer("english")
-_STEMMING = threading.Lock()
+_STEMMER_LOCK = threading.Lock()
 
 
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
     american = re.sub(r"(?<=\w{3})is(e|ed|es|ing|ation|ations)$", r"iz\1", word.replace(",", ""))
-    with _STEMMING:
+    with _STEMMER_LOCK:
         return str(_STEMMER.stemWord(american))
 
 
@@ -42,13 +46,13 @@ def terms(text: str) -> list[str]:
 
 
 @cache
-def _listed() -> dict[str, Any]:
+def _word_lists() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
 
 
 @cache
 def _stop_words() -> frozenset[str]:
-    return frozenset(_listed()["stop_words"].split())
+    return frozenset(_word_lists()["stop_words"].split())
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,11 @@ class Vocabulary:
     """The trade's abbreviations, and any that the documents define as they go: "Key Fact Sheet (KFS)"."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
-        self._own = {short: long for text in texts for short, long in _defined_in(text)}
-        self._listed: dict[str, str] = _listed()["abbreviations"]
+        self._own = {short: long for text in texts for short, long in _defined_abbreviations(text)}
+        self._listed: dict[str, str] = _word_lists()["abbreviations"]
         self._everyday = [
             (f" {' '.join(_stems(phrase))} ", wording)
-            for wording, phrases in _listed()["everyday"].items()
+            for wording, phrases in _word_lists()["everyday"].items()
             for phrase in phrases
         ]
 
@@ -113,11 +117,11 @@ class Vocabulary:
         """
         stems, text = f" {' '.join(_stems(asked))} ", self.spelt_out(asked)
         legal = "; ".join(dict.fromkeys(wording for phrase, wording in self._everyday if phrase in stems))
-        weights = dict.fromkeys(terms(legal), _TRANSLATED) | dict.fromkeys(terms(text), 1.0)
+        weights = dict.fromkeys(terms(legal), _SYNONYM_WEIGHT) | dict.fromkeys(terms(text), 1.0)
         return Query(f"{text} ({legal})" if legal else text, weights, len(set(terms(text))))
 
 
-def _defined_in(text: str) -> Iterable[tuple[str, str]]:
+def _defined_abbreviations(text: str) -> Iterable[tuple[str, str]]:
     for found in re.finditer(r"\(([A-Z]{2,6})s?\)", text):
         before = re.findall(r"[A-Za-z]+", text[max(0, found.start() - 100) : found.start()])
         for start in range(len(before) - 1, -1, -1):
@@ -125,3 +129,22 @@ def _defined_in(text: str) -> Iterable[tuple[str, str]]:
             if initials.upper() == found[1]:
                 yield found[1], " ".join(before[start:]).lower()
                 break
+
+
+class KeywordIndex(BM25Okapi):
+    def __init__(self, texts: Sequence[list[str]]) -> None:
+        super().__init__(texts, k1=1.2, b=0.6)
+
+    def _calc_idf(self, texts_with: Mapping[str, int]) -> None:
+        # The library's own formula is zero or less for common words, which in a short policy is most of them.
+        self.idf = {term: self._rarity(count) for term, count in texts_with.items()}
+
+    def _rarity(self, count: int) -> float:
+        return math.log(1 + (self.corpus_size - count + 0.5) / (count + 0.5))
+
+    def shares(self, weights: Mapping[str, float]) -> NDArray[np.float64]:
+        """For each text, about the share of the query that it holds. Unknown words count against all."""
+        scores = np.zeros(self.corpus_size)
+        for weight in set(weights.values()):
+            scores += weight * self.get_scores([t for t in weights if weights[t] == weight and t in self.idf])
+        return scores / sum(weight * self.idf.get(term, self._rarity(1)) for term, weight in weights.items())

@@ -3,14 +3,20 @@
 import re
 from dataclasses import dataclass, field
 
-from trustguard.retrieval.cues import Cues, cues_of
-from trustguard.retrieval.lines import Line
-from trustguard.retrieval.markers import Marker, Rank, is_capitals, is_title_case
-from trustguard.retrieval.nesting import Level, Placing, depth_under, placing
+from trustguard.retrieval.parsing.lines import Line
+from trustguard.retrieval.parsing.markers import Marker, Rank, is_capitals, is_title_case
+from trustguard.retrieval.parsing.nesting import (
+    Level,
+    LineLayout,
+    Placement,
+    depth_under,
+    line_layouts,
+    place_line,
+)
 
-_LONGEST_TOPIC = 200
-_QUALIFIES_THE_LIST = re.compile(r"\[?(Provided\b|Explanation\b)")
-_NO_PLAIN_HEADING_HAS = re.compile(r"[.;,]$|\d{3}|: |[%_]")
+_MAX_TOPIC_LENGTH = 200
+_PROVISO = re.compile(r"\[?(Provided\b|Explanation\b)")
+_NOT_A_HEADING = re.compile(r"[.;,]$|\d{3}|: |[%_]")
 
 
 @dataclass(eq=False)
@@ -29,39 +35,40 @@ class Node:
 
 
 def outline(lines: list[Line]) -> Node:
-    builder = _Builder()
-    for cues in cues_of(lines):
-        builder.take(cues)
+    """The root of the document's tree of provisions."""
+    builder = _OutlineBuilder()
+    for layout in line_layouts(lines):
+        builder.add_line(layout)
     builder.open_passage()
     return builder.open[0]
 
 
-class _Builder:
+class _OutlineBuilder:
     def __init__(self) -> None:
         self.open = [Node()]  # the document, then each open provision
-        self.heading: list[Line] = []  # waiting to learn what it is the heading of
+        self.heading: list[Line] = []  # read, but not yet attached to a passage or a provision
         self.passage: Node | None = None  # it takes the text, while the lists stay open in case they go on
         self.paragraph: list[Line] = []
 
-    def take(self, cues: Cues) -> None:
+    def add_line(self, layout: LineLayout) -> None:
         heading = self.heading[0] if self.heading else self.passage.line if self.passage else None
-        if cues.line.row:
-            self._add_paragraph(cues.line)
-        elif placed := placing(cues, self._levels(), heading):
-            self._open_provision(cues.line, placed)
-        elif self._is_heading(cues):
-            self._take_heading(cues)
-        elif self.heading or not self.paragraph or cues.starts_paragraph or self._follows_title(cues):
-            self._leave_ended_items(cues)
-            self._add_paragraph(cues.line)
+        if layout.line.row:
+            self._add_paragraph(layout.line)
+        elif placed := place_line(layout, self._levels(), heading):
+            self._open_provision(layout.line, placed)
+        elif self._is_heading(layout):
+            self._add_heading(layout)
+        elif self.heading or not self.paragraph or layout.starts_paragraph or self._follows_title(layout):
+            self._leave_ended_items(layout)
+            self._add_paragraph(layout.line)
         else:
-            self.paragraph.append(cues.line)
+            self.paragraph.append(layout.line)
             if self.paragraph[0] is self.open[-1].line and not self.paragraph[0].bold:
                 self.open[-1].title = ""  # it was the first line of a sentence
 
     def open_passage(self, parent: Node | None = None) -> None:
         if self.heading:
-            topic = " ".join(line.text for line in self.heading)[:_LONGEST_TOPIC].rstrip(":")
+            topic = " ".join(line.text for line in self.heading)[:_MAX_TOPIC_LENGTH].rstrip(":")
             self.passage = Node(line=self.heading[0], topic=topic, parts=[self.heading])
             (parent or self.open[depth_under(self.heading[0], self._levels())]).parts.append(self.passage)
             self.paragraph, self.heading = [], []
@@ -76,7 +83,7 @@ class _Builder:
         self.paragraph = [line]
         (self.passage or self.open[-1]).parts.append(self.paragraph)
 
-    def _open_provision(self, line: Line, placed: Placing) -> None:
+    def _open_provision(self, line: Line, placed: Placement) -> None:
         marker, parent = placed.marker, self.open[placed.depth]
         announced = bool(self.heading) and marker.rank >= Rank.NAMED
         self.open_passage(parent if announced else None)
@@ -89,16 +96,16 @@ class _Builder:
         parent.parts.append(node)
         self.open[placed.depth + 1 :] = [node]
 
-    def _is_heading(self, cues: Cues) -> bool:
-        text = cues.line.text
+    def _is_heading(self, layout: LineLayout) -> bool:
+        text = layout.line.text
         if len(text) > 120 or not re.search(r"[^\W\d_]{3}", text):
             return False
-        if cues.line.bold or cues.large:
-            goes_on = bool(self.heading) or (cues.before.bold and self._awaits_title())
-            starts = cues.starts_paragraph or cues.after_full_stop or cues.tops_a_page
+        if layout.line.bold or layout.large:
+            goes_on = bool(self.heading) or (layout.before.bold and self._awaits_title())
+            starts = layout.starts_paragraph or layout.after_full_stop or layout.tops_a_page
             return goes_on or (starts and not text[0].islower() and not text.endswith((".", ";")))
-        starts = cues.spaced or (self._awaits_title() and text.isupper())
-        return starts and cues.ends_early and is_title_case(text) and not _NO_PLAIN_HEADING_HAS.search(text)
+        starts = layout.spaced or (self._awaits_title() and text.isupper())
+        return starts and layout.ends_early and is_title_case(text) and not _NOT_A_HEADING.search(text)
 
     def _awaits_title(self) -> bool:
         """Nothing but a number and perhaps the start of a title has been read of the innermost provision."""
@@ -108,32 +115,32 @@ class _Builder:
         titled_so_far = bool(node.title) and len(self.paragraph) <= 3 and self.paragraph[-1].bold
         return titled_so_far or (not node.marker.rest and len(self.paragraph) == 1)
 
-    def _follows_title(self, cues: Cues) -> bool:
-        titled = cues.before is self.open[-1].line and bool(self.open[-1].title)
-        return titled and cues.after_short_line and not cues.line.text[0].islower()
+    def _follows_title(self, layout: LineLayout) -> bool:
+        titled = layout.before is self.open[-1].line and bool(self.open[-1].title)
+        return titled and layout.after_short_line and not layout.line.text[0].islower()
 
-    def _take_heading(self, cues: Cues) -> None:
+    def _add_heading(self, layout: LineLayout) -> None:
         node = self.open[-1]
-        same_size = abs(cues.line.size - cues.before.size) < 0.5
-        wraps = same_size and not cues.spaced
+        same_size = abs(layout.line.size - layout.before.size) < 0.5
+        wraps = same_size and not layout.spaced
         if not self.heading and self._awaits_title() and (wraps or not node.title):
-            node.title = f"{node.title} {cues.line.text}".strip()
-            self.paragraph.append(cues.line)
+            node.title = f"{node.title} {layout.line.text}".strip()
+            self.paragraph.append(layout.line)
             return
         if not same_size or (not wraps and len(self.heading) > 2):
             self.open_passage()
-        self.heading.append(cues.line)
+        self.heading.append(layout.line)
 
-    def _leave_ended_items(self, cues: Cues) -> None:
+    def _leave_ended_items(self, layout: LineLayout) -> None:
         """Text after a list's last item belongs to the whole list if it is a proviso or is outdented."""
-        is_proviso = _QUALIFIES_THE_LIST.match(cues.line.text) is not None
+        is_proviso = _PROVISO.match(layout.line.text) is not None
         while len(self.open) > 2 and not (self.passage or self.heading):
             marker, line = self.open[-1].marker, self.open[-1].line
             if not marker or not line or marker.rank < Rank.LIST or self.open[-1].title:
                 return
-            if marker.ordinal and (marker.counting == "1" or cues.leads_on_from(marker)):
+            if marker.ordinal and (marker.counting == "1" or layout.next_continues(marker)):
                 return
-            if not is_proviso and cues.line.left > line.left + (-4 if marker.ordinal else 2):
+            if not is_proviso and layout.line.left > line.left + (-4 if marker.ordinal else 2):
                 return
             self.open.pop()
             if is_proviso:

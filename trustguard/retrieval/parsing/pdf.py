@@ -17,13 +17,13 @@ import pypdfium2.raw as raw
 
 from trustguard.errors import InputError
 from trustguard.progress import Progress
-from trustguard.retrieval.lines import Box, Line
-from trustguard.retrieval.tables import Grid
+from trustguard.retrieval.parsing.lines import Box, Line
+from trustguard.retrieval.parsing.tables import Grid
 
 MAX_PAGES = 2_000
 _MARGIN = 0.12  # of the page's height
-_THICKEST_RULE = 3.0
-_PDFIUM = threading.Lock()  # the library is not thread-safe, and each browser tab has its own thread
+_MAX_RULE_THICKNESS = 3.0
+_PDFIUM_LOCK = threading.Lock()  # the library is not thread-safe, and each browser tab has its own thread
 
 
 class Glyph(NamedTuple):
@@ -44,8 +44,8 @@ class PdfText:
 
 
 @contextmanager
-def opened(content: bytes, name: str) -> Iterator[pdfium.PdfDocument]:
-    with _PDFIUM:
+def open_pdf(content: bytes, name: str) -> Iterator[pdfium.PdfDocument]:
+    with _PDFIUM_LOCK:
         try:
             with pdfium.PdfDocument(content) as pdf:
                 yield pdf
@@ -60,13 +60,13 @@ def opened(content: bytes, name: str) -> Iterator[pdfium.PdfDocument]:
 def read_pdf(content: bytes, name: str, progress: Progress) -> PdfText:
     lines: list[Line] = []
     scanned = []
-    with opened(content, name) as pdf:
+    with open_pdf(content, name) as pdf:
         if len(pdf) > MAX_PAGES:
             raise InputError(f"{name} has {len(pdf):,} pages; the limit is {MAX_PAGES:,}. Add it in parts.")
         for number, page in enumerate(pdf, start=1):
             progress(f"Reading {name}", number / len(pdf))
             found = _page_lines(page, number)
-            if sum(len(line.text) for line in found) < 30 and _is_inked(page):
+            if sum(len(line.text) for line in found) < 30 and _has_visible_content(page):
                 scanned.append(number)
             lines += found
             page.close()
@@ -74,8 +74,8 @@ def read_pdf(content: bytes, name: str, progress: Progress) -> PdfText:
 
 
 def glyphs(page: pdfium.PdfPage) -> Iterator[Glyph]:
-    """The level characters of a page in the order they were drawn. Slanted text is a watermark."""
-    text, view = page.get_textpage(), _view(page)
+    """A page's characters in drawing order. Slanted text is taken for a watermark and left out."""
+    text, view = page.get_textpage(), _view_matrix(page)
     box, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
     looks: dict[bytes, tuple[float, bool] | None] = {}
     spaced = False
@@ -86,7 +86,7 @@ def glyphs(page: pdfium.PdfPage) -> Iterator[Glyph]:
             continue
         run = bytes(raw.FPDFText_GetTextObject(text.raw, index))
         if run not in looks:
-            looks[run] = _look(text, index, view)
+            looks[run] = _font_style(text, index, view)
         if look := looks[run]:
             raw.FPDFText_GetLooseCharBox(text.raw, index, box)
             raw.FPDFText_GetCharOrigin(text.raw, index, x, y)
@@ -96,7 +96,7 @@ def glyphs(page: pdfium.PdfPage) -> Iterator[Glyph]:
             spaced = False
 
 
-def _view(page: pdfium.PdfPage) -> pdfium.PdfMatrix:
+def _view_matrix(page: pdfium.PdfPage) -> pdfium.PdfMatrix:
     """From PDF space to the page as it is shown: turned upright, measured from the top left."""
     left, bottom, right, top = page.get_bbox()
     return pdfium.PdfMatrix(
@@ -119,7 +119,7 @@ def _readable(code: int) -> str:
     return chr(code) if code <= 0x10FFFF and chr(code).isprintable() else " "
 
 
-def _look(text: pdfium.PdfTextPage, index: int, view: pdfium.PdfMatrix) -> tuple[float, bool] | None:
+def _font_style(text: pdfium.PdfTextPage, index: int, view: pdfium.PdfMatrix) -> tuple[float, bool] | None:
     """A character's size and whether it is bold."""
     matrix, font = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
     raw.FPDFText_GetMatrix(text.raw, index, matrix)
@@ -136,16 +136,17 @@ def _look(text: pdfium.PdfTextPage, index: int, view: pdfium.PdfMatrix) -> tuple
 
 
 def _page_lines(page: pdfium.PdfPage, number: int) -> list[Line]:
-    grid, height = Grid(_rules(page)), page.get_height()
+    grid, height = Grid(_ruled_lines(page)), page.get_height()
     lines = []
-    for run in runs(glyphs(page)):
+    for run in glyph_runs(glyphs(page)):
         level = median(glyph.baseline - glyph.size / 4 for glyph in run)
         for cell, part in groupby(run, key=lambda g, y=level: grid.cell_at((g.left + g.right) / 2, y)):  # type: ignore[misc]
             lines.append(_line(list(part), number, cell, height))
     return [line for line in lines if line.text]
 
 
-def runs(found: Iterator[Glyph]) -> Iterator[list[Glyph]]:
+def glyph_runs(found: Iterator[Glyph]) -> Iterator[list[Glyph]]:
+    """Group characters into the lines that they are printed on."""
     run: list[Glyph] = []
     for glyph in found:
         if run:
@@ -166,10 +167,9 @@ def _line(run: list[Glyph], page: int, cell: Box | None, page_height: float) -> 
         spaced = spaced or glyph.spaced or glyph.left - reached > 0.3 * size
         reached = glyph.right
         raised = glyph.size < 0.85 * size and glyph.baseline < baseline - 0.12 * size
-        if (
-            not raised or glyph.text not in "0123456789*†‡,"
-        ):  # the "st" of "21st" stays; a footnote's mark goes
-            text += " " * spaced + glyph.text
+        is_footnote_mark = raised and glyph.text in "0123456789*†‡,"  # The "st" of "21st" is not one.
+        if not is_footnote_mark:
+            text += f" {glyph.text}" if spaced else glyph.text
             spaced = False
         elif not text:
             mark += glyph.text
@@ -189,9 +189,9 @@ def _line(run: list[Glyph], page: int, cell: Box | None, page_height: float) -> 
     )
 
 
-def _rules(page: pdfium.PdfPage) -> Iterator[Box]:
+def _ruled_lines(page: pdfium.PdfPage) -> Iterator[Box]:
     """Straight lines, whether stroked or drawn as thin filled boxes. A cell's shading is not one."""
-    view, fill, stroked = _view(page), ctypes.c_int(), ctypes.c_int()
+    view, fill, stroked = _view_matrix(page), ctypes.c_int(), ctypes.c_int()
     for path in page.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH], max_depth=1):
         raw.FPDFPath_GetDrawMode(path, fill, stroked)
         for points in _outlines(path, path.get_matrix().multiply(view)):
@@ -199,7 +199,7 @@ def _rules(page: pdfium.PdfPage) -> Iterator[Box]:
                 across, down = zip(*shape, strict=True)
                 box = Box(min(across), min(down), max(across), max(down))
                 thickness, length = sorted((box.right - box.left, box.bottom - box.top))
-                if thickness <= _THICKEST_RULE < length:
+                if thickness <= _MAX_RULE_THICKNESS < length:
                     yield box
 
 
@@ -215,7 +215,7 @@ def _outlines(path: pdfium.PdfObject, matrix: pdfium.PdfMatrix) -> list[list[tup
     return outlines
 
 
-def _is_inked(page: pdfium.PdfPage) -> bool:
-    """Whether there is something to read on the page. A pale watermark is nothing."""
+def _has_visible_content(page: pdfium.PdfPage) -> bool:
+    """Whether there is something to read on the page. A pale watermark does not count."""
     shades = page.render(scale=800 / max(page.get_size()), grayscale=True).to_numpy()
     return bool((shades < 150).mean() > 0.002)

@@ -15,10 +15,16 @@ from typer.testing import CliRunner
 
 from trustguard.cli import commands
 from trustguard.errors import InputError
-from trustguard.retrieval.encoders import KEYWORDS_ONLY, Encoders
 from trustguard.retrieval.library import Library
+from trustguard.retrieval.search.encoders import KEYWORDS_ONLY, Encoders
 from trustguard.services.context import OWNER, Actor, Clearance, Context, NotAllowed, owner_context
-from trustguard.services.regulations import add_document, fetch_official, library, remove_document, shelf
+from trustguard.services.regulations import (
+    add_document,
+    fetch_official,
+    library,
+    remove_document,
+    stored_library,
+)
 from trustguard.workspace import audit, documents
 from trustguard.workspace.folder import demo_workspace
 
@@ -78,11 +84,11 @@ def test_a_failed_replacement_keeps_the_old_document(context, rules, policy, mon
     with pytest.raises(KeyboardInterrupt):
         add_document(context, "policy.md", policy, replaces="rules.pdf")
     assert held(context) == ["rules.pdf"]
-    assert shelf(context).added[0].path.read_bytes() == rules
+    assert stored_library(context).added[0].path.read_bytes() == rules
 
 
 def test_interrupted_indexing_goes_on_where_it_stopped(context, embedded, monkeypatch):
-    monkeypatch.setattr("trustguard.retrieval.vectors._BATCH", 2)
+    monkeypatch.setattr("trustguard.retrieval.search.vectors._BATCH_SIZE", 2)
     duties = [
         f"{n}. Tellers count the {fruit} daily." for n, fruit in enumerate(["figs", "plums", "pears"], 1)
     ]
@@ -145,7 +151,7 @@ def test_files_dropped_in_the_folder_come_and_go(context, folder, rules):
     (folder / "README.md").write_text("About this folder.")
     assert held(context) == ["Download (1).PDF"]
     assert library(context).provision("harbour", "Regulation 1, para 2").official
-    assert [problem.split()[0] for problem in shelf(context).problems] == ["broken.pdf"]
+    assert [problem.split()[0] for problem in stored_library(context).problems] == ["broken.pdf"]
     with pytest.raises(InputError, match="regulations folder"):
         remove_document(context, "Download (1).PDF")
     (folder / "Download (1).PDF").unlink()
@@ -175,7 +181,7 @@ def test_fetching_brings_the_official_text_once(issuer, context, rules):
 def test_a_fetched_later_edition_is_not_taken_for_the_catalogued_one(issuer, context, typeset, rules_source):
     issuer.write_bytes(typeset(rules_source.replace("2021", "2024")))
     assert "not the text of the 2021-03-03 edition" in fetch_official(context)[0].message
-    assert [edition.key for edition in shelf(context).missing] == ["harbour"]
+    assert [edition.key for edition in stored_library(context).missing] == ["harbour"]
 
 
 @pytest.mark.parametrize(

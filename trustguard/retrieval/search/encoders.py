@@ -18,12 +18,12 @@ KEYWORDS_ONLY = (
     "Use the words that the regulation would use."
 )
 _FILES = ["config.json", "model.safetensors", "tokenizer.json"]
-_LOADING = threading.Lock()
+_LOAD_LOCK = threading.Lock()
 
 
 class Encoders:
     def __init__(self, embedder: Path, reranker: Path) -> None:
-        from trustguard.retrieval.bert import Bert
+        from trustguard.retrieval.search.bert import Bert
 
         self._embedder, self._reranker = Bert(embedder), Bert(reranker)
 
@@ -38,14 +38,14 @@ class Encoders:
 
 
 def encoders(progress: Progress = silent) -> Encoders | None:
-    """None if the models are neither cached nor downloadable. That is remembered until `try_again`."""
-    if "trustguard.retrieval.bert" not in sys.modules:
+    """None if the models are neither cached nor downloadable. That is remembered until `retry_download`."""
+    if "trustguard.retrieval.search.bert" not in sys.modules:
         progress("Loading the search models")
-    with _LOADING:
+    with _LOAD_LOCK:
         return _load()
 
 
-def try_again() -> None:
+def retry_download() -> None:
     _load.cache_clear()
 
 

@@ -1,7 +1,8 @@
-"""Hybrid search: keywords and meaning together propose passages, and the cross-encoder reads the best."""
+"""Hybrid search: BM25 and embeddings select candidate passages, and a cross-encoder reranks them."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,29 +11,43 @@ from numpy.typing import NDArray
 
 from trustguard.progress import Progress
 from trustguard.retrieval.catalogue import Edition
-from trustguard.retrieval.encoders import Encoders, encoders
-from trustguard.retrieval.keywords import KeywordIndex
-from trustguard.retrieval.lookup import Numbers
-from trustguard.retrieval.provisions import Document, Hit
-from trustguard.retrieval.references import referred_to
-from trustguard.retrieval.vectors import VectorIndex
-from trustguard.retrieval.views import Kind, source_of, views_of
-from trustguard.retrieval.vocabulary import Query, Vocabulary, terms
+from trustguard.retrieval.provisions import Document, Hit, ProvisionIndex
+from trustguard.retrieval.search.encoders import Encoders, encoders
+from trustguard.retrieval.search.index_entries import EntryKind, index_entries, source_of
+from trustguard.retrieval.search.vectors import VectorIndex
+from trustguard.retrieval.search.vocabulary import KeywordIndex, Query, Vocabulary, terms
+
+_WORD = r"(?:section|sec|s|regulation|reg|rule|para|paragraph|question|annexure|annex|schedule|part)"
+_LABEL = r"(?:[a-z]{1,2}-\d+|\d+[a-z]?|[ivx]+|[a-z]|\(\w\))(?!\w)"
+_REFERENCE = re.compile(rf"(?i)(?:\b{_WORD}(?:[ .-]+|(?=\d)){_LABEL}[, ]*|\b\d+(?:\.\d+)+ ?)+(?:\(\w+\))*")
 
 Scores = NDArray[np.float64]
 
 # Chosen on benchmarks/tuning_questions.txt.
 _KEYWORD_WEIGHT = 0.45  # cosines that a full keyword match is worth
-_PROPOSAL_WEIGHT = 18.0  # logits that a cosine is worth
-_SITUATION_HANDICAP = 0.04  # any question resembles another
-_UNAIDED_CREDIT = 0.06  # a document with no digest has only its own wording to be found by
-_ENOUGH_EVIDENCE = 14.8
-_WORTH_LISTING = 10.0
-_ENOUGH_KEYWORDS = 0.3
+_SIMILARITY_WEIGHT = 18.0  # logits that a cosine is worth
+_SITUATION_PENALTY = 0.04  # any question resembles another
+_NO_DIGEST_BONUS = 0.06  # a document with no digest has only its own wording to be found by
+_MIN_EVIDENCE_TO_ANSWER = 14.8
+_MIN_EVIDENCE_TO_LIST = 10.0
+_MIN_KEYWORD_SHARE = 0.3
 _NEIGHBOURS = 150
 _CANDIDATES = 14
-_READ_IN_FULL = 6
-_EXACT = 10.0  # the score of a provision asked for by number: about the cross-encoder's highest
+_FULLY_RERANKED = 6
+_EXACT_MATCH_SCORE = 10.0  # the score of a provision asked for by number: about the cross-encoder's highest
+
+
+def cited_provisions(query: str, documents: Iterable[Document]) -> Iterator[tuple[Document, str]]:
+    """For a query such as "AML Act s.34(1)": each document that it may name, and the number it cites."""
+    reference = _REFERENCE.search(query)
+    if reference is None:
+        return
+    number = re.sub(r"(?i)\b(sec|s)\b|\bs(?=\d)", "section ", reference[0])
+    number = re.sub(r"(?i)\bannex\b", "annexure", re.sub(r"(?i)\breg\b", "regulation", number))
+    naming = set(terms(query.replace(reference[0], " "))) - {"say"}
+    for document in documents:
+        if naming <= set(terms(f"{document.title} {document.short_title} {document.issuer}")):
+            yield document, number
 
 
 @dataclass(frozen=True)
@@ -43,27 +58,29 @@ class Candidate:
     logit: float
 
     @property
-    def merit(self) -> float:
-        return self.logit + _PROPOSAL_WEIGHT * (self.similarity + _KEYWORD_WEIGHT * self.keywords)
+    def rank_score(self) -> float:
+        return self.logit + _SIMILARITY_WEIGHT * (self.similarity + _KEYWORD_WEIGHT * self.keywords)
 
 
 class Searcher:
     def __init__(
         self, documents: Sequence[Document], catalogue: Sequence[Edition], index: Path | None
     ) -> None:
-        self._passages, views = views_of(documents, catalogue)
-        self._vocabulary = Vocabulary(view.text for view in views)
-        self._texts = [self._vocabulary.restated(view.text) for view in views]
-        self._owners = np.array([view.passage for view in views])
-        self._sources = np.array([view.source for view in views])
-        self._kinds = np.array([view.kind for view in views])
-        unaided = ~np.isin(self._sources, self._sources[self._kinds != Kind.TEXT])
-        self._allowance = _UNAIDED_CREDIT * unaided - _SITUATION_HANDICAP * (self._kinds == Kind.SITUATION)
-        titles = [self._passages[view.passage].provision.short_title for view in views]
+        self._passages, entries = index_entries(documents, catalogue)
+        self._vocabulary = Vocabulary(entry.text for entry in entries)
+        self._texts = [self._vocabulary.restated(entry.text) for entry in entries]
+        self._passage_of = np.array([entry.passage for entry in entries])
+        self._sources = np.array([entry.source for entry in entries])
+        self._kinds = np.array([entry.kind for entry in entries])
+        without_digest = ~np.isin(self._sources, self._sources[self._kinds != EntryKind.TEXT])
+        self._bias = _NO_DIGEST_BONUS * without_digest - _SITUATION_PENALTY * (
+            self._kinds == EntryKind.SITUATION
+        )
+        titles = [self._passages[entry.passage].provision.short_title for entry in entries]
         self._keywords = KeywordIndex(
             [terms(" ".join(pair)) for pair in zip(self._texts, titles, strict=True)]
         )
-        self._vectors = VectorIndex(index, self._texts, [view.source for view in views])
+        self._vectors = VectorIndex(index, self._texts, [entry.source for entry in entries])
 
     def prepare(self, progress: Progress) -> bool:
         if models := encoders(progress):
@@ -89,11 +106,11 @@ class Searcher:
     def _by_number(self, text: str, within: Sequence[Document]) -> list[tuple[int, float]]:
         wanted = {
             (document.name, document.official, found[0])
-            for document, number in referred_to(text, within)
-            if (found := Numbers(document).find(number))
+            for document, number in cited_provisions(text, within)
+            if (found := ProvisionIndex(document).find(number))
         }
         return [
-            (at, _EXACT)
+            (at, _EXACT_MATCH_SCORE)
             for at, passage in enumerate(self._passages if wanted else ())
             if any(
                 (passage.provision.document, passage.provision.official, number) in wanted
@@ -104,7 +121,7 @@ class Searcher:
 
     def _by_keywords(self, keywords: Scores) -> list[tuple[int, float]]:
         best = self._by_passage(keywords)
-        if best.max() < _ENOUGH_KEYWORDS:
+        if best.max() < _MIN_KEYWORD_SHARE:
             return []
         return [
             (int(at), float(best[at]))
@@ -114,7 +131,7 @@ class Searcher:
 
     def _by_passage(self, scores: Scores) -> Scores:
         best = np.full(len(self._passages), -np.inf)
-        np.maximum.at(best, self._owners, scores)
+        np.maximum.at(best, self._passage_of, scores)
         return best
 
     def _candidates(
@@ -130,23 +147,23 @@ class Searcher:
         nearest = self._vectors.nearest(models.embed([query.text])[0], _NEIGHBOURS, only, models, progress)
         similarity = np.full(len(self._texts), min(nearest.values(), default=0.0))
         similarity[list(nearest)] = list(nearest.values())
-        similarity += self._allowance
+        similarity += self._bias
         meaning, wording = self._by_passage(similarity), self._by_passage(keywords)
         fused = meaning + _KEYWORD_WEIGHT * wording
         proposed = [int(at) for at in np.argsort(-fused, kind="stable")[:count] if np.isfinite(fused[at])]
-        likeliness = similarity + _KEYWORD_WEIGHT * keywords
-        views = [self._best_views(at, likeliness) for at in proposed]
+        entry_scores = similarity + _KEYWORD_WEIGHT * keywords
+        entries = [self._best_entries(at, entry_scores) for at in proposed]
         rows = [
-            row for rank, best in enumerate(views) for row in (best if rank < _READ_IN_FULL else best[:1])
+            row for rank, best in enumerate(entries) for row in (best if rank < _FULLY_RERANKED else best[:1])
         ]
         logits = np.full(len(self._texts), -np.inf)
         logits[rows] = models.relevance(query.text, [self._texts[row] for row in rows])
         read = self._by_passage(logits)
         return [Candidate(at, meaning[at], wording[at], float(read[at])) for at in proposed]
 
-    def _best_views(self, passage: int, scores: Scores) -> list[int]:
-        """The likeliest view of each kind, the likeliest of them first."""
-        rows = np.flatnonzero(self._owners == passage)
+    def _best_entries(self, passage: int, scores: Scores) -> list[int]:
+        """The likeliest entry of each kind, the likeliest of them first."""
+        rows = np.flatnonzero(self._passage_of == passage)
         rows = rows[np.argsort(-scores[rows])]
         return [int(rows[first]) for first in sorted(np.unique(self._kinds[rows], return_index=True)[1])]
 
@@ -155,17 +172,17 @@ def _answers(candidates: list[Candidate], query: Query) -> list[tuple[int, float
     if not candidates:
         return []
     logit, similarity = max(each.logit for each in candidates), max(each.similarity for each in candidates)
-    if _evidence(logit, similarity, query) < _ENOUGH_EVIDENCE:
+    if _evidence(logit, similarity, query) < _MIN_EVIDENCE_TO_ANSWER:
         return []
-    ranked = sorted(candidates, key=lambda each: -each.merit)
+    ranked = sorted(candidates, key=lambda each: -each.rank_score)
     return [
         (each.passage, each.logit)
         for each in ranked
-        if _evidence(each.logit, each.similarity, query) >= _WORTH_LISTING
+        if _evidence(each.logit, each.similarity, query) >= _MIN_EVIDENCE_TO_LIST
     ]
 
 
 def _evidence(logit: float, similarity: float, query: Query) -> float:
-    """Both models rate a situation told at length lower than a short question with the same answer."""
+    """How sure it is that a passage answers. Long queries get a bonus, as both models score them lower."""
     words = min(max(query.length, 4), 12)
-    return logit + _PROPOSAL_WEIGHT * similarity + 5 * math.log(words)
+    return logit + _SIMILARITY_WEIGHT * similarity + 5 * math.log(words)

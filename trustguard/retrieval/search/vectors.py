@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 
 import trustguard.sqlite  # noqa: F401  Chroma checks the version of SQLite as it loads.
 from trustguard.progress import Progress
-from trustguard.retrieval.encoders import EMBEDDER, Encoders
+from trustguard.retrieval.search.encoders import EMBEDDER, Encoders
 
-_BATCH = 128
+_BATCH_SIZE = 128
 
 
 class VectorIndex:
-    """The nearest of a fixed list of texts, each of which belongs to a document."""
+    """Nearest-neighbour search over a fixed list of texts, each of which belongs to a document."""
 
     def __init__(self, folder: Path | None, texts: Sequence[str], documents: Sequence[str]) -> None:
         if folder is None:
@@ -41,7 +41,7 @@ class VectorIndex:
             ).append(row)
 
     def update(self, models: Encoders, progress: Progress) -> None:
-        with self._store.turn():
+        with self._store.locked():
             self._ready(models, progress)
 
     def nearest(
@@ -54,7 +54,7 @@ class VectorIndex:
     ) -> dict[int, float]:
         """Cosine similarity by position in the list of texts."""
         where = None if only is None else {"document": {"$in": list(only)}}
-        with self._store.turn():
+        with self._store.locked():
             collection = self._ready(models, progress)
             found = collection.query(
                 query_embeddings=[vector], n_results=count, where=where, include=["distances"]
@@ -82,11 +82,11 @@ class VectorIndex:
         missing = sorted(self._rows.keys() - held, key=lambda key: len(self._texts[self._rows[key][0]]))
         if stale or missing:
             store.write_stamp()
-        for start in range(0, len(stale), _BATCH):
-            store.collection.delete(ids=stale[start : start + _BATCH])
-        for start in range(0, len(missing), _BATCH):
+        for start in range(0, len(stale), _BATCH_SIZE):
+            store.collection.delete(ids=stale[start : start + _BATCH_SIZE])
+        for start in range(0, len(missing), _BATCH_SIZE):
             progress("Indexing provisions", (start / len(missing)) ** 2)  # the longest come last
-            keys = missing[start : start + _BATCH]
+            keys = missing[start : start + _BATCH_SIZE]
             rows = [self._rows[key][0] for key in keys]
             store.collection.add(
                 ids=keys,
@@ -100,7 +100,7 @@ class VectorIndex:
 
 @dataclass
 class _Store:
-    """Chroma allows one process at a time. Each takes its turn, and reopens it if another has written."""
+    """Chroma allows one process at a time. Each locks the store, and reopens it if another has written."""
 
     folder: Path
     threads: threading.Lock = field(default_factory=threading.Lock)
@@ -110,7 +110,7 @@ class _Store:
     serves: VectorIndex | None = None
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.threads, FileLock(self.folder / "lock"):
             yield

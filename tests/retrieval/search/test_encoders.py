@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from trustguard.retrieval.encoders import encoders
+from trustguard.retrieval.search.encoders import encoders
 
 QUESTION = "Who pays when a stolen card is used?"
 # Each text, with its cosine to the question and its logit by sentence-transformers 6.3 in single precision.

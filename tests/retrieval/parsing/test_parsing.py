@@ -10,10 +10,10 @@ from reportlab.pdfgen.canvas import Canvas
 
 from trustguard.errors import InputError
 from trustguard.retrieval.documents import MAX_TEXT_BYTES, read_document
-from trustguard.retrieval.highlight import MARKER_COLOUR, marked_pages
+from trustguard.retrieval.highlight import HIGHLIGHT_COLOUR, highlighted_pages
 from trustguard.retrieval.library import Library
-from trustguard.retrieval.passages import MAX_CHARACTERS, passages_of
 from trustguard.retrieval.provisions import letters_and_digits
+from trustguard.retrieval.search.passages import MAX_CHARACTERS, passages_of
 
 FILLER = "The bank shall keep the matter under review and record what it has found. "
 
@@ -258,11 +258,11 @@ def test_a_hit_is_marked_on_each_page_that_it_stands_on(typeset):
     items = "    (a) ripe red apples; and\n---\n    (b) hard green pears."
     source = f"1. {FILLER}\n2. Banks shall count these:\n{items}\n3. {FILLER}"
     content = typeset(source, header="Harbour Gazette")
-    pages = marked_pages(content, Library([read(content)], catalogue=()).provision("a.pdf", "para 2"))
+    pages = highlighted_pages(content, Library([read(content)], catalogue=()).provision("a.pdf", "para 2"))
     assert [(page.page, len(page.boxes)) for page in pages] == [(1, 10), (2, 4)]
     picture, box = Image.open(io.BytesIO(pages[0].png)), pages[0].boxes[0]
     scale = picture.width / 595.3
-    assert picture.getpixel((box.left * scale + 1, box.top * scale + 1)) == MARKER_COLOUR
+    assert picture.getpixel((box.left * scale + 1, box.top * scale + 1)) == HIGHLIGHT_COLOUR
 
 
 ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x"]

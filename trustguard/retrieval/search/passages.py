@@ -8,9 +8,9 @@ from itertools import dropwhile, groupby
 from trustguard.retrieval.provisions import Clause, Document, Provision, letters_and_digits
 
 MAX_CHARACTERS = 1_200
-_SHORT = 300  # a list item below this says little alone, and is shown with its neighbours
-_RUN_OF_ITEMS = 900
-_LEAD_IN = 200
+_SHORT_ITEM_LENGTH = 300  # a list item below this says little alone, and is shown with its neighbours
+_MAX_ITEM_RUN_LENGTH = 900
+_MAX_LEAD_IN_LENGTH = 200
 _DIVISION = re.compile(r"(Chapter|Part) \w+")  # however short, it is cited by what is in it
 _ITEM = re.compile(r"\([A-Za-z]+\)$|^(Annex|Schedule|Appendix).*\d\w?$")
 _BREAKS = (r"\n", r"(?<=[a-z)\]]{2}[.;]) (?=[A-Z(\[])| (?=•|[ivx]+\. |[a-z]\) )", r"(?<=[,;:]) ", " ", "")
@@ -20,7 +20,7 @@ _BREAKS = (r"\n", r"(?<=[a-z)\]]{2}[.;]) (?=[A-Z(\[])| (?=•|[ivx]+\. |[a-z]\) 
 class Passage:
     provision: Provision
     clauses: tuple[Clause, ...]
-    lead_in: str  # the words that its list hangs from: "A bank shall:"
+    lead_in: str  # the words that introduce its list: "A bank shall:"
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,21 @@ def passages_of(document: Document) -> list[Passage]:
             for entry in document.clauses
         ]
     parts = _divide(document.clauses, 0, "")
-    parts = list(dropwhile(_is_bare, parts)) or parts  # the cover
+    parts = list(dropwhile(_has_only_headings, parts)) or parts  # the cover
     return [
         Passage(provision_of(document, part.clauses, part.number), tuple(part.clauses), part.lead_in)
         for part, following in zip(parts, [*parts[1:], None], strict=True)
-        if not _only_announces(part, following)
+        if not _is_heading_of_next(part, following)
     ]
 
 
-def _is_bare(part: _Part) -> bool:
+def _has_only_headings(part: _Part) -> bool:
     return all(map(is_only_a_heading, part.clauses))
 
 
-def _only_announces(part: _Part, following: _Part | None) -> bool:
-    """A heading is found through what stands under it. A bold notice with nothing under it is text."""
-    if following is None or not _is_bare(part):
+def _is_heading_of_next(part: _Part, following: _Part | None) -> bool:
+    """Whether the part is only the next part's heading. A bold notice with nothing under it is kept."""
+    if following is None or not _has_only_headings(part):
         return False
     last = part.clauses[-1]
     return len(last.text.split()) <= 5 or following.clauses[0].heading.startswith(last.heading)
@@ -90,7 +90,7 @@ def _divide(clauses: Sequence[Clause], depth: int, lead_in: str) -> list[_Part]:
         run = list(grouped)
         if not inner:
             parts += [_Part(piece, number, number, lead_in) for piece in _own_text(run, by_page=not number)]
-            lead_in = run[-1].text[-_LEAD_IN:] if depth and introduces(run[-1]) else lead_in
+            lead_in = run[-1].text[-_MAX_LEAD_IN_LENGTH:] if depth and introduces(run[-1]) else lead_in
         elif _length(run) > MAX_CHARACTERS or _DIVISION.fullmatch(inner):
             parts += _divide(run, depth + 1, lead_in)
         else:
@@ -106,7 +106,7 @@ def _branch(clause: Clause, depth: int) -> tuple[str, str]:
 def _append(parts: list[_Part], part: _Part, parent: str) -> None:
     if parts and _are_neighbours(parts[-1], part):
         parts[-1] = replace(parts[-1], clauses=parts[-1].clauses + part.clauses, last=part.last)
-    elif parts and parts[-1].last == parent and _only_leads_to(parts[-1], part):
+    elif parts and parts[-1].last == parent and _is_lead_in_of(parts[-1], part):
         parts[-1] = replace(part, clauses=parts[-1].clauses + part.clauses)
     else:
         parts.append(part)
@@ -114,12 +114,15 @@ def _append(parts: list[_Part], part: _Part, parent: str) -> None:
 
 def _are_neighbours(one: _Part, other: _Part) -> bool:
     same_list = (one.clauses[0].heading, one.lead_in) == (other.clauses[0].heading, other.lead_in)
-    fits = _length(one.clauses + other.clauses) <= _RUN_OF_ITEMS
+    fits = _length(one.clauses + other.clauses) <= _MAX_ITEM_RUN_LENGTH
     return one.is_short and other.is_short and same_list and fits
 
 
-def _only_leads_to(opening: _Part, item: _Part) -> bool:
-    fits = _length(opening.clauses) < _SHORT and _length(opening.clauses + item.clauses) <= MAX_CHARACTERS
+def _is_lead_in_of(opening: _Part, item: _Part) -> bool:
+    fits = (
+        _length(opening.clauses) < _SHORT_ITEM_LENGTH
+        and _length(opening.clauses + item.clauses) <= MAX_CHARACTERS
+    )
     return fits and introduces(opening.clauses[-1]) and opening.clauses[0].page == item.clauses[0].page
 
 
@@ -130,12 +133,12 @@ def introduces(clause: Clause) -> bool:
 
 def _is_short_item(clauses: list[Clause], number: str) -> bool:
     is_definition = "“" in clauses[0].text[:12]
-    return _length(clauses) < _SHORT and _ITEM.search(number) is not None and not is_definition
+    return _length(clauses) < _SHORT_ITEM_LENGTH and _ITEM.search(number) is not None and not is_definition
 
 
 def _own_text(paragraphs: list[Clause], *, by_page: bool) -> Iterator[list[Clause]]:
     piece: list[Clause] = []
-    for clause in (part for paragraph in paragraphs for part in split(paragraph, MAX_CHARACTERS)):
+    for clause in (part for paragraph in paragraphs for part in split_clause(paragraph, MAX_CHARACTERS)):
         if piece and (
             _length([*piece, clause]) > MAX_CHARACTERS or (by_page and clause.page != piece[0].page)
         ):
@@ -146,7 +149,7 @@ def _own_text(paragraphs: list[Clause], *, by_page: bool) -> Iterator[list[Claus
         yield piece
 
 
-def split(clause: Clause, limit: int) -> Iterator[Clause]:
+def split_clause(clause: Clause, limit: int) -> Iterator[Clause]:
     """Parts of a paragraph, cut at the most natural break that gives a part of a fair size."""
     start, text = 0, clause.text
     while start < len(text):

@@ -1,0 +1,1 @@
+"""From the pages of a PDF or text file to numbered clauses."""
