@@ -16,9 +16,9 @@ import sklearn.ensemble  # noqa: F401  (imports are not timed)
 
 from benchmarks.harness import shared, show, timed
 from trustguard.balancing.gan import training
-from trustguard.balancing.gan.fidelity import Fidelity, Yardstick
-from trustguard.balancing.gan.form import distinct_frauds
+from trustguard.balancing.gan.fidelity import Fidelity, FidelityEvaluator
 from trustguard.balancing.gan.recipes import gan_recipe
+from trustguard.balancing.gan.row_encoder import distinct_frauds
 from trustguard.data.conform import conform
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role, Schema
@@ -106,13 +106,13 @@ def fidelities(name: str, frame: pl.DataFrame, schema: Schema, seed: int) -> Ite
     learnt, held = thirds(frame, schema, seed)
     # ULB is measured on the published 29 features, which leave out its time.
     timeless = tuple(column for column in schema.columns if column.role is not Role.TIME)
-    yardstick = Yardstick(learnt, replace(schema, columns=timeless) if name == "ULB" else schema)
-    yield "real training rows", yardstick.measure(learnt.head(MOST_HELD), held, thorough=True)
+    evaluator = FidelityEvaluator(learnt, replace(schema, columns=timeless) if name == "ULB" else schema)
+    yield "real training rows", evaluator.measure(learnt.head(MOST_HELD), held, thorough=True)
     for recipe in ("ffd", "default"):
         made = training.train_gan(learnt, schema, gan_recipe(recipe), seed=seed).generator.rows(
             1000, seed=seed
         )
-        yield recipe, yardstick.measure(made, held, thorough=True)
+        yield recipe, evaluator.measure(made, held, thorough=True)
 
 
 def fidelity() -> None:

@@ -16,8 +16,8 @@ from benchmarks.harness import shared, show, timed
 from trustguard.models.training import train
 from trustguard.reports.building import build_report
 from trustguard.reports.checker import check
-from trustguard.reports.findings import Case
-from trustguard.reports.results import Citation, Claim, Draft, Report
+from trustguard.reports.findings import ReportRequest
+from trustguard.reports.results import Citation, Claim, Report, ReportText
 from trustguard.reports.rulebook import circumstances
 from trustguard.retrieval.documents import read_document
 from trustguard.retrieval.library import Library
@@ -38,7 +38,7 @@ def main() -> None:
     documents = [read_document(path.read_bytes(), path.name) for path in pdfs]
     library = Library(documents)
     situations = [json.loads(line) for line in shared("questions/alerts.jsonl").read_text().splitlines()]
-    told = [Case(note=situation["situation"]) for situation in situations]
+    told = [ReportRequest(note=situation["situation"]) for situation in situations]
     show_situations(situations, [build_report(case, library) for case in told])
     flagged = show_real_alerts(library)
     show_planted(library)
@@ -105,7 +105,7 @@ def _entailing(judge: Any, sentences: list[str], claim: str) -> str | None:
     )
 
 
-def show_real_alerts(library: Library) -> list[Case]:
+def show_real_alerts(library: Library) -> list[ReportRequest]:
     rows, every = [], []
     for name, (count, weight) in ALERTS.items():
         cases = _flagged(pl.read_parquet(shared(f"data/{name}.parquet")).head(HANDBOOK_ROWS), count, weight)
@@ -126,15 +126,15 @@ def show_real_alerts(library: Library) -> list[Case]:
     return every
 
 
-def _flagged(frame: pl.DataFrame, count: int, weight: float) -> list[Case]:
+def _flagged(frame: pl.DataFrame, count: int, weight: float) -> list[ReportRequest]:
     bundle = train(frame, legit_weight=weight)
     alerts = score(bundle, frame)["alert"].arg_true().sample(count, seed=0)
-    return [Case(explanation=explain(bundle, frame, row=at + 1)) for at in alerts]
+    return [ReportRequest(explanation=explain(bundle, frame, row=at + 1)) for at in alerts]
 
 
 def show_planted(library: Library) -> None:
     """Each fault goes into each duty of a report on every circumstance at once."""
-    report = build_report(Case(facts=tuple(circumstances())), library)
+    report = build_report(ReportRequest(facts=tuple(circumstances())), library)
     provisions = [library.provision(citation.document, citation.provision) for citation in report.citations]
     rows = []
     for fault, plant in _faults(random.Random(0)):
@@ -144,9 +144,11 @@ def show_planted(library: Library) -> None:
     show("The checker", rows)
 
 
-def _faults(chance: random.Random) -> Iterator[tuple[str, Callable[[Claim, Citation], Draft]]]:
-    def draft(duty: Claim, cited: Citation, addition: str = "") -> Draft:
-        return Draft(summary="", duties=(replace(duty, text=f"{duty.text} {addition}"),), citations=(cited,))
+def _faults(chance: random.Random) -> Iterator[tuple[str, Callable[[Claim, Citation], ReportText]]]:
+    def draft(duty: Claim, cited: Citation, addition: str = "") -> ReportText:
+        return ReportText(
+            summary="", duties=(replace(duty, text=f"{duty.text} {addition}"),), citations=(cited,)
+        )
 
     def altered(quote: str) -> str:
         words = quote.split()
@@ -172,14 +174,16 @@ def _faults(chance: random.Random) -> Iterator[tuple[str, Callable[[Claim, Citat
     yield "a citation's page", lambda d, c: draft(d, replace(c, page=c.page + 1))
 
 
-def show_speed(told: list[Case], flagged: list[Case], nine: Library, with_own: Library) -> None:
+def show_speed(
+    told: list[ReportRequest], flagged: list[ReportRequest], nine: Library, with_own: Library
+) -> None:
     rows = []
     for name, cases, library in (
         ("situation in words", told, nine),
         ("flagged row", flagged, nine),
         ("situation in words, with a document of the bank's own", told, with_own),
     ):
-        build_report(Case(note="The transfer is unusual. It went out on Monday."), library)
+        build_report(ReportRequest(note="The transfer is unusual. It went out on Monday."), library)
         seconds = median(timed(lambda c=case, at=library: build_report(c, at))[1] for case in cases)
         rows.append({"report": name, "median ms": round(1000 * seconds)})
     show("A whole report, with the models loaded", rows)

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy.stats import ks_2samp
 
-from trustguard.balancing.gan.fidelity import Yardstick
+from trustguard.balancing.gan.fidelity import FidelityEvaluator
 from trustguard.data.schema import Column, Kind, Role, Schema
 
 SCHEMA = Schema(tuple(Column(name, Role.INPUT, Kind.NUMBER) for name in ("V1", "V2", "V3", "V4")))
@@ -18,12 +18,12 @@ def frauds(seed):
 
 
 LEARNT, HELD = frauds(0), frauds(1)
-YARDSTICK = Yardstick(LEARNT, SCHEMA)
+EVALUATOR = FidelityEvaluator(LEARNT, SCHEMA)
 
 
 @pytest.mark.parametrize(("real", "learnt"), [(HELD, False), (LEARNT, True)])
 def test_fresh_real_rows_score_as_ideal(real, learnt):
-    measured = YARDSTICK.measure(frauds(2), real, learnt=learnt)
+    measured = EVALUATOR.measure(frauds(2), real, learnt=learnt)
     assert measured.detection == pytest.approx(0.5, abs=0.08)
     assert measured.distance == pytest.approx(1, abs=0.1)
     assert measured.mean_ks < 0.1
@@ -40,15 +40,15 @@ def test_fresh_real_rows_score_as_ideal(real, learnt):
     ],
 )
 def test_a_fault_is_named_and_costs_the_checkpoint(made, fault):
-    measured = YARDSTICK.measure(made, HELD)
+    measured = EVALUATOR.measure(made, HELD)
     assert [named.split(":")[0] for named in measured.faults] == [fault]
-    assert measured.shortfall > YARDSTICK.measure(frauds(2), HELD).shortfall
+    assert measured.shortfall > EVALUATOR.measure(frauds(2), HELD).shortfall
     assert measured.copies == (made is LEARNT)
 
 
 def test_right_margins_do_not_hide_wrong_correlations():
     made = frauds(2).with_columns(pl.col("V2").shuffle(0))
-    measured = YARDSTICK.measure(made, HELD)
+    measured = EVALUATOR.measure(made, HELD)
     assert measured.ks["V2"] == pytest.approx(ks_2samp(made["V2"], HELD["V2"]).statistic)
     assert measured.mean_ks < 0.1
     assert measured.detection > 0.75
@@ -56,4 +56,4 @@ def test_right_margins_do_not_hide_wrong_correlations():
 
 
 def test_each_row_finds_the_fraud_that_it_is_most_like():
-    assert YARDSTICK.nearest(LEARNT[[7, 3]] + 0.001).tolist() == [7, 3]
+    assert EVALUATOR.nearest(LEARNT[[7, 3]] + 0.001).tolist() == [7, 3]

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trustguard.balancing.gan.form import distinct_frauds
-from trustguard.balancing.gan.generator import Generator, form_and_space
+from trustguard.balancing.gan.generator import Generator, encoder_and_space
 from trustguard.balancing.gan.recipes import gan_recipe
-from trustguard.balancing.gan.stand_ins import in_source_columns
+from trustguard.balancing.gan.row_encoder import distinct_frauds
+from trustguard.balancing.gan.synthetic_ids import in_source_columns
 from trustguard.data.conform import conform
 from trustguard.data.roles import infer_schema
 from trustguard.data.simulator import simulate
@@ -28,7 +28,9 @@ def recipe(request):
 
 def untrained(frame, recipe, seed=0):
     schema, chosen, random = infer_schema(frame), gan_recipe(recipe), np.random.default_rng(seed)
-    form, space = form_and_space(distinct_frauds(conform(frame, schema).strict(), schema), schema, chosen)
+    encoder, space = encoder_and_space(
+        distinct_frauds(conform(frame, schema).strict(), schema), schema, chosen
+    )
     points = space.points(random)
     groups = np.full(len(points), -1 if chosen.published else 0)
     architecture, _ = chosen.architectures(points.shape[1], groups.max() + 1)
@@ -38,7 +40,7 @@ def untrained(frame, recipe, seed=0):
         weights += [random.normal(0, (2 / inputs) ** 0.5, (inputs, layer.units)), zeros]
         weights += [ones, zeros, zeros, ones] * layer.normalised
         inputs = layer.units
-    return Generator(form, space, groups, architecture, weights)
+    return Generator(encoder, space, groups, architecture, weights)
 
 
 def generated(frame, recipe="default", seed=0):

@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from trustguard.balancing.gan import synthesis
-from trustguard.balancing.gan.fidelity import Yardstick
-from trustguard.balancing.gan.form import distinct_frauds
+from trustguard.balancing.gan.fidelity import FidelityEvaluator
 from trustguard.balancing.gan.recipes import gan_recipe
+from trustguard.balancing.gan.row_encoder import distinct_frauds
 from trustguard.balancing.gan.training import Diverged, train_gan
 from trustguard.cli import commands
 from trustguard.data.conform import conform
@@ -35,17 +35,17 @@ LEARNT, HELD = (distinct_frauds(cards(200, seed), SCHEMA) for seed in (1, 2))
 
 @pytest.fixture(scope="module", params=["ffd", "default"])
 def run(request):
-    film = []
+    history = []
     recipe = gan_recipe(request.param, epochs=1000)
-    return recipe, train_gan(LEARNT, SCHEMA, recipe, held=HELD, watch=film.append), film[0], film[1:]
+    return recipe, train_gan(LEARNT, SCHEMA, recipe, held=HELD, watch=history.append), history[0], history[1:]
 
 
 def test_a_run_is_filmed_every_ten_epochs_with_ten_checkpoints(run):
-    recipe, _, opening, frames = run
+    recipe, _, run_info, frames = run
     assert [frame.epoch for frame in frames] == list(range(10, 1001, 10))
     assert [frame.epoch for frame in frames if frame.fidelity] == list(range(100, 1001, 100))
     assert frames[0].made != frames[-1].made
-    assert (opening.parameters == (16_029, 6_753)) == recipe.published
+    assert (run_info.parameters == (16_029, 6_753)) == recipe.published
 
 
 def test_training_brings_rows_closer_and_the_best_checkpoint_is_kept(run):
@@ -55,11 +55,11 @@ def test_training_brings_rows_closer_and_the_best_checkpoint_is_kept(run):
     sound = [fidelity for fidelity in measured.values() if not fidelity.faults] or measured.values()
     assert best.fidelity.shortfall == min(fidelity.shortfall for fidelity in sound)
     again = best.generator.unchecked_rows(1000, np.random.default_rng(0))
-    assert Yardstick(LEARNT, SCHEMA).measure(again, HELD).ks == measured[best.epoch].ks
+    assert FidelityEvaluator(LEARNT, SCHEMA).measure(again, HELD).ks == measured[best.epoch].ks
 
 
 def test_numpy_gives_what_keras_gives(run):
-    from trustguard.balancing.gan.contests import build_network
+    from trustguard.balancing.gan.trainers import build_network
 
     recipe, best, *_ = run
     network = build_network(best.generator.architecture)
@@ -142,7 +142,7 @@ def test_the_default_generator_passes_for_real_card_fraud_without_copying(shared
     )
     learnt, held = frauds[:315], frauds[315:]
     made = train_gan(learnt, schema, gan_recipe()).generator.rows(1000)
-    measured = Yardstick(learnt, schema).measure(made, held, thorough=True)
+    measured = FidelityEvaluator(learnt, schema).measure(made, held, thorough=True)
     assert measured.detection <= 0.72
     assert measured.mean_ks <= 0.10
     assert measured.distance >= 0.8

@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 
 import trustguard
 from trustguard.api.app import create_app
-from trustguard.balancing.gan.stand_ins import in_source_columns
+from trustguard.balancing.gan.synthetic_ids import in_source_columns
 from trustguard.data.conform import conform
 from trustguard.data.reading import as_frame
 from trustguard.data.writing import table_bytes

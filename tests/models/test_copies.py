@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import trustguard
-from trustguard.balancing.gan.form import distinct_frauds
+from trustguard.balancing.gan.row_encoder import distinct_frauds
 from trustguard.data.conform import conform
 from trustguard.errors import InputError
 from trustguard.features.copies import first_copies

@@ -5,7 +5,7 @@ import pytest
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.models.tiers import Tier
 from trustguard.reports.building import build_report
-from trustguard.reports.findings import Case
+from trustguard.reports.findings import ReportRequest
 from trustguard.retrieval.documents import read_document
 from trustguard.retrieval.library import Library
 from trustguard.scoring.results import Contribution, Explanation
@@ -71,7 +71,7 @@ def official(shared):
 def report_on(digest):
     def write(explanation=None, *, library=digest, llm=None, cash_threshold=None, **case):
         return build_report(
-            Case(explanation=explanation, **case), library, llm=llm, cash_threshold=cash_threshold
+            ReportRequest(explanation=explanation, **case), library, llm=llm, cash_threshold=cash_threshold
         )
 
     return write

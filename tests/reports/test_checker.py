@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from trustguard.data.display import money
 from trustguard.reports.checker import check
 from trustguard.reports.figures import figures_in
-from trustguard.reports.results import Citation, Claim, Draft
+from trustguard.reports.results import Citation, Claim, ReportText
 from trustguard.retrieval.provisions import Provision
 
 TEXT = "(2) A bank shall answer within ten Business Days, or pay [five] hundred thousand rupees (section 9)."
@@ -18,7 +18,7 @@ FACTS = "PKR 41,000; 93.0%; 7,250; the last payment was 3 days earlier"
 
 
 def checked(text="A duty.", *, citation=CITATION, provision=PROVISION, number=1):
-    draft = Draft(summary="", duties=(Claim(text, number),), citations=(citation,))
+    draft = ReportText(summary="", duties=(Claim(text, number),), citations=(citation,))
     return check(draft, [provision], FACTS)
 
 
@@ -86,7 +86,7 @@ def test_a_summary_cannot_be_quoted():
 
 
 def test_only_the_false_sentence_of_a_summary_is_dropped():
-    draft, dropped = check(Draft(summary="Rs. 41,000 left. File in 7 days. Look into it."), [], FACTS)
+    draft, dropped = check(ReportText(summary="Rs. 41,000 left. File in 7 days. Look into it."), [], FACTS)
     assert (draft.summary, len(dropped)) == ("Rs. 41,000 left. Look into it.", 1)
 
 

@@ -10,7 +10,7 @@ from trustguard.reports.figures import figures_in
 from trustguard.retrieval.catalogue import load_catalogue
 
 EDITIONS = pytest.mark.parametrize("edition", load_catalogue(), ids=lambda edition: edition.key)
-LONGEST_SHARED_RUN = 8
+MAX_SHARED_RUN = 8
 
 
 def words(text):
@@ -19,9 +19,7 @@ def words(text):
 
 def runs(text):
     found = words(text)
-    return {
-        " ".join(found[at : at + LONGEST_SHARED_RUN + 1]) for at in range(len(found) - LONGEST_SHARED_RUN)
-    }
+    return {" ".join(found[at : at + MAX_SHARED_RUN + 1]) for at in range(len(found) - MAX_SHARED_RUN)}
 
 
 def pages_of(edition, shared):

@@ -9,7 +9,7 @@ import pytest
 from openai.types.shared import chat_model
 
 from trustguard.reports import DEFAULT_LLM
-from trustguard.reports.findings import Case
+from trustguard.reports.findings import ReportRequest
 from trustguard.reports.llm import LlmWriter
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed, owner_context
 from trustguard.services.reports import report, write_report
@@ -71,7 +71,7 @@ def test_a_key_in_the_environment_is_not_consent(server, monkeypatch):
 def test_an_analyst_cannot_switch_it_on(server):
     context = Context(Actor("analyst", Clearance.ANALYST), owner_context().workspace)
     with pytest.raises(NotAllowed, match="switched off"):
-        write_report(context, Case(facts=["pep"]), llm=True)
+        write_report(context, ReportRequest(facts=["pep"]), llm=True)
     assert server.requests == []
 
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from trustguard.reports.findings import LONGEST_NOTE
+from trustguard.reports.findings import MAX_NOTE_LENGTH
 from trustguard.reports.notes import read_note
 from trustguard.retrieval.search.encoders import encoders
 
@@ -75,5 +75,5 @@ def test_a_paraphrase_is_read_by_its_meaning(note, expected):
 @pytest.mark.parametrize("filler", ["no a, ", "card not ", "1,", "not a or ", "customer says "])
 def test_the_longest_note_is_read_quickly_whatever_it_holds(filler):
     start = time.process_time()
-    read_note((filler * LONGEST_NOTE)[: LONGEST_NOTE - 8] + " pep")
+    read_note((filler * MAX_NOTE_LENGTH)[: MAX_NOTE_LENGTH - 8] + " pep")
     assert time.process_time() - start < 3

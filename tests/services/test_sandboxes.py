@@ -8,7 +8,7 @@ import pytest
 from fpdf import FPDF
 
 from trustguard.errors import InputError
-from trustguard.reports.findings import Case
+from trustguard.reports.findings import ReportRequest
 from trustguard.services import caps, sandboxes
 from trustguard.services.batches import start_batch
 from trustguard.services.context import NotAllowed, owner_context
@@ -103,7 +103,7 @@ def test_the_hosts_language_model_needs_a_setting_of_its_own(monkeypatch):
     monkeypatch.setenv("TRUSTGUARD_LLM_WRITER", "true")
     context = enter("first")
     with pytest.raises(NotAllowed, match="TRUSTGUARD_DEMO_LLM"):
-        write_report(context, Case(facts=("disputed",)), llm=True)
+        write_report(context, ReportRequest(facts=("disputed",)), llm=True)
     monkeypatch.setenv("TRUSTGUARD_DEMO_LLM", "true")
     assert may_use_llm(context)
 

@@ -67,15 +67,15 @@ def stage(name: str, labels: Labels, fraud_weight: float = 1.0) -> Stage:
     return Stage(name, len(labels), frauds, felt / (felt + len(labels) - frauds))
 
 
-def thinned(rows: Ints, labels: Labels, most_legitimate: int, seed: int) -> tuple[Ints, float]:
+def thinned(rows: Ints, labels: Labels, max_legitimate: int, seed: int) -> tuple[Ints, float]:
     """Every fraud among `rows` and a sample of the rest, in order; and the sample's weight."""
     fraud = labels[rows] == 1
     legitimate = np.flatnonzero(~fraud)
-    if len(legitimate) <= most_legitimate:
+    if len(legitimate) <= max_legitimate:
         return rows, 1.0
-    kept = np.random.default_rng(seed).choice(legitimate, most_legitimate, replace=False, shuffle=False)
+    kept = np.random.default_rng(seed).choice(legitimate, max_legitimate, replace=False, shuffle=False)
     fraud[kept] = True
-    return rows[fraud], len(legitimate) / most_legitimate
+    return rows[fraud], len(legitimate) / max_legitimate
 
 
 def rows_to_learn(rows: Ints, labels: Labels, balancing: Balancing, seed: int) -> tuple[Ints, float]:

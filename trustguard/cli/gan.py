@@ -54,7 +54,7 @@ def gan(
 
             judged = gan_verdict(frame, schema, gan_recipe=recipe, seed=seed, progress=progress)
     best, fidelity = made.checkpoint, made.checkpoint.fidelity
-    learnt = best.generator.form.frauds.height
+    learnt = best.generator.encoder.frauds.height
     print(f"Wrote {rows:,} generated frauds to {out}, learnt from {learnt:,} real ones.", file=sys.stderr)
     if as_json:
         measures = {**vars(fidelity), "mean_ks": fidelity.mean_ks, "faults": fidelity.faults}

@@ -39,7 +39,7 @@ def report(
 ) -> None:
     """Write a report that cites regulation, on a transaction or on a situation told in words."""
     from trustguard.data.writing import protect_inputs
-    from trustguard.reports.findings import Case
+    from trustguard.reports.findings import ReportRequest
     from trustguard.reports.formats import format_of, save_report
     from trustguard.services.context import OWNER, Context
     from trustguard.services.reports import write_report
@@ -63,7 +63,9 @@ def report(
             explanation = explain(
                 load_bundle(model), file, row=1 if row is None else row, history=history, day_first=day_first
             )
-        case = Case(explanation=explanation, note=note, facts=tuple(fact or ()), wallet_level=wallet_level)
+        case = ReportRequest(
+            explanation=explanation, note=note, facts=tuple(fact or ()), wallet_level=wallet_level
+        )
         written = write_report(Context(OWNER, own_or_blank_workspace()), case, llm=llm, progress=progress)
     save_report(written, out)
     print(

@@ -20,8 +20,8 @@ from trustguard.features.history_features import history_features
 from trustguard.features.row_features import INPUT_ROLES, USUAL_FOR_TYPE, column_feature, derived_features
 
 Matrix = NDArray[np.float32]
-MOST_CATEGORIES = 200
-_MOST_INDICATORS = 64
+MAX_CATEGORIES = 200
+_MAX_INDICATORS = 64
 _PUBLISHED_DERIVED = ("balanceDiff", "amount_ratio")
 _FLOAT32_LIMIT = 1e30
 
@@ -113,7 +113,7 @@ class FeatureSet:
 
     def indicators(self, name: str) -> range:
         """Which of a column's categories have a matrix column of their own."""
-        count = min(len(self.categories[name]), _MOST_INDICATORS)
+        count = min(len(self.categories[name]), _MAX_INDICATORS)
         return range(int(self.drop_first and count > 1), count)
 
     def values(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -191,7 +191,7 @@ def _common_values(cells: pl.Series) -> tuple[str, ...]:
     counts = cells.cast(pl.String).drop_nulls().alias("value").value_counts()
     counts = counts.filter(~pl.col("value").is_in(stray_personal_values(cells)))
     spellings: dict[str, str] = {}
-    for value in counts.sort("count", "value", descending=[True, False])["value"].head(MOST_CATEGORIES):
+    for value in counts.sort("count", "value", descending=[True, False])["value"].head(MAX_CATEGORIES):
         spellings.setdefault(category_key(value), value)
     return tuple(spellings.values())
 

@@ -8,7 +8,7 @@ import polars as pl
 from trustguard.data.schema import Role, Schema
 
 _LEGITIMATE_ROWS = 200_000
-_FEWEST_FRAUDS = 5
+_MIN_FRAUDS = 5
 _FEW_VALUES = 50
 _VERDICT_NAME = re.compile(r"flagged|chargeback_?(flag|status|reason|code)?$", re.IGNORECASE)
 
@@ -20,7 +20,7 @@ def leaking_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
     legitimate_rows = (label == 0).arg_true()
     stride = max(1, len(legitimate_rows) // _LEGITIMATE_ROWS)
     fraud_rows, legitimate_rows = (label == 1).arg_true(), legitimate_rows.gather_every(stride)
-    if len(fraud_rows) < _FEWEST_FRAUDS or legitimate_rows.is_empty():
+    if len(fraud_rows) < _MIN_FRAUDS or legitimate_rows.is_empty():
         return {}
     reasons = {
         name: _evidence(frame[name][fraud_rows], frame[name][legitimate_rows], stride * schema.legit_weight)
@@ -35,7 +35,7 @@ def _evidence(frauds: pl.Series, legitimate: pl.Series, weight: float) -> str:
         return "It gives the label away: whether it is blank tells fraud from legitimate."
     usual = legitimate.mode().head(1)
     unusual_frauds, unusual_legitimate = (int(rows.ne_missing(usual).sum()) for rows in (frauds, legitimate))
-    if unusual_frauds >= _FEWEST_FRAUDS and unusual_legitimate * weight <= unusual_frauds / 50:
+    if unusual_frauds >= _MIN_FRAUDS and unusual_legitimate * weight <= unusual_frauds / 50:
         return f"It gives the label away: it is set on {unusual_frauds:,} frauds and on next to nothing else."
     if frauds.n_unique() <= min(_FEW_VALUES, len(frauds) / 5):
         only_in_frauds = ~frauds.is_in(legitimate.unique().implode(), nulls_equal=True)

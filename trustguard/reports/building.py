@@ -8,13 +8,13 @@ from trustguard.data.masking import masked_values
 from trustguard.progress import Progress, silent
 from trustguard.reports.checker import check
 from trustguard.reports.facts import percent, score_of, transaction_facts
-from trustguard.reports.findings import Case, findings_of
+from trustguard.reports.findings import ReportRequest, findings_of
 from trustguard.reports.limits import CashThreshold
 from trustguard.reports.llm import LlmWriter, WriterFailed
 from trustguard.reports.notes import read_note
 from trustguard.reports.passages import further_passages, uncatalogued
-from trustguard.reports.payment import Payment
-from trustguard.reports.results import Draft, Edition, Fact, Finding, Report, Source
+from trustguard.reports.payment import ScoredTransaction
+from trustguard.reports.results import Edition, Fact, Finding, Report, ReportText, Source
 from trustguard.reports.rulebook import duties_for
 from trustguard.reports.writer import write
 from trustguard.retrieval.library import Library
@@ -29,7 +29,7 @@ NOTHING_READ = (
 
 
 def build_report(
-    case: Case,
+    request: ReportRequest,
     library: Library,
     *,
     cash_threshold: CashThreshold | None = None,
@@ -37,10 +37,10 @@ def build_report(
     progress: Progress = silent,
 ) -> Report:
     """The search models load only for a note to read, or for documents outside the catalogue."""
-    explanation, note = case.explanation, case.masked_note
+    explanation, note = request.explanation, request.masked_note
     models = encoders(progress) if note else None
     reading = read_note(note, models.embed if models else None)
-    findings = findings_of(case, reading, cash_threshold)
+    findings = findings_of(request, reading, cash_threshold)
     resolved = [(duty, library.provision(*duty.cites)) for duty in duties_for(findings)]
     duties = [(duty, provision) for duty, provision in resolved if provision]
     notices = [
@@ -78,7 +78,7 @@ def build_report(
         ),
         writer=writer,
         dropped=dropped,
-        notices=(*notices, *_cautions(case, library, draft)),
+        notices=(*notices, *_cautions(request, library, draft)),
         created_at=datetime.now(UTC).replace(microsecond=0),
     )
     return masked_values(report)
@@ -93,16 +93,20 @@ def _known(explanation: Explanation | None, facts: Sequence[Fact], findings: Seq
     return "; ".join(lines)
 
 
-def _merged(plain: Draft, reworded: Draft) -> Draft:
+def _merged(plain: ReportText, reworded: ReportText) -> ReportText:
     """No duty is lost because the model left it out or had its words dropped."""
     wording = {claim.citation: claim for claim in reversed(reworded.duties) if claim.text}
     duties = tuple(wording.get(claim.citation, claim) for claim in plain.duties)
     return replace(plain, summary=reworded.summary or plain.summary, duties=duties)
 
 
-def _cautions(case: Case, library: Library, draft: Draft) -> Iterator[str]:
-    if case.explanation and case.level is not None and not Payment(case.explanation).in_rupees:
-        currency = case.explanation.schema.currency or "an unknown currency"
+def _cautions(request: ReportRequest, library: Library, draft: ReportText) -> Iterator[str]:
+    if (
+        request.explanation
+        and request.level is not None
+        and not ScoredTransaction(request.explanation).in_rupees
+    ):
+        currency = request.explanation.schema.currency or "an unknown currency"
         yield f"The amount is in {currency}, so it was not compared with the rupee limits on wallets."
     cited = {citation.document for citation in draft.citations}
     for known in (document for document in library.documents if document.key and document.name in cited):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from trustguard.reports.figures import PERIODS, Figure, figures_in
-from trustguard.reports.results import Citation, Claim, Draft, Dropped
+from trustguard.reports.results import Citation, Claim, Dropped, ReportText
 from trustguard.retrieval.provisions import Provision, number_key
 
 _QUOTATION = re.compile(r'["“„«]([^"“”«»]+)(?:["”»]|$)|(?<!\w)[\'‘](\S+ .+?)[\'’](?!\w)')
@@ -23,7 +23,9 @@ _VERDICT_OF_LAW = re.compile(
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!Rs\.)(?<!\b[Ss]\.)\s+(?=[A-Z])")
 
 
-def check(draft: Draft, provisions: Sequence[Provision], facts: str) -> tuple[Draft, tuple[Dropped, ...]]:
+def check(
+    draft: ReportText, provisions: Sequence[Provision], facts: str
+) -> tuple[ReportText, tuple[Dropped, ...]]:
     """Keep what the retrieved `provisions` and the `facts` of the case bear out."""
     dropped: list[Dropped] = []
     known = figures_in(facts)

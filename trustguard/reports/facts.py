@@ -10,8 +10,8 @@ from trustguard.reports.results import Effect, Fact, Score
 from trustguard.scoring.results import Explanation
 
 SHOWN_EFFECTS = 9
-MOST_NUMBERS = 6
-LONGEST_VALUE = 160
+MAX_NUMBERS = 6
+MAX_VALUE_LENGTH = 160
 _LEADING_ROLES = (Role.ID, Role.TIME, Role.TYPE, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
 _BALANCE_ORDER = (Role.BALANCE_BEFORE, Role.BALANCE_AFTER, *BALANCES[1::2])
 
@@ -46,7 +46,7 @@ def shown_value(value: Any, column: Column, schema: Schema) -> str:
         value = int(value) if value.is_integer() else f"{value:.6g}"
     text = " ".join(str(value).split())
     # A transaction's id is often as long as a card number, and the reader needs it whole.
-    text = clipped(text if column.role is Role.ID else masked(text), LONGEST_VALUE)
+    text = clipped(text if column.role is Role.ID else masked(text), MAX_VALUE_LENGTH)
     return readable(text) if column.role is Role.TYPE else text
 
 
@@ -80,4 +80,4 @@ def _worth_showing(explanation: Explanation) -> list[Column]:
     words = [column for column in others if isinstance(row.get(column.name), str)]
     numbers = {column.name: column for column in others if column.kind is Kind.NUMBER and column not in words}
     weighty = [numbers[part.feature] for part in explanation.contributions if part.feature in numbers]
-    return [*with_role, *words, *weighty[:MOST_NUMBERS]]
+    return [*with_role, *words, *weighty[:MAX_NUMBERS]]

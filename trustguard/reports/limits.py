@@ -7,7 +7,7 @@ from datetime import date
 from trustguard.data.display import money
 from trustguard.data.schema import Role
 from trustguard.reports.figures import figures_in
-from trustguard.reports.payment import Payment
+from trustguard.reports.payment import ScoredTransaction
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def wallet_level_in(note: str) -> int | None:
     return int((match[1] or match[2]).lower() in ("1", "one")) if match else None
 
 
-def payment_over_caps(payment: Payment, level: int) -> str | None:
+def payment_over_caps(payment: ScoredTransaction, level: int) -> str | None:
     if not payment.in_rupees:
         return None
     caps = WALLET_CAPS[level]
@@ -62,7 +62,7 @@ def note_over_caps(note: str, level: int) -> str | None:
     return _over("The note names", largest, caps.day, "daily", level)
 
 
-def cash_over_threshold(payment: Payment, threshold: CashThreshold) -> str | None:
+def cash_over_threshold(payment: ScoredTransaction, threshold: CashThreshold) -> str | None:
     if not (payment.in_rupees and payment.cash and payment.amount > threshold.rupees):
         return None
     return (

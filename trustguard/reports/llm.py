@@ -14,7 +14,7 @@ from trustguard.data.payment_kinds import kind_of
 from trustguard.data.schema import BALANCES, Role
 from trustguard.reports import DEFAULT_LLM
 from trustguard.reports.facts import percent, shown_value
-from trustguard.reports.results import Claim, Draft, Finding, Source
+from trustguard.reports.results import Claim, Finding, ReportText, Source
 from trustguard.scoring.results import Explanation
 
 INSTRUCTIONS = """\
@@ -27,7 +27,7 @@ Use quotation marks only around the exact words of a provision whose `official` 
 Say which duties apply. Never say that a law was broken, or that a customer should be told of a report."""
 MAX_TOKENS = 16_000
 """A reply takes under 2,500. The rest is for reasoning, which counts towards the same limit."""
-MOST_REASONS = 5
+MAX_REASONS = 5
 
 
 class WriterFailed(Exception):
@@ -52,7 +52,9 @@ class LlmWriter:
     base_url: str | None = None
     timeout: float = 30.0
 
-    def rewrite(self, draft: Draft, explanation: Explanation | None, findings: Sequence[Finding]) -> Draft:
+    def rewrite(
+        self, draft: ReportText, explanation: Explanation | None, findings: Sequence[Finding]
+    ) -> ReportText:
         """The citations stay the retrieved ones. Steps and deadlines are never left to the model."""
         case = masked_values(briefing(draft, explanation, findings))
         reply = self._ask(json.dumps(case, ensure_ascii=False))
@@ -119,7 +121,9 @@ class LlmWriter:
         )
 
 
-def briefing(draft: Draft, explanation: Explanation | None, findings: Sequence[Finding]) -> dict[str, object]:
+def briefing(
+    draft: ReportText, explanation: Explanation | None, findings: Sequence[Finding]
+) -> dict[str, object]:
     """All that leaves the machine. It is built from what is known to be safe, not by hiding what is not.
 
     The note stays behind, since nothing can find every name in free text: only what was read from it goes.
@@ -153,7 +157,7 @@ def _transaction(explanation: Explanation) -> dict[str, object]:
         "probability of fraud": percent(explanation.probability),
         "risk tier": explanation.tier,
         "alert": explanation.alert,
-        "reasons": [part.sentence for part in derived if not isinstance(part.value, str)][:MOST_REASONS],
+        "reasons": [part.sentence for part in derived if not isinstance(part.value, str)][:MAX_REASONS],
     }
 
 

@@ -8,11 +8,11 @@ from trustguard.reports.paraphrases import Embed, paraphrased
 from trustguard.reports.results import Finding, Source
 from trustguard.reports.rulebook import circumstances, ordinary
 
-LONGEST_EVIDENCE = 300
+MAX_EVIDENCE_LENGTH = 300
 
 
 @dataclass(frozen=True)
-class Reading:
+class NoteReading:
     findings: list[Finding]
     unread: list[str]
     """Sentences that neither affirm nor deny anything known, and do not say that all is routine."""
@@ -20,7 +20,7 @@ class Reading:
     """Whether any sentence denies a circumstance, or says that all is routine."""
 
 
-def read_note(note: str, embed: Embed | None = None) -> Reading:
+def read_note(note: str, embed: Embed | None = None) -> NoteReading:
     """The circumstances that a note affirms, each with the sentence that does so.
 
     >>> [finding.key for finding in read_note("Not a PEP, but her card was stolen.").findings]
@@ -47,11 +47,11 @@ def read_note(note: str, embed: Embed | None = None) -> Reading:
         if guess and guess not in denied:
             found.setdefault(guess, rest)
     findings = [
-        circumstance.found(Source.NOTE, shorten(found[key], LONGEST_EVIDENCE, placeholder=" …"))
+        circumstance.found(Source.NOTE, shorten(found[key], MAX_EVIDENCE_LENGTH, placeholder=" …"))
         for key, circumstance in circumstances().items()
         if key in found and not found.keys() & circumstance.unless
     ]
-    return Reading(findings, unread, routine or bool(denied))
+    return NoteReading(findings, unread, routine or bool(denied))
 
 
 def _verdicts(sentence: str, note: str) -> dict[str, bool]:

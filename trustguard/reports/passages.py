@@ -11,7 +11,7 @@ from itertools import islice, zip_longest
 
 from trustguard.progress import Progress
 from trustguard.reports.cues import mentions, normalised
-from trustguard.reports.notes import Reading
+from trustguard.reports.notes import NoteReading
 from trustguard.reports.results import Finding
 from trustguard.reports.rulebook import circumstances, duties_for, implied, ordinary
 from trustguard.retrieval.library import Library
@@ -20,9 +20,9 @@ from trustguard.retrieval.search.encoders import encoders
 from trustguard.retrieval.search.passages import passages_of, provision_of
 from trustguard.retrieval.search.vocabulary import terms
 
-MOST_PASSAGES = 4
-MOST_PER_TOPIC = 2
-MOST_READ = 8
+MAX_PASSAGES = 4
+MAX_PER_TOPIC = 2
+MAX_READ = 8
 SHORTEST_PARAGRAPH = 60
 # In the cross-encoder's logits. A report asks more of a passage than a search does: nobody asked for it.
 ENOUGH = 2.0
@@ -37,7 +37,7 @@ def uncatalogued(library: Library) -> list[Document]:
 
 
 def further_passages(
-    library: Library, findings: Sequence[Finding], reading: Reading, progress: Progress
+    library: Library, findings: Sequence[Finding], reading: NoteReading, progress: Progress
 ) -> list[tuple[str, Provision]]:
     """Each with the topic that it was found for. Every topic gets its best passage before any gets two."""
     keys, has_duties = implied(findings), bool(duties_for(findings))
@@ -50,11 +50,11 @@ def further_passages(
         found.append([(NOTE, passage) for passage in _on_the_note(library, unread)] if unread else [])
     # Search finds rules on any payment at all, so the known documents are searched only for a question.
     if unread.endswith("?") and not has_duties:
-        found.append([(NOTE, hit) for hit in library.search(unread, MOST_PER_TOPIC, progress=progress)])
+        found.append([(NOTE, hit) for hit in library.search(unread, MAX_PER_TOPIC, progress=progress)])
     distinct: dict[tuple[str, str], tuple[str, Provision]] = {}
     for topic, passage in filter(None, (pair for rank in zip_longest(*found) for pair in rank)):
         distinct.setdefault((passage.document, passage.provision), (topic, passage))
-    return list(distinct.values())[:MOST_PASSAGES]
+    return list(distinct.values())[:MAX_PASSAGES]
 
 
 @lru_cache(maxsize=128)
@@ -71,11 +71,11 @@ def _on_the_note(library: Library, note: str) -> list[Provision]:
 
 
 def _best(library: Library, query: str, has_its_words: Callable[[str], bool]) -> list[Provision]:
-    hits = library.search(query, MOST_PER_TOPIC + 1, within=uncatalogued(library))
+    hits = library.search(query, MAX_PER_TOPIC + 1, within=uncatalogued(library))
     paragraphs = _paragraphs(library)
     searched = [p for hit in hits for p in paragraphs if p.document == hit.document and p.text in hit.text]
-    worded = islice((paragraph for paragraph in paragraphs if has_its_words(paragraph.text)), MOST_READ // 2)
-    candidates = list(dict.fromkeys([*searched[:MOST_READ], *worded]))
+    worded = islice((paragraph for paragraph in paragraphs if has_its_words(paragraph.text)), MAX_READ // 2)
+    candidates = list(dict.fromkeys([*searched[:MAX_READ], *worded]))
     models = encoders()
     if not models or not candidates:
         return [paragraph for paragraph in searched if has_its_words(paragraph.text)][:1]
@@ -84,7 +84,7 @@ def _best(library: Library, query: str, has_its_words: Callable[[str], bool]) ->
         p: logit + FOR_ITS_WORDS * has_its_words(p.text) for p, logit in zip(candidates, logits, strict=True)
     }
     enough = max(ENOUGH, max(merit.values()) - NEAR_THE_BEST)
-    return sorted((p for p in merit if merit[p] >= enough), key=lambda p: -merit[p])[:MOST_PER_TOPIC]
+    return sorted((p for p in merit if merit[p] >= enough), key=lambda p: -merit[p])[:MAX_PER_TOPIC]
 
 
 @lru_cache(maxsize=2)

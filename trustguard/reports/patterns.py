@@ -4,19 +4,19 @@ import math
 from collections.abc import Callable
 
 from trustguard.data.schema import Role
-from trustguard.reports.payment import Payment
+from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Finding, Source
 from trustguard.reports.rulebook import circumstances
 
 NEARLY_ALL = 0.9
-MOST = 0.5
+LARGE_SHARE = 0.5
 FAR_ABOVE_NORM = 3
 MANY_SENDERS = 4
 PASSED_ON = (0.7, 1.1)
 JUST_UNDER = 0.9
 
 
-def patterns_in(payment: Payment) -> list[Finding]:
+def patterns_in(payment: ScoredTransaction) -> list[Finding]:
     return [
         circumstances()[key].found(Source.DATA, evidence)
         for key, test in _TESTS.items()
@@ -24,18 +24,18 @@ def patterns_in(payment: Payment) -> list[Finding]:
     ]
 
 
-def _drain(payment: Payment) -> str | None:
+def _drain(payment: ScoredTransaction) -> str | None:
     share = _share_of_balance(payment)
     if _passed_on(payment):
         return None
     if share >= NEARLY_ALL:
         return f"The payment takes {_of_balance(share)}."
-    if share >= MOST and payment.feature("new_payee") and (habit := _against_habit(payment)):
+    if share >= LARGE_SHARE and payment.feature("new_payee") and (habit := _against_habit(payment)):
         return f"The payment sends {_of_balance(share)} to a new payee, and {habit}."
     return None
 
 
-def _cash_out(payment: Payment) -> str | None:
+def _cash_out(payment: ScoredTransaction) -> str | None:
     if not payment.cash:
         return None
     if passed_on := _passed_on(payment):
@@ -44,7 +44,7 @@ def _cash_out(payment: Payment) -> str | None:
     return f"The withdrawal turns {_of_balance(share)} into cash." if share >= NEARLY_ALL else None
 
 
-def _mule(payment: Payment) -> str | None:
+def _mule(payment: ScoredTransaction) -> str | None:
     # Shops and agents are paid by many strangers too, so only transfers count.
     if not payment.transfer:
         return None
@@ -56,7 +56,7 @@ def _mule(payment: Payment) -> str | None:
     return None
 
 
-def _structuring(payment: Payment) -> str | None:
+def _structuring(payment: ScoredTransaction) -> str | None:
     count, total = payment.feature("account_count_day") or 0, payment.feature("account_amount_day") or 0
     if not payment.amount or not (payment.cash or payment.transfer) or _share_of_balance(payment) == 1:
         return None
@@ -69,7 +69,7 @@ def _structuring(payment: Payment) -> str | None:
     )
 
 
-def _card_misuse(payment: Payment) -> str | None:
+def _card_misuse(payment: ScoredTransaction) -> str | None:
     if not payment.by_card or payment.incoming:
         return None
     if habit := _against_habit(payment):
@@ -81,7 +81,7 @@ def _card_misuse(payment: Payment) -> str | None:
     return "It is a card payment that the model flags." if payment.explanation.alert else None
 
 
-def _share_of_balance(payment: Payment) -> float:
+def _share_of_balance(payment: ScoredTransaction) -> float:
     before, after = payment.number(Role.BALANCE_BEFORE) or 0, payment.number(Role.BALANCE_AFTER)
     if before <= 0 or payment.incoming:
         return 0
@@ -93,14 +93,14 @@ def _of_balance(share: float) -> str:
     return "the whole balance" if share == 1 else f"{math.floor(share * 100)}% of the balance"
 
 
-def _passed_on(payment: Payment) -> str | None:
+def _passed_on(payment: ScoredTransaction) -> str | None:
     share = payment.feature("inflow_passed_on") or 0
     if payment.incoming or not PASSED_ON[0] <= share <= PASSED_ON[1]:
         return None
     return f"{share:.0%} of what it received in the last day"
 
 
-def _against_habit(payment: Payment) -> str | None:
+def _against_habit(payment: ScoredTransaction) -> str | None:
     times = payment.feature("amount_vs_norm") or 0
     return f"the amount is {times:,.1f} times the account's usual" if times >= FAR_ABOVE_NORM else None
 
@@ -115,7 +115,7 @@ def _next_round_figure(amount: float) -> float:
     return next(step * power for step in (2, 2.5, 5, 10, 20) if step * power > amount)
 
 
-_TESTS: dict[str, Callable[[Payment], str | None]] = {
+_TESTS: dict[str, Callable[[ScoredTransaction], str | None]] = {
     "drain": _drain,
     "cash-out": _cash_out,
     "mule": _mule,

@@ -12,7 +12,7 @@ from trustguard.scoring.results import Explanation
 
 
 @dataclass(frozen=True)
-class Payment:
+class ScoredTransaction:
     explanation: Explanation
 
     def number(self, role: Role) -> float | None:

@@ -103,7 +103,7 @@ class Claim:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
+class ReportText:
     """What a writer hands to the checker."""
 
     summary: str
@@ -129,7 +129,7 @@ class Edition:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report(Draft):
+class Report(ReportText):
     facts: tuple[Fact, ...]
     score: Score | None
     note: str

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from trustguard.data.schema import Role
 from trustguard.reports.facts import percent
-from trustguard.reports.payment import Payment
-from trustguard.reports.results import Citation, Claim, Draft, Finding
+from trustguard.reports.payment import ScoredTransaction
+from trustguard.reports.results import Citation, Claim, Finding, ReportText
 from trustguard.reports.rulebook import Duty, circumstances
 from trustguard.retrieval.provisions import Provision
 from trustguard.retrieval.search.passages import MAX_CHARACTERS
@@ -17,7 +17,7 @@ def write(
     findings: Sequence[Finding],
     duties: Sequence[tuple[Duty, Provision]],
     passages: Sequence[tuple[str, Provision]],
-) -> Draft:
+) -> ReportText:
     provisions = [provision for _, provision in (*duties, *passages)]
     statements = [duty.says for duty, _ in duties]
     statements += [
@@ -28,7 +28,7 @@ def write(
     # The customer is not to be approached where the rules say that asking would tip them off.
     discreet = any(finding.key == "checks-would-tip-off" for finding in findings)
     steps = (*required, *(() if discreet else map(Claim, advice)))
-    return Draft(
+    return ReportText(
         summary=" ".join(
             filter(None, (_verdict(explanation), _findings(findings), _outlook(duties, passages)))
         ),
@@ -66,7 +66,7 @@ def _opening(text: str) -> str:
 def _verdict(explanation: Explanation | None) -> str:
     if explanation is None:
         return "This report rests on the analyst's account alone: no transaction was scored."
-    payment = Payment(explanation)
+    payment = ScoredTransaction(explanation)
     amount = payment.number(Role.AMOUNT)
     subject = "This transaction" if amount is None else f"This transaction of {payment.money(amount)}"
     outcome = "raises an alert" if explanation.alert else "raises no alert"

@@ -8,7 +8,7 @@ import polars as pl
 from trustguard.data.cell_problems import is_misread, quoted
 from trustguard.data.schema import BALANCES, Role
 from trustguard.data.values import nulls
-from trustguard.features.feature_set import MOST_CATEGORIES
+from trustguard.features.feature_set import MAX_CATEGORIES
 from trustguard.features.row_features import age_in_years
 from trustguard.models.bundle import Bundle
 
@@ -53,7 +53,7 @@ def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame, misread: pl.Series) ->
             names = f"'{column.name}' or '{clock}'" if clock else f"'{column.name}'"
             blank = rows[column.name].is_null() & ~is_misread(column, misread)
             yield pl.lit(blank), pl.lit(f"{names} is blank, so it was scored as unknown")
-        if column.name in bundle.categories and len(bundle.categories[column.name]) < MOST_CATEGORIES:
+        if column.name in bundle.categories and len(bundle.categories[column.name]) < MAX_CATEGORIES:
             values = rows[column.name]
             uncoded = bundle.features.codes(values) < 0
             if uncoded.sum() > values.null_count():

@@ -11,7 +11,7 @@ from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import DAY, HOUR
 
 Values = Mapping[str, Any]
-_MOST_REASONS = 3
+_MAX_REASONS = 3
 _NEGLIGIBLE_SHARE = 0.05
 
 
@@ -63,7 +63,7 @@ def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: 
     for effect, feature in effects:
         topic = "amount_ratio" if feature.name in same_fact else feature.name
         facts[topic] = (effect + facts[topic][0] if topic in facts else effect, feature)
-    ranked = sorted(facts.values(), key=lambda fact: -fact[0])[:_MOST_REASONS]
+    ranked = sorted(facts.values(), key=lambda fact: -fact[0])[:_MAX_REASONS]
     least = max(0, _NEGLIGIBLE_SHARE * ranked[0][0])
     return tuple(sentence(feature, values, schema) for effect, feature in ranked if effect > least)
 

@@ -17,7 +17,7 @@ from trustguard.desk.surroundings import Surroundings, around
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
-from trustguard.reports.findings import Case as Subject
+from trustguard.reports.findings import ReportRequest
 from trustguard.reports.results import Report
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Clearance, Context
@@ -171,7 +171,7 @@ def add_note(context: Context, number: int, text: str) -> None:
 def state_facts(context: Context, case: Case, facts: Sequence[str]) -> Case:
     context.require(Clearance.ANALYST)
     if facts:
-        Subject(facts=facts)  # It refuses a fact that the rulebook does not know.
+        ReportRequest(facts=facts)  # It refuses a fact that the rulebook does not know.
     return _one(
         context, case, "facts stated", lambda hand, _: casework.state_facts(hand, case, facts), facts=facts
     )
@@ -251,11 +251,11 @@ def _record(context: Context, case: Case, alert: Alert) -> Record:
     return Record(explanation, write_report(context, subject_of(case, alert, explanation), llm=False))
 
 
-def subject_of(case: Case, alert: Alert, explanation: Explanation) -> Subject:
+def subject_of(case: Case, alert: Alert, explanation: Explanation) -> ReportRequest:
     """A report takes in what the case has shown so far."""
     implied = {"disputed": case.notice_on, "suspicion": case.str_recommended_by, "unusual": alert.raised_by}
     facts = tuple(dict.fromkeys([*case.facts, *(fact for fact, holds in implied.items() if holds)]))
-    return Subject(explanation=explanation, facts=facts)
+    return ReportRequest(explanation=explanation, facts=facts)
 
 
 def _team(context: Context) -> list[str]:

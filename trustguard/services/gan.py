@@ -10,12 +10,12 @@ import polars as pl
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from trustguard.balancing.gan.fidelity import Fidelity, Yardstick
-from trustguard.balancing.gan.form import distinct_frauds
+from trustguard.balancing.gan.fidelity import Fidelity, FidelityEvaluator
 from trustguard.balancing.gan.generator import Generator
-from trustguard.balancing.gan.recipes import FEWEST_FRAUDS, check_enough, gan_recipe
-from trustguard.balancing.gan.stand_ins import in_source_columns
-from trustguard.balancing.gan.training import Frame, Opening, train_gan
+from trustguard.balancing.gan.recipes import MIN_FRAUDS, check_enough, gan_recipe
+from trustguard.balancing.gan.row_encoder import distinct_frauds
+from trustguard.balancing.gan.synthetic_ids import in_source_columns
+from trustguard.balancing.gan.training import Frame, RunInfo, train_gan
 from trustguard.data.conform import conform
 from trustguard.data.distributions import Distribution, distribution_of
 from trustguard.data.schema import Schema
@@ -31,25 +31,25 @@ from trustguard.services.jobs import Run, clearance_over, list_jobs, start_job
 from trustguard.workspace import datasets
 from trustguard.workspace.jobs import Job
 
-_FILM, _ENOUGH, _STAND_INS = "film.jsonl", "enough", "stand-ins.parquet"
-_STAND_IN_ROWS = 20_000
+_HISTORY_FILE, _FINISH_FILE, _SAMPLE_FILE = "film.jsonl", "enough", "stand-ins.parquet"
+_SAMPLE_ROWS = 20_000
 _HOLD_ONE_IN = 4
-_FEWEST_IN_TRAINING = FEWEST_FRAUDS * _HOLD_ONE_IN // (_HOLD_ONE_IN - 1)
-_FEWEST_IN_A_DATASET = math.ceil(_FEWEST_IN_TRAINING / (1 - HELD_SHARE) ** 2)
+_MIN_IN_TRAINING = MIN_FRAUDS * _HOLD_ONE_IN // (_HOLD_ONE_IN - 1)
+_MIN_IN_A_DATASET = math.ceil(_MIN_IN_TRAINING / (1 - HELD_SHARE) ** 2)
 _OVERLAID_ROWS = 5000
-_OPENING, _FRAME = TypeAdapter(Opening), TypeAdapter(Frame)
+_RUN_INFO, _FRAME = TypeAdapter(RunInfo), TypeAdapter(Frame)
 
 
 @dataclass(frozen=True)
-class Film:
-    """A run so far."""
+class TrainingHistory:
+    """The losses and samples that a run has recorded so far."""
 
-    opening: Opening
+    run_info: RunInfo
     frames: list[Frame]
 
 
 @dataclass(frozen=True)
-class Kept:
+class GanResult:
     epoch: int
     fidelity: Fidelity
     distributions: dict[str, Distribution]
@@ -66,17 +66,17 @@ def start_gan(
     return start_job(context, gan_job, title, dataset_id=dataset_id, recipe=recipe, epochs=epochs, seed=seed)
 
 
-def gan_job(run: Run, *, dataset_id: str, recipe: str, epochs: int | None, seed: int) -> Kept:
+def gan_job(run: Run, *, dataset_id: str, recipe: str, epochs: int | None, seed: int) -> GanResult:
     """Learn from the training part's frauds, less a quarter that the checkpoints are measured against."""
     run.progress("Reading the frauds")
     dataset = datasets.get(run.context.workspace, dataset_id)
     frauds, schema = _training_frauds(dataset, seed), dataset.schema
-    check_enough(frauds.height, "the training part", _FEWEST_IN_TRAINING)
+    check_enough(frauds.height, "the training part", _MIN_IN_TRAINING)
     held, learnt = frauds[: frauds.height // _HOLD_ONE_IN], frauds[frauds.height // _HOLD_ONE_IN :]
-    with (run.folder / _FILM).open("wb", buffering=0) as film:
+    with (run.folder / _HISTORY_FILE).open("wb", buffering=0) as history:
 
-        def record(moment: Opening | Frame) -> None:
-            film.write(to_json(moment) + b"\n")
+        def record(moment: RunInfo | Frame) -> None:
+            history.write(to_json(moment) + b"\n")
 
         chosen = gan_recipe(recipe, epochs=epochs)
         best = train_gan(
@@ -86,15 +86,17 @@ def gan_job(run: Run, *, dataset_id: str, recipe: str, epochs: int | None, seed:
             held=held,
             seed=seed,
             watch=record,
-            enough=(run.folder / _ENOUGH).exists,
+            should_stop=(run.folder / _FINISH_FILE).exists,
             progress=run.progress,
         )
     run.progress("Keeping the best checkpoint")
     best.generator.save(run.folder)
-    yardstick = Yardstick(learnt, schema)
-    real, made = yardstick.values(frauds), yardstick.values(best.generator.rows(_OVERLAID_ROWS, seed=seed))
+    evaluator = FidelityEvaluator(learnt, schema)
+    real, made = evaluator.values(frauds), evaluator.values(best.generator.rows(_OVERLAID_ROWS, seed=seed))
     overlays = {name: distribution_of({"real": real[name], "generated": made[name]}) for name in real.columns}
-    return Kept(best.epoch, best.fidelity, {name: both for name, both in overlays.items() if both}, schema)
+    return GanResult(
+        best.epoch, best.fidelity, {name: both for name, both in overlays.items() if both}, schema
+    )
 
 
 def finish_early(context: Context, job: Job) -> None:
@@ -104,18 +106,20 @@ def finish_early(context: Context, job: Job) -> None:
         context.changing(clearance_over(context, job), "job finished early", job.title, job=job.id),
         suppress(FileNotFoundError),
     ):
-        (job.folder / _ENOUGH).touch()
+        (job.folder / _FINISH_FILE).touch()
 
 
-def film_of(job: Job) -> Film | None:
+def history_of(job: Job) -> TrainingHistory | None:
     """None before the first frame, and once a run is stopped. A line that is still being written is left."""
     try:
-        *lines, _ = (job.folder / _FILM).read_bytes().split(b"\n")
+        *lines, _ = (job.folder / _HISTORY_FILE).read_bytes().split(b"\n")
     except FileNotFoundError:
         return None
     if len(lines) < 2:
         return None
-    return Film(_OPENING.validate_json(lines[0]), [_FRAME.validate_json(line) for line in lines[1:]])
+    return TrainingHistory(
+        _RUN_INFO.validate_json(lines[0]), [_FRAME.validate_json(line) for line in lines[1:]]
+    )
 
 
 @dataclass(frozen=True)
@@ -126,8 +130,8 @@ class GanRun:
     job: Job
 
     @cached_property
-    def kept(self) -> Kept:
-        return TypeAdapter(Kept).validate_python(self.job.result)
+    def kept(self) -> GanResult:
+        return TypeAdapter(GanResult).validate_python(self.job.result)
 
     @cached_property
     def dataset(self) -> datasets.Dataset | None:
@@ -143,10 +147,10 @@ class GanRun:
         """Made-up frauds in the dataset's own columns."""
         self.context.require(Clearance.SCIENTIST)
         asked, schema = self.job.arguments, self.kept.schema
-        dataset, stand_ins = self.dataset, self.job.folder / _STAND_INS
-        if not (dataset or stand_ins.exists()):
+        dataset, sample = self.dataset, self.job.folder / _SAMPLE_FILE
+        if not (dataset or sample.exists()):
             raise InputError("This run's dataset has been deleted. Import it again, and start a new run.")
-        source = dataset.scan() if dataset else pl.scan_parquet(stand_ins, glob=False)
+        source = dataset.scan() if dataset else pl.scan_parquet(sample, glob=False)
         made = Generator.load(self.job.folder, schema, gan_recipe(asked["recipe"])).rows(
             count, seed=asked["seed"]
         )
@@ -184,8 +188,8 @@ def release_dataset(context: Context, dataset: datasets.Dataset) -> None:
         if job.running:
             raise InputError(f"'{job.title}' is still learning from it. Wait for the run to end, or stop it.")
         if job.result:
-            with replacing(job.folder / _STAND_INS) as scratch:
-                GanRun(context, job).generate(_STAND_IN_ROWS).write_parquet(scratch)
+            with replacing(job.folder / _SAMPLE_FILE) as scratch:
+                GanRun(context, job).generate(_SAMPLE_ROWS).write_parquet(scratch)
 
 
 def verdict_job(run: Run, *, dataset_id: str, recipe: str, seed: int, dataset_version: str) -> GanVerdict:
@@ -202,7 +206,7 @@ def verdict_of(job: Job) -> GanVerdict:
 def _training_frauds(dataset: datasets.Dataset, seed: int) -> pl.DataFrame:
     """In random order, from the part that the default recipe trains on."""
     rows, schema = conform(dataset.read(), dataset.schema).strict(), dataset.schema
-    check_enough(distinct_frauds(rows, schema).height, "this dataset", _FEWEST_IN_A_DATASET)
+    check_enough(distinct_frauds(rows, schema).height, "this dataset", _MIN_IN_A_DATASET)
     study = Study.of(rows, schema, recipe_named(history=False, seed=seed), None, silent)
     training = study.split.train[study.labels[study.split.train] == 1]
     return distinct_frauds(rows[training], schema).sample(fraction=1, shuffle=True, seed=seed)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from trustguard.errors import InputError
 from trustguard.progress import Progress, silent
 from trustguard.reports.building import build_report
-from trustguard.reports.findings import Case
+from trustguard.reports.findings import ReportRequest
 from trustguard.reports.limits import CashThreshold
 from trustguard.reports.llm import LlmWriter
 from trustguard.reports.results import Report
@@ -28,12 +28,12 @@ def report(
 
     `facts` are what the data cannot show, such as "disputed" or "pep". `llm` overrules TRUSTGUARD_LLM_WRITER.
     """
-    case = Case(explanation=explanation, note=note, facts=tuple(facts), wallet_level=wallet_level)
+    case = ReportRequest(explanation=explanation, note=note, facts=tuple(facts), wallet_level=wallet_level)
     return write_report(Context(OWNER, own_or_blank_workspace()), case, llm=llm)
 
 
 def write_report(
-    context: Context, case: Case, *, llm: bool | None = None, progress: Progress = silent
+    context: Context, case: ReportRequest, *, llm: bool | None = None, progress: Progress = silent
 ) -> Report:
     context.require(Clearance.ANALYST)
     settings = load_settings()

@@ -10,13 +10,13 @@ from trustguard.balancing.gan.synthesis import USUAL_ROWS
 from trustguard.data.writing import table_bytes
 from trustguard.models.gan_verdict import GanVerdict
 from trustguard.services.context import Clearance, Context
-from trustguard.services.gan import Film, GanRun, film_of, start_gan, verdict_of
+from trustguard.services.gan import GanRun, TrainingHistory, history_of, start_gan, verdict_of
 from trustguard.services.jobs import clearance_over, delete_job
 from trustguard.ui.actions import Action
 from trustguard.ui.address import go, show_subject, show_tabs
 from trustguard.ui.fields import remembered
 from trustguard.ui.gan_charts import COLOURS, verdict_chart
-from trustguard.ui.gan_monitor import show_architectures, show_film, watch
+from trustguard.ui.gan_monitor import show_architectures, show_history, watch
 from trustguard.ui.jobs import choose_run, show_job, started_at
 from trustguard.ui.profile_charts import distribution_chart
 from trustguard.ui.recipe_form import GAN_TITLES, MAX_SEED
@@ -25,7 +25,7 @@ from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, State
 
-_MOST_ROWS = 1_000_000
+_MAX_ROWS = 1_000_000
 _PREVIEWED_ROWS = 100
 _FEATURES_AT_FIRST = 6
 
@@ -49,7 +49,7 @@ def offer_start(context: Context, dataset: Dataset, *, busy: bool) -> GanRecipe:
             name=("gan", name, "epochs"),
             default=recipe.epochs or 0,
             min_value=0,
-            max_value=recipe.most_epochs,
+            max_value=recipe.max_epochs,
             step=100,
             help="0 lets the recipe choose.",
         )
@@ -99,30 +99,30 @@ def choose_gan_run(context: Context, runs: list[Job]) -> Job:
 
 def show_run(context: Context, job: Job, chosen: GanRecipe) -> None:
     show_job(context, job, live=partial(watch, context))
-    film = film_of(job) if job.state is State.DONE else None
-    if film is None:
+    history = history_of(job) if job.state is State.DONE else None
+    if history is None:
         show_architectures(gan_recipe(job.arguments["recipe"]) if job.running else chosen)
         return
     run = GanRun(context, job)
-    _show_summary(run, film)
+    _show_summary(run, history)
     views = {
-        "Training": partial(_replay, run, film),
+        "Training": partial(_replay, run, history),
         "Distributions": partial(_show_distributions, run),
         "Does it help?": partial(_show_verdict, run),
         "Generate": partial(_offer_rows, run),
-        "Networks": partial(show_architectures, gan_recipe(job.arguments["recipe"]), film.opening),
+        "Networks": partial(show_architectures, gan_recipe(job.arguments["recipe"]), history.run_info),
     }
     show_tabs(views)
 
 
-def _show_summary(run: GanRun, film: Film) -> None:
+def _show_summary(run: GanRun, history: TrainingHistory) -> None:
     fidelity = run.kept.fidelity
     ease = "hard" if fidelity.detection <= 0.75 else "possible" if fidelity.detection <= 0.9 else "easy"
     st.markdown(
         f"**The generated frauds are {ease} to tell from real ones.** "
         f"Detection AUC {fidelity.detection:.2f}, mean KS {fidelity.mean_ks:.2f}, "
         f"distance {fidelity.distance:.2f}. :gray[Kept epoch {run.kept.epoch:,} of "
-        f"{film.frames[-1].epoch:,}, learnt from {film.opening.learnt:,} frauds.]",
+        f"{history.frames[-1].epoch:,}, learnt from {history.run_info.learnt:,} frauds.]",
         help="Detection is how well a random forest tells generated from held-out frauds: 0.5 is guessing. "
         "KS is the widest gap between a feature's real and generated distributions. Distance is how far "
         "generated rows lie from the training rows, where new real frauds lie at 1. The checkpoint was "
@@ -139,9 +139,9 @@ def _show_summary(run: GanRun, film: Film) -> None:
 
 
 @st.fragment
-def _replay(run: GanRun, film: Film) -> None:
-    show_film(film, run.kept.epoch, key=f"replay_{run.job.id}")
-    troubled = [frame for frame in film.frames if frame.faults]
+def _replay(run: GanRun, history: TrainingHistory) -> None:
+    show_history(history, run.kept.epoch, key=f"replay_{run.job.id}")
+    troubled = [frame for frame in history.frames if frame.faults]
     if troubled:
         with st.expander(f"Checkpoints with mode collapse or copying: {len(troubled)}"):
             for frame in troubled:
@@ -215,7 +215,7 @@ def _offer_rows(run: GanRun) -> None:
             name=("gan", "rows"),
             default=USUAL_ROWS,
             min_value=1,
-            max_value=_MOST_ROWS,
+            max_value=_MAX_ROWS,
             step=1000,
             width=200,
         )

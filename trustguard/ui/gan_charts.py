@@ -8,14 +8,14 @@ import numpy as np
 import plotly.graph_objects as go
 
 from trustguard.balancing.gan.fidelity import COPYING_BELOW, Fidelity
-from trustguard.balancing.gan.training import Frame, Opening
+from trustguard.balancing.gan.training import Frame, RunInfo
 from trustguard.models.gan_verdict import GanVerdict
-from trustguard.services.gan import Film
+from trustguard.services.gan import TrainingHistory
 from trustguard.ui.model_charts import titled_figure
 from trustguard.ui.theme import ACCENT, FRAUD, NEUTRAL, chart_text, translucent
 
 COLOURS = {"real": FRAUD, "generated": ACCENT}
-_MOST_FEATURES = 30
+_MAX_FEATURES = 30
 _PLAYED_FRAMES = 50
 _LEGEND_ABOVE = {"x": 1, "xanchor": "right", "y": 1, "yref": "paper"}
 _MEASURES = {
@@ -26,8 +26,8 @@ _MEASURES = {
 }
 
 
-def scatter_chart(opening: Opening, frame: Frame) -> go.Figure:
-    real = np.array(opening.real)
+def scatter_chart(run_info: RunInfo, frame: Frame) -> go.Figure:
+    real = np.array(run_info.real)
     margin = 0.15 * np.ptp(real, axis=0) + 0.1
     axes = [
         {"title": f"Principal component {place + 1}", "range": ends, "zeroline": False, "fixedrange": True}
@@ -35,7 +35,7 @@ def scatter_chart(opening: Opening, frame: Frame) -> go.Figure:
     ]
     figure = titled_figure(_scatter_title(frame), *axes)
     for (name, colour), points, symbol in zip(
-        COLOURS.items(), (opening.real, frame.made), ("circle", "diamond"), strict=True
+        COLOURS.items(), (run_info.real, frame.made), ("circle", "diamond"), strict=True
     ):
         x, y = zip(*points, strict=True)
         marker = {"color": translucent(colour, 0.6), "size": 6, "symbol": symbol}
@@ -43,7 +43,7 @@ def scatter_chart(opening: Opening, frame: Frame) -> go.Figure:
     return figure.update_layout(legend=_LEGEND_ABOVE)
 
 
-def playable(scatter: go.Figure, film: Film) -> go.Figure:
+def playable(scatter: go.Figure, history: TrainingHistory) -> go.Figure:
     """A run takes seconds, so the browser can play it again at leisure."""
     scatter.frames = [
         {
@@ -51,7 +51,7 @@ def playable(scatter: go.Figure, film: Film) -> go.Figure:
             "traces": [1],
             "layout": {"title": {"text": _scatter_title(frame)}},
         }
-        for frame in film.frames[:: math.ceil(len(film.frames) / _PLAYED_FRAMES)]
+        for frame in history.frames[:: math.ceil(len(history.frames) / _PLAYED_FRAMES)]
     ]
     pace = {
         "frame": {"duration": 160},
@@ -70,28 +70,30 @@ def playable(scatter: go.Figure, film: Film) -> go.Figure:
     return scatter.update_layout(updatemenus=[{"type": "buttons", "buttons": [button], **place}])
 
 
-def losses_chart(film: Film, epoch: int) -> go.Figure:
-    figure = _over_epochs("Losses", film, epoch, {})
-    _add_line(figure, film.frames, [f.generator_loss for f in film.frames], "Generator", ACCENT)
-    _add_line(figure, film.frames, [f.discriminator_loss for f in film.frames], "Discriminator", NEUTRAL)
+def losses_chart(history: TrainingHistory, epoch: int) -> go.Figure:
+    figure = _over_epochs("Losses", history, epoch, {})
+    _add_line(figure, history.frames, [f.generator_loss for f in history.frames], "Generator", ACCENT)
+    _add_line(
+        figure, history.frames, [f.discriminator_loss for f in history.frames], "Discriminator", NEUTRAL
+    )
     return figure.update_layout(legend=_LEGEND_ABOVE)
 
 
-def accuracy_chart(film: Film, epoch: int) -> go.Figure:
+def accuracy_chart(history: TrainingHistory, epoch: int) -> go.Figure:
     scale = {"range": [0, 1.02], "tickformat": ".0%", "dtick": 0.5}
-    figure = _over_epochs("Discriminator's accuracy (50% is guessing)", film, epoch, scale)
-    _add_line(figure, film.frames, [frame.accuracy for frame in film.frames], "Accuracy", NEUTRAL)
+    figure = _over_epochs("Discriminator's accuracy (50% is guessing)", history, epoch, scale)
+    _add_line(figure, history.frames, [frame.accuracy for frame in history.frames], "Accuracy", NEUTRAL)
     return figure
 
 
-def fidelity_charts(film: Film, epoch: int) -> list[go.Figure]:
+def fidelity_charts(history: TrainingHistory, epoch: int) -> list[go.Figure]:
     """One for each measure, with the level to compare it with."""
-    checkpoints, figures = [frame for frame in film.frames if frame.fidelity], []
+    checkpoints, figures = [frame for frame in history.frames if frame.fidelity], []
     for name, (title, level, meaning) in _MEASURES.items():
         values = [getattr(frame.fidelity, name) for frame in checkpoints]
         low, high = min([level, *values]), max([level + 0.1, *values])
         scale = {"range": [low - 0.15 * (high - low) * bool(level), high + 0.1 * (high - low)]}
-        figure = _over_epochs(title, film, epoch, scale)
+        figure = _over_epochs(title, history, epoch, scale)
         _add_line(figure, checkpoints, values, title, ACCENT, mode="lines+markers")
         if meaning:
             guide = {"color": NEUTRAL, "dash": "dash", "width": 1}
@@ -104,7 +106,7 @@ def fidelity_charts(film: Film, epoch: int) -> list[go.Figure]:
 
 
 def ks_chart(fidelity: Fidelity) -> go.Figure:
-    names = sorted(fidelity.ks, key=lambda name: -fidelity.ks[name])[:_MOST_FEATURES]
+    names = sorted(fidelity.ks, key=lambda name: -fidelity.ks[name])[:_MAX_FEATURES]
     gaps = [fidelity.ks[name] for name in names]
     scale = {"range": [0, max(0.3, 1.05 * gaps[0])]}
     figure = titled_figure("KS by feature, worst first (0 is ideal)", {"type": "category", "dtick": 1}, scale)
@@ -135,10 +137,10 @@ def _scatter_title(frame: Frame) -> str:
     return f"Real and generated frauds at epoch {frame.epoch:,}"
 
 
-def _over_epochs(title: str, film: Film, epoch: int, scale: dict[str, Any]) -> go.Figure:
-    figure = titled_figure(title, {"range": [0, film.opening.epochs * 1.03], "tickformat": "~s"}, scale)
+def _over_epochs(title: str, history: TrainingHistory, epoch: int, scale: dict[str, Any]) -> go.Figure:
+    figure = titled_figure(title, {"range": [0, history.run_info.epochs * 1.03], "tickformat": "~s"}, scale)
     # Unmarked while it follows a run, a chart is drawn again only when it has something new.
-    if epoch == film.frames[-1].epoch:
+    if epoch == history.frames[-1].epoch:
         return figure
     mark = {"color": translucent(NEUTRAL, 0.7), "width": 1, "dash": "dot"}
     return figure.add_shape(type="line", x0=epoch, x1=epoch, y0=0, y1=1, yref="paper", line=mark)

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from trustguard.balancing.gan.recipes import Architecture, GanRecipe, Layer
-from trustguard.balancing.gan.training import Opening
+from trustguard.balancing.gan.training import RunInfo
 from trustguard.services.context import Context
-from trustguard.services.gan import Film, film_of, finish_early
+from trustguard.services.gan import TrainingHistory, finish_early, history_of
 from trustguard.services.jobs import clearance_over
 from trustguard.ui import gan_charts
 from trustguard.ui.actions import Action
@@ -22,9 +22,9 @@ _ABOUT = {
 _ACTIVATIONS = {"relu": "ReLU", "leaky relu": "leaky ReLU", "linear": "linear", "sigmoid": "sigmoid"}
 
 
-def show_architectures(recipe: GanRecipe, opening: Opening | None = None) -> None:
+def show_architectures(recipe: GanRecipe, run_info: RunInfo | None = None) -> None:
     """The widths that depend on the data are known once a run has opened."""
-    networks = opening.architectures if opening else recipe.architectures(0, 0)
+    networks = run_info.architectures if run_info else recipe.architectures(0, 0)
     kind = "" if recipe.published else " and a kind of fraud"
     ends = [
         ("Generator", f"Noise{kind}", "A made-up fraud"),
@@ -33,20 +33,20 @@ def show_architectures(recipe: GanRecipe, opening: Opening | None = None) -> Non
     st.caption(_ABOUT[recipe.name])
     for place, (column, (title, taken, given)) in enumerate(zip(st.columns(2), ends, strict=True)):
         network = networks[place]
-        size = f" :gray[· {opening.parameters[place]:,} parameters]" if opening else ""
+        size = f" :gray[· {run_info.parameters[place]:,} parameters]" if run_info else ""
         with column.container(border=True, height="stretch", gap="xsmall"):
             st.markdown(f"**{title}**{size}")
-            st.markdown(f":gray-badge[{taken}]" + (f" :gray[{network.inputs} numbers]" if opening else ""))
+            st.markdown(f":gray-badge[{taken}]" + (f" :gray[{network.inputs} numbers]" if run_info else ""))
             for line in _layer_lines(network):
                 st.markdown(f":gray[:material/arrow_downward:] {line}")
             st.markdown(f":gray-badge[{given}]")
 
 
 def watch(context: Context, job: Job) -> None:
-    film = film_of(job)
-    if film is None:
+    history = history_of(job)
+    if history is None:
         return
-    latest = next((frame for frame in reversed(film.frames) if frame.fidelity), film.frames[0])
+    latest = next((frame for frame in reversed(history.frames) if frame.fidelity), history.frames[0])
     with st.container(horizontal=True, vertical_alignment="center"):
         Action(context, clearance_over(context, job), on=job.id).button(
             "Finish now and keep the best",
@@ -57,33 +57,35 @@ def watch(context: Context, job: Job) -> None:
             st.markdown(
                 f":orange[:material/warning: Epoch {latest.epoch:,}. {plain(' '.join(latest.faults))}]"
             )
-    show_film(film, film.opening.epochs, key=f"live_{job.id}", live=True)
+    show_history(history, history.run_info.epochs, key=f"live_{job.id}", live=True)
 
 
-def show_film(film: Film, epoch: int, *, key: str, live: bool = False) -> None:
+def show_history(history: TrainingHistory, epoch: int, *, key: str, live: bool = False) -> None:
     """The run at `epoch`, or where the slider is put. Past the latest frame, it follows the run."""
     left, right = st.columns([5, 4], gap="medium")
     with left.container(gap=None):
-        picture, stride = st.container(), film.frames[0].epoch
-        last = film.opening.epochs if live else film.frames[-1].epoch
+        picture, stride = st.container(), history.frames[0].epoch
+        last = history.run_info.epochs if live else history.frames[-1].epoch
         if last > stride:
             epoch = st.slider("Replay epoch", stride, last, epoch, stride, key=f"{key}_epoch")
-        frame = min(film.frames, key=lambda frame: abs(frame.epoch - epoch))
-        scatter = gan_charts.scatter_chart(film.opening, frame)
+        frame = min(history.frames, key=lambda frame: abs(frame.epoch - epoch))
+        scatter = gan_charts.scatter_chart(history.run_info, frame)
         with picture:
-            show_chart(scatter if live else gan_charts.playable(scatter, film), key="gan_scatter", height=330)
+            show_chart(
+                scatter if live else gan_charts.playable(scatter, history), key="gan_scatter", height=330
+            )
     with right.container(gap=None):
-        show_chart(gan_charts.losses_chart(film, frame.epoch), key="gan_losses", height=215)
-        show_chart(gan_charts.accuracy_chart(film, frame.epoch), key="gan_accuracy", height=185)
+        show_chart(gan_charts.losses_chart(history, frame.epoch), key="gan_losses", height=215)
+        show_chart(gan_charts.accuracy_chart(history, frame.epoch), key="gan_accuracy", height=185)
     st.caption(
-        f"Losses say little about a GAN. These compare its rows with {film.opening.held:,} real frauds "
+        f"Losses say little about a GAN. These compare its rows with {history.run_info.held:,} real frauds "
         "that it does not learn from."
     )
-    figures = gan_charts.fidelity_charts(film, frame.epoch)
+    figures = gan_charts.fidelity_charts(history, frame.epoch)
     for place, (column, figure) in enumerate(zip(st.columns(len(figures)), figures, strict=True)):
         with column:
             show_chart(figure, key=f"gan_fidelity_{place}", height=200)
-    measured = [(abs(f.epoch - frame.epoch), f.epoch, f.fidelity) for f in film.frames if f.fidelity]
+    measured = [(abs(f.epoch - frame.epoch), f.epoch, f.fidelity) for f in history.frames if f.fidelity]
     if measured:
         show_chart(gan_charts.ks_chart(min(measured)[2]), key="gan_ks", height=290)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from trustguard.reports.findings import LONGEST_NOTE, Case
+from trustguard.reports.findings import MAX_NOTE_LENGTH, ReportRequest
 from trustguard.reports.formats import report_bytes
 from trustguard.reports.outline import provenance, step_row, support
 from trustguard.reports.results import DISCLAIMER, SUMMARY_LABEL, Citation, Report
@@ -26,7 +26,7 @@ WRITTEN = "report_written"
 FORMATS = {".pdf": "PDF", ".md": "Markdown", ".json": "JSON"}
 
 
-def ask_for_case(explanation: Explanation | None, *, about: Hashable) -> Case | None:
+def ask_for_case(explanation: Explanation | None, *, about: Hashable) -> ReportRequest | None:
     """None if there is neither a transaction nor anything from the analyst."""
     # What was said of one transaction is not carried over to the next.
     form = ("report", about)
@@ -50,11 +50,11 @@ def ask_for_case(explanation: Explanation | None, *, about: Hashable) -> Case | 
         "Note",
         name=(*form, "note"),
         placeholder="In your own words, such as: The customer says she never made this transfer.",
-        max_chars=LONGEST_NOTE,
+        max_chars=MAX_NOTE_LENGTH,
     )
     if explanation is None and not facts and not note.strip():
         return None
-    return Case(explanation=explanation, note=note, facts=tuple(facts), wallet_level=level)
+    return ReportRequest(explanation=explanation, note=note, facts=tuple(facts), wallet_level=level)
 
 
 def ask_for_llm(context: Context) -> bool:
@@ -71,7 +71,7 @@ def ask_for_llm(context: Context) -> bool:
     )
 
 
-def report_on(context: Context, case: Case, *, llm: bool) -> Report:
+def report_on(context: Context, case: ReportRequest, *, llm: bool) -> Report:
     """Written again only when something has changed, so that a click costs no request to a language model."""
     inputs = (case, llm, library(context))
     if st.session_state.get(WRITTEN, (None,))[0] != inputs:

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from trustguard.balancing.gan.margins import Floats, rounded, step_of
+from trustguard.balancing.gan.marginals import Floats, rounded, step_of
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.features.history import DAY
 
 
 class Clock:
-    """A made-up fraud falls on the day of some real one: which day is no pattern to learn."""
+    """A made-up fraud takes the date of a real one, because the date itself is not worth learning."""
 
     def __init__(self, frauds: pl.DataFrame, schema: Schema) -> None:
         self._schema, self.column = schema, schema.column(Role.TIME)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from trustguard.balancing.gan.form import learnt_part
 from trustguard.balancing.gan.formulas import own_features
-from trustguard.balancing.gan.margins import Floats
+from trustguard.balancing.gan.marginals import Floats
+from trustguard.balancing.gan.row_encoder import learnt_part
 from trustguard.data.schema import Schema
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.row_features import INPUT_ROLES, column_feature
@@ -16,9 +16,9 @@ from trustguard.features.timeline import Ints
 COPYING_BELOW = 0.8
 COLLAPSE_BELOW = 0.75
 _SAFE_DISTANCE = 0.9
-_MOST_INDICATORS = 64
+_MAX_INDICATORS = 64
 _NEIGHBOURS = 5
-_TOUCHING = 1e-5
+_EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Fidelity:
         return max(self.detection, 0.5) + self.mean_ks + self.correlation_error + 3 * copying
 
 
-class Yardstick:
+class FidelityEvaluator:
     """Measures rows by the features that a classifier would see, standardised on the learnt frauds."""
 
     def __init__(self, learnt: pl.DataFrame, schema: Schema) -> None:
@@ -105,7 +105,7 @@ class Yardstick:
         made_codes, real_codes = self._codes(made_values), self._codes(real_values)
         gaps = _neighbours(self._learnt, made_points, 1)[0][:, 0]
         real_gaps = _neighbours(self._learnt, real_points, 1 + learnt)[0][:, -1]
-        ratios = (np.percentile(gaps, [50, 5]) + _TOUCHING) / (np.percentile(real_gaps, [50, 5]) + _TOUCHING)
+        ratios = (np.percentile(gaps, [50, 5]) + _EPSILON) / (np.percentile(real_gaps, [50, 5]) + _EPSILON)
         return Fidelity(
             detection=_detection(made_codes[: real.height], real_codes, thorough),
             ks=dict(zip(self.features, map(_ks, made_codes.T, real_codes.T), strict=True)),
@@ -129,7 +129,7 @@ class Yardstick:
         """For distances, categories are indicators: no two are nearer than any other two."""
         parts = []
         for name, codes in zip(values.columns, self._codes(values).T, strict=True):
-            count = min(len(self._categories.get(name, ())), _MOST_INDICATORS)
+            count = min(len(self._categories.get(name, ())), _MAX_INDICATORS)
             parts.append(codes[:, None] == np.arange(count) if count else codes)
         return np.column_stack(parts).astype(np.float64)
 
@@ -149,7 +149,7 @@ def _coverage(made: Floats, real: Floats) -> float:
     """Near is by the spacing of either set, so that a generator that is merely blurred has not collapsed."""
     made_reach, real_reach = (_neighbours(part, part, 1 + _NEIGHBOURS)[0][:, -1] for part in (made, real))
     gaps, nearest = _neighbours(made, real, 1)
-    return float((gaps <= np.maximum(real_reach[:, None], made_reach[nearest]) + _TOUCHING).mean())
+    return float((gaps <= np.maximum(real_reach[:, None], made_reach[nearest]) + _EPSILON).mean())
 
 
 def _detection(made: Floats, real: Floats, thorough: bool) -> float:
@@ -185,7 +185,7 @@ def _correlation_error(made: Floats, real: Floats) -> float:
 
     def correlations(points: Floats) -> Floats:
         ranks = rankdata(points, axis=0) - (len(points) + 1) / 2
-        ranks /= np.maximum(np.linalg.norm(ranks, axis=0), _TOUCHING)
+        ranks /= np.maximum(np.linalg.norm(ranks, axis=0), _EPSILON)
         return (ranks.T @ ranks)[np.triu_indices(points.shape[1], 1)]
 
     gaps = np.abs(correlations(made) - correlations(real))

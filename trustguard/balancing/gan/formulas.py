@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from trustguard.balancing.gan.margins import CENT, Floats, rounded, step_of
+from trustguard.balancing.gan.marginals import CENT, Floats, rounded, step_of
 from trustguard.data.schema import SETTLED_BALANCES, Kind, Role, Schema
 from trustguard.features.feature import Feature
 from trustguard.features.row_features import MONEY_ROLES, USUAL_FOR_TYPE, derived_features
 
 _EXAMINED_ROWS = 2000
-_MOST_TERMS = 100
+_MAX_TERMS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ def _calendar(schema: Schema) -> list[pl.Expr]:
 
 def _fitted(rows: pl.DataFrame, name: str, terms: list[pl.Expr]) -> Formula | None:
     """The column as a weighted sum of terms, if it is one in every row."""
-    if not 0 < len(terms) <= min(_MOST_TERMS, rows.height / 2):
+    if not 0 < len(terms) <= min(_MAX_TERMS, rows.height / 2):
         return None
     terms = [term.cast(pl.Float64).alias(str(place)) for place, term in enumerate(terms)]
     target, known = rows[name].cast(pl.Float64).to_numpy(), rows.select(terms).to_numpy()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from trustguard.errors import InputError
 
-FEWEST_FRAUDS = 30
+MIN_FRAUDS = 30
 LEAK = 0.2
 """The slope of a leaky ReLU below zero."""
 _FRAMES = 100
@@ -30,7 +30,7 @@ class Architecture:
 class GanRecipe:
     name: Literal["default", "ffd"]
     learning_rate: float
-    most_epochs: int
+    max_epochs: int
     epochs: int | None = None
     """An epoch is one step of each network. None suits the count to the number of frauds."""
 
@@ -49,23 +49,23 @@ class GanRecipe:
         """The generator and the discriminator, for rows of `width` numbers in `groups` groups."""
         if self.published:
             first = Layer(32, "relu", initializer="he_uniform")
-            making = [
+            generator = [
                 replace(layer, normalised=True) for layer in (first, Layer(64, "relu"), Layer(128, "relu"))
             ]
-            judging = [first, *(Layer(units, "relu") for units in (64, 32, 32, 16))]
+            discriminator = [first, *(Layer(units, "relu") for units in (64, 32, 32, 16))]
             noise = width
         else:
-            making = judging = [Layer(128, "leaky relu", initializer="lecun_normal")] * 2
+            generator = discriminator = [Layer(128, "leaky relu", initializer="lecun_normal")] * 2
             noise = max(32, width)
         return (
-            Architecture(noise + groups, (*making, Layer(width, "linear"))),
-            Architecture(width + groups, (*judging, Layer(1, "sigmoid"))),
+            Architecture(noise + groups, (*generator, Layer(width, "linear"))),
+            Architecture(width + groups, (*discriminator, Layer(1, "sigmoid"))),
         )
 
 
 GAN_RECIPES = {
-    "default": GanRecipe(name="default", learning_rate=2e-3, most_epochs=200_000),
-    "ffd": GanRecipe(name="ffd", learning_rate=1e-3, most_epochs=10_000, epochs=1000),
+    "default": GanRecipe(name="default", learning_rate=2e-3, max_epochs=200_000),
+    "ffd": GanRecipe(name="ffd", learning_rate=1e-3, max_epochs=10_000, epochs=1000),
 }
 
 
@@ -73,12 +73,12 @@ def gan_recipe(name: str = "default", *, epochs: int | None = None) -> GanRecipe
     if name not in GAN_RECIPES:
         raise InputError(f"There is no GAN recipe '{name}'. Choose from: {', '.join(GAN_RECIPES)}.")
     recipe = GAN_RECIPES[name]
-    if epochs is not None and not 1 <= epochs <= recipe.most_epochs:
-        raise InputError(f"The {name} GAN trains for 1 to {recipe.most_epochs:,} epochs, not {epochs:,}.")
+    if epochs is not None and not 1 <= epochs <= recipe.max_epochs:
+        raise InputError(f"The {name} GAN trains for 1 to {recipe.max_epochs:,} epochs, not {epochs:,}.")
     return replace(recipe, epochs=epochs or recipe.epochs)
 
 
-def check_enough(frauds: int, where: str, needed: int = FEWEST_FRAUDS) -> None:
+def check_enough(frauds: int, where: str, needed: int = MIN_FRAUDS) -> None:
     if frauds < needed:
         raise InputError(
             f"Too few frauds for a GAN: it needs at least {needed} distinct frauds, and {where} has "

@@ -7,7 +7,7 @@ as "the whole balance" or "before, less the amount", and a made-up row obeys the
 import numpy as np
 import polars as pl
 
-from trustguard.balancing.gan.margins import CENT, Floats, rounded, step_of
+from trustguard.balancing.gan.marginals import CENT, Floats, rounded, step_of
 from trustguard.data.schema import BALANCES, Role, Schema
 
 Cells = dict[str, Floats]

@@ -4,13 +4,13 @@ from typing import Protocol
 
 import numpy as np
 
-from trustguard.balancing.gan.form import RowForm
-from trustguard.balancing.gan.margins import Floats, midpoints
+from trustguard.balancing.gan.marginals import Floats, midpoints
+from trustguard.balancing.gan.row_encoder import RowEncoder
 from trustguard.features.timeline import Ints
 
 _GROUP_ROWS = 26
-_MOST_CLUSTERS = 40
-_FEWEST_IN_A_GROUP = 10
+_MAX_CLUSTERS = 40
+_MIN_IN_A_GROUP = 10
 
 
 class Space(Protocol):
@@ -30,14 +30,17 @@ class Space(Protocol):
 class Standardised:
     """As published: mean 0 and deviation 1. Where there are several patterns, each has an indicator."""
 
-    def __init__(self, form: RowForm) -> None:
-        self._form = form
-        self._centre = np.array([margin.values.mean() for margin in form.margins])
-        self._spread = np.array([margin.values.std() or 1 for margin in form.margins])
+    def __init__(self, encoder: RowEncoder) -> None:
+        self._encoder = encoder
+        self._centre = np.array([marginal.values.mean() for marginal in encoder.marginals])
+        self._spread = np.array([marginal.values.std() or 1 for marginal in encoder.marginals])
 
     def points(self, random: np.random.Generator) -> Floats:
-        points, count = (_filled(self._form, random) - self._centre) / self._spread, self._form.pattern_count
-        return np.hstack([points, np.eye(count)[self._form.patterns]]) if count > 1 else points
+        points, count = (
+            (_filled(self._encoder, random) - self._centre) / self._spread,
+            self._encoder.pattern_count,
+        )
+        return np.hstack([points, np.eye(count)[self._encoder.patterns]]) if count > 1 else points
 
     def groups(self, points: Floats, seed: int) -> Ints:
         return np.full(len(points), -1)
@@ -49,15 +52,15 @@ class Standardised:
 
 
 class Ranked:
-    """Each number by its rank, on a bell curve: long tails shrink, and a recurring value is a stretch."""
+    """A quantile transform to the normal distribution. Long tails shrink, and ties are spread out."""
 
-    def __init__(self, form: RowForm) -> None:
-        self._form = form
+    def __init__(self, encoder: RowEncoder) -> None:
+        self._encoder = encoder
 
     def points(self, random: np.random.Generator) -> Floats:
         from scipy.special import ndtri
 
-        numbers = _filled(self._form, random)
+        numbers = _filled(self._encoder, random)
         ranks = np.lexsort((random.random(numbers.shape), numbers), axis=0).argsort(axis=0)
         return ndtri(midpoints(len(numbers)))[ranks]
 
@@ -65,9 +68,9 @@ class Ranked:
         """Clusters within each pattern. Rare patterns share a group, or their few rows would be memorised."""
         from sklearn.cluster import KMeans
 
-        patterns = self._form.patterns
-        pooled = np.where(np.bincount(patterns)[patterns] < _FEWEST_IN_A_GROUP, -1, patterns)
-        size = max(_GROUP_ROWS, len(points) // _MOST_CLUSTERS)
+        patterns = self._encoder.patterns
+        pooled = np.where(np.bincount(patterns)[patterns] < _MIN_IN_A_GROUP, -1, patterns)
+        size = max(_GROUP_ROWS, len(points) // _MAX_CLUSTERS)
         groups = np.full(len(points), -1)
         for pattern in np.unique(pooled):
             members = pooled == pattern
@@ -76,16 +79,18 @@ class Ranked:
         return groups
 
     def decoded(self, made: Floats, anchors: Ints, usual: Floats) -> tuple[Floats, Ints]:
-        """A point's rank among the generator's own picks the real quantile, so margins come out right."""
+        """A point's rank among the generator's own picks the real quantile, so marginals come out right."""
         shares = midpoints(len(usual))
         numbers = [
-            margin.quantile(np.interp(values, ordered, shares))
-            for margin, values, ordered in zip(self._form.margins, made.T, usual.T, strict=True)
+            marginal.quantile(np.interp(values, ordered, shares))
+            for marginal, values, ordered in zip(self._encoder.marginals, made.T, usual.T, strict=True)
         ]
-        return np.column_stack(numbers), self._form.patterns[anchors]
+        return np.column_stack(numbers), self._encoder.patterns[anchors]
 
 
-def _filled(form: RowForm, random: np.random.Generator) -> Floats:
-    """A number that a row has no use for is drawn from the column's others, which keeps its margin."""
-    draws = np.column_stack([random.choice(margin.values, len(form.numbers)) for margin in form.margins])
-    return np.where(np.isnan(form.numbers), draws, form.numbers)
+def _filled(encoder: RowEncoder, random: np.random.Generator) -> Floats:
+    """A number that a row has no use for is drawn from the column's others, which keeps its marginal."""
+    draws = np.column_stack(
+        [random.choice(marginal.values, len(encoder.numbers)) for marginal in encoder.marginals]
+    )
+    return np.where(np.isnan(encoder.numbers), draws, encoder.numbers)

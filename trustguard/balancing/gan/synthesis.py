@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from trustguard.balancing.gan.fidelity import Yardstick
-from trustguard.balancing.gan.form import distinct_frauds
+from trustguard.balancing.gan.fidelity import FidelityEvaluator
 from trustguard.balancing.gan.generator import check_row_count
 from trustguard.balancing.gan.recipes import GanRecipe, check_enough, gan_recipe
-from trustguard.balancing.gan.stand_ins import in_source_columns
+from trustguard.balancing.gan.row_encoder import distinct_frauds
+from trustguard.balancing.gan.synthetic_ids import in_source_columns
 from trustguard.balancing.gan.training import Checkpoint, train_gan
 from trustguard.data.conform import conform
 from trustguard.data.reading import as_frame
@@ -63,4 +63,4 @@ def generated_frauds(
     generator = train_gan(frauds, schema, recipe, seed=seed, progress=progress).generator
     made = generator.rows(USUAL_ROWS if recipe.published else max(USUAL_ROWS, frauds.height), seed=seed)
     real = rows.filter(pl.col(schema[Role.LABEL]) == 1)
-    return real[Yardstick(real, schema).nearest(made)].with_columns(made)
+    return real[FidelityEvaluator(real, schema).nearest(made)].with_columns(made)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from trustguard.balancing.gan.fidelity import Fidelity, Yardstick
-from trustguard.balancing.gan.generator import Generator, form_and_space, indicators
-from trustguard.balancing.gan.margins import Floats
+from trustguard.balancing.gan.fidelity import Fidelity, FidelityEvaluator
+from trustguard.balancing.gan.generator import Generator, encoder_and_space, indicators
+from trustguard.balancing.gan.marginals import Floats
 from trustguard.balancing.gan.recipes import Architecture, GanRecipe, check_enough
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
@@ -20,8 +20,8 @@ CHECKPOINTS = 10
 _SCATTERED_ROWS = 300
 _COMPARED_ROWS = 600
 _MEASURED_ROWS = 1000
-_MOST_EPOCHS_IN_A_CALL = 120
-_RUNAWAY = 1e4
+_MAX_EPOCHS_IN_A_CALL = 120
+_DIVERGENCE_LIMIT = 1e4
 
 
 class Diverged(InputError):
@@ -29,7 +29,7 @@ class Diverged(InputError):
 
 
 @dataclass(frozen=True)
-class Opening:
+class RunInfo:
     """What stays the same throughout a run."""
 
     epochs: int
@@ -71,57 +71,64 @@ def train_gan(
     *,
     held: pl.DataFrame | None = None,
     seed: int = 0,
-    watch: Callable[[Opening | Frame], None] | None = None,
-    enough: Callable[[], bool] = lambda: False,
+    watch: Callable[[RunInfo | Frame], None] | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
     progress: Progress = silent,
 ) -> Checkpoint:
-    """Learn from `frauds`, as `form.distinct_frauds` gives them, and return the best checkpoint.
+    """Learn from `frauds`, as `row_encoder.distinct_frauds` gives them, and return the best checkpoint.
 
     Checkpoints are measured against the `held` frauds, or without any against the learnt ones.
-    Once `enough` says so, the run ends at its next frame.
+    Once `should_stop` says so, the run ends at its next frame.
     """
     check_enough(frauds.height, "this data")
     progress("Loading TensorFlow")
     load_library("tensorflow")
-    from trustguard.balancing.gan.contests import PublishedContest, SteadiedContest
+    from trustguard.balancing.gan.trainers import PublishedTrainer, RegularisedTrainer
 
     progress("Building the networks")
-    form, space = form_and_space(frauds, schema, recipe)
+    encoder, space = encoder_and_space(frauds, schema, recipe)
     points = space.points(np.random.default_rng(seed))
     groups = space.groups(points, seed)
-    told = indicators(groups, int(groups.max()) + 1)
-    architectures = recipe.architectures(points.shape[1], told.shape[1])
-    contest = (PublishedContest if recipe.published else SteadiedContest)(
-        architectures, points, told, recipe.learning_rate, seed
+    conditions = indicators(groups, int(groups.max()) + 1)
+    architectures = recipe.architectures(points.shape[1], conditions.shape[1])
+    trainer = (PublishedTrainer if recipe.published else RegularisedTrainer)(
+        architectures, points, conditions, recipe.learning_rate, seed
     )
-    generator = Generator(form, space, groups, architectures[0], contest.weights())
+    generator = Generator(encoder, space, groups, architectures[0], trainer.weights())
     epochs, scatter = recipe.epochs_for(frauds.height), _projection(points)
     if watch:
-        sizes = contest.generator.network.count_params(), contest.discriminator.network.count_params()
+        sizes = trainer.generator.model.count_params(), trainer.discriminator.model.count_params()
         real = scatter(np.random.default_rng(seed).permutation(points)[:_SCATTERED_ROWS])
-        watch(Opening(epochs, frauds.height, 0 if held is None else held.height, architectures, sizes, real))
+        watch(RunInfo(epochs, frauds.height, 0 if held is None else held.height, architectures, sizes, real))
 
-    yardstick, compared = Yardstick(frauds, schema), frauds if held is None else held
+    evaluator, compared = FidelityEvaluator(frauds, schema), frauds if held is None else held
     compared = compared.sample(min(compared.height, _COMPARED_ROWS), seed=seed)
     stride, checkpoints = recipe.epochs_per_frame(epochs), []
     for start in range(0, epochs, stride):
         epoch = min(start + stride, epochs)
-        making, judging, accuracy = contest.play(epoch - start, min(stride, _MOST_EPOCHS_IN_A_CALL))
-        generator, fidelity = replace(generator, weights=contest.weights()), None
-        if not np.max([making, judging, *(np.abs(part).max() for part in generator.weights)]) < _RUNAWAY:
+        generator_loss, discriminator_loss, accuracy = trainer.train(
+            epoch - start, min(stride, _MAX_EPOCHS_IN_A_CALL)
+        )
+        generator, fidelity = replace(generator, weights=trainer.weights()), None
+        if (
+            not np.max(
+                [generator_loss, discriminator_loss, *(np.abs(part).max() for part in generator.weights)]
+            )
+            < _DIVERGENCE_LIMIT
+        ):
             raise Diverged(
                 f"The GAN diverged by epoch {epoch:,}: its losses or weights ran away, so nothing was kept. "
                 "Try another seed, fewer epochs or the default recipe."
             )
-        ending = enough()
+        ending = should_stop()
         if ending or epoch * CHECKPOINTS // epochs > start * CHECKPOINTS // epochs:
             made = generator.unchecked_rows(_MEASURED_ROWS, np.random.default_rng(seed))
-            fidelity = yardstick.measure(made, compared, learnt=held is None)
+            fidelity = evaluator.measure(made, compared, learnt=held is None)
             checkpoints.append(Checkpoint(generator, epoch, fidelity))
         if watch:
             # The same noise in every frame, so that each dot can be followed as it moves.
             shown = scatter(generator.points(_SCATTERED_ROWS, np.random.default_rng(seed))[0])
-            watch(Frame(epoch, making, judging, accuracy, shown, fidelity))
+            watch(Frame(epoch, generator_loss, discriminator_loss, accuracy, shown, fidelity))
         progress("Training the GAN", epoch / epochs)
         if ending:
             break

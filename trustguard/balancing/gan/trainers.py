@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from trustguard.balancing.gan.generator import Weights
-from trustguard.balancing.gan.margins import Floats
+from trustguard.balancing.gan.marginals import Floats
 from trustguard.balancing.gan.recipes import LEAK, Architecture
 
 BATCH = 64
@@ -28,25 +28,27 @@ def build_network(architecture: Architecture, seed: int = 0) -> keras.Sequential
         initializer = type(keras.initializers.get(layer.initializer))(seed=(seed * 16 + place) % 2**31)
         activation = "relu" if layer.activation == "relu" else None
         layers.append(keras.layers.Dense(layer.units, activation, kernel_initializer=initializer))
-        layers += [keras.layers.LeakyReLU(LEAK)] if layer.activation == "leaky relu" else []
-        layers += [keras.layers.BatchNormalization()] if layer.normalised else []
+        if layer.activation == "leaky relu":
+            layers.append(keras.layers.LeakyReLU(LEAK))
+        if layer.normalised:
+            layers.append(keras.layers.BatchNormalization())
     return keras.Sequential(layers)
 
 
-class Player:
-    """A network with its optimiser."""
+class Network:
+    """A Keras model with its optimiser."""
 
     def __init__(self, architecture: Architecture, optimizer: keras.Optimizer, seed: int) -> None:
-        self.network, self._optimizer = build_network(architecture, seed), optimizer
-        self._shapes = [tuple(weight.shape) for weight in self.network.trainable_variables]
+        self.model, self._optimizer = build_network(architecture, seed), optimizer
+        self._shapes = [tuple(weight.shape) for weight in self.model.trainable_variables]
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]
-        self.vector = keras.Variable(np.concatenate([np.ravel(w) for w in self.network.trainable_variables]))
+        self.vector = keras.Variable(np.concatenate([np.ravel(w) for w in self.model.trainable_variables]))
         optimizer.build([self.vector])
 
     def __call__(self, inputs: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         weights = list(map(tf.reshape, tf.split(self.vector.value, self._sizes), self._shapes))
-        statistics = self.network.non_trainable_variables
-        outputs, updated = self.network.stateless_call(
+        statistics = self.model.non_trainable_variables
+        outputs, updated = self.model.stateless_call(
             weights, [statistic.value for statistic in statistics], inputs, training=training
         )
         if training:
@@ -60,29 +62,29 @@ class Player:
     def weights(self, vector: Any) -> Weights:
         """As `get_weights` would give them, with `vector` for the trainable ones."""
         parts = map(np.reshape, np.split(vector.numpy(), np.cumsum(self._sizes)[:-1]), self._shapes)
-        return [next(parts) if weight.trainable else weight.numpy() for weight in self.network.weights]
+        return [next(parts) if weight.trainable else weight.numpy() for weight in self.model.weights]
 
 
-class Contest(ABC):
+class Trainer(ABC):
     def __init__(
         self,
         architectures: tuple[Architecture, Architecture],
         points: Floats,
-        told: Any,
+        conditions: Any,
         learning_rate: float,
         seed: int,
     ) -> None:
-        """`told` holds each real point's group as indicators."""
+        """`conditions` holds each real point's group as indicators."""
         self.generator, self.discriminator = (
-            Player(architecture, self._optimizer(learning_rate), 2 * seed + place)
+            Network(architecture, self._optimizer(learning_rate), 2 * seed + place)
             for place, architecture in enumerate(architectures)
         )
-        self._points, self._told = tf.constant(points, tf.float32), tf.constant(told)
-        self._noise_width = architectures[0].inputs - told.shape[1]
+        self._points, self._conditions = tf.constant(points, tf.float32), tf.constant(conditions)
+        self._noise_width = architectures[0].inputs - conditions.shape[1]
         self._random = np.random.default_rng(seed)
         self._compiled = tf.function(self._steps, jit_compile=True, autograph=False)
 
-    def play(self, epochs: int, at_once: int) -> Floats:
+    def train(self, epochs: int, at_once: int) -> Floats:
         """The mean generator loss, discriminator loss and discriminator accuracy over these epochs.
 
         Every call draws noise for `at_once` epochs, since another shape would be compiled anew.
@@ -116,7 +118,7 @@ class Contest(ABC):
     def _step(self, rows: tf.Tensor, noise: tf.Tensor, more_noise: tf.Tensor, /) -> list[tf.Tensor]: ...
 
 
-class PublishedContest(Contest):
+class PublishedTrainer(Trainer):
     """The discriminator learns from 32 real rows, then from 32 generated; then the generator from 64."""
 
     def weights(self) -> Weights:
@@ -129,26 +131,28 @@ class PublishedContest(Contest):
         return [(BATCH // 2, self._noise_width), (BATCH, self._noise_width)]
 
     def _step(self, rows: tf.Tensor, noise: tf.Tensor, more_noise: tf.Tensor, /) -> list[tf.Tensor]:
-        real_loss, real_accuracy = self._judge(tf.gather(self._points, rows[: BATCH // 2]), sign=1)
-        made_loss, made_accuracy = self._judge(self.generator(noise), sign=-1)
+        real_loss, real_accuracy = self._train_discriminator(
+            tf.gather(self._points, rows[: BATCH // 2]), sign=1
+        )
+        made_loss, made_accuracy = self._train_discriminator(self.generator(noise), sign=-1)
         with tf.GradientTape() as tape:
             loss = _cross_entropy(self.discriminator(self.generator(more_noise, training=True)))
         self.generator.learn(tape.gradient(loss, self.generator.vector.value))
         return [loss, (real_loss + made_loss) / 2, (real_accuracy + made_accuracy) / 2]
 
-    def _judge(self, points: tf.Tensor, *, sign: int) -> tuple[tf.Tensor, tf.Tensor]:
+    def _train_discriminator(self, points: tf.Tensor, *, sign: int) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.GradientTape() as tape:
-            margins = sign * self.discriminator(points)
-            loss = _cross_entropy(margins)
+            logits = sign * self.discriminator(points)
+            loss = _cross_entropy(logits)
         self.discriminator.learn(tape.gradient(loss, self.discriminator.vector.value))
-        return loss, _accuracy(margins)
+        return loss, _accuracy(logits)
 
 
-class SteadiedContest(Contest):
+class RegularisedTrainer(Trainer):
     """A conditional GAN, kept from memorising and oscillating.
 
     The discriminator sees blurred rows and pays for a steep slope at real ones (the R1 penalty). The
-    generator that is kept is a moving average of the one that plays.
+    generator that is kept is a moving average of the one being trained.
     """
 
     def __init__(self, *arguments: Any) -> None:
@@ -165,29 +169,32 @@ class SteadiedContest(Contest):
         return [(BATCH, self._noise_width), (2, BATCH, self._points.shape[1])]
 
     def _step(self, rows: tf.Tensor, noise: tf.Tensor, blur: tf.Tensor, /) -> list[tf.Tensor]:
-        told, real = tf.gather(self._told, rows), tf.gather(self._points, rows) + _INSTANCE_NOISE * blur[0]
+        conditions, real = (
+            tf.gather(self._conditions, rows),
+            tf.gather(self._points, rows) + _INSTANCE_NOISE * blur[0],
+        )
         with tf.GradientTape(persistent=True) as tape:
-            made = self.generator(tf.concat([noise, told], 1)) + _INSTANCE_NOISE * blur[1]
+            made = self.generator(tf.concat([noise, conditions], 1)) + _INSTANCE_NOISE * blur[1]
             with tf.GradientTape() as slopes:
                 slopes.watch(real)
-                on_real = self.discriminator(tf.concat([real, told], 1))
+                on_real = self.discriminator(tf.concat([real, conditions], 1))
             steepness = tf.reduce_sum(tf.square(slopes.gradient(on_real, real))) / BATCH
-            on_made = self.discriminator(tf.concat([made, told], 1))
-            margins = tf.concat([on_real, -on_made], 0)
-            making, judging = _cross_entropy(on_made), _cross_entropy(margins)
-            penalised = 2 * judging + _GRADIENT_PENALTY * steepness
-        losses = {self.generator: making, self.discriminator: penalised}
-        gradients = {player: tape.gradient(loss, player.vector.value) for player, loss in losses.items()}
-        for player, gradient in gradients.items():
-            player.learn(gradient)
+            on_made = self.discriminator(tf.concat([made, conditions], 1))
+            logits = tf.concat([on_real, -on_made], 0)
+            generator_loss, discriminator_loss = _cross_entropy(on_made), _cross_entropy(logits)
+            penalised = 2 * discriminator_loss + _GRADIENT_PENALTY * steepness
+        losses = {self.generator: generator_loss, self.discriminator: penalised}
+        gradients = {network: tape.gradient(loss, network.vector.value) for network, loss in losses.items()}
+        for network, gradient in gradients.items():
+            network.learn(gradient)
         self._average.assign_add((1 - _AVERAGING) * (self.generator.vector.value - self._average))
-        return [making, judging, _accuracy(margins)]
+        return [generator_loss, discriminator_loss, _accuracy(logits)]
 
 
-def _cross_entropy(margins: tf.Tensor) -> tf.Tensor:
+def _cross_entropy(logits: tf.Tensor) -> tf.Tensor:
     """Binary cross-entropy, from the log-odds given to the wanted answer."""
-    return tf.reduce_mean(tf.nn.softplus(-margins))
+    return tf.reduce_mean(tf.nn.softplus(-logits))
 
 
-def _accuracy(margins: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_mean(tf.cast(margins > 0, tf.float32))
+def _accuracy(logits: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(tf.cast(logits > 0, tf.float32))

@@ -1,4 +1,4 @@
-"""Transactions of any schema as a matrix of free numbers, and such numbers as valid transactions."""
+"""Encodes transactions of any schema as numbers for the GAN, and decodes its output to valid transactions."""
 
 import math
 from dataclasses import replace
@@ -8,7 +8,7 @@ import polars as pl
 
 from trustguard.balancing.gan.clock import Clock
 from trustguard.balancing.gan.formulas import formulas_in
-from trustguard.balancing.gan.margins import Floats, Margin
+from trustguard.balancing.gan.marginals import Floats, Marginal
 from trustguard.balancing.gan.settlement import Cells, Settlement
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.errors import InputError
@@ -18,12 +18,12 @@ from trustguard.features.row_features import INPUT_ROLES, MONEY_ROLES
 from trustguard.features.timeline import Ints
 
 _LEARNT_ROLES = (*INPUT_ROLES, Role.TIME, Role.BIRTH_DATE, Role.LABEL_DATE)
-_MOST_TYPES_IN_PATTERNS = 40
+_MAX_TYPES_IN_PATTERNS = 40
 _COMBINATIONS_FOR_A_ROW = 20
 
 
 def learnt_part(schema: Schema) -> Schema:
-    """The columns that say what happened. A generator never sees those that say to whom."""
+    """The columns that a generator learns. It never sees identifiers."""
     columns = tuple(column for column in schema.columns if column.role in _LEARNT_ROLES)
     if all(column.role is Role.TIME for column in columns):
         raise InputError("No column is left for a GAN to learn. Add inputs such as the amount or the type.")
@@ -42,16 +42,16 @@ def distinct_frauds(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     if (firsts := first_copies(frauds.select(telling_columns(rows, schema)))) is not None:
         frauds = frauds[np.unique(firsts)]
     frauds = frauds.select(names).cast({pl.Categorical: pl.String})
-    return frauds.unique(maintain_order=True) if _individual(frauds) else frauds
+    return frauds.unique(maintain_order=True) if _rows_are_unique(frauds) else frauds
 
 
-def _individual(rows: pl.DataFrame) -> bool:
-    """Where a few categories are all there is, equal rows are no duplicates and a match is no copy."""
+def _rows_are_unique(rows: pl.DataFrame) -> bool:
+    """False for a table of only a few categories, where two equal rows can be different payments."""
     combinations = math.prod(cells.n_unique() for cells in rows)
     return combinations > _COMBINATIONS_FOR_A_ROW * rows.height or 2 * rows.n_unique() >= rows.height
 
 
-class RowForm:
+class RowEncoder:
     """A row is a pattern (its type, and each money cell's rule) and one number for each choice left.
 
     `numbers` and `patterns` hold the real frauds in this form; a number that a row has no use for is NaN.
@@ -69,7 +69,7 @@ class RowForm:
         self._settlement = Settlement(cells, self.schema)
         rules, numbers = self._settlement.split(cells)
         kind = self.schema.name(Role.TYPE)
-        if kind and kind in self._categories and len(self._categories[kind]) <= _MOST_TYPES_IN_PATTERNS:
+        if kind and kind in self._categories and len(self._categories[kind]) <= _MAX_TYPES_IN_PATTERNS:
             rules[kind] = frauds[kind]
         self._columns = [column for column in self._columns if column.name not in rules]
         for column in self._columns:
@@ -82,7 +82,7 @@ class RowForm:
         # A network needs one output even where the pattern says everything.
         numbers = numbers or {"": np.zeros(frauds.height)}
         self._keys, self.numbers = list(numbers), np.column_stack(list(numbers.values()))
-        self.margins = [Margin.of(values) for values in numbers.values()]
+        self.marginals = [Marginal.of(values) for values in numbers.values()]
         self._rules, self.patterns = _patterns(pl.DataFrame(rules), frauds.height)
 
     @property
@@ -92,8 +92,8 @@ class RowForm:
     def rows(self, numbers: Floats, patterns: Ints, random: np.random.Generator) -> pl.DataFrame:
         """Conformed transactions. Each cell is valid by itself; `acceptable` checks those that are sums."""
         made: Cells = {
-            key: margin.allowed(values)
-            for key, margin, values in zip(self._keys, self.margins, numbers.T, strict=True)
+            key: marginal.allowed(values)
+            for key, marginal, values in zip(self._keys, self.marginals, numbers.T, strict=True)
         }
         rules = self._rules[patterns] if self._rules.width else self._rules
         cells = {series.name: series for series in rules}
@@ -120,12 +120,12 @@ class RowForm:
         bounds = {name: (self.frauds[name].min(), self.frauds[name].max()) for name in names}
         checks = [pl.col(name).is_between(*ends) for name, ends in bounds.items() if ends[0] is not None]
         keep = pl.all_horizontal(True, *checks).fill_null(True)
-        real = self._dayless(self.frauds)
-        if _individual(real):
-            keep &= ~self._dayless(rows).hash_rows().is_in(real.hash_rows().implode())
+        real = self._without_day(self.frauds)
+        if _rows_are_unique(real):
+            keep &= ~self._without_day(rows).hash_rows().is_in(real.hash_rows().implode())
         return rows.filter(keep)
 
-    def _dayless(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _without_day(self, rows: pl.DataFrame) -> pl.DataFrame:
         time = self._clock.column
         return rows.with_columns((self.schema.seconds() % DAY).alias(time.name)) if time else rows
 

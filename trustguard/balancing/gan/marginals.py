@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 CENT = 0.0101
 """How far apart two sums of money may lie by rounding alone."""
-_MOST_DECIMALS = 4
+_MAX_DECIMALS = 4
 _FEW_VALUES = 20
 _RECURRING_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Margin:
+class Marginal:
     values: Floats
     """In order, without blanks."""
     levels: Floats
@@ -37,7 +37,7 @@ class Margin:
     def allowed(self, made: Floats) -> Floats:
         """The nearest values that a real row could hold.
 
-        >>> Margin.of(np.array([-7.25, 0, 3.5, 90])).allowed(np.array([-20, 0.4, 41.13])).tolist()
+        >>> Marginal.of(np.array([-7.25, 0, 3.5, 90])).allowed(np.array([-20, 0.4, 41.13])).tolist()
         [-7.25, 0.0, 41.25]
         """
         nearest = np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, made)
@@ -56,7 +56,7 @@ def step_of(values: Floats) -> float | None:
     (0.01, 100.0, None)
     """
     values = values[np.abs(values) < 1e14]
-    for decimals in range(_MOST_DECIMALS + 1):
+    for decimals in range(_MAX_DECIMALS + 1):
         # The tolerance is that of a 32-bit float, in which files often hold their cents.
         if np.allclose(values.round(decimals), values, rtol=1e-7, atol=1e-7):
             return float(np.gcd.reduce(np.rint(values * 10**decimals).astype(np.int64)) or 1) / 10**decimals
@@ -64,4 +64,4 @@ def step_of(values: Floats) -> float | None:
 
 
 def rounded(values: Floats, step: float | None) -> Floats:
-    return values if step is None else (np.rint(values / step) * step).round(_MOST_DECIMALS) + 0.0
+    return values if step is None else (np.rint(values / step) * step).round(_MAX_DECIMALS) + 0.0

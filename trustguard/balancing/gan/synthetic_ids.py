@@ -1,4 +1,4 @@
-"""Made-up frauds in a file's own columns and types, with stand-ins wherever a real value would say who."""
+"""Made-up frauds in a file's own columns and types, with synthetic values in place of identifiers."""
 
 import numpy as np
 import polars as pl
@@ -58,7 +58,7 @@ class _Writer:
         if column.kind is not Kind.DATETIME:
             return _like(cells, dtype)
         if column.role is Role.BIRTH_DATE:
-            cells = self._nobodys_birthday(cells, column)
+            cells = self._unused_birth_dates(cells, column)
         if column.role is Role.TIME and self._schema.has(Role.TIME_OF_DAY):
             cells = cells.dt.truncate("1d")
         if dtype.is_numeric():
@@ -70,8 +70,8 @@ class _Writer:
     def _conformed(self, table: pl.DataFrame) -> pl.DataFrame:
         return conform(table, self._schema, required=()).frame
 
-    def _nobodys_birthday(self, dates: pl.Series, column: Column) -> pl.Series:
-        """Where there are so many customers that every day is a birthday, a date identifies nobody."""
+    def _unused_birth_dates(self, dates: pl.Series, column: Column) -> pl.Series:
+        """Moves each date off real customers' birth dates. If all days are taken, none identifies anyone."""
         real = self._conformed(self._real(column).to_frame())[column.name].dt.date().implode()
         for _ in range(_BIRTHDAY_TRIES):
             taken = dates.dt.date().is_in(real).fill_null(False)
@@ -101,7 +101,8 @@ class _Writer:
             # Counting on from the greatest would give that customer's card number away.
             first = 10 ** len(str(greatest))
             # Each column has its own stretch of numbers, so that no account pays itself.
-            first += (place - 1) * self._made.height * (column.role is not Role.IGNORED)
+            if column.role is not Role.IGNORED:
+                first += (place - 1) * self._made.height
             if first + self._made.height < 2**63:
                 return serial + first
         mark = _MARK
@@ -114,7 +115,7 @@ class _Writer:
         known = sample.drop_nulls()
         if known.is_empty() or known.dtype.is_nested() or known.dtype in (pl.Time, pl.Binary, pl.Duration):
             return sample.clear(count)
-        if _says_nothing_of_whom(known, self._schema):
+        if _is_anonymous(known, self._schema):
             return known[self._random.integers(len(known), size=count)]
         dated = column.kind is Kind.DATETIME and not sample.dtype.is_numeric()
         numbers = _seconds(parse_dates(sample, day_first=self._schema.day_first)) if dated else sample
@@ -143,7 +144,7 @@ class _Writer:
         return drawn if low < high else drawn.clear(len(drawn))
 
 
-def _says_nothing_of_whom(values: pl.Series, schema: Schema) -> bool:
+def _is_anonymous(values: pl.Series, schema: Schema) -> bool:
     """A flag, a small code or the currency."""
     if values.dtype.is_numeric():
         return values.n_unique() <= 20 and bool(((values.abs() < 100) & (values % 1 == 0)).all())
