@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_score, recall_score
 
-from trustguard.models.curves import by_type, calibration_bands, cost_at, curve, tradeoff_at
+from trustguard.models.curves import by_type, calibration_bands, curve
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.models.thresholds import Tradeoff
 
@@ -23,13 +23,13 @@ def drawn(rows, seed=0, weight=1):
 def test_every_view_of_a_threshold_agrees_with_scikit_learn(seed, weight, threshold):
     scored = drawn(400, seed, weight)
     alert, weights = scored.probability >= threshold, np.where(scored.labels == 1, 1, weight)
-    tradeoff = tradeoff_at(scored, [threshold])
+    tradeoff = Tradeoff.at(scored, [threshold])
     assert tradeoff.precision[0] == pytest.approx(
         precision_score(scored.labels, alert, sample_weight=weights)
     )
     assert tradeoff.recall[0] == pytest.approx(recall_score(scored.labels, alert))
     missed = scored.amounts[(scored.labels == 1) & ~alert].sum()
-    assert cost_at(scored, threshold, 7) == pytest.approx(missed + 7 * weights[alert].sum())
+    assert tradeoff.cost(7)[0] == pytest.approx(missed + 7 * weights[alert].sum())
     types = by_type(scored, pl.Series([("a", "b", None)[row % 3] for row in scored.rows]), threshold)
     totals = types.select(pl.sum("caught", "false_alerts", "transactions")).row(0)
     assert totals == (tradeoff.caught[0], tradeoff.false_alerts[0], weights.sum())
@@ -38,8 +38,8 @@ def test_every_view_of_a_threshold_agrees_with_scikit_learn(seed, weight, thresh
 @pytest.mark.parametrize("price", [5, 40, 90])
 def test_no_threshold_costs_less_than_the_one_chosen_by_cost(price):
     scored = drawn(2000)
-    least = cost_at(scored, Tradeoff.of(scored).for_cost(price), price)
-    assert least <= min(cost_at(scored, threshold, price) for threshold in np.arange(1, 99) / 100) + 1e-6
+    least = Tradeoff.at(scored, [Tradeoff.of(scored).for_cost(price)]).cost(price)[0]
+    assert least <= Tradeoff.at(scored, np.arange(1, 99) / 100).cost(price).min() + 1e-6
 
 
 @pytest.mark.parametrize("weight", [1, 10])

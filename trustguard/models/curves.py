@@ -1,16 +1,15 @@
-"""Scored rows boiled down for charts: a few hundred points, however many rows there are."""
+"""The points of the evaluation charts: a few hundred points, however many rows there are."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from trustguard.models.evaluation import Floats, share_interval
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.models.thresholds import Tradeoff
 
-_MOST_POINTS = 400
+_MAX_POINTS = 400
 _CALIBRATION_EDGES = (0.001, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9)
 
 
@@ -26,35 +25,10 @@ class Curve:
 
 def curve(scored: ScoredRows) -> Curve:
     tradeoff = Tradeoff.of(scored)
-    kept = np.unique(np.linspace(0, len(tradeoff.thresholds) - 1, _MOST_POINTS).round().astype(int))
+    kept = np.unique(np.linspace(0, len(tradeoff.thresholds) - 1, _MAX_POINTS).round().astype(int))
     legitimate = (scored.labels == 0).sum() * scored.legit_weight
     points = (tradeoff.thresholds, tradeoff.recall, tradeoff.precision, tradeoff.false_alerts / legitimate)
     return Curve(*(values[kept] for values in points))
-
-
-def tradeoff_at(scored: ScoredRows, thresholds: ArrayLike) -> Tradeoff:
-    """The tradeoff at given thresholds, highest first. It ends at 0, where every row is an alert."""
-    levels = np.union1d(thresholds, [0])
-    fraud, band = scored.labels == 1, np.searchsorted(levels, scored.probability, side="right") - 1
-
-    def from_each(rows: ArrayLike, weights: Floats | None = None) -> Floats:
-        return np.bincount(rows, weights, len(levels))[::-1].cumsum().astype(np.float64)
-
-    value = None if scored.amounts is None else np.nan_to_num(np.abs(scored.amounts[fraud]))
-    return Tradeoff(
-        thresholds=levels[::-1],
-        caught=from_each(band[fraud]),
-        false_alerts=from_each(band[~fraud]) * scored.legit_weight,
-        value_caught=None if value is None else from_each(band[fraud], value),
-        days=scored.days,
-    )
-
-
-def cost_at(scored: ScoredRows, threshold: float, review_price: float) -> float:
-    """The amounts of the missed frauds, plus the price of reviewing every alert."""
-    tradeoff = tradeoff_at(scored, [threshold])
-    missed = 0 if tradeoff.value_caught is None else tradeoff.value_caught[-1] - tradeoff.value_caught[0]
-    return float(missed + review_price * tradeoff.alerts[0])
 
 
 def calibration_bands(scored: ScoredRows) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """How well scores rank and catch fraud, at the real fraud rate, with bootstrap intervals."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -59,6 +59,38 @@ class Difference:
         return self.interval[0] > 0 or self.interval[1] < 0
 
 
+class AlertCounts(NamedTuple):
+    """For each of several thresholds, what the rows that reach it add up to."""
+
+    caught: Floats
+    false_alerts: Floats
+    value_caught: Floats | None
+
+
+def count_alerts(
+    labels: ArrayLike,
+    probability: ArrayLike,
+    thresholds: ArrayLike,
+    amounts: ArrayLike | None,
+    legit_weight: float,
+) -> AlertCounts:
+    """What each threshold catches. The model card, the curves and the choice of a threshold all use it.
+
+    >>> [counts.tolist() for counts in count_alerts([1, 0, 1], [0.9, 0.5, 0.2], [0.5, 0], [70, 5, 30], 2)]
+    [[1.0, 2.0], [2.0, 2.0], [70.0, 100.0]]
+    """
+    fraud, scores = np.asarray(labels) == 1, np.asarray(probability, np.float64)
+    caught, false_alerts = (
+        len(part) - np.searchsorted(np.sort(part), np.asarray(thresholds))
+        for part in (scores[fraud], scores[~fraud])
+    )
+    value_caught = None
+    if amounts is not None:
+        value = np.nan_to_num(np.abs(np.asarray(amounts, np.float64)[fraud]))
+        value_caught = np.append(0, value[np.argsort(-scores[fraud], kind="stable")].cumsum())[caught]
+    return AlertCounts(caught.astype(float), false_alerts.astype(float) * legit_weight, value_caught)
+
+
 def evaluate(
     labels: ArrayLike,
     probability: ArrayLike,
@@ -71,13 +103,10 @@ def evaluate(
     fraud, scores = _both_classes(labels), np.asarray(probability, np.float64)
     ranking = _Rankings(fraud, [scores], legit_weight)
     (ap, auc), resampled = ranking.measured()[0], ranking.resampled()[:, 0]
-    alert = scores >= threshold
-    frauds, caught = int(fraud.sum()), int((alert & fraud).sum())
-    legitimate, false_alerts = (
-        (len(fraud) - frauds) * legit_weight,
-        (int(alert.sum()) - caught) * legit_weight,
-    )
-    value = None if amounts is None else np.nan_to_num(np.abs(np.asarray(amounts, np.float64)[fraud]))
+    counts = count_alerts(fraud, scores, [threshold, -np.inf], amounts, legit_weight)
+    caught, frauds = map(int, counts.caught)
+    false_alerts, legitimate = map(float, counts.false_alerts)
+    value_caught, value = (0, 0) if counts.value_caught is None else counts.value_caught
     return Figures(
         rows=len(fraud),
         frauds=frauds,
@@ -89,9 +118,7 @@ def evaluate(
         precision=caught / (caught + false_alerts) if caught else 0.0,
         recall=caught / frauds,
         f1=2 * caught / (caught + false_alerts + frauds),
-        value_caught=float(value[alert[fraud]].sum() / value.sum())
-        if value is not None and value.any()
-        else None,
+        value_caught=float(value_caught / value) if value else None,
         caught=caught,
         missed=frauds - caught,
         false_alerts=false_alerts,

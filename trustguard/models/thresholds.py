@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trustguard.errors import InputError
-from trustguard.models.evaluation import Floats
+from trustguard.models.evaluation import Floats, count_alerts
 from trustguard.models.scored_rows import ScoredRows
 
 
 @dataclass(frozen=True)
 class Tradeoff:
-    """What each threshold worth having would catch and cost, from the highest threshold to the lowest."""
+    """What each threshold would catch and cost, from the highest to one that catches every fraud."""
 
     thresholds: Floats
     caught: Floats
@@ -22,21 +23,25 @@ class Tradeoff:
 
     @classmethod
     def of(cls, scored: ScoredRows) -> Self:
-        fraud = scored.labels == 1
-        levels, level = np.unique(scored.probability[fraud], return_inverse=True)
-        legitimate = np.sort(scored.probability[~fraud])
-        passed = np.searchsorted(legitimate, levels)
+        """At every threshold worth choosing: one just below each fraud's score."""
+        levels = np.unique(scored.probability[scored.labels == 1])
+        scores = np.sort(scored.probability)
         # Halfway down to the next lower score catches the same rows here and leaves room for new ones.
-        lower = np.maximum(np.append(0, legitimate)[passed], np.append(0, levels[:-1]))
+        lower = np.append(0, scores)[np.searchsorted(scores, levels)]
         halfway = (levels + lower) / 2
-        value = None if scored.amounts is None else np.nan_to_num(np.abs(scored.amounts[fraud]))
-        return cls(
-            thresholds=np.where(halfway > lower, halfway, levels)[::-1],
-            caught=np.bincount(level)[::-1].cumsum().astype(np.float64),
-            false_alerts=((len(legitimate) - passed).astype(np.float64) * scored.legit_weight)[::-1],
-            value_caught=None if value is None else np.bincount(level, value)[::-1].cumsum(),
-            days=scored.days,
+        return cls._counted(scored, np.where(halfway > lower, halfway, levels)[::-1])
+
+    @classmethod
+    def at(cls, scored: ScoredRows, thresholds: ArrayLike) -> Self:
+        """At the given thresholds, and at 0, where every row is an alert."""
+        return cls._counted(scored, np.union1d(thresholds, [0])[::-1])
+
+    @classmethod
+    def _counted(cls, scored: ScoredRows, thresholds: Floats) -> Self:
+        counts = count_alerts(
+            scored.labels, scored.probability, thresholds, scored.amounts, scored.legit_weight
         )
+        return cls(thresholds, *counts, days=scored.days)
 
     @property
     def alerts(self) -> Floats:
@@ -44,11 +49,18 @@ class Tradeoff:
 
     @property
     def precision(self) -> Floats:
-        return self.caught / self.alerts
+        """0 where nothing alerts."""
+        return np.divide(self.caught, self.alerts, out=np.zeros_like(self.caught), where=self.alerts > 0)
 
     @property
     def recall(self) -> Floats:
         return self.caught / self.caught[-1]
+
+    def cost(self, review_price: float) -> Floats:
+        """The amounts of the missed frauds, plus the price of reviewing every alert."""
+        if self.value_caught is None:
+            raise InputError("Choosing by cost needs an amount column. Choose by recall instead.")
+        return self.value_caught[-1] - self.value_caught + review_price * self.alerts
 
     def for_best_f1(self) -> float:
         return float(self.thresholds[np.argmax(self.caught / (self.alerts + self.caught[-1]))])
@@ -60,16 +72,13 @@ class Tradeoff:
         return float(self.thresholds[np.argmax(self.recall >= target)])
 
     def for_cost(self, review_price: float) -> float:
-        """The threshold at which missed frauds' amounts plus the price of reviews is least."""
-        if self.value_caught is None:
-            raise InputError("Choosing by cost needs an amount column. Choose by recall instead.")
-        return float(self.thresholds[np.argmax(self.value_caught - review_price * self.alerts)])
+        return float(self.thresholds[np.argmin(self.cost(review_price))])
 
-    def for_alerts_a_day(self, most: float) -> float:
+    def for_alerts_a_day(self, max_alerts: float) -> float:
         """The threshold that catches the most fraud within a daily number of alerts."""
         if not self.days:
             raise InputError("Choosing by alerts a day needs a time column. Choose by recall instead.")
-        affordable = np.flatnonzero(self.alerts / self.days <= most)
+        affordable = np.flatnonzero(self.alerts / self.days <= max_alerts)
         if not len(affordable):
             least = self.alerts[0] / self.days
             raise InputError(f"Catching any fraud takes {least:,.1f} alerts a day. Allow at least that many.")

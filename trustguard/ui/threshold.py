@@ -5,7 +5,6 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from trustguard.data.display import money
-from trustguard.models.curves import cost_at, tradeoff_at
 from trustguard.models.scored_rows import ScoredRows
 from trustguard.models.thresholds import Tradeoff
 from trustguard.services.context import Clearance, Context
@@ -20,7 +19,7 @@ from trustguard.ui.widgets import attempt, plain
 
 BY_HAND, BY_COST, BY_ALERTS, BY_RECALL = "By hand", "By cost", "Alerts a day", "Recall target"
 _FINE = np.array([1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3])
-LADDER = np.concatenate([_FINE, np.arange(1, 100) / 100, 1 - _FINE[::-1]]).round(4)
+STEPS = np.concatenate([_FINE, np.arange(1, 100) / 100, 1 - _FINE[::-1]]).round(4)
 
 
 def show_threshold(context: Context, entry: Entry) -> None:
@@ -50,7 +49,7 @@ def _choose(context: Context, entry: Entry, rows: ScoredRows) -> None:
         chosen, basis = current, BY_HAND
         with attempt():
             chosen, basis = (_by_hand(entry), BY_HAND) if way == BY_HAND else _by_goal(way, entry, rows)
-        tradeoff = tradeoff_at(rows, [*LADDER, current, chosen])
+        tradeoff = Tradeoff.at(rows, [*STEPS, current, chosen])
         st.subheader(f"Alert from {_percent(chosen)}", anchor=False)
         st.caption(f"It is {_percent(current)} now.")
         _offer_saving(context, entry, chosen, basis)
@@ -62,18 +61,19 @@ def _choose(context: Context, entry: Entry, rows: ScoredRows) -> None:
     summary = entry.summary
     assert summary
     period = f", which stand for {rows.days:,.1f} days" if rows.days else ""
-    scaled = f" They are a sample: each legitimate one stands for {rows.legit_weight:.4g}." * (
-        rows.legit_weight > 1
-    )
+    scaled = ""
+    if rows.legit_weight > 1:
+        scaled = f" They are a sample: each legitimate one stands for {rows.legit_weight:.4g}."
+    kind = "simulated validation" if summary.simulated else "validation"
     st.caption(
-        f"On {len(rows.rows):,} {'simulated ' * summary.simulated}validation rows with "
+        f"On {len(rows.rows):,} {kind} rows with "
         f"{int(rows.labels.sum()):,} frauds{period}.{scaled} The test rows play no part in this choice."
     )
 
 
 def _by_hand(entry: Entry) -> float:
     current = entry.facts.threshold
-    steps = sorted({_percent(step): step for step in (*LADDER.tolist(), current)}.values())
+    steps = sorted({_percent(step): step for step in (*STEPS.tolist(), current)}.values())
     return remembered(
         st.select_slider,
         "Threshold",
@@ -85,7 +85,7 @@ def _by_hand(entry: Entry) -> float:
 
 
 def _by_goal(way: str, entry: Entry, rows: ScoredRows) -> tuple[float, str]:
-    """A goal outlasts the new version that it makes."""
+    """The goal is remembered by the original model, so it is still set after saving a new version."""
     tradeoff, name = Tradeoff.of(rows), ("threshold", entry.origin, way)
     if way == BY_RECALL:
         target = remembered(
@@ -99,15 +99,15 @@ def _by_goal(way: str, entry: Entry, rows: ScoredRows) -> tuple[float, str]:
         )
         return tradeoff.for_recall(target / 100), f"to catch {target}% of frauds"
     if way == BY_ALERTS:
-        usual = _effects(tradeoff_at(rows, [entry.facts.threshold]), entry.facts.threshold)[BY_ALERTS]
-        most = remembered(
+        usual = _effects(Tradeoff.at(rows, [entry.facts.threshold]), entry.facts.threshold)[BY_ALERTS]
+        max_alerts = remembered(
             st.number_input,
             "Alerts that the team can review a day",
             name=name,
             default=int(usual) + 1,
             min_value=1,
         )
-        return tradeoff.for_alerts_a_day(most), f"for {most:,} alerts a day"
+        return tradeoff.for_alerts_a_day(max_alerts), f"for {max_alerts:,} alerts a day"
     assert tradeoff.value_caught is not None
     currency = entry.facts.currency
     price = remembered(
@@ -120,7 +120,7 @@ def _by_goal(way: str, entry: Entry, rows: ScoredRows) -> tuple[float, str]:
         name=name,
     )
     chosen = tradeoff.for_cost(price)
-    now, then = (round(cost_at(rows, threshold, price)) for threshold in (entry.facts.threshold, chosen))
+    now, then = (round(Tradeoff.at(rows, [one]).cost(price)[0]) for one in (entry.facts.threshold, chosen))
     st.caption(
         plain(f"Missed fraud plus reviews: {money(then, currency)}, against {money(now, currency)} now.")
     )
@@ -129,12 +129,11 @@ def _by_goal(way: str, entry: Entry, rows: ScoredRows) -> tuple[float, str]:
 
 def _effects(tradeoff: Tradeoff, threshold: float) -> dict[str, float]:
     at = int(np.flatnonzero(tradeoff.thresholds == threshold)[0])
-    alerts = tradeoff.alerts[at]
     effects = {
         "Frauds caught": tradeoff.recall[at],
-        "Alerts that are fraud": tradeoff.caught[at] / alerts if alerts else 0,
+        "Alerts that are fraud": tradeoff.precision[at],
         "False alerts": tradeoff.false_alerts[at],
-        BY_ALERTS if tradeoff.days else "Alerts": alerts / (tradeoff.days or 1),
+        BY_ALERTS if tradeoff.days else "Alerts": tradeoff.alerts[at] / (tradeoff.days or 1),
     }
     if tradeoff.value_caught is not None:
         effects["Fraud value missed"] = tradeoff.value_caught[-1] - tradeoff.value_caught[at]
