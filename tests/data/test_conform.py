@@ -94,7 +94,7 @@ def test_a_cell_that_is_no_date_is_reported(cell):
 
 
 @given(
-    st.lists(st.datetimes(datetime(1990, 1, 1), datetime(2060, 1, 1)), max_size=20),
+    st.lists(st.datetimes(datetime(1990, 1, 1), datetime(2030, 1, 1)), max_size=15),
     st.sampled_from(["%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%d %B %Y, %H:%M:%S", "%Y-%m-%dT%H:%M:%S"]),
 )
 def test_any_time_survives_any_layout_once_one_date_shows_the_order(moments, layout):

@@ -122,7 +122,9 @@ SAVED_AS = {
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(way):
     schema = infer_schema(read(CLEAN))
-    assert conform(read(SAVED_AS[way]), schema).strict().rows() == [tuple(row) for row in TYPED]
+    ways = ["in", "out", "in"]
+    expected = [(*row[:3], abs(row[3]), row[4], way) for row, way in zip(TYPED, ways, strict=True)]
+    assert conform(read(SAVED_AS[way]), schema).strict().rows() == expected
 
 
 REFUSED = {

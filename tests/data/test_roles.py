@@ -21,7 +21,7 @@ CELLS = {
     "moment": [f"{moment:%Y-%m-%d %H:%M:%S}" for moment in MOMENTS],
     "day": [f"{moment:%d/%m/%Y}" for moment in MOMENTS],
     "clock": [f"{moment:%H:%M}" for moment in MOMENTS],
-    "epoch": [1_709_251_200_000 + 5_820_000 * row for row in range(ROWS)],
+    "epoch": [1_709_233_200_000 + 5_820_000 * row for row in range(ROWS)],
     "packed day": [int(f"{moment:%Y%m%d}") for moment in MOMENTS],
     "packed clock": [int(f"{moment:%H%M%S}") for moment in MOMENTS],
     "money": RANDOM.lognormal(8, 1, ROWS).round(2),
@@ -51,7 +51,7 @@ EXPORTS = {
     "core banking": """
         TRAN_ID: key, id; TRAN_DT: packed day, time; TRAN_TIME: packed clock, time of day;
         CIF: number, ignored; DR_ACCT: account, account; CR_ACCT: account, counterparty;
-        FEE_AMT: money, input; TXN_AMT: money, amount; CCY: same, ignored; TRAN_CODE: code, type;
+        FEE_AMT: money, input; TXN_AMT: money, amount; CCY: same, currency; TRAN_CODE: code, type;
         CHANNEL: kind, input; BAL_BEFORE: money, balance before; FRAUD_IND: flag, label;
         FRAUD_REPORTED_DATE: day, label date""",
     "wallet": """

@@ -24,13 +24,11 @@ def quoted(cells: pl.Series) -> pl.Series:
     return text.replace_strict(values, shown, default="a value", return_dtype=pl.String)
 
 
-def cell_problems(column: Column, cells: pl.Series, bad: pl.Series, schema: Schema) -> pl.Series:
+def cell_problems(column: Column, cells: pl.Series, bad: pl.Series, complaint: str) -> pl.Series:
     """A phrase for each bad cell of a column, and null for the others."""
     rows = bad.arg_true()
     values = cells.gather(rows)
-    complaints = spreadsheet_errors(values).replace_strict(
-        {True: "a spreadsheet's error", False: _complaint(column, schema)}
-    )
+    complaints = spreadsheet_errors(values).replace_strict({True: "a spreadsheet's error", False: complaint})
     told = _opening(column) + quoted(values) + ", which is " + complaints
     return nulls(pl.String(), len(cells)).scatter(rows, told)
 
@@ -49,10 +47,13 @@ def _opening(column: Column) -> str:
     return f"column '{column.name}' holds "
 
 
-def _complaint(column: Column, schema: Schema) -> str:
+def unreadable_as(column: Column, schema: Schema) -> str:
+    """What a cell is that cannot be read as this column's."""
+    if column.role is Role.DIRECTION:
+        return "not a direction such as Dr or Cr (--meaning VALUE=in or VALUE=out explains your own)"
     if column.role is Role.TIME_OF_DAY:
         return "not a time such as 14:05"
-    if column.role in (Role.AMOUNT, *BALANCES) and schema.currency:
+    if column.role in (Role.AMOUNT, Role.CREDIT, *BALANCES) and schema.currency:
         return f"not a number in {schema.currency}"
     if column.role is Role.LABEL and (own := schema.label_values):
         return f"not a label such as {' or '.join([*own.fraud[:1], *own.legitimate[:1]])}"

@@ -1,31 +1,24 @@
 """The one place where a table's cells become the typed columns that a schema describes."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from trustguard.data import dates, headers
-from trustguard.data.cell_problems import cell_problems, joined
-from trustguard.data.labels import FraudValueNeeded, fraud_value_question, read_labels
-from trustguard.data.numbers import parse_numbers, uses_decimal_comma
+from trustguard.data.cell_problems import cell_problems, joined, unreadable_as
+from trustguard.data.cells import CellReader
+from trustguard.data.currencies import currency_column, header_is_foreign, is_foreign
+from trustguard.data.event_layouts import STATEMENT_SHARE, Money, direction_words, other_layout
+from trustguard.data.events import has_direction, meaning_codes, types_tell_direction
+from trustguard.data.labels import FraudValueNeeded, fraud_value_question
 from trustguard.data.origin import RowNames, excerpt
-from trustguard.data.schema import BALANCES, CONTENT, Column, Kind, Role, Schema
-from trustguard.data.values import (
-    BLANKS,
-    EXACT_IN_A_FLOAT,
-    as_text,
-    category_text,
-    filled_text,
-    identifier_text,
-    name_key,
-    nulls,
-    spreadsheet_errors,
-)
+from trustguard.data.schema import Column, Kind, Role, Schema
+from trustguard.data.time_range import implausible_times
+from trustguard.data.values import as_text, category_text, name_key, nulls, spreadsheet_errors
 from trustguard.errors import InputError
 
 _EMPTY = {
@@ -35,11 +28,6 @@ _EMPTY = {
     Kind.TEXT: pl.String(),
     Kind.LABEL: pl.Int8(),
 }
-_NOT_FINITE = ("inf", "-inf", "+inf", "infinity", "-infinity")
-_SWITCHES = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_ROUNDED_ID = r"^\d(?:[.,]\d+[eE]\+?|[eE]\+)\d\d$"
-_TELLING_ROLES = (*CONTENT, Role.TIME_OF_DAY, Role.ID, Role.LABEL)
-"""A spreadsheet's error is reported in these. In any other column it is just a blank."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +40,11 @@ class Conformed:
     mistaken: pl.Series | None = None
     """As `problems`, without the lost cells."""
     lost: dict[str, int] = field(default_factory=dict)
-    """How many cells of each column a spreadsheet has rounded or replaced by an error. They are null."""
+    """How many cells of each column are null although training goes on: those that a spreadsheet has rounded
+    or replaced by an error, implausible times, and amounts in another currency."""
     question: FraudValueNeeded | None = None
+    foreign: pl.Series | None = None
+    """The rows in another currency, which cannot be scored."""
 
     @classmethod
     def of(cls, frame: pl.DataFrame, problems: pl.Series | None = None) -> Self:
@@ -66,7 +57,8 @@ class Conformed:
         """A row with only lost cells counts as readable, and keeps its problem."""
         if not self.lost:
             return self
-        return replace(self, unreadable=self.of(self.frame, self.mistaken).unreadable)
+        unreadable = self.of(self.frame, self.mistaken).unreadable
+        return replace(self, unreadable=unreadable if self.foreign is None else unreadable | self.foreign)
 
     def strict(self) -> pl.DataFrame:
         """The frame, provided that every cell could be read or is lost. Nobody can correct a lost cell."""
@@ -81,22 +73,32 @@ class Conformed:
         )
 
 
+@dataclass(frozen=True)
+class _Fault:
+    """Some cells of one column, and what is wrong with them."""
+
+    column: Column
+    cells: pl.Series
+    rows: pl.Series
+    complaint: str
+    lost: bool = False
+
+
 def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | None = None) -> Conformed:
     """The same rows under the schema's names and types. A blank or unreadable cell becomes null.
 
     Only `required` columns (by default, all but the ignored) must be there and have their bad cells reported.
+    Amounts, direction and status may come in another layout than the schema's: see `event_layouts`.
     """
     if required is None:
         required = [column.name for column in schema.columns if column.role is not Role.IGNORED]
-    sources = match_columns(frame.columns, [column.name for column in schema.columns])
-    sources |= _renamed_time(frame, schema, sources)
-    _check_present(
-        frame, [name for name in required if name not in (*sources, schema.name(Role.TIME_OF_DAY))]
-    )
-    reader = _Reader({name: frame[source] for name, source in sources.items()}, schema)
+    sources, extra = _sources(frame, schema)
+    _check_present(frame, _missing(schema, sources, extra, required))
+    reading = replace(schema, columns=(*schema.columns, extra)) if extra else schema
+    reader = CellReader({name: frame[source] for name, source in sources.items()}, reading)
     columns: dict[str, pl.Series] = {}
-    unread: dict[Column, pl.Series] = {}
-    for column in schema.columns:
+    faults: list[_Fault] = []
+    for column in reading.columns:
         cells = reader.cells.get(column.name)
         if column.role is Role.IGNORED:
             columns |= {} if cells is None else {column.name: cells}
@@ -104,28 +106,157 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
             columns[column.name] = nulls(_empty_type(column), frame.height)
         else:
             columns[column.name], bad = reader.read(column)
-            if bad is not None and column.name in required and bad.any():
-                unread[column] = bad
+            if bad is not None and bad.any():
+                faults.append(_Fault(column, cells, bad, unreadable_as(column, schema)))
     spare = [frame[name] for name in frame.columns if name not in sources.values()]
     columns |= _with_time_of_day(columns, reader, spare, required)
-    read = _with_problems(pl.DataFrame(columns), unread, reader)
+    faults += _drop_implausible_times(columns, reader)
+    doubt = _doubtful_signs(columns, schema)
+    faults += _fold_directions(columns, reader, required)
+    foreign = _drop_foreign_amounts(columns, reader, frame, sources)
+    if extra:
+        del columns[extra.name]
+    if schema.name(Role.AMOUNT) in required:
+        required = [*required, *(c.name for c in reading.columns if c.role in (Role.CREDIT, Role.DIRECTION))]
+    faults = [fault for fault in (*faults, *foreign) if fault.column.name in required]
+    read = _with_problems(pl.DataFrame(columns), faults, schema)
+    if doubt is not None:
+        read = replace(read, problems=joined([read.problems, doubt]).alias(read.problems.name))
+    if foreign and schema[Role.AMOUNT] in required:
+        read = replace(read, foreign=foreign[0].rows)
     return replace(read, names=RowNames.of(frame, schema, sources))
 
 
-def _with_problems(frame: pl.DataFrame, unread: dict[Column, pl.Series], reader: "_Reader") -> Conformed:
-    if not unread:
+def missing_columns(frame: pl.DataFrame, schema: Schema, required: Collection[str]) -> list[str]:
+    """Those of `required` that `conform` would not find, in any layout."""
+    return _missing(schema, *_sources(frame, schema), required)
+
+
+def _sources(frame: pl.DataFrame, schema: Schema) -> tuple[dict[str, str], Column | None]:
+    """The file's header for each column; and a column of credits, if only the file has one."""
+    sources = match_columns(frame.columns, [column.name for column in schema.columns])
+    sources |= _renamed_time(frame, schema, sources)
+    extra = None
+    for role, header in other_layout(schema, sources, frame).items():
+        if not schema.has(role):
+            extra = Column(header, role, Kind.NUMBER, derived=True)
+        sources[schema.name(role) or header] = header
+    return sources, extra
+
+
+def _missing(
+    schema: Schema, sources: dict[str, str], extra: Column | None, required: Collection[str]
+) -> list[str]:
+    optional = [Role.TIME_OF_DAY, Role.CREDIT, Role.DIRECTION, Role.STATUS, Role.CURRENCY]
+    if extra or schema.name(Role.CREDIT) in sources:
+        optional.append(Role.AMOUNT)
+    return [name for name in required if name not in sources and name not in map(schema.name, optional)]
+
+
+def _drop_implausible_times(columns: dict[str, pl.Series], reader: CellReader) -> list[_Fault]:
+    time = reader.schema.column(Role.TIME)
+    if time is None or (rows := implausible_times(columns[time.name], reader.schema)) is None:
+        return []
+    columns[time.name] = columns[time.name].set(rows, None)
+    complaint = "an implausible time, far from all others"
+    return [_Fault(time, reader.cells[time.name], rows, complaint, lost=True)]
+
+
+def _doubtful_signs(columns: dict[str, pl.Series], schema: Schema) -> pl.Series | None:
+    """Where only the types tell the direction, a stray minus sign is a problem, though the row is read."""
+    if schema.has(Role.DIRECTION) or not (types_tell_direction(schema) and schema.has(Role.AMOUNT)):
+        return None
+    negative = (columns[schema[Role.AMOUNT]] < 0).fill_null(False)
+    if not negative.any() or negative.sum() >= max(2, STATEMENT_SHARE * len(negative)):
+        return None
+    return nulls(pl.String(), len(negative)).set(negative, f"'{schema[Role.AMOUNT]}' is negative")
+
+
+def _fold_directions(
+    columns: dict[str, pl.Series], reader: CellReader, required: Collection[str]
+) -> list[_Fault]:
+    """Leave each amount's size in the amount column, and its direction in the direction column."""
+    schema = reader.schema
+    amount, credit, direction = (schema.column(role) for role in (Role.AMOUNT, Role.CREDIT, Role.DIRECTION))
+    if amount is None or not (credit or schema.negative or has_direction(schema)):
+        return []
+    cells = reader.cells.get(amount.name)
+    credits = columns[credit.name] if credit and credit.name in reader.cells else None
+    debits = credit is not None and cells is not None and cells.name == amount.name
+    split = (
+        credits is not None or debits or (cells is not None and headers.DEBIT.rank(cells.name) is not None)
+    )
+    money = Money(cells, columns[amount.name], credits, split)
+    sizes, faults, clash = money.sizes(), [], money.both_filled()
+    if direction:
+        told = columns[direction.name]
+        clash = None if clash is None else clash & told.is_null()
+        if told.has_nulls():
+            ways = money.ways(schema)
+            needed = direction.name in required and sizes.count() and not types_tell_direction(schema)
+            if ways is None and needed and direction.name not in reader.cells:
+                raise InputError(
+                    f"Missing column '{direction.name}'. Add it, as Dr or Cr, or give the amount as Debit or "
+                    "Credit: nothing else shows whether the money goes out or comes in."
+                )
+            columns[direction.name] = told.fill_null(direction_words(ways, len(told)))
+    if credit and clash is not None and clash.any():
+        sizes = sizes.set(clash, None)
+        faults.append(
+            _Fault(credit, reader.cells[credit.name], clash, "a credit in a row that is a debit too")
+        )
+    columns[amount.name] = sizes
+    if credit and direction:
+        credited = (meaning_codes(direction, columns[direction.name]) == 1).fill_null(False)
+        columns[credit.name] = sizes.set(~credited, None)
+    return faults
+
+
+def _drop_foreign_amounts(
+    columns: dict[str, pl.Series], reader: CellReader, frame: pl.DataFrame, sources: dict[str, str]
+) -> list[_Fault]:
+    """Amounts are not converted, so one in another currency is unknown."""
+    schema, amount = reader.schema, reader.schema.column(Role.AMOUNT)
+    if amount is None or not schema.currency or not columns[amount.name].count():
+        return []
+    header = sources.get(amount.name, amount.name)
+    if header != amount.name and header_is_foreign(header, schema.currency):
+        raise InputError(f"Column '{header}' is not in {schema.currency}. Convert the amounts first.")
+    named = sources.get(schema.name(Role.CURRENCY) or "")
+    if named is None and frame.width > len(sources):
+        named = currency_column(header, tuple(frame.columns))
+        named = None if named in sources.values() else named
+    if named is None:
+        return []
+    text = category_text(frame[named]).cast(pl.String)
+    others = [cell for cell in text.unique().drop_nulls() if is_foreign(cell, schema.currency)]
+    if (
+        not others
+        or not (rows := text.is_in(others).fill_null(False) & columns[amount.name].is_not_null()).any()
+    ):
+        return []
+    written = text + " " + as_text(columns[amount.name])
+    for name in filter(None, map(schema.name, (Role.AMOUNT, Role.CREDIT))):
+        columns[name] = columns[name].set(rows, None)
+    complaint = f"not in {schema.currency}, going by '{excerpt(named)}' (amounts are not converted)"
+    return [_Fault(amount, written, rows, complaint, lost=True)]
+
+
+def _with_problems(frame: pl.DataFrame, faults: list[_Fault], schema: Schema) -> Conformed:
+    if not faults:
         return Conformed.of(frame)
-    problems, mistakes, lost, question = [], [], {}, None
-    for column, bad in unread.items():
-        cells = reader.cells[column.name]
-        problems.append(cell_problems(column, cells, bad, reader.schema))
-        gone = bad if column.kind is Kind.TEXT else bad & spreadsheet_errors(cells)
+    problems, mistakes, question = [], [], None
+    lost: dict[str, int] = {}
+    for fault in faults:
+        column, bad = fault.column, fault.rows
+        problems.append(cell_problems(column, fault.cells, bad, fault.complaint))
+        gone = bad if fault.lost or column.kind is Kind.TEXT else bad & spreadsheet_errors(fault.cells)
         if gone.any():
-            lost[column.name] = int(gone.sum())
+            lost[column.name] = lost.get(column.name, 0) + int(gone.sum())
         if (bad & ~gone).any():
             mistakes.append(problems[-1].set(gone, None))
             if column.kind is Kind.LABEL:
-                question = fraud_value_question(cells, reader.schema)
+                question = fraud_value_question(fault.cells, schema)
     read = Conformed.of(frame, joined(problems))
     return replace(read, mistaken=joined(mistakes) if mistakes else None, lost=lost, question=question)
 
@@ -169,92 +300,8 @@ def _same_but_for_unit(one: str, other: str) -> bool:
     return _same_name(re.sub(unit, "", one), other) or _same_name(one, re.sub(unit, "", other))
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Reads each column by its own evidence, or else by the habits that the file's other columns show."""
-
-    cells: dict[str, pl.Series]
-    schema: Schema
-
-    def read(self, column: Column) -> tuple[pl.Series, pl.Series | None]:
-        """The typed cells, and which of them could not be read."""
-        cells = self.cells[column.name]
-        if column.kind is Kind.LABEL:
-            return read_labels(cells, self.schema)
-        if column.kind is Kind.CATEGORY:
-            return category_text(cells), None
-        if column.kind is Kind.TEXT:
-            return _identifiers(cells)
-        typed = self._numbers(column) if column.kind is Kind.NUMBER else self._dates(column)
-        if typed.null_count() == cells.null_count():
-            return typed, None
-        written = filled_text(cells, BLANKS + _NOT_FINITE).is_not_null()
-        if column.role in _TELLING_ROLES:
-            written |= spreadsheet_errors(cells)
-        return typed, typed.is_null() & written
-
-    def _numbers(self, column: Column) -> pl.Series:
-        cells = self.cells[column.name]
-        if cells.dtype == pl.Int64 and column.role is Role.TIME:
-            return cells
-        if cells.dtype == pl.String and column.role is Role.INPUT:
-            cells = cells.str.to_lowercase().replace_strict(_SWITCHES, default=cells)
-        return parse_numbers(
-            cells,
-            decimal_comma=bool(_habit(self._decimal_commas, column.name)),
-            currency=self.schema.currency if column.role in (Role.AMOUNT, *BALANCES) else None,
-        )
-
-    def _dates(self, column: Column) -> pl.Series:
-        cells = self.cells[column.name]
-        if column.role is Role.TIME_OF_DAY:
-            return dates.parse_times_of_day(cells)
-        stated = self.schema.day_order_stated
-        day_first = self._days_first.get(column.name) if stated else _habit(self._days_first, column.name)
-        if day_first is None:
-            day_first = self.schema.day_first
-        if day_first is None:
-            day_first = _habit(self._evidence(Kind.DATETIME, dates.likely_day_first), column.name)
-        births = column.role is Role.BIRTH_DATE
-        return dates.parse_dates(
-            cells, day_first=day_first, zone=self.schema.time_zone, births=births, one_clock=not births
-        )
-
-    @cached_property
-    def _decimal_commas(self) -> dict[str, bool]:
-        return self._evidence(Kind.NUMBER, uses_decimal_comma)
-
-    @cached_property
-    def _days_first(self) -> dict[str, bool]:
-        return self._evidence(Kind.DATETIME, dates.written_day_first)
-
-    def _evidence(self, kind: Kind, judge: Callable[[pl.Series], bool | None]) -> dict[str, bool]:
-        used = [c.name for c in self.schema.columns if c.kind is kind and c.role is not Role.IGNORED]
-        texts = [name for name in used if name in self.cells and self.cells[name].dtype == pl.String]
-        return {name: verdict for name in texts if (verdict := judge(self.cells[name])) is not None}
-
-
-def _habit(evidence: dict[str, bool], name: str) -> bool | None:
-    return evidence.get(name, next(iter(evidence.values()), None))
-
-
-def _identifiers(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
-    """A long number that went through a float has lost its last digits, and would merge accounts."""
-    if cells.dtype.is_integer():
-        return cells, None
-    text = identifier_text(cells)
-    if cells.dtype.is_float():
-        rounded = (cells.fill_nan(None).abs() >= EXACT_IN_A_FLOAT).fill_null(False)
-    elif text is cells:
-        return text, None
-    else:
-        rounded = text.str.contains(_ROUNDED_ID).fill_null(False)
-    lost = (rounded | spreadsheet_errors(cells)) if text.null_count() > cells.null_count() else rounded
-    return text.set(rounded, None), lost
-
-
 def _with_time_of_day(
-    columns: dict[str, pl.Series], reader: _Reader, spare: list[pl.Series], required: Collection[str]
+    columns: dict[str, pl.Series], reader: CellReader, spare: list[pl.Series], required: Collection[str]
 ) -> dict[str, pl.Series]:
     """A file may split date and time in two columns, or join them, whichever way the schema has them."""
     time, clock = reader.schema.name(Role.TIME), reader.schema.name(Role.TIME_OF_DAY)

@@ -8,17 +8,23 @@ from typing import Any, TypedDict, Unpack, cast
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns
+from trustguard.data.conventions import with_clock
 from trustguard.data.dates import is_zone
+from trustguard.data.event_layouts import listed_values, with_directions, with_outcomes, with_sign
+from trustguard.data.event_words import meaning_of, value_key
 from trustguard.data.labels import Values, check_labelled, fraud_value_question, with_label_values
 from trustguard.data.origin import excerpt
 from trustguard.data.reading import as_frame
-from trustguard.data.roles import check_weight, kind_for, with_clock
-from trustguard.data.schema import Column, Role, Schema
+from trustguard.data.roles import check_weight, kind_for
+from trustguard.data.schema import DIRECTIONS, Column, Meaning, Role, Schema
 from trustguard.data.shapes import Shape, sampled
 from trustguard.data.values import name_key
 from trustguard.errors import InputError
 
 _SHARED_ROLES = (Role.INPUT, Role.IGNORED)
+_DIRECTION_ROLES = (Role.AMOUNT, Role.CREDIT, Role.DIRECTION, Role.TYPE)
+CONVENTIONS = ("day_first", "time_zone", "currency", "decimal_comma")
+"""The fields of a schema that say how its source writes things."""
 TIME_UNITS = {
     "millisecond": 0.001,
     "second": 1.0,
@@ -38,6 +44,11 @@ class Corrections(TypedDict, total=False):
     day_first: bool | None
     time_unit: str | None
     complete: bool | None
+    meanings: Mapping[str, Meaning | str] | None
+    negative: Meaning | str | None
+    time_zone: str | None
+    currency: str | None
+    decimal_comma: bool | None
 
 
 def split_corrections(settings: Mapping[str, Any]) -> tuple[Corrections, dict[str, Any]]:
@@ -60,13 +71,59 @@ def corrected(schema: Schema, frame: pl.DataFrame, **given: Unpack[Corrections])
         schema = replace(schema, complete=True)
     if (unit := given.get("time_unit")) is not None:
         schema = with_time_unit(schema, unit)
+    if (negative := given.get("negative")) is not None:
+        schema = with_settings(schema, negative=negative)
+    if meanings := given.get("meanings"):
+        schema = with_meanings(schema, frame, meanings)
+    return with_conventions(schema, **{name: given.get(name) for name in CONVENTIONS})
+
+
+def with_conventions(schema: Schema, **given: Any) -> Schema:
+    """With the user's word on any of `CONVENTIONS`. None leaves one as it is."""
+    stated = {name: value for name, value in given.items() if value is not None}
+    schema = with_settings(schema, **stated) if stated else schema
+    if "decimal_comma" in stated:
+        schema = replace(schema, decimal_mark_stated=True)
     return schema.with_day_first(given.get("day_first"))
+
+
+def with_meanings(schema: Schema, frame: pl.DataFrame, meanings: Mapping[str, Meaning | str]) -> Schema:
+    """Say what values of the status, direction or type column mean, as in {"R5": "declined"}."""
+    for value, typed in meanings.items():
+        meaning, key = _meaning(typed, tuple(Meaning)), value_key(str(value).strip())
+        roles = (Role.DIRECTION, Role.TYPE) if meaning in DIRECTIONS else (Role.STATUS,)
+        columns = [c for role in roles if (c := schema.column(role)) and not c.derived]
+        if not columns:
+            raise InputError(
+                f"The table has no {' or '.join(roles)} column in which a value could mean {meaning}. "
+                f"Choose one, as in --role COLUMN={roles[0]}."
+            )
+        values = {column: listed_values(column.role, frame[column.name]) for column in columns}
+        column = next((c for c in columns if key in map(value_key, values[c])), None)
+        if column is None:
+            known = ", ".join(excerpt(each) for c in columns for each in values[c][:15])
+            raise InputError(
+                f"'{columns[0].name}' has no value '{excerpt(str(value))}'. Choose one of: {known}."
+            )
+        listed = {v: meaning_of(column, v) for v in values[column]} | dict(column.meanings)
+        if column.role is Role.TYPE and not column.meanings:
+            listed = dict.fromkeys(listed, Meaning.OUT)
+        said = tuple((v, meaning if value_key(v) == key else before) for v, before in listed.items())
+        schema = schema.with_column(replace(column, meanings=said))
+    return schema
+
+
+def _meaning(typed: Meaning | str, allowed: tuple[Meaning, ...]) -> Meaning:
+    if found := next((meaning for meaning in allowed if meaning == name_key(str(typed))), None):
+        return found
+    raise InputError(f"'{excerpt(str(typed))}' is not a meaning here. Choose one of: {', '.join(allowed)}.")
 
 
 def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | str]) -> Schema:
     """Give the named columns new roles. A column whose role another one takes is ignored from then on."""
     frame = as_frame(frame)
     wanted = {_column_name(name, schema): _role(role) for name, role in roles.items()}
+    wanted = {name: role for name, role in wanted.items() if name in frame.columns}
     taken: dict[Role, str] = {}
     for name, role in wanted.items():
         if role not in _SHARED_ROLES and taken.setdefault(role, name) != name:
@@ -78,7 +135,7 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
         new = replace(new, label_values=None)
     time = new.column(Role.TIME)
     if time and time.name != schema.name(Role.TIME):
-        new = with_clock(new, sampled(frame[time.name]))
+        new = with_clock(new, sampled(frame[time.name]), frame)
     if new.has(Role.TIME_OF_DAY) and not new.dated:
         raise InputError(
             f"'{new[Role.TIME_OF_DAY]}' is the time of day, which needs a column of dates as the time. "
@@ -86,14 +143,29 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
         )
     changed = [column for column in new.columns if column not in schema.columns]
     for column in changed:
-        _check_readable(column, frame, new)
-    return new
+        if not column.derived:
+            _check_readable(column, frame, new)
+    if new.has(Role.CREDIT) and not new.has(Role.AMOUNT):
+        raise InputError(
+            f"'{new[Role.CREDIT]}' holds the credits, so choose the column of debits as the amount."
+        )
+    if any(new.name(role) != schema.name(role) for role in _DIRECTION_ROLES):
+        new = with_directions(new, frame)
+    return with_outcomes(new, frame) if new.name(Role.STATUS) != schema.name(Role.STATUS) else new
 
 
 def with_settings(schema: Schema, **settings: Any) -> Schema:
     """Change fields of the schema other than its columns. A blank currency or zone means "not known"."""
     if settings.get("day_first", schema.day_first) != schema.day_first:
         schema = replace(schema, day_order_stated=settings["day_first"] is not None)
+    if settings.get("decimal_comma", schema.decimal_comma) != schema.decimal_comma:
+        schema = replace(schema, decimal_mark_stated=settings["decimal_comma"] is not None)
+    if settings.get("time_zone") and settings["time_zone"] != schema.time_zone:
+        schema = replace(schema, strict_zone=True)
+    if (negative := settings.pop("negative", schema.negative)) != schema.negative:
+        if negative and not schema.has(Role.AMOUNT):
+            raise InputError("The table has no amount that could be negative. Choose its column first.")
+        schema = with_sign(schema, _meaning(negative, DIRECTIONS) if negative else None)
     schema = replace(schema, **settings)
     check_weight(schema.legit_weight)
     currency, time_zone = (schema.currency or "").strip().upper(), (schema.time_zone or "").strip()
@@ -140,13 +212,16 @@ def _corrected(
 ) -> Column:
     if column.name not in wanted and column.role in taken:
         return replace(
-            column, role=Role.IGNORED, reason=f"{taken[column.role]} is the {column.role} instead."
+            column,
+            role=Role.IGNORED,
+            reason=f"{taken[column.role]} is the {column.role} instead.",
+            meanings=(),
         )
     role = wanted.get(column.name, column.role)
     if role is column.role:
         return column
     if role is Role.IGNORED:
-        return replace(column, role=role, reason="You left it out.")
+        return replace(column, role=role, reason="You left it out.", meanings=())
     cells = sampled(frame[column.name])
     if role is Role.TIME and cells.shape not in (Shape.DATE, Shape.NUMBER):
         raise InputError(
@@ -163,8 +238,11 @@ def _corrected(
 def _check_readable(column: Column, frame: pl.DataFrame, schema: Schema) -> None:
     """A few bad cells are the file's fault, and are reported later. Many mean that the role is wrong."""
     cells = frame.select(column.name).drop_nulls().head(2_000)
-    read = conform(cells, replace(schema, columns=(column,), day_first=schema.day_first is not False))
-    if read.mistaken is None or column.role is Role.IGNORED:
+    read = conform(
+        cells, replace(schema, columns=(column,), day_first=schema.day_first is not False, strict_zone=False)
+    )
+    # A direction in its own words is explained afterwards.
+    if read.mistaken is None or column.role in (Role.IGNORED, Role.DIRECTION):
         return
     # A label in its own words is asked about later.
     if column.role is Role.LABEL and fraud_value_question(frame[column.name], schema):

@@ -47,6 +47,21 @@ class DayOrderNeeded(InputError):
         )
 
 
+class ZoneNeeded(InputError):
+    """Times such as `example` say when something happened, but not what the local clock showed."""
+
+    def __init__(self, column: str, example: object) -> None:
+        super().__init__(column, example)
+        self.column, self.example = column, example
+
+    def __str__(self) -> str:
+        return (
+            f"Column '{self.column}' has UTC, offset or Unix times such as '{self.example}', but the model's "
+            "data had local times of an unknown time zone. Give that zone (--time-zone Asia/Karachi on the "
+            "command line, time_zone in Python, or Time zone on the Data page), or send local times."
+        )
+
+
 def written_day_first(cells: pl.Series) -> bool | None:
     """Whether 03/04/2024 is the third of April, going by the dates that can be read one way only."""
     if (pairs := _leading_pairs(cells)) is None:
@@ -90,7 +105,10 @@ def written_zone(cells: pl.Series) -> str | None:
     offsets = _parts(cells, _DATE).select(_offset_minutes()).to_series().drop_nulls()
     if offsets.is_empty():
         return None
-    minutes = offsets.mode().sort()[0]
+    return offset_name(offsets.mode().sort()[0])
+
+
+def offset_name(minutes: int) -> str:
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
@@ -101,28 +119,38 @@ def parse_dates(
     zone: str | None = None,
     births: bool = False,
     one_clock: bool = False,
+    strict: bool = False,
 ) -> pl.Series:
     """Local times without a zone, null where a cell is no date.
 
     A time with an offset is moved to `zone`; without a `zone` it stays as its own clock showed it.
     `one_clock` refuses that where the clocks are of several zones. `births` puts two-digit years in the past.
+    `strict` moves Unix times to `zone` as well, and refuses both kinds where there is no zone.
     """
     if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+        if strict and not zone and cells.count():
+            raise ZoneNeeded(cells.name, cells.first(ignore_nulls=True))
         in_utc = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(MOMENT)
         return pl.select(_local(pl.lit(in_utc), zone or cells.dtype.time_zone)).to_series()
     if cells.dtype in (pl.Datetime, pl.Date, pl.Null):
         return cells.cast(MOMENT)
     if cells.dtype.is_numeric():
-        return _counted_dates(cells.cast(pl.Float64))
+        return _counted_dates(cells.cast(pl.Float64), zone, strict)
     text = cells if cells.dtype == pl.String else filled_text(cells)
     dates = _iso_dates(text)
     if dates.null_count() == text.null_count():
         return dates
     rest = (dates.is_null() & text.is_not_null()).arg_true()
     others = text.gather(rest)
+    if (
+        strict
+        and not zone
+        and (offsets := _parts(others, _DATE).select(_offset_minutes()).to_series()).count()
+    ):
+        raise ZoneNeeded(cells.name, others.filter(offsets.is_not_null())[0].strip())
     written = _written_dates(others, day_first, zone, births, one_clock)
     if written.has_nulls():
-        written = written.fill_null(_counted_dates(parse_numbers(others.str.replace(",", "."))))
+        written = written.fill_null(_counted_dates(parse_numbers(others.str.replace(",", ".")), zone, strict))
     return dates.scatter(rest, written)
 
 
@@ -137,9 +165,9 @@ def _iso_dates(text: pl.Series) -> pl.Series:
     return dates.set(short_years.fill_null(False), None) if short_years.any() else dates
 
 
-def _counted_dates(numbers: pl.Series) -> pl.Series:
+def _counted_dates(numbers: pl.Series, zone: str | None, strict: bool) -> pl.Series:
     """Each way of counting has its own range: Excel's days, 20240331, and Unix time in any unit."""
-    number = pl.col(numbers.name)
+    number, table = pl.col(numbers.name), numbers.to_frame()
     digits = number.cast(pl.Int64, strict=False).cast(pl.String).str.pad_end(14, "0")
     packed = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False).dt.epoch("us")
     micros = (
@@ -148,11 +176,26 @@ def _counted_dates(numbers: pl.Series) -> pl.Series:
         .when(number.is_between(19e6, 21e6) | number.is_between(19e12, 21e12))
         .then(packed)
     )
-    for per_second in (1, 1e3, 1e6, 1e9):
-        micros = micros.when((number / per_second).is_between(3e8, 4e9)).then(number * (1e6 / per_second))
-    return (
-        numbers.to_frame().select(micros.round().cast(pl.Int64).cast(MOMENT).alias(numbers.name)).to_series()
-    )
+    unix = _unix_time(number)
+    if strict and zone:
+        unix = _local(unix, zone)
+    elif strict and (found := table.filter(unix.is_not_null())).height:
+        raise ZoneNeeded(numbers.name, f"{found.item(0, 0):.0f}")
+    return table.select(
+        micros.round().cast(pl.Int64).cast(MOMENT).fill_null(unix).alias(numbers.name)
+    ).to_series()
+
+
+def _unix_time(number: pl.Expr) -> pl.Expr:
+    units = (1, 1e3, 1e6, 1e9)
+    micros = (pl.when((number / unit).is_between(3e8, 4e9)).then(number * (1e6 / unit)) for unit in units)
+    return pl.coalesce(micros).round().cast(pl.Int64).cast(MOMENT)
+
+
+def are_unix_times(numbers: pl.Series) -> bool:
+    if not numbers.dtype.is_numeric():
+        return False
+    return 2 * pl.select(_unix_time(pl.lit(numbers.cast(pl.Float64))).count()).item() > len(numbers)
 
 
 def _parts(text: pl.Series, pattern: str) -> pl.DataFrame:

@@ -81,6 +81,20 @@ def _alone(party: str) -> str:
     return rf"^(?:name ?|paid )?{party}\w*(?: (?:name|title|party|user|customer|phone|cnic))?$"
 
 
+_UNIT = r"(?: (?:amount|amt|value))?(?: in)?(?: (?!no$|id$|ac$|acc$|ref$|ind$|fee$|dr$|cr$|out$)\w{2,3})?$"
+_DEBIT = (
+    rf"^(?:(?:{_TXN}|amount|amt) )?(?:debit(?:s|ed)?|dr|withdraw(?:als?|n)|(?:paid|money) out|outflow){_UNIT}"
+)
+_CREDIT = (
+    rf"^(?:(?:{_TXN}|amount|amt) )?(?:credit(?:s|ed)?|cr|deposit(?:s|ed)?|(?:paid|money) in|inflow){_UNIT}"
+)
+_PLAIN_AMOUNT = rf"^(?:{_TXN} ?)?(?:amount|amt|amnt)(?: in)?(?: \w{{2,3}})?$"
+_NOT_THE_PAYMENTS = (
+    rf"{_DERIVED}|\b(?:{_ACCOUNT}|customer|cust|client|user|member|merchant|marital|kyc|employment|residen\w+|"
+    r"loan|case|review|alert|fraud|label|dispute|chargeback|order|delivery|shipping|device|sim|funding|"
+    r"product|method|avs|cvv|3 ?ds|otp|verification|login|balance|bal)\b"
+)
+
 NAMINGS = {
     Role.LABEL: Naming(
         (
@@ -116,13 +130,14 @@ NAMINGS = {
     Role.BALANCE_AFTER: Naming((_all(_BALANCE, _AFTER),), unless=rf"{_RECEIVER}|diff|error|avg"),
     Role.AMOUNT: Naming(
         (
-            rf"^(?:{_TXN} ?)?(?:amount|amt|amnt)(?: in)?(?: \w{{2,3}})?$",
+            _PLAIN_AMOUNT,
             r"amount|amt\b|\bamnt\b",
             rf"^(?:(?:{_TXN}|purchase|order) ?)?(?:value|sum|total|price|raqam|رقم)\b",
-            r"^(?:debit|withdrawals?|paid out|money out|pkr|rs|usd|eur)(?: \w{2,3})?$",
+            rf"{_DEBIT}|^(?:pkr|rs|usd|eur)(?: \w{{2,3}})?$",
         ),
         unless=rf"{_DERIVED}|{_BALANCE}|\b(?:fees?|tax|charges?|commission|date|items)\b",
     ),
+    Role.CREDIT: Naming((_CREDIT,)),
     Role.COUNTERPARTY: Naming(
         (
             _all(_RECEIVER, rf"(?:{_ACCOUNT}|{_NUMBER})\b"),
@@ -135,7 +150,8 @@ NAMINGS = {
     Role.ACCOUNT: Naming(
         (
             _all(_SENDER, rf"(?:{_ACCOUNT}|{_NUMBER})\b"),
-            rf"(?:{_ACCOUNT}|\bcc|\bpan) ?{_NUMBER}$|^(?:{_ACCOUNT}|pan|credit card)$",
+            rf"(?:{_ACCOUNT}|\bcc|\bpan) ?{_NUMBER}$|^(?:{_ACCOUNT}|pan|credit card)$"
+            r"|^(?:account|acct|a c|customer) (?:iban|account)$",
             rf"(?:customer|cust|client|user|member|holder|subscriber|cif) ?{_NUMBER}$|^cif$",
             _alone(_SENDER),
             rf"^(?:customer|client|user|card ?holder)$|\b{_ACCOUNT}$",
@@ -161,6 +177,36 @@ NAMINGS = {
     ),
 }
 
+EVENT_NAMINGS = {
+    Role.DIRECTION: Naming(
+        (
+            r"\b(?:dr ?cr|cr ?dr|db ?cr|d ?c|c ?d|debit (?:or )?credit|credit (?:or )?debit|cdt dbt|"
+            r"in (?:or )?out|direction|flow|side|sign|entry|posting|indicator)\b"
+            r"|^(?:is )?(?:credit|debit|incoming|outgoing)(?: flag)?$",
+            rf"^(?:(?!payment)(?:part )?{_TXN} ?)?(?:type|typ|kind|nature|ind|flag)$",
+        ),
+        unless=_NOT_THE_PAYMENTS,
+    ),
+    Role.STATUS: Naming(
+        (
+            r"status|\b(?:state|sts|outcome|result)$",
+            r"\b(?:resp(?:onse)?|rsp|rc|responsecode|respcode|(?:action|result|return) code|de ?0?39)\b",
+            r"\b(?:errors?|approved|declined?|reject(?:ed|ion)?|fail(?:ed|ure)|success(?:ful)?|revers(?:ed|al))\b",
+        ),
+        unless=rf"{_NOT_THE_PAYMENTS}|\b(?:time|ms|attempts|logins|num|n|total)\b",
+    ),
+}
+"""The values must agree too: a `Status` may be marital, and a `Type` that of a card."""
+RESPONSE_CODE = Naming((EVENT_NAMINGS[Role.STATUS].patterns[1],), unless=r"^(?:is|has)\b")
+DEBIT = Naming((_DEBIT,))
+PLAIN_AMOUNT = Naming((_PLAIN_AMOUNT,))
+MEANS_OF_PAYMENT = Naming((r"merchant|\bmcc\b|\bcard\b", r"payment|method|mode|channel"))
+"""Types that never tell a direction, and types among which "Credit" is a card."""
+RECEIVING = Naming((_RECEIVER,))
+PHONE = Naming((r"\b(?:mobile|msisdn|phone|cell)\b",), unless=r"account|wallet")
+BILLED = Naming((r"\b(?:bill\w*|settle\w*|local|base|home|lcy|equiv\w*|converted|account)\b",))
+FOREIGN = Naming((r"\b(?:orig\w*|foreign|fcy|fx)\b",))
+
 CLOCK = Naming(
     (
         rf"^(?:{_TXN} ?)?(?:steps?|ticks?|time|time ?stamp|ts|dt|date|date ?time)$",
@@ -177,7 +223,7 @@ EVENT = Naming((r"^(?:posted|booked|initiated|processed|settled)$|ed (?:at|on)$"
 TICKS = {r"\bms\b|milli": 0.001, r"sec": 1.0, r"min": 60.0, r"step|hour": 3600.0, r"day": 86_400.0}
 """Seconds in the unit that a numeric clock's header names."""
 
-CURRENCY = Naming((r"currency|\bccy\b|\bcurr?\b",))
+CURRENCY = Naming((r"currency|\bccy\b|\bcurr?(?: code)?$",), unless=r"\b(?:rate|is|same|amount in)\b")
 DATE = Naming((r"date|\bdt\b|\bdob\b|birth",), unless=r"since|days|update|validate|candidate")
 CODE = Naming((r"\b(?:mcc|code|type|category|channel|branch)$",))
 ROW_NUMBER = Naming(

@@ -128,7 +128,7 @@ def value_counts(cells: pl.Series, blanks: tuple[str, ...] = UNLABELLED) -> dict
 
 def label_candidates(frame: pl.DataFrame, schema: Schema) -> dict[str, dict[str, int]]:
     """The columns of two values, which could be the label, with their counts. The most lopsided is first."""
-    free = [c.name for c in schema.columns if c.role in (Role.INPUT, Role.TYPE, Role.IGNORED)]
+    free = [c.name for c in schema.columns if c.role in (Role.INPUT, Role.TYPE, Role.STATUS, Role.IGNORED)]
     columns = [frame[name] for name in free if name in frame.columns and not frame[name].dtype.is_nested()]
     few = [cells for cells in columns if cells.head(1000).n_unique() <= MAX_LABEL_VALUES]
     found = {cells.name: counts for cells in few if len(counts := value_counts(cells)) == 2}

@@ -7,9 +7,10 @@ from statistics import median_low
 
 import polars as pl
 
-from trustguard.data import limits
+from trustguard.data import headers, limits
 from trustguard.data.names import as_json, check_distinct, literal_name
 from trustguard.data.numbers import may_be_grouped_by_points
+from trustguard.data.schema import Role
 from trustguard.data.values import EXACT_IN_A_FLOAT, nulls
 
 HEAD_ROWS = 1_000
@@ -54,6 +55,10 @@ def column_names(header: Row) -> list[str]:
     limits.check_shape(0, len(header))
     given = [" ".join((cell or "").split()) for cell in header]
     names = [literal_name(name) or _unnamed(index, given) for index, name in enumerate(given)]
+    for index, name in enumerate(names):
+        # Some exports call both the payer's and the payee's column `Account`. pandas renames the second so.
+        if names[:index].count(name) == 1 and headers.NAMINGS[Role.ACCOUNT].rank(name) is not None:
+            names[index] = name if f"{name}.1" in names else f"{name}.1"
     check_distinct(names)
     return names
 

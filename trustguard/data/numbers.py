@@ -1,6 +1,9 @@
 """Numbers as people write them: "Rs. 1,25,000.00", "1.234,50", "(500)", "5,000/-"."""
 
 import math
+import re
+from decimal import Decimal
+from typing import Any
 
 import polars as pl
 
@@ -10,6 +13,9 @@ from trustguard.data.values import filled_text, spread
 _EASTERN_DIGITS = {chr(zero + digit): str(digit) for zero in (0x660, 0x6F0) for digit in range(10)}
 _PLAIN_FORMS = _EASTERN_DIGITS | {"−": "-", "–": "-", "’": "'", "٫": ".", "٬": ","}
 _POINT_GROUPS = r"^-?[1-9]\d{0,2}(\.\d{3})+$"
+_EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
+_MARKED_NUMBER = re.compile(r"\D{0,5}\d[\d ]*(?:[.,]\d{3})*(?:,\d+|\.\d{3})\D{0,5}")
+_EXPONENT = r"\de-?\d+$"
 _EVIDENCE_ROWS = 20_000
 
 
@@ -26,12 +32,33 @@ def may_be_grouped_by_points(text: pl.Series) -> bool:
     return bool(grouped.any() and (grouped | text.str.contains(r"^-?\d{1,3}$")).all())
 
 
+def mixed_text(cells: list[Any]) -> list[str | None]:
+    """Cells of several types as text. Where a decimal mark could mislead, a true number is given none.
+
+    >>> mixed_text(["12.500", 12.345, 7]), mixed_text(["A1", 7])
+    (['12.500', '12345e-3', '7e0'], ['A1', '7'])
+    """
+    texts = [None if cell is None else str(cell) for cell in cells]
+    if not any(text and _MARKED_NUMBER.fullmatch(text) for text in texts):
+        return texts
+    for index, cell in enumerate(cells):
+        if type(cell) is int or (type(cell) is float and math.isfinite(cell)):
+            sign, digits, exponent = Decimal(repr(cell)).as_tuple()
+            texts[index] = f"{'-' if sign else ''}{''.join(map(str, digits))}e{exponent}"
+    return texts
+
+
+def reads_either_way(cells: pl.Series) -> pl.Series:
+    """Which text cells, such as 12.500, are a number with either decimal mark."""
+    return plain_digits(cells).str.contains(_EITHER_WAY).fill_null(False)
+
+
 def uses_decimal_comma(cells: pl.Series) -> bool | None:
     """None where the cells do not tell, as 1,234 does not."""
     if cells.dtype != pl.String:
         return None
     digits = plain_digits(spread(cells, _EVIDENCE_ROWS)).str.replace_all("[ ']", "")
-    digits = digits.str.extract(r"(\d[\d.,]*\d|\d)")
+    digits = digits.filter(~digits.str.contains(_EXPONENT)).str.extract(r"(\d[\d.,]*\d|\d)")
     comma, point = (
         int(digits.str.contains(_only_with_decimal_mark(mark, group)).sum())
         for mark, group in ((",", r"\."), (r"\.", ","))

@@ -17,6 +17,7 @@ from trustguard.data.delimited import read_delimited
 from trustguard.data.json_tables import flattened, is_json, read_json
 from trustguard.data.layout import column_names
 from trustguard.data.names import plain_columns
+from trustguard.data.numbers import mixed_text
 from trustguard.data.origin import excerpt, origin_of
 from trustguard.data.workbooks import read_workbook
 from trustguard.errors import InputError
@@ -185,7 +186,7 @@ def _series(name: str, cells: list[Any]) -> pl.Series:
             return series
     except (TypeError, OverflowError, pl.exceptions.PolarsError):
         pass
-    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+    return pl.Series(name, mixed_text(cells), pl.String)
 
 
 def _from_pandas(table: Any) -> pl.DataFrame:

@@ -1,14 +1,15 @@
 """Inferring what each column means from its header and its cells."""
 
 import math
-import re
-from dataclasses import replace
+from itertools import product
 
 import polars as pl
 
 from trustguard.data import dates, headers, personal
 from trustguard.data.conform import match_columns
-from trustguard.data.currencies import currencies_in_cells, currency_in_header
+from trustguard.data.conventions import with_clock, with_currency, with_decimal_mark, with_money_columns
+from trustguard.data.event_layouts import tells, with_directions, with_outcomes
+from trustguard.data.joins import Joins
 from trustguard.data.labels import MAX_LABEL_VALUES, ODD_LABEL_SHARE, value_counts
 from trustguard.data.origin import excerpt
 from trustguard.data.reading import as_frame
@@ -20,6 +21,12 @@ from trustguard.errors import InputError
 MAX_CATEGORIES = 100
 _DATE_ROLES = (Role.LABEL_DATE, Role.BIRTH_DATE, Role.TIME)
 _IDENTIFIER_ROLES = (Role.ACCOUNT, Role.COUNTERPARTY, Role.ID)
+_ORDER = (
+    *(role for role in headers.NAMINGS if role not in (Role.CREDIT, Role.TYPE)),
+    *headers.EVENT_NAMINGS,
+    Role.TYPE,
+)
+_CLASHING_SHARE = 0.3
 
 
 def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight: float = 1.0) -> Schema:
@@ -27,7 +34,8 @@ def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight:
     check_weight(legit_weight)
     frame = as_frame(frame)
     columns = [sampled(cells) for cells in frame]
-    roles = _assigned(columns, _named_label(frame, label))
+    joins = Joins.of(frame, [column for column in columns if _rank(Role.ACCOUNT, column, None) is not None])
+    roles = with_money_columns(_assigned(columns, _named_label(frame, label), joins), columns)
     found = {roles[column.name]: column for column in columns if column.name in roles}
     described = [
         Column(column.name, roles[column.name], kind_for(roles[column.name], column))
@@ -35,8 +43,11 @@ def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight:
         else _input_or_ignored(column, found, scored=RESULT_COLUMNS[0] in frame.columns)
         for column in columns
     ]
-    schema = Schema(tuple(described), currency=_currency(columns, found), legit_weight=legit_weight)
-    return with_clock(schema, found[Role.TIME]) if Role.TIME in found else schema
+    schema = with_currency(Schema(tuple(described), legit_weight=legit_weight), columns)
+    schema = with_decimal_mark(schema, frame)
+    schema = with_clock(schema, found[Role.TIME], frame) if Role.TIME in found else schema
+    by_type = Role.TYPE in found and not joins.is_lookalike(found[Role.TYPE].name)
+    return with_outcomes(with_directions(schema, frame, by_type=by_type), frame)
 
 
 def check_weight(legit_weight: float) -> None:
@@ -52,9 +63,9 @@ def kind_for(role: Role, column: Sampled) -> Kind:
         return Kind.LABEL
     if role in _IDENTIFIER_ROLES:
         return Kind.TEXT
-    if role is Role.TYPE:
+    if role in (Role.TYPE, Role.DIRECTION, Role.STATUS, Role.CURRENCY):
         return Kind.CATEGORY
-    if role in (Role.AMOUNT, *BALANCES):
+    if role in (Role.AMOUNT, Role.CREDIT, *BALANCES):
         return Kind.NUMBER
     if role in (Role.TIME_OF_DAY, Role.LABEL_DATE, Role.BIRTH_DATE):
         return Kind.DATETIME
@@ -62,18 +73,6 @@ def kind_for(role: Role, column: Sampled) -> Kind:
         return Kind.DATETIME
     is_code = column.whole and headers.CODE.rank(column.name) is not None and role is not Role.TIME
     return Kind.NUMBER if column.shape is Shape.NUMBER and not is_code else Kind.CATEGORY
-
-
-def with_clock(schema: Schema, time: Sampled) -> Schema:
-    """Note how the time column is written: its unit, its zone, and whether days come first."""
-    if time.shape is Shape.NUMBER:
-        header = headers.spoken(time.name)
-        tick = next((seconds for unit, seconds in headers.TICKS.items() if re.search(unit, header)), 1.0)
-        return replace(schema, seconds_per_tick=tick)
-    day_first = dates.written_day_first(time.cells)
-    if day_first is None:
-        day_first = dates.likely_day_first(time.cells)
-    return replace(schema, time_zone=dates.written_zone(time.sample.head(500)), day_first=day_first)
 
 
 def _named_label(frame: pl.DataFrame, label: str | None) -> str | None:
@@ -87,16 +86,21 @@ def _named_label(frame: pl.DataFrame, label: str | None) -> str | None:
     )
 
 
-def _assigned(columns: list[Sampled], label: str | None) -> dict[str, Role]:
-    """Each role goes to the free column that fits it and whose header names it most surely."""
+def _assigned(columns: list[Sampled], label: str | None, joins: Joins) -> dict[str, Role]:
+    """Each role goes to the free column that fits it, and that its header and its cells favour most."""
     roles = {label: Role.LABEL} if label else {}
-    for role in headers.NAMINGS:
+    for role in _ORDER:
         if role in roles.values():
             continue
         time = next((column for column in columns if roles.get(column.name) is Role.TIME), None)
-        ranks = {c.name: _rank(role, c, time) for c in columns if c.name not in roles}
-        if ranked := {name: rank for name, rank in ranks.items() if rank is not None}:
+        free = [column for column in columns if column.name not in roles]
+        ranks = {column.name: _rank(role, column, time) for column in free}
+        ranked = joins.weighed(role, {name: rank for name, rank in ranks.items() if rank is not None})
+        if role is Role.AMOUNT and (pair := _debit_and_credit(free)):
+            roles |= pair
+        elif ranked:
             roles[min(ranked, key=ranked.__getitem__)] = role
+    roles |= joins.twins(roles)
     if Role.TIME not in roles.values():
         # A table's only date is the payment's, if its header says no more than `confirmed_at`.
         label_dates = [name for name, role in roles.items() if role is Role.LABEL_DATE]
@@ -104,7 +108,24 @@ def _assigned(columns: list[Sampled], label: str | None) -> dict[str, Role]:
     return roles
 
 
+def _debit_and_credit(free: list[Sampled]) -> dict[str, Role]:
+    """Two columns that take turns. A `Credit` that is filled beside each debit is something else."""
+    money = [column for column in free if column.shape in (Shape.NUMBER, Shape.EMPTY)]
+    debits = [column for column in money if headers.DEBIT.rank(column.name) is not None]
+    credits = [column for column in money if headers.NAMINGS[Role.CREDIT].rank(column.name) is not None]
+    for debit, credit in product(debits, credits):
+        filled = [
+            as_text(c.cells.head(SAMPLE_ROWS)).str.contains("[1-9]").fill_null(False) for c in (debit, credit)
+        ]
+        flags = all(c.shape is Shape.NUMBER and c.sample.is_in([0.0, 1.0]).all() for c in (debit, credit))
+        if not flags and (filled[0] & filled[1]).sum() < _CLASHING_SHARE * int((filled[0] | filled[1]).sum()):
+            return {debit.name: Role.AMOUNT, credit.name: Role.CREDIT}
+    return {}
+
+
 def _rank(role: Role, column: Sampled, time: Sampled | None) -> float | None:
+    if role in headers.EVENT_NAMINGS:
+        return headers.EVENT_NAMINGS[role].rank(column.name) if tells(role, column.cells) else None
     rank = headers.NAMINGS[role].rank(column.name)
     if role is Role.LABEL:
         return _label_rank(column, rank)
@@ -215,14 +236,3 @@ def _is_identifier(column: Sampled) -> bool:
         return True
     padded = column.cells.dtype == pl.String and spread(column.cells, 500).str.contains(r"^[0+]\d{4}").any()
     return column.whole and bool(padded or (column.sample >= 1e10).all())
-
-
-def _currency(columns: list[Sampled], found: dict[Role, Sampled]) -> str | None:
-    """Named by a header of money, or else by the cells, provided that they agree."""
-    money = [found[role] for role in (Role.AMOUNT, *BALANCES) if role in found]
-    if named := next(filter(None, (currency_in_header(column.name) for column in money)), None):
-        return named
-    telling = [column for column in columns if headers.CURRENCY.rank(column.name) is not None][:1] + money
-    texts = [as_text(spread(c.cells, SAMPLE_ROWS)) for c in telling if not c.cells.dtype.is_numeric()]
-    currencies = {currency for text in texts for currency in currencies_in_cells(text)}
-    return currencies.pop() if len(currencies) == 1 else None

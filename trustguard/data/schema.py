@@ -13,6 +13,10 @@ class Role(StrEnum):
     TIME = "time"
     TIME_OF_DAY = "time of day"
     AMOUNT = "amount"
+    CREDIT = "credit"
+    DIRECTION = "direction"
+    STATUS = "status"
+    CURRENCY = "currency"
     TYPE = "type"
     ACCOUNT = "account"
     COUNTERPARTY = "counterparty"
@@ -44,6 +48,20 @@ class Kind(StrEnum):
     LABEL = "label"
 
 
+class Meaning(StrEnum):
+    """What a value of the type, direction or status column says about its row."""
+
+    OUT = "out"
+    IN = "in"
+    SETTLED = "settled"
+    DECLINED = "declined"
+    REVERSED = "reversed"
+
+
+DIRECTIONS = (Meaning.OUT, Meaning.IN)
+OUTCOMES = (Meaning.SETTLED, Meaning.DECLINED, Meaning.REVERSED)
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -51,6 +69,10 @@ class Column:
     kind: Kind
     reason: str = ""
     """Why the column is no input to the model, where it is not."""
+    meanings: tuple[tuple[str, Meaning | None], ...] = ()
+    """The values of a type, direction or status column, each with its meaning, or None if nobody knows it."""
+    derived: bool = False
+    """The user's table does not have this column: `conform` works it out."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +101,22 @@ class Schema:
     complete: bool = False
     """The user has said that, however much fraud it holds, the table is no sample."""
     label_values: LabelValues | None = None
+    negative: Meaning | None = None
+    """Whether a negative amount is money out, as on a statement, or in, as a card's refund is."""
+    decimal_comma: bool | None = None
+    """How this source writes 12.500, for a later file or a call that is too short to show it."""
+    decimal_mark_stated: bool = False
+    """The user gave `decimal_comma`, so it outranks what a file suggests."""
+    strict_zone: bool = False
+    """Unix times are moved to `time_zone` too, and without a zone no time with an offset is accepted.
+
+    It is False in a schema from version 0.1.0, whose model learnt from times as they were written."""
+    time_span: tuple[float, float] | None = None
+    """The steps that the table covers. For dates, their seconds, and only if they are far from our time."""
+
+    def with_column(self, column: Column) -> "Schema":
+        """With this column in place of the one that has its name."""
+        return replace(self, columns=tuple(column if c.name == column.name else c for c in self.columns))
 
     def with_day_first(self, day_first: bool | None) -> "Schema":
         """With the user's word on how dates are written. None leaves it as it is."""

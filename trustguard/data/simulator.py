@@ -8,16 +8,20 @@ from numpy.typing import NDArray
 
 from trustguard.data.episodes import fraud_orders, look_alike_orders
 from trustguard.data.population import Orders, Payment, Population
-from trustguard.data.schema import Column, Kind, Role, Schema
+from trustguard.data.schema import Column, Kind, Meaning, Role, Schema
 from trustguard.errors import InputError
 
 MAX_ROWS = 100_000_000
 _FLAGGED_ABOVE = 200_000
 _LEAST_PAISA = 1_000
 _STRIDE, _NAMES = 387_420_489, 2_000_000_000
+_WAYS = (
+    ("CASH_IN", Meaning.IN),
+    *((name, Meaning.OUT) for name in ("CASH_OUT", "DEBIT", "PAYMENT", "TRANSFER")),
+)
 _COLUMNS = (
     Column("step", Role.TIME, Kind.NUMBER),
-    Column("type", Role.TYPE, Kind.CATEGORY),
+    Column("type", Role.TYPE, Kind.CATEGORY, meanings=_WAYS),
     Column("amount", Role.AMOUNT, Kind.NUMBER),
     Column("nameOrig", Role.ACCOUNT, Kind.TEXT),
     Column("oldbalanceOrg", Role.BALANCE_BEFORE, Kind.NUMBER),

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from trustguard.data.conform import conform, match_columns
+from trustguard.data.cells import CellReader
+from trustguard.data.conform import match_columns
 from trustguard.data.currencies import currencies_in_cells
 from trustguard.data.dates import all_at_midnight
 from trustguard.data.roles import infer_schema
@@ -13,7 +14,7 @@ from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.errors import InputError
 
 _INFERRED_ROWS = 5_000
-_MONEY = (Role.AMOUNT, *BALANCES)
+_MONEY = (Role.AMOUNT, Role.CREDIT, *BALANCES)
 _LIKE_AN_IDENTIFIER = r"^\s*(0\d+|\+\d{7,}|\d+[eE]\d+)\s*$|\d{16}"
 _HAS_OFFSET = r":\d\d(\.\d+)?\s*(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)\s*$"
 
@@ -53,9 +54,9 @@ def _may_be_typed(column: Column, cells: pl.Series, schema: Schema) -> bool:
 
 def _read(texts: pl.DataFrame, columns: list[Column], schema: Schema) -> dict[str, pl.Series]:
     read = [replace(c, role=Role.INPUT) if c.role is Role.IGNORED else c for c in columns]
-    cells = texts.select(column.name for column in read)
-    typed = {}
-    for values in conform(cells, replace(schema, columns=tuple(read)), required=()).frame:
+    cells = {column.name: texts[column.name] for column in read}
+    reader, typed = CellReader(cells, replace(schema, columns=tuple(read), strict_zone=False)), {}
+    for values in (reader.read(column)[0].alias(column.name) for column in read):
         # A model reads "yes" as 1, but nobody wrote a number there.
         values = values.set(~cells[values.name].str.contains(r"\d").fill_null(False), None)
         if values.dtype == pl.Datetime and all_at_midnight(values):
