@@ -4,12 +4,14 @@ import pytest
 from trustguard.data.payment_kinds import PaymentKind, is_cash, is_incoming, kind_of, types_where
 
 INCOMING = (
+    "Chargeback|INCOME|Loan disbursement|I/W Remittance|Business Payment from|Merchant payment received|"
     "Salary|SALARY CREDIT|Payroll|IBFT In|IBFT-IN|ibft_incoming|Inward Remittance|Home remittance|"
     "Raast Received|Transfer from savings|TransferIn|Refund|POS refund|Tax refund|Direct debit refund|"
     "Wallet Load|Wallet top-up|Add money|Cashback|Profit|Interest credit|Cheque deposit|Outward clearing|"
     "Deposit|DIRECTDEP|Credit|CR|FPI|Payment received|Money in|Incoming credit transfer"
 )
 OUTGOING = (
+    "Income tax|Salary advance repayment|Gift card load|O/W IBFT|Incoming wire fee|"
     "TRANSFER|PAYMENT|DEBIT|Credit card payment|Credit Card|CreditCard|Debit card purchase|Mobile top-up|"
     "TOPUP|Easyload|Mobile credit|IBFT Out|Outward remittance|Transfer to savings|"
     "Transfer from current to savings|SEPA Credit Transfer|In-store purchase|In-app payment|"

@@ -108,6 +108,9 @@ def test_no_cash_threshold_is_assumed(report_on, explained):
         ("A Level 0 wallet sent Rs 30,000 today.", True),
         ("A Level 1 wallet sent Rs 30,000 today.", False),
         ("A Level 0 wallet sent Rs 30,000 over the month.", False),
+        ("A Level 0 wallet's transfer of Rs. 30,000 was declined today.", False),
+        ("A Level 0 wallet got a salary of Rs 90,000 today.", False),
+        ("A Level 0 wallet sent Rs 30,000 today. A second transfer was declined.", True),
         ("A Level 0 wallet sent USD 30,000 today.", False),
     ],
 )

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from trustguard.data.events import Status, incoming, status
 from trustguard.data.payment_kinds import PaymentKind, is_incoming, kind_of, types_where
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
@@ -11,14 +12,15 @@ SHARE = 0.05
 
 
 def drained_copies(rows: pl.DataFrame, schema: Schema, *, seed: int) -> pl.DataFrame:
-    """Copies of 5% of the legitimate transfers and cash-outs, labelled fraud. They keep their history."""
+    """Fraudulent copies of 5% of the legitimate, settled transfers out and cash-outs, with their history."""
     if not schema.has(Role.AMOUNT, Role.BALANCE_BEFORE):
         raise InputError(
             "Drain simulation needs an amount and the sender's balance before the payment. "
             "Use SMOTE or class weights for this data."
         )
     label, before = schema[Role.LABEL], pl.col(schema[Role.BALANCE_BEFORE])
-    outgoing = rows.filter(pl.col(label) == 0, before.is_not_null())
+    sent = ~incoming(schema) & (status(schema) == Status.SETTLED)
+    outgoing = rows.filter((pl.col(label) == 0) & before.is_not_null() & sent)
     if schema.has(Role.TYPE):
         outgoing = outgoing.filter(types_where(_can_drain, outgoing[schema[Role.TYPE]]))
     if outgoing.is_empty():

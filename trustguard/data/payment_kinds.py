@@ -18,7 +18,7 @@ class PaymentKind(StrEnum):
     WALLET_LOAD = "wallet load"
     TOP_UP = "top-up"
     SALARY = "salary"
-    EARNINGS = "earnings"
+    EARNINGS = "credit"
     CHEQUE = "cheque"
     TRANSFER = "transfer"
     BILL = "bill payment"
@@ -47,7 +47,11 @@ _KINDS = (
     (
         PaymentKind.REFUND,
         _any_of(
-            "refund(?:ed)?", "rfnd", "(?:purchase|merchandise|merchant|pos) (?:return|credit)", "^return$"
+            "refund(?:ed)?",
+            "charge back",
+            "rfnd",
+            "(?:purchase|merchandise|merchant|pos) (?:return|credit)",
+            "^return$",
         ),
     ),
     (PaymentKind.FEE, _any_of("fee", "(?<!^)charge", "^charges", "chg", "tax", "wht", "zakat")),
@@ -69,7 +73,16 @@ _KINDS = (
     ),
     (
         PaymentKind.EARNINGS,
-        _any_of("profit", "dividend", "interest (?:earned|credit)", "cash back", "reward"),
+        _any_of(
+            "profit",
+            "income",
+            "bonus",
+            "loan disburse(?:ment|d)",
+            "dividend",
+            "interest (?:earned|credit)",
+            "cash back",
+            "reward",
+        ),
     ),
     (PaymentKind.WITHDRAWAL, _any_of("(?:cash|csh) (?:withdrawal|wdl|advance|cheque|chq)", "encashment")),
     (PaymentKind.CHEQUE, _any_of("cheque", "check", "chq", "clearing", "pay order", "demand draft")),
@@ -97,14 +110,14 @@ _INCOMING = frozenset({PaymentKind.REFUND, PaymentKind.CASH_IN, PaymentKind.CASH
     PaymentKind.EARNINGS,
 }
 _SAYS_IN = _any_of(
-    "in(?:ward|coming|bound|flow)(?! (?:clearing|cheque|chq))",
+    "(?:in(?:ward|coming|bound|flow|w)|i w)(?! (?:clearing|cheque|chq))",
     "receive[ds]?|receipt|credit(?:ed)?|cr|deposit(?:ed)?|direct dep|dep|fpi|bgc|(?:home|foreign) remittance",
     f"(?:{_TRANSFER}|money|pay|paid|payment|fund)s? in",
-    f"^in$|^in (?:{_TRANSFER})|(?:{_TRANSFER}) from(?!.* to\\b)",
+    f"^in$|^in (?:{_TRANSFER})|(?:{_TRANSFER}|payment) from(?!.* to\\b)",
     "outward (?:clearing|cheque|chq)",  # A cheque that the customer paid in goes out to be cleared.
 )
 _SAYS_OUT = _any_of(
-    "out(?:ward|going|bound|flow)?(?! (?:clearing|cheque|chq))", "sen[dt]|debit(?:ed)?|dr|fpo"
+    "out(?:ward|going|bound|flow)?(?! (?:clearing|cheque|chq))", "sen[dt]|debit(?:ed)?|dr|fpo|repayment"
 )
 _MISLEADING = (
     # Names of products and brands, whose words say nothing of the direction or of cash.
@@ -112,7 +125,7 @@ _MISLEADING = (
     (_any_of("(?:jazz|easy|u|g|eco|m) cash", "cash app"), "wallet"),
     (_any_of("(?:fixed|term|time|security|recurring) deposit", "credit (?:transfer|line|limit)"), "transfer"),
     (_any_of("(?:mobile|phone|airtime) credit"), "airtime"),
-    (_any_of("non cash", "cash on delivery"), "payment"),
+    (_any_of("non cash", "cash on delivery", "gift card load", "merchant payment(?= received)"), "payment"),
 )
 _CARD = _any_of("card", "pos", "point of sale")
 _WALLET = _any_of("wallet", "cash (?:in|out)", "easy paisa")

@@ -19,7 +19,10 @@ _NOT_INPUTS = {
     Role.ID: "An identifier of the row.",
     Role.BIRTH_DATE: "A birth date identifies a customer; only the age is used.",
     Role.LABEL_DATE: "It is known only once the label is.",
+    Role.STATUS: "It is known only once the payment has been decided. Earlier declines are used.",
 }
+_DESCRIBE_THE_AMOUNT = (Role.CREDIT, Role.DIRECTION, Role.STATUS)
+"""These say how to read a row's amount. They are no inputs, and are read even if the user leaves them out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,14 +52,15 @@ def overruled(schema: Schema, choice: FeatureChoice, frame: pl.DataFrame) -> tup
     for name in (*choice.include, *choice.exclude):
         if name not in names:
             raise InputError(f"There is no input column '{name}'. Choose from: {', '.join(names)}.")
+    plain = [c.name for c in schema.columns if c.name in frame.columns and c.role not in _DESCRIBE_THE_AMOUNT]
     published: dict[str, list[Any]] = {
         "all": [],
         "twelve": [schema.name(Role.TIME)],
-        "numeric": [name for name in names if name in frame.columns and frame[name].dtype.is_numeric()],
+        "numeric": [name for name in plain if frame[name].dtype.is_numeric()],
     }
     taken = tuple(name for name in names if name in (*published[choice.kind], *choice.include))
     columns = tuple(_as_input(column, frame) if column.name in taken else column for column in schema.columns)
-    return without(replace(schema, columns=columns), _declined(columns, choice)), taken
+    return without(replace(schema, columns=columns), _excluded(columns, choice)), taken
 
 
 def screened(schema: Schema, choice: FeatureChoice, training: pl.DataFrame) -> Schema:
@@ -82,10 +86,15 @@ def _as_input(column: Column, frame: pl.DataFrame) -> Column:
     return Column(column.name, Role.INPUT, kind)
 
 
-def _declined(columns: tuple[Column, ...], choice: FeatureChoice) -> dict[str, str]:
+def _excluded(columns: tuple[Column, ...], choice: FeatureChoice) -> dict[str, str]:
     reasons = dict.fromkeys(choice.exclude, "You left it out.")
+    without_amount = any(column.role is Role.AMOUNT and column.name in reasons for column in columns)
     for column in columns:
-        if column.role in BALANCES and not choice.balances:
+        if without_amount and (column.role is Role.CREDIT or column.derived):
+            reasons[column.name] = "You left the amount out."
+        elif column.role in _DESCRIBE_THE_AMOUNT:
+            reasons.pop(column.name, None)
+        elif column.role in BALANCES and not choice.balances:
             reasons[column.name] = "This model is trained without balances."
         elif column.role in SETTLED_BALANCES and choice.moment == "before":
             reasons[column.name] = "It is known only after the payment settles."
@@ -93,7 +102,7 @@ def _declined(columns: tuple[Column, ...], choice: FeatureChoice) -> dict[str, s
             continue
         elif choice.kind == "numeric" and column.kind is not Kind.NUMBER:
             reasons[column.name] = "The published recipe takes numeric columns only."
-        elif choice.kind == "twelve" and column.role is Role.INPUT:
+        elif choice.kind == "twelve" and column.role in (Role.CURRENCY, Role.INPUT):
             reasons[column.name] = "It is not among the published recipe's inputs."
     return reasons
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from trustguard.data.events import incoming, status
 from trustguard.data.personal import stray_personal_values
 from trustguard.data.schema import Column, Role, Schema
 from trustguard.data.values import FEW_CELLS, category_key, name_key
@@ -17,7 +18,13 @@ from trustguard.features.choice import FeatureChoice
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import ENTITIES, HistoryRules
 from trustguard.features.history_features import history_features
-from trustguard.features.row_features import INPUT_ROLES, USUAL_FOR_TYPE, column_feature, derived_features
+from trustguard.features.row_features import (
+    INPUT_ROLES,
+    USUAL_FOR_TYPE,
+    current_features,
+    derived_features,
+    input_feature,
+)
 
 Matrix = NDArray[np.float32]
 MAX_CATEGORIES = 200
@@ -54,10 +61,7 @@ class FeatureSet:
             for column in sorted(schema.columns, key=_standing)
             if column.role in INPUT_ROLES or (column.name in taken and column.role is not Role.IGNORED)
         )
-        allowed = (
-            {"all": None, "twelve": _PUBLISHED_DERIVED, "numeric": ()}[choice.kind] if choice.derived else ()
-        )
-        computed = [f.name for f in derived_features(schema) if allowed is None or f.name in allowed]
+        computed = _derived_names(schema, choice)
         computed += [feature.name for feature in history_features(schema, history)] if history else []
         draft = cls(schema, columns, tuple(computed), history, {}, (), drop_first=choice.kind == "twelve")
         categories = {
@@ -84,7 +88,7 @@ class FeatureSet:
         by_name = {feature.name: feature for feature in known}
         columns = {column.name: column for column in self.schema.columns}
         return (
-            *(column_feature(columns[name], self.schema) for name in self.columns),
+            *(input_feature(columns[name], self.schema) for name in self.columns),
             *(replace(by_name[name], name=self._unclashed(name)) for name in self.computed),
         )
 
@@ -96,6 +100,8 @@ class FeatureSet:
             needed.add(self.schema[Role.TYPE])
         if self.history:
             needed.update(self.schema[role] for role in (Role.TIME, *ENTITIES) if self.schema.has(role))
+        if self.history or self.schema.name(Role.AMOUNT) in needed:
+            needed.update(incoming(self.schema).meta.root_names(), status(self.schema).meta.root_names())
         if self.schema.name(Role.TIME) in needed and self.schema.has(Role.TIME_OF_DAY):
             needed.add(self.schema[Role.TIME_OF_DAY])
         return tuple(column for column in self.schema.columns if column.name in needed)
@@ -180,6 +186,17 @@ class FeatureSet:
         amounts = pl.DataFrame({"code": self.codes(types), "amount": legitimate[self.schema[Role.AMOUNT]]})
         medians = dict(amounts.group_by("code").agg(pl.col("amount").median().round_sig_figs(3)).rows())
         return tuple(medians.get(code) or None for code in range(len(self.categories[types.name])))
+
+
+def _derived_names(schema: Schema, choice: FeatureChoice) -> list[str]:
+    if not choice.derived or choice.kind == "numeric":
+        return []
+    if choice.kind == "twelve":
+        return [feature.name for feature in derived_features(schema) if feature.name in _PUBLISHED_DERIVED]
+    names = [feature.name for feature in current_features(schema)]
+    if schema.name(Role.DIRECTION) in choice.exclude:
+        names.remove("incoming")
+    return names
 
 
 def _standing(column: Column) -> tuple[int, str]:

@@ -5,10 +5,12 @@ import re
 import numpy as np
 import polars as pl
 
+from trustguard.data.events import Status, has_status, status
 from trustguard.data.schema import Role, Schema
 
 _LEGITIMATE_ROWS = 200_000
 _MIN_FRAUDS = 5
+_MIN_UNSETTLED = 10
 _FEW_VALUES = 50
 _VERDICT_NAME = re.compile(r"flagged|chargeback_?(flag|status|reason|code)?$", re.IGNORECASE)
 
@@ -27,7 +29,29 @@ def leaking_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
         or (_VERDICT_NAME.search(name) and "Its name says that it is another system's verdict.")
         for name in names
     }
-    return {name: reason for name, reason in reasons.items() if reason}
+    return _restating_status(frame, schema) | {name: reason for name, reason in reasons.items() if reason}
+
+
+def _restating_status(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
+    """Inputs such as a decline reason, a second response code, or an approval code that declines lack."""
+    if not has_status(schema):
+        return {}
+    rows = frame.gather_every(frame.height // _LEGITIMATE_ROWS + 1)
+    statuses = rows.select(status(schema)).to_series()
+    reason = "It shows whether the payment went through, which is known only afterwards."
+    inputs = [rows[column.name] for column in schema.columns if column.role is Role.INPUT]
+    return {cells.name: reason for cells in inputs if _tells_status(cells, statuses)}
+
+
+def _tells_status(cells: pl.Series, statuses: pl.Series) -> bool:
+    """Whether nearly all declines, or nearly all reversals, have values that settled rows do not have."""
+    values = cells if cells.n_unique() <= _FEW_VALUES else cells.is_null()
+    rows = pl.DataFrame({"value": values, "status": statuses})
+    unsettled = pl.col("status") != Status.SETTLED
+    telling = unsettled.mean().over("value") >= 0.98
+    by_status = rows.with_columns(telling=telling).filter(unsettled).group_by("status")
+    found = by_status.agg(share=pl.col("telling").mean(), rows=pl.len())
+    return not found.filter(pl.col("share") >= 0.9, pl.col("rows") >= _MIN_UNSETTLED).is_empty()
 
 
 def _evidence(frauds: pl.Series, legitimate: pl.Series, weight: float) -> str:

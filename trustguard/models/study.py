@@ -18,6 +18,7 @@ from trustguard.features.choice import overruled, screened, without
 from trustguard.features.copies import first_copies, telling_columns, unseen_test_rows
 from trustguard.features.history import DAY, HistoryRules, supports_history
 from trustguard.features.label_dates import with_believable_dates
+from trustguard.features.row_features import amount_moved
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.evaluation import Floats
@@ -128,7 +129,9 @@ class Study:
         return None if first is None else (first, last)
 
     def scored(self, rows: Ints, probability: Floats, thinning: float = 1.0) -> ScoredRows:
-        amount, period = self.schema.name(Role.AMOUNT), self.period(rows)
+        period, amounts = self.period(rows), None
+        if self.schema.has(Role.AMOUNT):
+            amounts = self.transactions.frame.select(amount_moved(self.schema)).to_series()[rows].to_numpy()
         separate = rows[0] >= self.own_rows
         days = period and (period[1] - period[0]) / DAY
         if days and self.splitter.seconds is None and not separate:
@@ -138,7 +141,7 @@ class Study:
             rows=rows - self.own_rows * separate,
             labels=self.labels[rows],
             probability=probability,
-            amounts=self.transactions.frame[amount][rows].cast(pl.Float64).to_numpy() if amount else None,
+            amounts=amounts,
             legit_weight=(self.weights.test if separate else self.weights.own) * thinning,
             days=float(days) if days else None,
         )

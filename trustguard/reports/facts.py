@@ -1,11 +1,14 @@
 """What a report states about a transaction and its score."""
 
+from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
 from trustguard.data.display import chance, clipped, column_label, moment, money, readable
+from trustguard.data.events import has_direction
 from trustguard.data.masking import masked
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
+from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Effect, Fact, Score
 from trustguard.scoring.results import Explanation
 
@@ -32,9 +35,20 @@ def transaction_facts(explanation: Explanation) -> tuple[Fact, ...]:
         for column in _worth_showing(explanation)
         if row.get(column.name) is not None
     ]
+    facts += _event_facts(ScoredTransaction(explanation))
     if explanation.history_rows is not None:
         facts.append(Fact("Earlier transactions seen", f"{explanation.history_rows:,}"))
     return tuple(facts)
+
+
+def _event_facts(payment: ScoredTransaction) -> Iterator[Fact]:
+    schema = payment.explanation.schema
+    if has_direction(schema):
+        yield Fact("Direction", "Money in" if payment.incoming else "Money out")
+    column = schema.column(Role.STATUS)
+    if column and (cell := payment.explanation.transaction.get(column.name)) is not None:
+        meaning, written = payment.status.name.capitalize(), shown_value(cell, column, schema)
+        yield Fact("Status", meaning if written.capitalize() == meaning else f"{meaning} ({written})")
 
 
 def shown_value(value: Any, column: Column, schema: Schema) -> str:

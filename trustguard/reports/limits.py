@@ -6,6 +6,7 @@ from datetime import date
 
 from trustguard.data.display import money
 from trustguard.data.schema import Role
+from trustguard.reports.cues import sentences
 from trustguard.reports.figures import figures_in
 from trustguard.reports.payment import ScoredTransaction
 
@@ -19,6 +20,7 @@ class WalletCaps:
 
 WALLET_CAPS = {0: WalletCaps(25_000, 50_000, 200_000), 1: WalletCaps(50_000, 200_000)}
 """By level, from 4.3 of the 2019 Branchless Banking Regulations."""
+_NOT_SENT = re.compile(r"(?<!not )(?<!never )\b(?:declined|rejected|reversed|salary)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,11 @@ def wallet_level_in(note: str) -> int | None:
 
 
 def payment_over_caps(payment: ScoredTransaction, level: int) -> str | None:
-    if not payment.in_rupees:
+    """Only settled money going out is held against the limits."""
+    if not payment.in_rupees or payment.incoming or not payment.settled:
         return None
     caps = WALLET_CAPS[level]
-    # The history does not tell payments from receipts, so a total is only a reason to check.
+    # Where the data has no direction, the totals include receipts, so they are only a reason to check.
     day, month = (
         payment.amount + (payment.feature(f"account_amount_{window}") or 0) for window in ("day", "month")
     )
@@ -54,7 +57,8 @@ def note_over_caps(note: str, level: int) -> str | None:
     caps, text = WALLET_CAPS[level], note.lower()
     if re.search(r"\b(within|under|below|inside) (\S+ ){0,4}(limit|cap)", text):
         return None
-    largest = max((float(figure.value) for figure in figures_in(note) if figure.unit == "PKR"), default=0)
+    moved = ". ".join(sentence for sentence in sentences(note) if not _NOT_SENT.search(sentence))
+    largest = max((float(figure.value) for figure in figures_in(moved) if figure.unit == "PKR"), default=0)
     if re.search(r"\bbalance (of|is)\b", text) and not re.search(r"\b(day|today|month)\b", text):
         return _over("The note names", largest, caps.balance, "balance", level)
     if "month" in text and not re.search(r"\b(day|today)\b", text):
@@ -63,11 +67,12 @@ def note_over_caps(note: str, level: int) -> str | None:
 
 
 def cash_over_threshold(payment: ScoredTransaction, threshold: CashThreshold) -> str | None:
-    if not (payment.in_rupees and payment.cash and payment.amount > threshold.rupees):
+    """Cash paid in counts as well as cash drawn."""
+    if not (payment.in_rupees and payment.cash and payment.settled and payment.amount > threshold.rupees):
         return None
     return (
-        f"The cash is above {money(threshold.rupees, 'PKR')}, the threshold that the institution set "
-        f"as of {threshold.as_of.isoformat()}."
+        f"The cash {'paid in' if payment.incoming else 'drawn'} is above {money(threshold.rupees, 'PKR')}, "
+        f"the threshold that the institution set as of {threshold.as_of.isoformat()}."
     )
 
 

@@ -14,6 +14,7 @@ from trustguard.data.payment_kinds import kind_of
 from trustguard.data.schema import BALANCES, Role
 from trustguard.reports import DEFAULT_LLM
 from trustguard.reports.facts import percent, shown_value
+from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Claim, Finding, ReportText, Source
 from trustguard.scoring.results import Explanation
 
@@ -144,6 +145,7 @@ def briefing(
 def _transaction(explanation: Explanation) -> dict[str, object]:
     schema, row = explanation.schema, explanation.transaction
     columns = [column for column in schema.columns if column.role in (Role.AMOUNT, Role.TIME, *BALANCES)]
+    payment = ScoredTransaction(explanation)
     raw = {column.name for column in schema.columns}
     derived = [part for part in explanation.contributions if part.feature not in raw and part.shap > 0]
     return {
@@ -153,14 +155,12 @@ def _transaction(explanation: Explanation) -> dict[str, object]:
             if row.get(c.name) is not None
         },
         "currency": schema.currency or "unknown",
-        "kind": _kind(explanation),
+        # Only words of our own list, since a type's cell can hold anything.
+        "kind": kind_of(row.get(schema.name(Role.TYPE) or "")).value,
+        "direction": "money in" if payment.incoming else "money out",
+        "status": payment.status.name.lower(),
         "probability of fraud": percent(explanation.probability),
         "risk tier": explanation.tier,
         "alert": explanation.alert,
         "reasons": [part.sentence for part in derived if not isinstance(part.value, str)][:MAX_REASONS],
     }
-
-
-def _kind(explanation: Explanation) -> str:
-    """Only words of our own list, since a type's cell can hold anything."""
-    return kind_of(explanation.transaction.get(explanation.schema.name(Role.TYPE) or "")).value

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from trustguard.data.events import has_direction
 from trustguard.data.schema import Role
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Finding, Source
@@ -29,9 +30,11 @@ def _drain(payment: ScoredTransaction) -> str | None:
     if _passed_on(payment):
         return None
     if share >= NEARLY_ALL:
-        return f"The payment takes {_of_balance(share)}."
+        return f"{_does(payment, 'payment', 'takes', 'taken')} {_of_balance(share)}."
     if share >= LARGE_SHARE and payment.feature("new_payee") and (habit := _against_habit(payment)):
-        return f"The payment sends {_of_balance(share)} to a new payee, and {habit}."
+        return (
+            f"{_does(payment, 'payment', 'sends', 'sent')} {_of_balance(share)} to a new payee, and {habit}."
+        )
     return None
 
 
@@ -39,17 +42,19 @@ def _cash_out(payment: ScoredTransaction) -> str | None:
     if not payment.cash:
         return None
     if passed_on := _passed_on(payment):
-        return f"The cash withdrawn is {passed_on}."
+        return f"{_does(payment, 'withdrawal', 'takes', 'taken')} {passed_on}."
     share = _share_of_balance(payment)
-    return f"The withdrawal turns {_of_balance(share)} into cash." if share >= NEARLY_ALL else None
+    if share < NEARLY_ALL:
+        return None
+    return f"{_does(payment, 'withdrawal', 'turns', 'turned')} {_of_balance(share)} into cash."
 
 
 def _mule(payment: ScoredTransaction) -> str | None:
     # Shops and agents are paid by many strangers too, so only transfers count.
-    if not payment.transfer:
+    if not payment.transfer or payment.incoming:
         return None
     if passed_on := _passed_on(payment):
-        return f"The account passes on {passed_on}."
+        return f"{_does(payment, 'transfer', 'passes', 'passed')} on {passed_on}."
     senders = payment.feature("senders_week") or 0
     if senders >= MANY_SENDERS and payment.feature("new_payee"):
         return f"The payee is new to this account, and was paid by {senders:,.0f} others in the last week."
@@ -57,28 +62,39 @@ def _mule(payment: ScoredTransaction) -> str | None:
 
 
 def _structuring(payment: ScoredTransaction) -> str | None:
-    count, total = payment.feature("account_count_day") or 0, payment.feature("account_amount_day") or 0
+    # Receipts are compared with receipts, and payments with payments.
+    received = payment.incoming and has_direction(payment.explanation.schema)
+    count = payment.feature("account_receipts_day" if received else "account_count_day") or 0
+    total = payment.feature("account_received_day" if received else "account_amount_day") or 0
     if not payment.amount or not (payment.cash or payment.transfer) or _share_of_balance(payment) == 1:
         return None
     ceiling = _next_round_figure(payment.amount)
     if count < 2 or payment.amount < JUST_UNDER * ceiling or total < count * JUST_UNDER * payment.amount:
         return None
     return (
-        f"The amount is just under {payment.money(ceiling)}, and follows {count:,.0f} transactions "
-        f"in a day that came to {payment.money(total)}."
+        f"The amount is just under {payment.money(ceiling)}, and follows {count:,.0f} "
+        f"{'receipts' if received else 'transactions'} in a day that came to {payment.money(total)}."
     )
 
 
 def _card_misuse(payment: ScoredTransaction) -> str | None:
     if not payment.by_card or payment.incoming:
         return None
+    subject = f"It is a {payment.called('card payment')}"
     if habit := _against_habit(payment):
-        return f"It is a card payment, and {habit}."
+        return f"{subject}, and {habit}."
+    if (declines := payment.feature("account_declines_hour") or 0) >= 2:
+        return f"The card was declined {declines:,.0f} times in the hour before."
     if (recent := payment.feature("account_count_hour") or 0) >= 2:
         return f"The card made {recent:,.0f} other payments in the hour before."
     if payment.feature("counterparty_fraud_rate_month"):
-        return "It is a card payment at a counterparty with known fraud in the last month."
-    return "It is a card payment that the model flags." if payment.explanation.alert else None
+        return f"{subject} at a counterparty with known fraud in the last month."
+    return f"{subject} that the model flags." if payment.explanation.alert else None
+
+
+def _does(payment: ScoredTransaction, noun: str, present: str, participle: str) -> str:
+    """A subject and its verb: "The payment takes", or "The declined payment would have taken"."""
+    return f"The {payment.called(noun)} {present if payment.settled else f'would have {participle}'}"
 
 
 def _share_of_balance(payment: ScoredTransaction) -> float:
@@ -97,7 +113,7 @@ def _passed_on(payment: ScoredTransaction) -> str | None:
     share = payment.feature("inflow_passed_on") or 0
     if payment.incoming or not PASSED_ON[0] <= share <= PASSED_ON[1]:
         return None
-    return f"{share:.0%} of what it received in the last day"
+    return f"{share:.0%} of what the account received in the last day"
 
 
 def _against_habit(payment: ScoredTransaction) -> str | None:

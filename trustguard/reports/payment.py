@@ -3,11 +3,14 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from trustguard.data.display import money
-from trustguard.data.payment_kinds import PaymentKind, is_by_card, is_by_wallet, is_cash, is_incoming, kind_of
+from trustguard.data.events import Status, has_direction
+from trustguard.data.payment_kinds import PaymentKind, is_by_card, is_by_wallet, is_cash, kind_of
 from trustguard.data.schema import Role
 from trustguard.data.values import words
+from trustguard.scoring.balances import event_of
 from trustguard.scoring.results import Explanation
 
 
@@ -33,11 +36,28 @@ class ScoredTransaction:
     def in_rupees(self) -> bool:
         return self.explanation.schema.currency == "PKR"
 
-    @property
+    @cached_property
     def incoming(self) -> bool:
+        """A model that knows no direction leaves it to the type and the balances."""
+        schema = self.explanation.schema
         before, after = self.number(Role.BALANCE_BEFORE), self.number(Role.BALANCE_AFTER)
         balance_rose = before is not None and after is not None and after > before
-        return balance_rose or is_incoming(self._cell(Role.TYPE))
+        comes_in, _ = event_of(self.explanation.transaction, schema)
+        return comes_in or (balance_rose and self.settled and not has_direction(schema))
+
+    @cached_property
+    def status(self) -> Status:
+        return event_of(self.explanation.transaction, self.explanation.schema)[1]
+
+    @property
+    def settled(self) -> bool:
+        return self.status is Status.SETTLED
+
+    def called(self, noun: str) -> str:
+        """The noun with what sets this row apart from a settled payment out, as in "declined transfer"."""
+        if not self.settled:
+            return f"{self.status.name.lower()} {noun}"
+        return f"incoming {noun}" if self.incoming else noun
 
     @property
     def cash(self) -> bool:

@@ -28,6 +28,8 @@ class Circumstance:
     unless: Sequence[str] = ()
     """More particular circumstances, which take its place when a note is read."""
     advice: str = ""
+    advice_if_stopped: str = ""
+    """Takes the place of `advice` where the data shows that the payment was declined or reversed."""
     cues: Sequence[str] = ()
     """Any one of these is enough. See `cues`."""
     examples: Sequence[str] = ()

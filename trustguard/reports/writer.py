@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from trustguard.data.schema import Role
 from trustguard.reports.facts import percent
 from trustguard.reports.payment import ScoredTransaction
-from trustguard.reports.results import Citation, Claim, Finding, ReportText
+from trustguard.reports.results import Citation, Claim, Finding, ReportText, Source
 from trustguard.reports.rulebook import Duty, circumstances
 from trustguard.retrieval.provisions import Provision
 from trustguard.retrieval.search.passages import MAX_CHARACTERS
@@ -23,7 +23,7 @@ def write(
     statements += [
         f"{topic}: a search found this passage. Read it to see what it adds." for topic, _ in passages
     ]
-    advice = (circumstances()[finding.key].advice for finding in findings)
+    advice = (_advice(finding, explanation) for finding in findings)
     required = (Claim(duty.step, number, duty.deadline) for number, (duty, _) in enumerate(duties, 1))
     # The customer is not to be approached where the rules say that asking would tip them off.
     discreet = any(finding.key == "checks-would-tip-off" for finding in findings)
@@ -36,6 +36,13 @@ def write(
         steps=tuple(step for step in steps if step.text),
         citations=tuple(_citation(number, provision) for number, provision in enumerate(provisions, 1)),
     )
+
+
+def _advice(finding: Finding, explanation: Explanation | None) -> str:
+    entry = circumstances()[finding.key]
+    if explanation and finding.source is Source.DATA and not ScoredTransaction(explanation).settled:
+        return entry.advice_if_stopped or entry.advice
+    return entry.advice
 
 
 def _citation(number: int, provision: Provision) -> Citation:
@@ -68,7 +75,9 @@ def _verdict(explanation: Explanation | None) -> str:
         return "This report rests on the analyst's account alone: no transaction was scored."
     payment = ScoredTransaction(explanation)
     amount = payment.number(Role.AMOUNT)
-    subject = "This transaction" if amount is None else f"This transaction of {payment.money(amount)}"
+    subject = f"This {payment.called('transaction')}"
+    if amount is not None:
+        subject += f" of {payment.money(amount)}"
     outcome = "raises an alert" if explanation.alert else "raises no alert"
     return (
         f"{subject} is {explanation.tier.lower()} risk and {outcome}: "

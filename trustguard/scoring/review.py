@@ -12,6 +12,7 @@ from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.copies import first_copies, telling_columns
 from trustguard.features.history import DAY
+from trustguard.features.row_features import amount_moved
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
@@ -21,7 +22,7 @@ from trustguard.progress import Progress, silent
 from trustguard.scoring.batch import Batch
 from trustguard.scoring.importance import Importance
 from trustguard.scoring.problems import SEPARATOR
-from trustguard.scoring.words import strongest
+from trustguard.scoring.words import strongest, with_events
 
 WORST = 25
 
@@ -86,7 +87,7 @@ class Truth:
         return cls(
             replace(schema, legit_weight=sample.weight) if sample and sample.weight else schema,
             rows[schema[Role.LABEL]].fill_null(-1).to_numpy(),
-            rows[amount].cast(pl.Float64).to_numpy() if amount else None,
+            rows.select(amount_moved(schema)).to_series().to_numpy() if amount else None,
             rows.select(schema.seconds()).to_series().to_numpy() if schema.has(Role.TIME) else None,
             first_copies(rows.select(telling_columns(rows, schema))),
         )
@@ -136,7 +137,8 @@ def _reasons(bundle: Bundle, transactions: Transactions, test: ScoredRows) -> di
     thresholds = np.quantile(test.probability[test.labels == 1], np.linspace(0, 1, 12)[1:])
     missed = [_misses(test, threshold) for threshold in (bundle.threshold, *thresholds)]
     positions = np.unique(np.concatenate([_false_alerts(test, 0), *missed]))
-    values = bundle.features.values(transactions.rows(test.rows[positions]))
+    rows = transactions.rows(test.rows[positions])
+    values = bundle.features.values(rows)
     effects = bundle.attribution(bundle.features.matrix(values)).values
     effects *= np.where(test.labels[positions] == 1, -1, 1)[:, None]
     return {
@@ -144,6 +146,9 @@ def _reasons(bundle: Bundle, transactions: Transactions, test: ScoredRows) -> di
             strongest(zip(pushes, bundle.features.features, strict=True), facts, bundle.schema)
         )
         for row, pushes, facts in zip(
-            test.rows[positions].tolist(), effects.tolist(), values.iter_rows(named=True), strict=True
+            test.rows[positions].tolist(),
+            effects.tolist(),
+            with_events(values, rows, bundle.schema),
+            strict=True,
         )
     }

@@ -1,18 +1,30 @@
 """A feature's value as a reader wants it, and as a fact in a sentence."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 from trustguard.data.display import money, readable
+from trustguard.data.events import Status, has_direction, incoming, status
 from trustguard.data.masking import masked
-from trustguard.data.payment_kinds import is_incoming, kind_of
-from trustguard.data.schema import Role, Schema
+from trustguard.data.payment_kinds import PaymentKind, is_incoming, kind_of
+from trustguard.data.schema import BALANCES, Role, Schema
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import DAY, HOUR
 
 Values = Mapping[str, Any]
 _MAX_REASONS = 3
 _NEGLIGIBLE_SHARE = 0.05
+_HALF_CENT = 0.005
+_INCOMING, _STATUS = "event:incoming", "event:status"
+
+
+def with_events(values: pl.DataFrame, rows: pl.DataFrame, schema: Schema) -> Iterator[Values]:
+    """Each row's feature values, with the direction and status that its sentences need."""
+    events = {_INCOMING: incoming(schema), _STATUS: status(schema)}
+    return values.hstack(rows.with_columns(**events).select(*events)).iter_rows(named=True)
 
 
 def shown(feature: Feature, value: Any, schema: Schema) -> str:
@@ -39,13 +51,16 @@ def shown(feature: Feature, value: Any, schema: Schema) -> str:
 
 
 def sentence(feature: Feature, values: Values, schema: Schema) -> str:
-    """`values` holds all the row's features, since a fact about one may need another."""
+    """`values` is a row of `with_events`, since a fact about one feature may need the others."""
     value = values[feature.name]
     if value is None:
         known_absent = feature.otherwise and feature.unit is not Unit.FLAG
         return feature.otherwise if known_absent else f"{_lowered(feature.label)} is unknown"
-    if feature.name in _BALANCE_FACTS and schema.has(Role.AMOUNT) and not _is_column(feature, schema):
-        return _BALANCE_FACTS[feature.name](values, schema)
+    role = next((column.role for column in schema.columns if column.name == feature.name), None)
+    if role in BALANCES:
+        return _Movement(values, schema).balance(role)
+    if role is None and feature.name in _BALANCE_FACTS:
+        return _BALANCE_FACTS[feature.name](_Movement(values, schema), value)
     if feature.unit is Unit.FLAG and feature.phrase:
         return feature.phrase if value else feature.otherwise
     text = shown(feature, value, schema)
@@ -68,52 +83,84 @@ def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: 
     return tuple(sentence(feature, values, schema) for effect, feature in ranked if effect > least)
 
 
-def _share_of_balance(values: Values, schema: Schema) -> str:
-    amount, before = values.get(schema[Role.AMOUNT]), values.get(schema[Role.BALANCE_BEFORE])
-    kind = values.get(schema.name(Role.TYPE) or "")
-    noun = kind_of(kind)
-    if amount is None or before is None:
-        return f"the {noun} is {_share(values.get('amount_ratio') or 0)} of the balance"
-    if before <= 0:
-        return f"the account held nothing before the {noun}"
-    share = abs(amount) / before
-    if share >= 2:
-        return f"the {noun} is {_number(share, 2)}× the balance"
-    if is_incoming(kind):
-        return f"the {noun} adds {_share(share)} to the balance"
-    return f"the {noun} takes {_share(share)} of the balance"
+@dataclass(frozen=True)
+class _Movement:
+    """Sentences about one row's money. They follow its direction, and say "would" unless it settled."""
+
+    values: Values
+    schema: Schema
+
+    def share_of_balance(self) -> str:
+        amount, before, noun = self._value(Role.AMOUNT), self._value(Role.BALANCE_BEFORE), self._noun
+        if amount is None or before is None:
+            return f"the {noun} is {_share(self.values.get('amount_ratio') or 0)} of the balance"
+        if before <= 0:
+            return f"the account held nothing before the {noun}"
+        share = abs(amount) / before
+        if share >= 2:
+            return f"the {noun} is {_number(share, 2)}× the balance"
+        if self._incoming:
+            return f"the {noun} {'adds' if self._settled else 'would add'} {_share(share)} to the balance"
+        return f"the {noun} {'takes' if self._settled else 'would take'} {_share(share)} of the balance"
+
+    def balance(self, role: Role) -> str:
+        held = money(self._value(role), self.schema.currency)
+        own = role in (Role.BALANCE_BEFORE, Role.BALANCE_AFTER)
+        party = "the account" if own else self._party(own=False)
+        if role in (Role.BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_BEFORE):
+            return f"{party} held {held} beforehand"
+        if not self._settled:
+            return f"{party} would hold {held} had the payment gone through"
+        return f"{party} is left with {held}" if own and not self._incoming else f"{party} now holds {held}"
+
+    def books(self, surplus: float, *, own: bool, signed: bool = True) -> str:
+        """`surplus` is the change beyond the expected one. Unless `signed`, that is of money going out."""
+        if not self._settled:
+            return f"the {self._noun} moved no money in the end"
+        amount = self._value(Role.AMOUNT) or 0
+        should_rise = own == (signed and self._incoming)
+        change = surplus + (amount if should_rise else -amount)
+        subject, verb = f"{self._party(own=own)}'s balance", "rises" if change > 0 else "falls"
+        if abs(change) < _HALF_CENT:
+            return f"{subject} does not move"
+        if abs(abs(change) - abs(amount)) < _HALF_CENT and (change > 0) == (own == self._incoming):
+            return f"{subject} {verb} by exactly the amount"
+        return f"{subject} {verb} by {money(abs(change), self.schema.currency)}"
+
+    def _party(self, *, own: bool) -> str:
+        if own:
+            return "the account" if self._incoming else "the sender"
+        return "the sender" if self._incoming else "the recipient"
+
+    def _value(self, role: Role) -> Any:
+        return self.values.get(self.schema.name(role) or "")
+
+    @property
+    def _incoming(self) -> bool:
+        if has_direction(self.schema):
+            return bool(self.values.get(_INCOMING, self.values.get("incoming")))
+        return is_incoming(self._value(Role.TYPE))
+
+    @property
+    def _settled(self) -> bool:
+        return not self.values.get(_STATUS)
+
+    @property
+    def _noun(self) -> str:
+        kind = kind_of(self._value(Role.TYPE))
+        noun = "credit" if self._incoming and kind in _NOT_SAID_OF_CREDITS else kind.value
+        return noun if self._settled else f"{Status(self.values[_STATUS]).name.lower()} {noun}"
 
 
-def _sender_books(values: Values, schema: Schema) -> str:
-    gap, amount = values["balanceDiff"], values.get(schema[Role.AMOUNT]) or 0
-    if gap == 0:
-        return "the sender's balance falls by exactly the amount"
-    return _movement("the sender's balance", -(gap + amount), schema)
-
-
-def _recipient_books(values: Values, schema: Schema) -> str:
-    gap, amount = values["counterpartyDiff"], values.get(schema[Role.AMOUNT]) or 0
-    if gap == 0:
-        return "the recipient's balance rises by exactly the amount"
-    return _movement("the recipient's balance", gap + amount, schema)
-
-
-def _movement(subject: str, change: float, schema: Schema) -> str:
-    if abs(change) < 0.005:
-        return f"{subject} does not move"
-    return f"{subject} {'rises' if change > 0 else 'falls'} by {money(abs(change), schema.currency)}"
-
-
-_BALANCE_FACTS: dict[str, Callable[[Values, Schema], str]] = {
-    "amount_ratio": _share_of_balance,
-    "whole_balance": _share_of_balance,
-    "balanceDiff": _sender_books,
-    "counterpartyDiff": _recipient_books,
+_NOT_SAID_OF_CREDITS = (PaymentKind.OTHER, PaymentKind.PURCHASE, PaymentKind.WITHDRAWAL, PaymentKind.FEE)
+_BALANCE_FACTS: dict[str, Callable[[_Movement, float], str]] = {
+    "amount_ratio": lambda row, _: row.share_of_balance(),
+    "whole_balance": lambda row, _: row.share_of_balance(),
+    "balance_gap": lambda row, gap: row.books(gap, own=True),
+    "counterparty_gap": lambda row, gap: row.books(gap, own=False),
+    "balanceDiff": lambda row, gap: row.books(-gap, own=True, signed=False),
+    "counterpartyDiff": lambda row, gap: row.books(gap, own=False, signed=False),
 }
-
-
-def _is_column(feature: Feature, schema: Schema) -> bool:
-    return any(column.name == feature.name for column in schema.columns)
 
 
 def _lowered(label: str) -> str:

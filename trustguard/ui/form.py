@@ -7,8 +7,10 @@ from typing import Any
 import streamlit as st
 
 from trustguard.data.display import column_label, moment, readable
+from trustguard.data.event_words import meaning_of
+from trustguard.data.events import types_tell_direction
 from trustguard.data.masking import masked
-from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
+from trustguard.data.schema import BALANCES, DIRECTIONS, Column, Kind, Role, Schema
 from trustguard.services.context import Context
 from trustguard.services.scoring import browse, dataset_row, fitting_datasets
 from trustguard.ui.actions import Action, close_dialog, dialog
@@ -20,7 +22,7 @@ from trustguard.ui.widgets import attempt, plain, simulated_badge
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
 FIELDS_IN_VIEW = 14
 ORDER = (
-    *(Role.AMOUNT, Role.TYPE, Role.BALANCE_BEFORE, Role.BALANCE_AFTER),
+    *(Role.AMOUNT, Role.TYPE, Role.DIRECTION, Role.STATUS, Role.BALANCE_BEFORE, Role.BALANCE_AFTER),
     *(Role.COUNTERPARTY_BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_AFTER, Role.ACCOUNT, Role.COUNTERPARTY),
     *(Role.TIME, Role.BIRTH_DATE),
 )
@@ -93,7 +95,7 @@ def _field(draft: Draft, column: Column) -> None:
     if column.kind is Kind.NUMBER:
         _number_field(label, shown, column, bundle.schema, common)
     elif column.kind is Kind.CATEGORY:
-        known = bundle.categories.get(column.name, ())
+        known = bundle.categories.get(column.name) or _event_values(column)
         options = [*known, *([] if shown is None or shown in known else [shown])]
         st.selectbox(label, options, None, readable, placeholder="blank", accept_new_options=True, **common)
     elif column.role is Role.BIRTH_DATE:
@@ -102,6 +104,13 @@ def _field(draft: Draft, column: Column) -> None:
         st.datetime_input(label, None, EARLIEST, LATEST, step=60, **common)
     else:
         st.text_input(label, None, placeholder="blank", **common)
+
+
+def _event_values(column: Column) -> tuple[str, ...]:
+    """What a direction or status column can hold, in the source's own words where it has any."""
+    if column.derived:
+        return tuple(way.value for way in DIRECTIONS)
+    return tuple(value for value, _ in column.meanings)
 
 
 def _number_field(
@@ -136,4 +145,11 @@ def _edited(draft: Draft, column: Column, key: str) -> None:
     value = widget_value(key)
     if type(value) is date:
         value = datetime.combine(value, datetime.min.time())
+    schema = draft.scorer.bundle.schema
+    direction = schema.column(Role.DIRECTION)
+    if column.role is Role.TYPE and value and direction and types_tell_direction(schema):
+        # In this source each type has one direction, so a salary does not stay a debit.
+        way = meaning_of(column, value)
+        spellings = (text for text in _event_values(direction) if meaning_of(direction, text) is way)
+        draft.edit(direction, next(spellings, None))
     draft.edit(column, None if value == "" else value)

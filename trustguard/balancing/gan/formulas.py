@@ -8,7 +8,7 @@ import polars as pl
 from trustguard.balancing.gan.marginals import CENT, Floats, rounded, step_of
 from trustguard.data.schema import SETTLED_BALANCES, Kind, Role, Schema
 from trustguard.features.feature import Feature
-from trustguard.features.row_features import MONEY_ROLES, USUAL_FOR_TYPE, derived_features
+from trustguard.features.row_features import MONEY_ROLES, USUAL_FOR_TYPE, current_features
 
 _EXAMINED_ROWS = 2000
 _MAX_TERMS = 100
@@ -27,7 +27,7 @@ class Formula:
 
 def own_features(schema: Schema) -> list[Feature]:
     """The derived features that need nothing but the row."""
-    return [f for f in derived_features(schema) if USUAL_FOR_TYPE not in f.formula.meta.root_names()]
+    return [f for f in current_features(schema) if USUAL_FOR_TYPE not in f.formula.meta.root_names()]
 
 
 def formulas_in(frauds: pl.DataFrame, schema: Schema) -> list[Formula]:

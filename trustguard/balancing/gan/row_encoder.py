@@ -17,7 +17,7 @@ from trustguard.features.history import DAY
 from trustguard.features.row_features import INPUT_ROLES, MONEY_ROLES
 from trustguard.features.timeline import Ints
 
-_LEARNT_ROLES = (*INPUT_ROLES, Role.TIME, Role.BIRTH_DATE, Role.LABEL_DATE)
+_LEARNT_ROLES = (*INPUT_ROLES, Role.DIRECTION, Role.STATUS, Role.TIME, Role.BIRTH_DATE, Role.LABEL_DATE)
 _MAX_TYPES_IN_PATTERNS = 40
 _COMBINATIONS_FOR_A_ROW = 20
 
@@ -25,7 +25,7 @@ _COMBINATIONS_FOR_A_ROW = 20
 def learnt_part(schema: Schema) -> Schema:
     """The columns that a generator learns. It never sees identifiers."""
     columns = tuple(column for column in schema.columns if column.role in _LEARNT_ROLES)
-    if all(column.role is Role.TIME for column in columns):
+    if all(column.role in (Role.TIME, Role.STATUS, Role.CURRENCY) for column in columns):
         raise InputError("No column is left for a GAN to learn. Add inputs such as the amount or the type.")
     return replace(schema, columns=columns)
 
@@ -52,7 +52,7 @@ def _rows_are_unique(rows: pl.DataFrame) -> bool:
 
 
 class RowEncoder:
-    """A row is a pattern (its type, and each money cell's rule) and one number for each choice left.
+    """A row is a pattern (type, direction, status and each money cell's rule) and some free numbers.
 
     `numbers` and `patterns` hold the real frauds in this form; a number that a row has no use for is NaN.
     """
@@ -68,9 +68,9 @@ class RowEncoder:
         cells = {column.name: self._numbers(column) for column in self._columns}
         self._settlement = Settlement(cells, self.schema)
         rules, numbers = self._settlement.split(cells)
-        kind = self.schema.name(Role.TYPE)
-        if kind and kind in self._categories and len(self._categories[kind]) <= _MAX_TYPES_IN_PATTERNS:
-            rules[kind] = frauds[kind]
+        for name in map(self.schema.name, (Role.TYPE, Role.DIRECTION, Role.STATUS)):
+            if name and name in self._categories and len(self._categories[name]) <= _MAX_TYPES_IN_PATTERNS:
+                rules[name] = frauds[name]
         self._columns = [column for column in self._columns if column.name not in rules]
         for column in self._columns:
             numbers[column.name] = cells[column.name]

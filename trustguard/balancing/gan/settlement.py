@@ -9,14 +9,11 @@ import polars as pl
 
 from trustguard.balancing.gan.marginals import CENT, Floats, rounded, step_of
 from trustguard.data.schema import BALANCES, Role, Schema
+from trustguard.features.row_features import BALANCE_PAIRS
 
 Cells = dict[str, Floats]
 FREE, BLANK = "free", "blank"
 _ABOVE, _BELOW = "above the amount", "below the amount"
-_BEFORE = {
-    Role.BALANCE_AFTER: Role.BALANCE_BEFORE,
-    Role.COUNTERPARTY_BALANCE_AFTER: Role.COUNTERPARTY_BALANCE_BEFORE,
-}
 
 
 class Settlement:
@@ -73,9 +70,9 @@ class Settlement:
         """The values that a cell in this role may be bound to, the most telling first."""
         if role is Role.BALANCE_BEFORE:
             return {"zero": 0.0, "the amount": self._size(cells)}
-        if role not in _BEFORE or self._schema.name(_BEFORE[role]) not in cells:
+        if role not in BALANCE_PAIRS or self._schema.name(BALANCE_PAIRS[role]) not in cells:
             return {"zero": 0.0}
-        before, amount = cells[self._schema[_BEFORE[role]]], cells[self._schema[Role.AMOUNT]]
+        before, amount = cells[self._schema[BALANCE_PAIRS[role]]], cells[self._schema[Role.AMOUNT]]
         less, plus = ((before + change).round(6) + 0.0 for change in (-amount, amount))
         return {"less": less, "plus": plus, "zero": 0.0, "unchanged": before}
 

@@ -5,9 +5,10 @@ import polars as pl
 
 from trustguard.data.conform import conform
 from trustguard.data.dates import all_at_midnight, parse_dates
+from trustguard.data.event_layouts import event_text
+from trustguard.data.events import incoming
 from trustguard.data.labels import read_labels
-from trustguard.data.schema import Column, Kind, Role, Schema
-from trustguard.data.values import category_text
+from trustguard.data.schema import Column, Kind, Meaning, Role, Schema
 from trustguard.features.history import DAY, HOUR
 
 _SAMPLE_ROWS = 5000
@@ -21,7 +22,8 @@ def in_source_columns(
 ) -> pl.DataFrame:
     """`made` is a generator's rows; `source` is the table, as it was read, that holds the real frauds."""
     writer = _Writer(made, source, schema, np.random.default_rng(seed))
-    return pl.DataFrame([writer.cells(column).alias(column.name) for column in schema.columns])
+    columns = (column for column in schema.columns if not column.derived)
+    return pl.DataFrame([writer.cells(column).alias(column.name) for column in columns])
 
 
 class _Writer:
@@ -41,6 +43,8 @@ class _Writer:
         if column.role is Role.TIME_OF_DAY:
             clock = self._made[self._schema[Role.TIME]].dt.time()
             return clock if self._sample[column.name].dtype == pl.Time else clock.dt.to_string("%H:%M:%S")
+        if column.role in (Role.AMOUNT, Role.CREDIT) and self._schema.has(Role.AMOUNT):
+            return self._amounts(column)
         if column.name in self._made.columns:
             return self._learnt(column)
         return self._ignored(column) if column.role is Role.IGNORED else self._identifiers(column)
@@ -49,11 +53,23 @@ class _Writer:
         """Every distinct value in the whole table, legitimate rows included."""
         return self._source.select(pl.col(column.name).drop_nulls().unique().sort()).collect().to_series()
 
+    def _amounts(self, column: Column) -> pl.Series:
+        """In the source's layout: split into debits and credits, signed, or as they are."""
+        schema, real = self._schema, self._sample[column.name]
+        amount, comes_in = pl.col(schema[Role.AMOUNT]), incoming(schema)
+        if schema.has(Role.CREDIT):
+            filled = comes_in if column.role is Role.CREDIT else ~comes_in
+            amount = pl.when(filled).then(amount).otherwise(None if real.has_nulls() else 0)
+        elif schema.negative:
+            negative = comes_in if schema.negative is Meaning.IN else ~comes_in
+            amount = pl.when(negative).then(-amount).otherwise(amount)
+        return _like(self._made.select(amount).to_series(), real.dtype)
+
     def _learnt(self, column: Column) -> pl.Series:
         cells, dtype = self._made[column.name], self._sample[column.name].dtype
         if column.kind is Kind.CATEGORY:
             real = self._real(column)
-            spellings = dict(zip(category_text(real), real, strict=True)) | {None: None}
+            spellings = dict(zip(event_text(column.role, real), real, strict=True)) | {None: None}
             return cells.replace_strict(spellings, default=None, return_dtype=dtype)
         if column.kind is not Kind.DATETIME:
             return _like(cells, dtype)
