@@ -12,6 +12,7 @@ from trustguard.ui.datasets import (
     show_left_out,
     show_needs,
 )
+from trustguard.ui.events import show_events
 from trustguard.ui.profile import inspection_of, show_balance, show_distributions, show_patterns, show_quality
 from trustguard.ui.questions import ask_dataset_day_order, show_findings
 from trustguard.ui.widgets import attempt, end_page, title_bar
@@ -47,6 +48,7 @@ with st.container():
 views = {
     "Patterns": lambda: show_patterns(profile, schema),
     "Roles": lambda: edit_roles(context, dataset),
+    "In and out": lambda: show_events(context, dataset, inspection.events),
     "Left out": lambda: show_left_out(dataset, inspection),
     "Distributions": lambda: show_distributions(profile, dataset),
     "Rows and quality": lambda: show_quality(profile, dataset),

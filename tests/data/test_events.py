@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from trustguard.data import events
+from trustguard.data.assumptions import assumptions
 from trustguard.data.conform import conform
 from trustguard.data.corrections import corrected, with_roles
 from trustguard.data.reading import as_frame, read_table
@@ -221,3 +222,30 @@ def test_a_schema_from_the_first_release_reads_every_row_as_it_did():
     schema = STORED_SCHEMA.validate_python(stored)
     frame = pl.DataFrame({"Debit": [-5.5, None], "Credit": [None, 6.5], "Type": ["FEE", "CASH_IN"]})
     assert understood(frame, schema) == [(-5.5, False, 0), (None, False, 0)]
+
+
+def test_a_type_shows_a_reversal_and_the_money_goes_back():
+    types = ["IBFT", "IBFT Reversal", "Cash Deposit", "Cash Deposit Reversal"]
+    frame = pl.DataFrame({"Amount": [5.5] * 4, "Type": types})
+    assert [row[1:] for row in understood(frame)] == [(False, 0), (True, 2), (True, 0), (False, 2)]
+    stated = frame.with_columns(Status=pl.Series(["Approved", "Approved", "Approved", "Declined"]))
+    assert [row[2] for row in understood(stated)] == [0, 2, 0, 1]
+
+
+def test_the_expressions_of_two_schemas_are_equal_until_a_meaning_is_corrected():
+    frame = as_frame(laid_out(traffic(0), "type"))
+    one, same = infer_schema(frame), infer_schema(frame)
+    other = corrected(one, frame, meanings={"Salary": "out", "Reversed": "declined"})
+    for expression in (events.incoming, events.status):
+        assert expression(one).meta.eq(expression(same))
+        assert not expression(one).meta.eq(expression(other))
+
+
+def test_the_card_says_what_was_understood_and_the_schema_keeps_no_identifier():
+    rows = laid_out(traffic(0), "Dr/Cr")
+    rows[0]["Status"], rows[1]["Status"] = "Q7", "call 03001234567"
+    schema = infer_schema(as_frame(rows))
+    said = " ".join(assumptions(schema))
+    assert "The direction is 'Dr/Cr', where DR is out; CR is in." in said
+    assert "Declined is declined; Reversed is reversed; Q7 is not understood, and taken as settled" in said
+    assert b"0300" not in STORED_SCHEMA.dump_json(schema)

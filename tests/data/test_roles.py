@@ -264,3 +264,57 @@ def test_a_unit_that_cannot_work_is_refused(cells, unit, message):
 def test_an_event_is_the_time_only_where_its_numbers_are_dates():
     schema = infer_schema(pl.DataFrame({"Settled": [0, 1] * (ROWS // 2), "Posted": CELLS["epoch"]}))
     assert [column.role for column in schema.columns] == [Role.INPUT, Role.TIME]
+
+
+def joined(payments, key, **customer):
+    """Payments of 40 customers, followed by the columns of a table that has one row for each."""
+    draw = np.random.default_rng(1)
+    who = draw.integers(0, 40, ROWS)
+    own = {header: CELLS[cells] for header, cells in payments.items()}
+    looked_up = {header: [cell(int(n)) for n in who] for header, cell in customer.items()}
+    return as_csv(pl.DataFrame({key: [f"PK36SCBL{7_000_000 + n}" for n in who], **own, **looked_up}))
+
+
+CUSTOMER_COLUMNS = {
+    "Mobile": lambda n: f"0300{1_000_000 + n}",
+    "Sender Mobile": lambda n: f"0300{1_000_000 + n}",
+    "Debit Card No": lambda n: f"4111{100_000 + n}",
+    "Customer ID": lambda n: f"C{1000 + n // 2}",
+    "Created At": lambda n: f"2020-01-{1 + n % 28:02} 10:00:00",
+    "Loan Amount": lambda n: 1000.5 * n,
+    "Type": lambda n: ("Debit", "Credit")[n % 2],
+    "Status": lambda n: ("Approved", "Rejected")[n % 3 == 0],
+}
+
+
+@pytest.mark.parametrize("key", ["Account IBAN", "Account No", "IBAN"])
+def test_the_columns_of_a_joined_customer_table_take_no_role_of_the_payments(key):
+    payments = {"Posting Date": "moment", "Value": "money", "Txn Mode": "kind"}
+    found = roles(infer_schema(joined(payments, key, **CUSTOMER_COLUMNS)))
+    assert [found[name] for name in (key, *payments)] == ["account", "time", "amount", "type"]
+    assert {found[name] for name in CUSTOMER_COLUMNS} <= {"input", "ignored"}
+
+
+def test_a_wallets_number_stays_the_account_beside_a_bank_account_that_few_have():
+    frame = joined({"Amount": "money"}, "Mobile", IBAN=lambda n: f"PK11HABB{n:07}" if n % 3 == 0 else None)
+    assert infer_schema(frame)[Role.ACCOUNT] == "Mobile"
+
+
+@pytest.mark.parametrize(
+    ("header", "parties"),
+    [
+        ("From Bank,Account,To Bank,Account", ("Account", "Account.1")),
+        ("From Bank,Account,To Bank,Account.1", ("Account", "Account.1")),
+        ("To Bank,Account,From Bank,Account", ("Account.1", "Account")),
+    ],
+)
+def test_two_columns_of_one_name_are_the_account_and_the_counterparty(header, parties):
+    lines = [f"10,A{100 + row % 7},20,B{500 + row % 11}" for row in range(80)]
+    schema = infer_schema(read_table(io.BytesIO("\n".join([header, *lines]).encode())))
+    assert (schema[Role.ACCOUNT], schema[Role.COUNTERPARTY]) == parties
+
+
+def test_a_joins_second_copy_of_the_account_is_no_counterparty():
+    lines = [f"A{100 + row % 7},{row}.5,A{100 + row % 7}" for row in range(80)]
+    frame = read_table(io.BytesIO("\n".join(["Account,Amount,Account", *lines]).encode()))
+    assert not infer_schema(frame).has(Role.COUNTERPARTY)

@@ -1,13 +1,17 @@
 """Commands that work on files alone: simulate, train, score and explain."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from trustguard.cli.console import print_json, progress_bars
 from trustguard.errors import InputError
+
+if TYPE_CHECKING:
+    from trustguard.models.bundle import Bundle
 
 Table = Annotated[Path, typer.Argument(metavar="FILE", help="Transactions: CSV, Parquet or Excel.")]
 LargeTable = Annotated[
@@ -28,6 +32,12 @@ LegitValue = Annotated[
 ]
 DayFirst = Annotated[
     bool | None, typer.Option("--day-first/--month-first", help="How to read a date such as 03/04/2024.")
+]
+TimeZone = Annotated[
+    str | None, typer.Option(metavar="ZONE", help="The zone of local times, such as Asia/Karachi or +05:00.")
+]
+DecimalComma = Annotated[
+    bool | None, typer.Option("--decimal-comma/--decimal-point", help="How to read a number such as 12.500.")
 ]
 _SHOWN_CONTRIBUTIONS = 10
 
@@ -59,6 +69,16 @@ def train(
         typer.Option(metavar="COL=ROLE", help="Overrule a column's role, as in CIF=account."),
     ] = None,
     day_first: DayFirst = None,
+    time_zone: TimeZone = None,
+    decimal_comma: DecimalComma = None,
+    currency: Annotated[str | None, typer.Option(metavar="CODE", help="The amounts' currency.")] = None,
+    meaning: Annotated[
+        list[str] | None,
+        typer.Option(metavar="V=MEANING", help="What a value means: in, out, settled, declined or reversed."),
+    ] = None,
+    negative: Annotated[
+        str | None, typer.Option(metavar="in|out", help="Whether a negative amount is money in or out.")
+    ] = None,
     time_unit: Annotated[
         str | None, typer.Option(metavar="UNIT", help="What a time that only counts is in: day, 15 minutes.")
     ] = None,
@@ -103,7 +123,12 @@ def train(
     from trustguard.scale.training import train_file
 
     chosen: dict[str, Any] = {
-        "roles": _roles(role) if role else None,
+        "roles": _pairs(role, "--role takes a column and its role, as in CIF=account"),
+        "meanings": _pairs(meaning, "--meaning takes a value and its meaning, as in R5=declined"),
+        "negative": negative,
+        "currency": currency,
+        "time_zone": time_zone,
+        "decimal_comma": decimal_comma,
         "fraud_value": fraud_value,
         "legit_value": legit_value,
         "day_first": day_first,
@@ -151,17 +176,17 @@ def score(
     out: OutTable,
     history: History = None,
     day_first: DayFirst = None,
+    time_zone: TimeZone = None,
+    decimal_comma: DecimalComma = None,
     spark: Spark = None,
 ) -> None:
     """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
     from trustguard.data.writing import protect_inputs
     from trustguard.models.alert_rate import excess_alerts
-    from trustguard.models.bundle import load_bundle
     from trustguard.scale.scoring import score_file
-    from trustguard.scoring.date_order import with_day_first
 
     protect_inputs(out, model)
-    bundle = with_day_first(load_bundle(model), day_first)
+    bundle = model_reading(model, day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma)
     with progress_bars() as progress:
         tally = score_file(bundle, file, out, history=history, spark=spark, progress=progress)
     summary = f"Scored {tally.scored:,} of {tally.rows:,} rows into {out}. Alerts: {tally.alerts:,}."
@@ -180,16 +205,18 @@ def explain(
     row: Annotated[int, typer.Option(help="Which row, counted from 1.")] = 1,
     history: History = None,
     day_first: DayFirst = None,
+    time_zone: TimeZone = None,
+    decimal_comma: DecimalComma = None,
     as_json: Json = False,
 ) -> None:
     """Show why one row scored as it did."""
     from trustguard.data.display import chance
-    from trustguard.models.bundle import load_bundle
     from trustguard.scoring import explanations
 
     with progress_bars() as progress:
         progress("Explaining")
-        result = explanations.explain(load_bundle(model), file, row=row, history=history, day_first=day_first)
+        bundle = model_reading(model, day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma)
+        result = explanations.explain(bundle, file, row=row, history=history)
     if as_json:
         shown = {name: value for name, value in vars(result).items() if name not in ("schema", "transaction")}
         print_json({**shown, "simulated": result.schema.simulated})
@@ -212,8 +239,19 @@ def explain(
         print(f"{part.shap:>+9.3f}  {part.label}: {part.shown}")
 
 
-def _roles(options: list[str]) -> dict[str, str]:
-    for option in options:
+def model_reading(path: Path, **conventions: Any) -> "Bundle":
+    """The bundle, reading tables as the options say. Its version stays the same."""
+    from trustguard.data.corrections import with_conventions
+    from trustguard.models.bundle import load_bundle
+
+    model = load_bundle(path)
+    return replace(
+        model, features=replace(model.features, schema=with_conventions(model.schema, **conventions))
+    )
+
+
+def _pairs(options: list[str] | None, usage: str) -> dict[str, str] | None:
+    for option in options or ():
         if "=" not in option:
-            raise InputError(f"--role takes a column and its role, as in CIF=account, not '{option}'.")
-    return {column: role for column, _, role in (option.rpartition("=") for option in options)}
+            raise InputError(f"{usage}, not '{option}'.")
+    return {left: right for left, _, right in (option.rpartition("=") for option in options or ())} or None

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from trustguard.cli.console import progress_bars
-from trustguard.cli.modelling import DayFirst, History
+from trustguard.cli.modelling import DayFirst, DecimalComma, History, TimeZone, model_reading
 from trustguard.errors import InputError
 
 FACT_HELP = (
@@ -27,6 +27,8 @@ def report(
     row: Annotated[int | None, typer.Option(help="Which row, counted from 1; the first by default.")] = None,
     history: History = None,
     day_first: DayFirst = None,
+    time_zone: TimeZone = None,
+    decimal_comma: DecimalComma = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="The situation, in your own words.")] = "",
     fact: Annotated[list[str] | None, typer.Option(metavar="NAME", help=FACT_HELP)] = None,
     wallet_level: Annotated[
@@ -56,13 +58,13 @@ def report(
     with progress_bars() as progress:
         explanation = None
         if file and model:
-            from trustguard.models.bundle import load_bundle
             from trustguard.scoring.explanations import explain
 
             progress("Explaining")
-            explanation = explain(
-                load_bundle(model), file, row=1 if row is None else row, history=history, day_first=day_first
+            bundle = model_reading(
+                model, day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma
             )
+            explanation = explain(bundle, file, row=1 if row is None else row, history=history)
         case = ReportRequest(
             explanation=explanation, note=note, facts=tuple(fact or ()), wallet_level=wallet_level
         )

@@ -1,7 +1,7 @@
 """A user's corrections to an inferred schema, checked against the table that it describes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack, cast
 
@@ -11,12 +11,12 @@ from trustguard.data.conform import conform, match_columns
 from trustguard.data.conventions import with_clock
 from trustguard.data.dates import is_zone
 from trustguard.data.event_layouts import listed_values, with_directions, with_outcomes, with_sign
-from trustguard.data.event_words import meaning_of, value_key
+from trustguard.data.event_words import meaning_in_use, value_key
 from trustguard.data.labels import Values, check_labelled, fraud_value_question, with_label_values
 from trustguard.data.origin import excerpt
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import check_weight, kind_for
-from trustguard.data.schema import DIRECTIONS, Column, Meaning, Role, Schema
+from trustguard.data.schema import DIRECTIONS, MEANINGS, Column, Meaning, Role, Schema
 from trustguard.data.shapes import Shape, sampled
 from trustguard.data.values import name_key
 from trustguard.errors import InputError
@@ -78,6 +78,12 @@ def corrected(schema: Schema, frame: pl.DataFrame, **given: Unpack[Corrections])
     return with_conventions(schema, **{name: given.get(name) for name in CONVENTIONS})
 
 
+def columns_needed(schema: Schema, changed: Iterable[str]) -> set[str]:
+    """The columns that `corrected` may read, so that the others of a large table can stay on disk."""
+    unread = (Role.INPUT, Role.IGNORED, Role.ID, Role.ACCOUNT, Role.COUNTERPARTY)
+    return {*changed, *(c.name for c in schema.columns if c.role not in unread and not c.derived)}
+
+
 def with_conventions(schema: Schema, **given: Any) -> Schema:
     """With the user's word on any of `CONVENTIONS`. None leaves one as it is."""
     stated = {name: value for name, value in given.items() if value is not None}
@@ -91,7 +97,7 @@ def with_meanings(schema: Schema, frame: pl.DataFrame, meanings: Mapping[str, Me
     """Say what values of the status, direction or type column mean, as in {"R5": "declined"}."""
     for value, typed in meanings.items():
         meaning, key = _meaning(typed, tuple(Meaning)), value_key(str(value).strip())
-        roles = (Role.DIRECTION, Role.TYPE) if meaning in DIRECTIONS else (Role.STATUS,)
+        roles = [role for role, possible in MEANINGS.items() if meaning in possible]
         columns = [c for role in roles if (c := schema.column(role)) and not c.derived]
         if not columns:
             raise InputError(
@@ -105,9 +111,7 @@ def with_meanings(schema: Schema, frame: pl.DataFrame, meanings: Mapping[str, Me
             raise InputError(
                 f"'{columns[0].name}' has no value '{excerpt(str(value))}'. Choose one of: {known}."
             )
-        listed = {v: meaning_of(column, v) for v in values[column]} | dict(column.meanings)
-        if column.role is Role.TYPE and not column.meanings:
-            listed = dict.fromkeys(listed, Meaning.OUT)
+        listed = {v: meaning_in_use(column, v) for v in values[column]} | dict(column.meanings)
         said = tuple((v, meaning if value_key(v) == key else before) for v, before in listed.items())
         schema = schema.with_column(replace(column, meanings=said))
     return schema

@@ -13,6 +13,7 @@ from trustguard.data import headers
 from trustguard.data.event_words import flag_meaning, usual_meaning
 from trustguard.data.events import meaning_codes, types_tell_direction
 from trustguard.data.numbers import parse_numbers, uses_decimal_comma
+from trustguard.data.personal import stray_personal_values
 from trustguard.data.schema import Column, Kind, Meaning, Role, Schema
 from trustguard.data.values import category_text, name_key, nulls, spread
 
@@ -64,9 +65,11 @@ def _inferred(role: Role, header: str, value: str) -> Meaning | None:
 
 
 def listed_values(role: Role, cells: pl.Series) -> list[str]:
-    """A column's values as they are conformed, in alphabetical order."""
+    """A column's values as they are conformed, in alphabetical order. None of them identifies anybody."""
     values = event_text(role, cells.unique()).cast(pl.String).drop_nulls().unique().sort()
-    return values.head(MAX_LISTED_VALUES).to_list()
+    values = values.head(MAX_LISTED_VALUES)
+    sample = event_text(role, spread(cells, _SAMPLE_ROWS)).cast(pl.String)
+    return values.filter(~values.is_in(stray_personal_values(pl.concat([values, sample])))).to_list()
 
 
 def with_outcomes(schema: Schema, frame: pl.DataFrame) -> Schema:
@@ -90,7 +93,8 @@ def with_directions(schema: Schema, frame: pl.DataFrame, *, by_type: bool = True
         schema = with_sign(schema, _negative_meaning(schema, frame))
     told_apart = schema.has(Role.DIRECTION) and schema.negative is not Meaning.IN
     if types and told_apart and not _types_agree(schema, frame):
-        schema = schema.with_column(replace(types, meanings=()))
+        reversals = tuple(pair for pair in _type_meanings(frame[types.name]) if pair[1] is Meaning.REVERSED)
+        schema = schema.with_column(replace(types, meanings=reversals))
     return schema
 
 
@@ -112,7 +116,7 @@ def _explained(column: Column, cells: pl.Series) -> Column:
 
 
 def _type_meanings(cells: pl.Series) -> tuple[tuple[str, Meaning | None], ...]:
-    """Empty unless some type is money in. A "payment method" of Credit is a kind of card."""
+    """Empty if every type is money out. A "payment method" of Credit is a kind of card."""
     means = headers.MEANS_OF_PAYMENT.rank(cells.name)
     meanings = tuple(
         (
@@ -121,7 +125,7 @@ def _type_meanings(cells: pl.Series) -> tuple[tuple[str, Meaning | None], ...]:
         )
         for value in listed_values(Role.TYPE, cells)
     )
-    return meanings if means != 0 and any(meaning is Meaning.IN for _, meaning in meanings) else ()
+    return meanings if means != 0 and any(meaning is not Meaning.OUT for _, meaning in meanings) else ()
 
 
 def _numbers(cells: pl.Series) -> pl.Series:
@@ -158,7 +162,7 @@ def _negative_meaning(schema: Schema, frame: pl.DataFrame) -> Meaning | None:
 def _types_agree(schema: Schema, frame: pl.DataFrame) -> bool:
     """Only then can a later file leave the direction to its types."""
     types, column = schema.column(Role.TYPE), schema.column(Role.DIRECTION)
-    if types is None or column is None or not types.meanings:
+    if types is None or column is None or not types.says(Meaning.IN):
         return False
     rows = frame.gather_every(1 + frame.height // (20 * _SAMPLE_ROWS))
     cells = {c.role: rows[c.name] for c in schema.columns if c.name in rows.columns}

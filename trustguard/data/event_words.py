@@ -29,6 +29,7 @@ _OUTCOMES = (
     (Meaning.REVERSED, r"revers\w*|rev|rvsl|rvsd|revd|void\w*|returned|refunded|recalled|rolled back"),
     (Meaning.SETTLED, rf"{_SUCCESS}|pending|pdng|processing|in progress|no errors?|^none$"),
 )
+_REVERSAL = r"\b(?:reversal|reversed|rev|rvsl|void(?:ed)?)\b"
 _APPROVING_CODES = frozenset({0, 8, 10, 11, 16, 85})
 _DECLINING_CODES = frozenset(
     {*range(1, 8), *range(12, 16), 19, 25, 30, 31, *range(33, 45), *range(51, 69), 75, 78, 82, *range(90, 97)}
@@ -56,14 +57,26 @@ def meaning_of(column: Column, value: str) -> Meaning | None:
     return known or usual_meaning(column.role, value)
 
 
+def meaning_in_use(column: Column, value: str) -> Meaning | None:
+    """As `meaning_of`, but a type's words count only where the schema reads directions from types."""
+    meaning = meaning_of(column, value)
+    return (
+        Meaning.OUT
+        if meaning is Meaning.IN and column.role is Role.TYPE and not column.says(meaning)
+        else meaning
+    )
+
+
 def usual_meaning(role: Role, value: str) -> Meaning | None:
     """
     >>> [str(usual_meaning(Role.STATUS, cell)) for cell in ("00", "51", "Not Approved", "REVERSAL", "X7")]
     ['settled', 'declined', 'declined', 'reversed', 'None']
     """
-    if role is Role.TYPE:
-        return Meaning.IN if is_incoming(value) else Meaning.OUT
     plain = " ".join(words(value)).casefold()
+    if role is Role.TYPE:
+        if re.search(_REVERSAL, plain):
+            return Meaning.REVERSED
+        return Meaning.IN if is_incoming(value) else Meaning.OUT
     if role is Role.DIRECTION:
         signed = {"-": Meaning.OUT, "+": Meaning.IN}.get(value)
         return next((way for way, pattern in _DIRECTIONS.items() if re.fullmatch(pattern, plain)), signed)

@@ -5,11 +5,12 @@ user's own words, and each column's `meanings` say what those mean, so a correct
 """
 
 from enum import IntEnum
-from functools import lru_cache, partial
+from functools import cache, partial
 
 import polars as pl
 
 from trustguard.data.event_words import meaning_of
+from trustguard.data.payment_kinds import is_incoming
 from trustguard.data.schema import Column, Meaning, Role, Schema
 from trustguard.data.values import FEW_CELLS
 
@@ -37,7 +38,8 @@ def has_direction(schema: Schema) -> bool:
 
 def has_status(schema: Schema) -> bool:
     """False where every row is taken for settled."""
-    return schema.has(Role.STATUS)
+    types = schema.column(Role.TYPE)
+    return schema.has(Role.STATUS) or (types is not None and types.says(Meaning.REVERSED))
 
 
 def incoming(schema: Schema) -> pl.Expr:
@@ -50,12 +52,16 @@ def incoming(schema: Schema) -> pl.Expr:
 def status(schema: Schema) -> pl.Expr:
     """A `Status`, as Int8. Never null: a blank, or a value that nobody has explained, is settled."""
     settled, column = pl.lit(Status.SETTLED.value, pl.Int8), schema.column(Role.STATUS)
-    return _coded(column).fill_null(settled) if column else settled
+    stated, types = _coded(column).fill_null(settled) if column else settled, schema.column(Role.TYPE)
+    if types is None or not has_status(schema):
+        return stated
+    # An approved row whose type is "IBFT Reversal" is a reversal.
+    return pl.when(stated == settled).then(_coded(types, outcome=True)).otherwise(stated)
 
 
 def types_tell_direction(schema: Schema) -> bool:
     types = schema.column(Role.TYPE)
-    return types is not None and any(meaning is Meaning.IN for _, meaning in types.meanings)
+    return types is not None and types.says(Meaning.IN)
 
 
 def unexplained(column: Column, cells: pl.Series) -> pl.Series:
@@ -63,12 +69,14 @@ def unexplained(column: Column, cells: pl.Series) -> pl.Series:
     return meaning_codes(column, cells).is_null() & cells.is_not_null()
 
 
-def meaning_codes(column: Column, cells: pl.Series) -> pl.Series:
-    """A `Status` for each cell, or 1 for money in and 0 for money out. Each spelling is read once."""
+def meaning_codes(column: Column, cells: pl.Series, *, outcome: bool = False) -> pl.Series:
+    """A `Status` for each cell, or 1 for money in and 0 for money out. Each spelling is read once.
+
+    A type gives its direction, unless its `outcome` is asked for.
+    """
 
     def coded(spellings: pl.Series) -> pl.Series:
-        meanings = (None if cell is None else meaning_of(column, cell) for cell in spellings.to_list())
-        return pl.Series(cells.name, [_CODES[meaning] for meaning in meanings], pl.Int8)
+        return pl.Series(cells.name, [_code(column, cell, outcome) for cell in spellings.to_list()], pl.Int8)
 
     if len(cells) <= FEW_CELLS:
         return coded(cells.cast(pl.String))
@@ -78,6 +86,18 @@ def meaning_codes(column: Column, cells: pl.Series) -> pl.Series:
     return cells.replace_strict(spellings, coded(spellings.cast(pl.String)), return_dtype=pl.Int8)
 
 
-@lru_cache(maxsize=64)
-def _coded(column: Column) -> pl.Expr:
-    return pl.col(column.name).map_batches(partial(meaning_codes, column), pl.Int8, is_elementwise=True)
+def _code(column: Column, cell: str | None, outcome: bool) -> int | None:
+    meaning = None if cell is None else meaning_of(column, cell)
+    if outcome:
+        return _CODES[Meaning.REVERSED if meaning is Meaning.REVERSED else Meaning.SETTLED]
+    if column.role is Role.TYPE and meaning is Meaning.REVERSED:
+        return _CODES[Meaning.OUT if is_incoming(cell) else Meaning.IN]  # The money goes back.
+    return _CODES[meaning]
+
+
+@cache
+def _coded(column: Column, *, outcome: bool = False) -> pl.Expr:
+    """Cached, so that equal columns give expressions that `Expr.meta.eq` finds equal."""
+    return pl.col(column.name).map_batches(
+        partial(meaning_codes, column, outcome=outcome), pl.Int8, is_elementwise=True
+    )

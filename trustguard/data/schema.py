@@ -59,7 +59,12 @@ class Meaning(StrEnum):
 
 
 DIRECTIONS = (Meaning.OUT, Meaning.IN)
-OUTCOMES = (Meaning.SETTLED, Meaning.DECLINED, Meaning.REVERSED)
+MEANINGS = {
+    Role.STATUS: (Meaning.SETTLED, Meaning.DECLINED, Meaning.REVERSED),
+    Role.DIRECTION: DIRECTIONS,
+    Role.TYPE: (*DIRECTIONS, Meaning.REVERSED),
+}
+"""What a value can mean in each of these columns."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,9 @@ class Column:
     """The values of a type, direction or status column, each with its meaning, or None if nobody knows it."""
     derived: bool = False
     """The user's table does not have this column: `conform` works it out."""
+
+    def says(self, meaning: Meaning) -> bool:
+        return any(its is meaning for _, its in self.meanings)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,10 @@ def _edges(values: Floats, quantiles: Floats) -> Floats:
 def _typical(cells: pl.Series, column: Column, features: FeatureSet) -> float | str | None:
     if column.name in features.categories:
         return next(iter(features.categories[column.name]), None)
+    if column.role in (Role.DIRECTION, Role.STATUS, Role.TYPE):
+        return cells.cast(pl.String).drop_nulls().mode().sort().first()  # type: ignore[return-value]
+    if column.role is Role.CREDIT:
+        return None
     if column.kind not in (Kind.NUMBER, Kind.DATETIME) or cells.null_count() == len(cells):
         return None
     if column.kind is Kind.NUMBER:

@@ -5,6 +5,7 @@ from typing import cast
 
 import polars as pl
 
+from trustguard.data import events
 from trustguard.data.cell_problems import is_misread, quoted
 from trustguard.data.schema import BALANCES, Role
 from trustguard.data.values import nulls
@@ -15,6 +16,8 @@ from trustguard.models.bundle import Bundle
 SEPARATOR = "; "
 USUAL_BLANK_SHARE = 0.01
 """A blank is no problem in a column that had this share of them, or more, in training."""
+_MAY_BE_BLANK = (Role.TIME_OF_DAY, Role.CREDIT, Role.CURRENCY, Role.DIRECTION)
+_TAKEN_FOR = {Role.STATUS: "taken as settled"}
 _OLDEST = 120
 _CENT = 0.011
 
@@ -28,7 +31,11 @@ def problems(
     batch it would bury the real problems, since many exports leave balances at zero.
     """
     text = nulls(pl.String(), rows.height) if misread is None else misread
-    checks = [*_blank_or_unknown(bundle, rows, text), *_impossible(bundle, rows)]
+    checks = [
+        *_blank_or_unknown(bundle, rows, text),
+        *_unknown_outcomes(bundle, rows),
+        *_impossible(bundle, rows),
+    ]
     checks += _inconsistent(bundle) if bookkeeping else []
     if not checks:
         return text
@@ -47,12 +54,15 @@ Check = tuple[pl.Expr, pl.Expr]
 
 def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame, misread: pl.Series) -> Iterator[Check]:
     for column in bundle.inputs:
-        has_blanks = column.role is not Role.TIME_OF_DAY and rows[column.name].has_nulls()
+        has_blanks = column.role not in _MAY_BE_BLANK and rows[column.name].has_nulls()
         if has_blanks and _usual_blanks(bundle, column.name) < USUAL_BLANK_SHARE:
             clock = column.role is Role.TIME and bundle.schema.name(Role.TIME_OF_DAY)
             names = f"'{column.name}' or '{clock}'" if clock else f"'{column.name}'"
             blank = rows[column.name].is_null() & ~is_misread(column, misread)
-            yield pl.lit(blank), pl.lit(f"{names} is blank, so it was scored as unknown")
+            yield (
+                pl.lit(blank),
+                pl.lit(f"{names} is blank, so it was {_TAKEN_FOR.get(column.role, 'scored as unknown')}"),
+            )
         if column.name in bundle.categories and len(bundle.categories[column.name]) < MAX_CATEGORIES:
             values = rows[column.name]
             uncoded = bundle.features.codes(values) < 0
@@ -60,6 +70,18 @@ def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame, misread: pl.Series) ->
                 unseen = pl.Series(uncoded) & values.is_not_null()
                 shown = quoted(values.cast(pl.String).set(~unseen, None))
                 yield pl.lit(unseen), pl.lit(f"'{column.name}' is " + shown + ", which the model never saw")
+
+
+def _unknown_outcomes(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
+    column = bundle.schema.column(Role.STATUS)
+    if (
+        column
+        and column.name in rows.columns
+        and (unknown := events.unexplained(column, rows[column.name])).any()
+    ):
+        shown = quoted(rows[column.name].cast(pl.String).set(~unknown, None))
+        told = f"'{column.name}' is " + shown + ", which is no known outcome, so it was taken as settled"
+        yield pl.lit(unknown), pl.lit(told)
 
 
 def _usual_blanks(bundle: Bundle, name: str) -> float:
@@ -91,7 +113,10 @@ def _inconsistent(bundle: Bundle) -> Iterator[Check]:
     amount, before, after = (
         pl.col(schema[role]) for role in (Role.AMOUNT, Role.BALANCE_BEFORE, Role.BALANCE_AFTER)
     )
-    overdrawn = (after <= before) & (after >= 0) & (amount.abs() > before + _CENT)
+    moved = events.status(schema) == events.Status.SETTLED.value
+    overdrawn = (
+        moved & ~events.incoming(schema) & (after <= before) & (after >= 0) & (amount.abs() > before + _CENT)
+    )
     yield overdrawn, pl.lit("the amount is more than the account held")
     unexplained = ((before - after).abs() - amount.abs()).abs() > _CENT
-    yield unexplained & ~overdrawn, pl.lit("the sender's balance does not change by the amount")
+    yield unexplained & moved & ~overdrawn, pl.lit("the sender's balance does not change by the amount")

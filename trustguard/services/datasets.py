@@ -11,12 +11,13 @@ import polars as pl
 
 from trustguard.data.assumptions import lost_cells
 from trustguard.data.conform import conform
-from trustguard.data.corrections import corrected, with_settings
+from trustguard.data.corrections import columns_needed, corrected, with_settings
+from trustguard.data.event_summary import EventSummary, event_summary
 from trustguard.data.labels import FraudValueNeeded, Values, label_candidates
 from trustguard.data.profile import Profile, profile
 from trustguard.data.reading import EXTENSIONS, read_table
 from trustguard.data.roles import infer_schema
-from trustguard.data.schema import Role
+from trustguard.data.schema import Meaning, Role
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice, left_out, screened
 from trustguard.features.label_dates import with_believable_dates
@@ -39,6 +40,7 @@ class Inspection:
     """Those of them that give the label away."""
     sample: Sample | None
     """The evidence that it is a sample whose weight nobody has given."""
+    events: EventSummary
     fraud_value_question: FraudValueNeeded | None = None
     """Answer it with `correct_dataset(fraud_value=)`."""
     label_candidates: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -68,6 +70,7 @@ def correct_dataset(
     roles: Mapping[str, Role | str] | None = None,
     fraud_value: Values | None = None,
     legit_value: Values | None = None,
+    meanings: Mapping[str, Meaning | str] | None = None,
     **settings: Any,
 ) -> Dataset:
     """`settings` are fields of the schema, such as `currency` and `legit_weight`. The rows never change."""
@@ -76,12 +79,16 @@ def correct_dataset(
     schema = with_settings(dataset.schema, **settings)
     current = {column.name: column.role for column in schema.columns}
     changed = {column: role for column, role in (roles or {}).items() if current.get(column) != role}
-    if changed or fraud_value is not None:
-        needed = {*changed, *filter(None, [schema.name(Role.LABEL)])}
+    if changed or meanings or fraud_value is not None:
+        needed = columns_needed(schema, changed)
         cells = dataset.scan().select(pl.selectors.by_name(needed, require_all=False)).collect()
-        schema = corrected(schema, cells, roles=changed, fraud_value=fraud_value, legit_value=legit_value)
+        schema = corrected(
+            schema, cells, roles=changed, fraud_value=fraud_value, legit_value=legit_value, meanings=meanings
+        )
     if schema.label_values and schema.label_values != dataset.schema.label_values:
         settings["label_values"] = vars(schema.label_values)
+    if meanings:
+        settings["meanings"] = dict(meanings)
     renamed = dataset.name if name is None else free_name(context, name, besides=dataset.id)
     dataset = replace(dataset, name=renamed, schema=schema)
     with context.changing(
@@ -107,6 +114,7 @@ def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
         fraud_value_question=table.question,
         label_candidates={} if schema.has(Role.LABEL) else label_candidates(frame, schema),
         lost_cells=tuple(lost_cells(table.lost, schema)),
+        events=event_summary(table.frame, schema),
     )
 
 

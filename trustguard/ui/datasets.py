@@ -38,8 +38,12 @@ _ROLE_TITLES = {
     Role.COUNTERPARTY_BALANCE_BEFORE: "Counterparty's old balance",
     Role.COUNTERPARTY_BALANCE_AFTER: "Counterparty's new balance",
     Role.ID: "Transaction ID",
+    Role.CREDIT: "Credit (beside debits)",
+    Role.DIRECTION: "Direction (Dr or Cr)",
+    Role.CURRENCY: "Currency column",
 }
 _DAY_ORDERS = {None: "As the file shows", True: "Day first", False: "Month first"}
+_DECIMAL_MARKS = {None: "As the file shows", True: "Decimal comma", False: "Decimal point"}
 
 
 def offer_import(context: Context) -> None:
@@ -114,7 +118,7 @@ def offer_deletion(context: Context, dataset: Dataset) -> None:
 
 def edit_roles(context: Context, dataset: Dataset) -> None:
     schema, action = dataset.schema, correcting(context, dataset)
-    names = [column.name for column in schema.columns]
+    names = [column.name for column in schema.columns if not column.derived]
 
     def ask(widget: Widget, label: str, options: Iterable[Any] | None = None, **settings: Any) -> Any:
         """Fields start afresh from each saved schema."""
@@ -158,6 +162,13 @@ def _settings(dataset: Dataset, ask: Callable[..., Any]) -> dict[str, Any]:
             help=WEIGHT_HELP,
         ),
     }
+    settings["decimal_comma"] = ask(
+        places[1].selectbox,
+        "Numbers like 12.500",
+        _DECIMAL_MARKS,
+        default=schema.decimal_comma,
+        format_func=_DECIMAL_MARKS.__getitem__,
+    )
     if schema.complete:
         settings["complete"] = ask(places[2].checkbox, "It is all the traffic, and no sample", default=True)
     time = schema.column(Role.TIME)
@@ -176,7 +187,7 @@ def _settings(dataset: Dataset, ask: Callable[..., Any]) -> dict[str, Any]:
             "Time zone",
             default=schema.time_zone or "",
             placeholder="such as Asia/Karachi",
-            help="Times that carry an offset are moved to this zone.",
+            help="The zone of the local times. UTC, offset and Unix times are moved to it.",
         )
         settings["day_first"] = ask(
             places[4].selectbox,
@@ -196,7 +207,9 @@ def _roles(schema: Schema, chosen: dict[Role, str | None], inputs: list[str]) ->
                 f"'{name}' is set as both the {single[name]} and the {role}. Choose one of them."
             )
     return {
-        column.name: Role.INPUT if column.name in inputs else Role.IGNORED for column in schema.columns
+        column.name: Role.INPUT if column.name in inputs else Role.IGNORED
+        for column in schema.columns
+        if not column.derived
     } | single
 
 
