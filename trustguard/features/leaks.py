@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.events import Status, has_status, status
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import BALANCES, Role, Schema
+from trustguard.features.row_features import input_feature
 
 _LEGITIMATE_ROWS = 200_000
 _MIN_FRAUDS = 5
@@ -33,20 +34,22 @@ def leaking_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
 
 
 def _restating_status(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
-    """Inputs such as a decline reason, a second response code, or an approval code that declines lack."""
+    """Inputs such as a decline reason, or an approval code or a balance that declined rows lack."""
     if not has_status(schema):
         return {}
     rows = frame.gather_every(frame.height // _LEGITIMATE_ROWS + 1)
     statuses = rows.select(status(schema)).to_series()
     reason = "It shows whether the payment went through, which is known only afterwards."
-    inputs = [rows[column.name] for column in schema.columns if column.role is Role.INPUT]
+    columns = [column for column in schema.columns if column.role in (Role.INPUT, *BALANCES)]
+    inputs = rows.select(input_feature(column, schema).formula.alias(column.name) for column in columns)
     return {cells.name: reason for cells in inputs if _tells_status(cells, statuses)}
 
 
 def _tells_status(cells: pl.Series, statuses: pl.Series) -> bool:
     """Whether nearly all declines, or nearly all reversals, have values that settled rows do not have."""
-    values = cells if cells.n_unique() <= _FEW_VALUES else cells.is_null()
-    rows = pl.DataFrame({"value": values, "status": statuses})
+    if cells.n_unique() > _FEW_VALUES:  # Then only a blank or a zero can tell.
+        cells = cells == 0 if cells.dtype.is_numeric() else cells.is_null()
+    rows = pl.DataFrame({"value": cells, "status": statuses})
     unsettled = pl.col("status") != Status.SETTLED
     telling = unsettled.mean().over("value") >= 0.98
     by_status = rows.with_columns(telling=telling).filter(unsettled).group_by("status")
