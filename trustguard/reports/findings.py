@@ -1,21 +1,153 @@
-"""Everything that holds in a case: what the data shows, what the analyst states and what the note says."""
+"""What holds in a case: the fraud patterns in the data, the analyst's facts, and what the note says."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from trustguard.data.events import has_direction
 from trustguard.data.masking import masked_text
+from trustguard.data.schema import Role
 from trustguard.errors import InputError
 from trustguard.reports import limits
 from trustguard.reports.facts import percent
 from trustguard.reports.notes import NoteReading
-from trustguard.reports.patterns import patterns_in
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Finding, Source
 from trustguard.reports.rulebook import circumstances, implied
 from trustguard.scoring.results import Explanation
 
+NEARLY_ALL = 0.9
+LARGE_SHARE = 0.5
+FAR_ABOVE_NORM = 3
+MANY_SENDERS = 4
+PASSED_ON = (0.7, 1.1)
+JUST_UNDER = 0.9
+
 MAX_NOTE_LENGTH = 5_000
 _DOUBTS = {"unusual", "suspicion", "disputed", "card-stolen"}
+
+
+def patterns_in(payment: ScoredTransaction) -> list[Finding]:
+    return [
+        circumstances()[key].found(Source.DATA, evidence)
+        for key, test in _TESTS.items()
+        if (evidence := test(payment))
+    ]
+
+
+def _drain(payment: ScoredTransaction) -> str | None:
+    share = _share_of_balance(payment)
+    if _passed_on(payment):
+        return None
+    if share >= NEARLY_ALL:
+        return f"{_does(payment, 'payment', 'takes', 'taken')} {_of_balance(share)}."
+    if share >= LARGE_SHARE and payment.feature("new_payee") and (habit := _against_habit(payment)):
+        return (
+            f"{_does(payment, 'payment', 'sends', 'sent')} {_of_balance(share)} to a new payee, and {habit}."
+        )
+    return None
+
+
+def _cash_out(payment: ScoredTransaction) -> str | None:
+    if not payment.cash:
+        return None
+    if passed_on := _passed_on(payment):
+        return f"{_does(payment, 'withdrawal', 'takes', 'taken')} {passed_on}."
+    share = _share_of_balance(payment)
+    if share < NEARLY_ALL:
+        return None
+    return f"{_does(payment, 'withdrawal', 'turns', 'turned')} {_of_balance(share)} into cash."
+
+
+def _mule(payment: ScoredTransaction) -> str | None:
+    # Shops and agents are paid by many strangers too, so only transfers count.
+    if not payment.transfer or payment.incoming:
+        return None
+    if passed_on := _passed_on(payment):
+        return f"{_does(payment, 'transfer', 'passes', 'passed')} on {passed_on}."
+    senders = payment.feature("senders_week") or 0
+    if senders >= MANY_SENDERS and payment.feature("new_payee"):
+        return f"The payee is new to this account, and was paid by {senders:,.0f} others in the last week."
+    return None
+
+
+def _structuring(payment: ScoredTransaction) -> str | None:
+    # Receipts are compared with receipts, and payments with payments.
+    received = payment.incoming and has_direction(payment.explanation.schema)
+    count = payment.feature("account_receipts_day" if received else "account_count_day") or 0
+    total = payment.feature("account_received_day" if received else "account_amount_day") or 0
+    if not payment.amount or not (payment.cash or payment.transfer) or _share_of_balance(payment) == 1:
+        return None
+    ceiling = _next_round_figure(payment.amount)
+    if count < 2 or payment.amount < JUST_UNDER * ceiling or total < count * JUST_UNDER * payment.amount:
+        return None
+    return (
+        f"The amount is just under {payment.money(ceiling)}, and follows {count:,.0f} "
+        f"{'receipts' if received else 'transactions'} in a day that came to {payment.money(total)}."
+    )
+
+
+def _card_misuse(payment: ScoredTransaction) -> str | None:
+    if not payment.by_card or payment.incoming:
+        return None
+    subject = f"It is a {payment.called('card payment')}"
+    if habit := _against_habit(payment):
+        return f"{subject}, and {habit}."
+    if (declines := payment.feature("account_declines_hour") or 0) >= 2:
+        return f"The card was declined {declines:,.0f} times in the hour before."
+    if (recent := payment.feature("account_count_hour") or 0) >= 2:
+        return f"The card made {recent:,.0f} other payments in the hour before."
+    if payment.feature("counterparty_fraud_rate_month"):
+        return f"{subject} at a counterparty with known fraud in the last month."
+    return f"{subject} that the model flags." if payment.explanation.alert else None
+
+
+def _does(payment: ScoredTransaction, noun: str, present: str, participle: str) -> str:
+    """A subject and its verb: "The payment takes", or "The declined payment would have taken"."""
+    return f"The {payment.called(noun)} {present if payment.settled else f'would have {participle}'}"
+
+
+def _share_of_balance(payment: ScoredTransaction) -> float:
+    before, after = payment.number(Role.BALANCE_BEFORE) or 0, payment.number(Role.BALANCE_AFTER)
+    if before <= 0 or payment.incoming:
+        return 0
+    # An amount beyond the balance is only an attempt, unless the balance really went.
+    return 0 if payment.amount > before and after else min(payment.amount / before, 1)
+
+
+def _of_balance(share: float) -> str:
+    return "the whole balance" if share == 1 else f"{math.floor(share * 100)}% of the balance"
+
+
+def _passed_on(payment: ScoredTransaction) -> str | None:
+    share = payment.feature("inflow_passed_on") or 0
+    if payment.incoming or not PASSED_ON[0] <= share <= PASSED_ON[1]:
+        return None
+    return f"{share:.0%} of what the account received in the last day"
+
+
+def _against_habit(payment: ScoredTransaction) -> str | None:
+    times = payment.feature("amount_vs_norm") or 0
+    return f"the amount is {times:,.1f} times the account's usual" if times >= FAR_ABOVE_NORM else None
+
+
+def _next_round_figure(amount: float) -> float:
+    """Limits are round figures in any currency, so this needs no limit to be known.
+
+    >>> _next_round_figure(24_900), _next_round_figure(50_000)
+    (25000.0, 100000.0)
+    """
+    power = 10.0 ** math.floor(math.log10(amount))
+    return next(step * power for step in (2, 2.5, 5, 10, 20) if step * power > amount)
+
+
+_TESTS: dict[str, Callable[[ScoredTransaction], str | None]] = {
+    "drain": _drain,
+    "cash-out": _cash_out,
+    "mule": _mule,
+    "structuring": _structuring,
+    "card-misuse": _card_misuse,
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,7 @@
 """A report as a file: Markdown, JSON or PDF."""
 
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -7,10 +9,58 @@ from pydantic_core import to_json
 from trustguard.data.masking import masked_values
 from trustguard.errors import InputError
 from trustguard.files import replacing
-from trustguard.reports.markdown import to_markdown
-from trustguard.reports.results import Report
+from trustguard.reports.outline import TITLE, Block, CitedDuty, Heading, Paragraph, Table, outline
+from trustguard.reports.results import SUMMARY_LABEL, Report, Score
+
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=www)\.|@|^#|#$|^[+=-](?!\d)"
+)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 MEDIA_TYPES = {".pdf": "application/pdf", ".md": "text/markdown", ".json": "application/json"}
+
+
+def to_markdown(report: Report) -> str:
+    return "\n\n".join([f"# {TITLE}", f"**{report.marking}**", *map(_block, outline(report))]) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"## {text}"
+        case Paragraph(text, lead):
+            return f"**{lead}** {_inert(text)}" if lead else _inert(text)
+        case Table(rows, _, header) if header:
+            return _table(header, rows)
+        case Table(rows):
+            return "\n".join(f"- **{_inert(label)}:** {_inert(value)}" for label, value in rows)
+        case CitedDuty(text, cited):
+            quotation = "\n>\n".join(f"> {_inert(line)}" for line in cited.quotation.splitlines())
+            source = quotation if cited.official else f"*{SUMMARY_LABEL}:* {_inert(cited.summary)}"
+            return f"### {cited.number}. {_inert(cited.name)}\n\n{_inert(text)}\n\n{source}"
+    return _waterfall(block)
+
+
+def _waterfall(score: Score) -> str:
+    rows = [
+        ("The model's average", "", f"{score.base:.2f}"),
+        *((effect.label, effect.shown, f"{effect.shap:+.2f}") for effect in score.effects),
+        ("This transaction", "", f"{score.output:.2f}"),
+    ]
+    return _table(("Input", "Value", f"SHAP, in {score.scale}"), rows)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *([_inert(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _inert(text: str) -> str:
+    r"""
+    >>> print(_inert("# <b>[x](http://y)\n*z* cc_num"))
+    \# \<b\>\[x\](http\://y) \*z\* cc_num
+    """
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
 
 
 def format_of(path: Path) -> str:

@@ -114,7 +114,7 @@ class ReportText:
 
 @dataclass(frozen=True)
 class Dropped:
-    """Something that failed the checker. Its text is not kept, lest it be taken for a finding."""
+    """Something that failed the checker. Its text is not kept, so nobody mistakes it for a finding."""
 
     part: str
     reason: str

@@ -10,7 +10,7 @@ from typing import Any
 from trustguard.reports.results import Finding, Source
 
 RULES = Path(__file__).with_name("rules")
-MOST_URGENT_FIRST = ("sanctions", "disputes", "identity", "accounts", "reporting")
+SUBJECTS_BY_URGENCY = ("sanctions", "disputes", "identity", "accounts", "reporting")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +92,7 @@ def duties_for(findings: Iterable[Finding]) -> list[Duty]:
 
 
 def _entries(kind: str) -> list[dict[str, Any]]:
-    return [entry for subject in MOST_URGENT_FIRST for entry in _read(subject)[kind]]
+    return [entry for subject in SUBJECTS_BY_URGENCY for entry in _read(subject)[kind]]
 
 
 @cache
