@@ -88,7 +88,7 @@ def faults(workspace: Workspace, log: Path) -> list[str]:
     heights = {dataset.id: dataset.read().height for dataset in datasets.listed(workspace)}
     scorer = list_scorers(_context("inspector"))[0]
     schema = scorer.bundle.schema
-    payees = ledger.everything(workspace, scorer.source, schema)[schema[Role.COUNTERPARTY]]
+    payees = ledger.everything(workspace, scorer.product, schema)[schema[Role.COUNTERPARTY]]
 
     def batch(mark: str) -> list[int]:
         filed = total(sa.select(count).where(alert.counterparty.endswith(mark)))
@@ -148,8 +148,8 @@ def _work_until_killed(log: Path, traffic: pl.DataFrame, number: int, target: st
                 dataset = import_upload(context, io.BytesIO(frame.write_csv().encode()), "traffic.csv")
                 done = {"id": dataset.id, "rows": frame.height}
             elif stage == "scoring":
-                scored = scored_with_history(context, scorer.source, bundle, frame)
-                added = record_transactions(context, scorer.source, frame, bundle.schema).transactions
+                scored = scored_with_history(context, scorer.product, bundle, frame)
+                added = record_transactions(context, scorer.product, frame, bundle.schema).transactions
                 done = {"mark": mark, "kept": [added, file_alerts(context, scored).filed]}
             else:
                 done = _close_next(context, log)

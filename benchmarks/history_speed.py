@@ -41,7 +41,7 @@ def main() -> None:
     frame = card_traffic()
     schema, plain_rows = infer_schema(frame), frame.to_pandas()
     plain, plain_seconds = timed(lambda: pandas_windows(plain_rows))
-    ours, seconds = timed(lambda: Transactions(frame, schema, HistoryRules()).rows(np.arange(ROWS)))
+    ours, seconds = timed(lambda: Transactions.of(frame, schema, HistoryRules()).rows(np.arange(ROWS)))
     np.testing.assert_allclose(
         ours["history:account_amount_week"], plain["customer_id_amount_7D"].fillna(0), 1e-5
     )

@@ -27,7 +27,7 @@ job = choose_batch(context, jobs) if jobs else None
 if job:
     show_progress(context, scorer, job)
 if job and job.result:
-    batch = Batch(job)
+    batch = Batch(context, job)
     show_totals(context, batch)
     views = {"Riskiest rows": partial(show_rows, context, batch)}
     if batch.summary.doubtful:

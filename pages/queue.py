@@ -4,7 +4,14 @@ from trustguard.services.queue import overview
 from trustguard.ui.access import visit
 from trustguard.ui.desk import enter_desk, mark_demo, offer_next
 from trustguard.ui.intake import offer_intake
-from trustguard.ui.queue import choose_search, choose_view, offer_export, show_cases, show_due, show_quietened
+from trustguard.ui.queue import (
+    choose_search,
+    choose_view,
+    offer_export,
+    show_cases,
+    show_due,
+    show_suppressed,
+)
 from trustguard.ui.widgets import title_bar
 
 context = visit()
@@ -19,7 +26,7 @@ with title_bar("Queue"):
 
 view = choose_view(waiting)
 if view is None:
-    show_quietened(context)
+    show_suppressed(context)
 else:
     tools = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     with tools:

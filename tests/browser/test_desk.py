@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 import psycopg
 import pytest
+from trustguard.workspace.labels import ORIGIN, Origin
 
 from trustguard import train
 from trustguard.data.simulator import simulate, simulated_schema
@@ -17,7 +18,6 @@ from trustguard.services.queue import find_cases
 from trustguard.services.workspaces import enter_workspace
 from trustguard.workspace import datasets, registry
 from trustguard.workspace.folder import open_workspace
-from trustguard.workspace.labels import ORIGIN, Origin
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +64,7 @@ def test_batch_take_next_read_the_report_close_and_retrain_with_that_label(fresh
     rows = datasets.get(context.workspace, trained.dataset_id).read()
     learnt = rows.filter(pl.col(ORIGIN) == Origin.DECISION, pl.col("step") > DEMO_HOURS)
     assert learnt.select("nameOrig", "isFraud").rows() == [(case.account, 1)] * case.alerts
-    assert trained.source == case.source and app.errors() == []
+    assert trained.source == case.product and app.errors() == []
 
 
 def test_a_stale_edit_is_refused_on_the_page(app):

@@ -10,15 +10,16 @@ from trustguard.data.schema import Column, Kind, Role
 from trustguard.data.simulator import simulate, simulated_schema
 from trustguard.desk.queue import Search, View
 from trustguard.models.training import train
+from trustguard.scoring.batch import read_for
 from trustguard.services import cases, queue
-from trustguard.services.alerts import file_alerts, scored_with_history
 from trustguard.services.context import OWNER, Actor, Clearance, Context
-from trustguard.services.history import record_transactions, seed_source
+from trustguard.services.history import fill_history
+from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.scorers import Scorer, list_scorers
 from trustguard.workspace import registry
 from trustguard.workspace.folder import own_workspace
 
-SOURCE = "wallets"
+PRODUCT = "wallets"
 PAST_ROWS, NEW_ROWS = 10_000, 2_000
 
 
@@ -59,9 +60,8 @@ class Desk:
 
     def score(self, frame=None):
         frame = self.new if frame is None else frame
-        scored = scored_with_history(self.context, SOURCE, self.scorer.bundle, frame)
-        record_transactions(self.context, SOURCE, frame, self.scorer.bundle.schema)
-        return file_alerts(self.context, scored)
+        bundle = self.scorer.bundle
+        return ingest(self.context, Arrival(PRODUCT, bundle, read_for(bundle, frame), "new.csv", frame))
 
     def cases(self, view=View.ALL, **filters):
         return queue.find_cases(self.context, Search(view=view, **filters), size=10_000).cases
@@ -73,8 +73,8 @@ class Desk:
 @pytest.fixture
 def desk(workspace, traffic, bundle):
     context = Context(OWNER, workspace)
-    seed_source(context, SOURCE, traffic.head(PAST_ROWS), bundle.schema)
-    model = registry.write(workspace, "Wallets", bundle.to_bytes(), source=SOURCE)
+    fill_history(context, PRODUCT, "past", traffic.head(PAST_ROWS), bundle.schema)
+    model = registry.write(workspace, "Wallets", bundle.to_bytes(), product=PRODUCT)
     with workspace.writing() as connection:
         registry.promote(connection, registry.add(connection, model).id, actor="test")
     return Desk(context, list_scorers(context)[0], traffic.tail(NEW_ROWS).drop("isFraud"))

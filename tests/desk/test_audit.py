@@ -2,6 +2,7 @@ import zipfile
 from datetime import timedelta
 
 import pytest
+from trustguard.services.feedback import labelled_ledger
 
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search as Cases
@@ -9,7 +10,6 @@ from trustguard.desk.queue import View
 from trustguard.services import cases, queue
 from trustguard.services.audit import search_log
 from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
-from trustguard.services.feedback import labelled_ledger
 from trustguard.services.scorers import list_scorers
 from trustguard.workspace import audit
 from trustguard.workspace.audit import Search

@@ -71,11 +71,11 @@ def test_an_alert_reads_as_it_was_decided_after_its_model_and_history_are_gone(b
     context, bundle, case = busy.context, busy.scorer.bundle, busy.cases()[0]
     alert = busy.alerts(case)[0]
     row = busy.new.filter(txn=alert.transaction_id).select("txn", *(column.name for column in bundle.inputs))
-    scored = explain(bundle, row, history=history_for(context, alert.source, row, bundle.schema))
+    scored = explain(bundle, row, history=history_for(context, alert.product, row, bundle.schema))
     assert cases.explanation_of(context, alert) == scored
     read = cases.report_on(context, case, alert)
     (case,) = cases.close(context, [case], Outcome.FRAUD, "Confirmed")
-    forget_source(context, alert.source)
+    forget_source(context, alert.product)
     busy.scorer.path.unlink()
     monkeypatch.setenv("TRUSTGUARD_CTR_THRESHOLD", "1")
     alert = busy.alerts(case)[0]
@@ -150,7 +150,7 @@ def test_the_graph_reaches_two_hops_and_marks_known_frauds(desk, traffic):
     usual = [payment(number, "A", "shop", amount, 0) for number, amount in enumerate((100.0, 200.0, 900.0))]
     others = [payment(10, "victim", "mule", 5.0, 1), payment(11, "victim", "third hop", 5.0)]
     desk.score(pl.DataFrame([*usual, *others]))
-    number = open_case(desk.context, desk.scorer.source, desk.scorer.bundle, payment(900, "A", "mule", 9e4))
+    number = open_case(desk.context, desk.scorer.product, desk.scorer.bundle, payment(900, "A", "mule", 9e4))
     found = cases.surroundings_of(desk.context, cases.open_file(desk.context, number))
     parties = {party.name.strip("\u200b"): (party.hop, party.frauds) for party in found.network.parties}
     assert parties == {"A": (0, 0), "shop": (1, 0), "mule": (1, 1), "victim": (2, 1)}

@@ -13,7 +13,7 @@ def test_the_demo_queue_is_made_once_on_demand_and_stays_out_of_the_own_workspac
         furnish_desk(context)
     views = {view: queue.find_cases(demo, Search(view=view)) for view in View}
     assert all(views[view].total for view in (View.OPEN, View.DUE, View.ESCALATED, View.CLOSED))
-    assert queue.quietened_alerts(demo)[1] > 0
+    assert queue.suppressed_alerts(demo)[1] > 0
     closed = views[View.CLOSED].cases[0]
     assert cases.report_on(demo, closed, cases.open_file(demo, closed.number).alerts[0]).score.simulated
     assert audit.count(demo.workspace, audit.Search(words="queue furnished")) == 1

@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
+from trustguard.workspace.labels import ORIGIN, Origin
 
 from trustguard.desk.cases import Outcome
 from trustguard.desk.policy import Policy
@@ -14,7 +15,6 @@ from trustguard.services.context import owner_context
 from trustguard.services.history import history_for, seed_source
 from trustguard.services.scorers import Scorer
 from trustguard.services.training import usual_source
-from trustguard.workspace.labels import ORIGIN, Origin
 
 
 def ledger(desk):
@@ -53,7 +53,7 @@ def test_a_decision_is_dated_reaches_account_history_and_survives_a_later_upload
     (case,) = cases.close(busy.context, busy.cases()[:1], Outcome.FRAUD, "Confirmed")
     busy.score(busy.new.with_columns(isFraud=0))
     row = busy.new.filter(txn=busy.alerts(case)[0].transaction_id)
-    history = history_for(busy.context, case.source, row, busy.scorer.bundle.schema)
+    history = history_for(busy.context, case.product, row, busy.scorer.bundle.schema)
     assert history.filter(txn=row["txn"][0])["isFraud"].item() == 1
     assert start <= ledger(busy).filter(txn=row["txn"][0])["label date"].item() <= datetime.now()
 
@@ -121,7 +121,7 @@ def test_a_model_trains_on_the_ledger_and_keeps_its_source(busy):
     cases.close(busy.context, busy.cases()[:3], Outcome.FRAUD, "Confirmed")
     dataset = feedback.ledger_dataset(busy.context, busy.scorer)
     retrained = train(dataset.read(), schema=dataset.schema)
-    assert usual_source(busy.context, dataset) == busy.scorer.source
+    assert usual_source(busy.context, dataset) == busy.scorer.product
     assert {ORIGIN, "label date"}.isdisjoint(column.name for column in retrained.inputs)
     assert retrained.version != busy.scorer.bundle.version
 

@@ -20,7 +20,7 @@ from trustguard.shipped import DEMO_MODEL
 
 def scored(desk, frame=None):
     frame = desk.new if frame is None else frame
-    return scored_with_history(desk.context, desk.scorer.source, desk.scorer.bundle, frame)
+    return scored_with_history(desk.context, desk.scorer.product, desk.scorer.bundle, frame)
 
 
 def likeliest_fraud(desk):
@@ -108,11 +108,11 @@ def test_a_simulated_model_files_nothing_in_a_real_queue(desk, traffic):
 
 def test_a_case_opens_once_on_a_transaction_that_raised_no_alert(desk):
     ordinary = desk.new.row(scored(desk).results["fraud_probability"].arg_min(), named=True)
-    numbers = {open_case(desk.context, desk.scorer.source, desk.scorer.bundle, ordinary) for _ in range(2)}
+    numbers = {open_case(desk.context, desk.scorer.product, desk.scorer.bundle, ordinary) for _ in range(2)}
     (case,) = desk.cases()
     assert numbers == {case.number} and (case.alerts, case.amount) == (1, ordinary["amount"])
     with pytest.raises(InputError, match="amount"):
-        open_case(desk.context, desk.scorer.source, desk.scorer.bundle, ordinary | {"amount": "lots"})
+        open_case(desk.context, desk.scorer.product, desk.scorer.bundle, ordinary | {"amount": "lots"})
 
 
 def test_the_queue_is_searched_paged_and_exported_with_cards_masked(busy):

@@ -58,7 +58,7 @@ def test_the_figures_follow_the_decisions(busy):
 
 def test_a_score_that_moves_only_because_labels_stopped_coming_is_no_reason_to_retrain(desk, traffic):
     later = traffic.drop("isFraud").with_columns(pl.col("step") + timedelta(28), txn="L" + pl.col("txn"))
-    record_transactions(desk.context, desk.scorer.source, later, desk.scorer.bundle.schema)
+    record_transactions(desk.context, desk.scorer.product, later, desk.scorer.bundle.schema)
     drift = recent_drift(desk.context, desk.scorer, days=5)
     assert drift.scores.index > 0.25
     assert statement(drift, Verdicts(), 0.9).advice is Advice.WATCH

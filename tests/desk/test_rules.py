@@ -12,7 +12,7 @@ from trustguard.errors import InputError
 from trustguard.models.training import train
 from trustguard.scoring.scores import score
 from trustguard.services import queue, rules
-from trustguard.services.alerts import file_alerts, open_quietened, scored_with_history
+from trustguard.services.alerts import file_alerts, open_suppressed, scored_with_history
 from trustguard.services.context import NotAllowed
 from trustguard.workspace import datasets
 from trustguard.workspace.database import now
@@ -23,7 +23,7 @@ LARGE_TO_NEW = Rule(
 IS_LARGE_TO_NEW = (pl.col("amount") > 25_000) & (
     pl.col("step") == pl.col("step").min().over("nameOrig", "nameDest")
 )
-QUIET = Rule("Quiet", (Condition("type", "is", ("transfer",)),), Effect.QUIETEN, True, date.today())
+QUIET = Rule("Quiet", (Condition("type", "is", ("transfer",)),), Effect.SUPPRESS, True, date.today())
 
 
 def save(desk, rule):
@@ -50,7 +50,7 @@ def test_a_rule_raises_exactly_its_rows_and_each_alert_names_the_version_that_fi
 def test_a_rule_sees_history_that_its_model_does_not_use(desk, traffic, bundle, weight):
     save(desk, LARGE_TO_NEW)
     blind = train(traffic.head(6000), schema=replace(bundle.schema, legit_weight=weight), history=False)
-    found = file_alerts(desk.context, scored_with_history(desk.context, desk.scorer.source, blind, desk.new))
+    found = file_alerts(desk.context, scored_with_history(desk.context, desk.scorer.product, blind, desk.new))
     assert not blind.uses_history
     assert (
         found.verdicts["raised_by"].count()
@@ -58,24 +58,24 @@ def test_a_rule_sees_history_that_its_model_does_not_use(desk, traffic, bundle, 
     )
 
 
-def test_quietened_alerts_stay_listed_and_can_be_given_a_case(desk):
+def test_suppressed_alerts_stay_listed_and_can_be_given_a_case(desk):
     save(desk, QUIET)
     done = desk.score()
-    listed, total = queue.quietened_alerts(desk.context)
-    assert total == done.quietened == (desk.new["type"][done.verdicts["row"]] == "TRANSFER").sum() > 0
+    listed, total = queue.suppressed_alerts(desk.context)
+    assert total == done.suppressed == (desk.new["type"][done.verdicts["row"]] == "TRANSFER").sum() > 0
     assert sum(case.alerts for case in desk.cases()) == done.filed == done.verdicts.height - total
-    open_quietened(desk.context, listed[0].number)
-    assert listed[0].quietened_by == "Quiet (v1)" and queue.quietened_alerts(desk.context)[1] == total - 1
+    open_suppressed(desk.context, listed[0].number)
+    assert listed[0].suppressed_by == "Quiet (v1)" and queue.suppressed_alerts(desk.context)[1] == total - 1
     assert sum(case.alerts for case in desk.cases()) == done.filed + 1
 
 
-def test_quietening_ends_on_its_date_and_never_overrules_a_raising_rule(desk):
+def test_suppressing_ends_on_its_date_and_never_overrules_a_raising_rule(desk):
     with desk.context.workspace.writing() as connection:
         stored.save(connection, replace(QUIET, until=date.today() - timedelta(1)), actor="test", at=now())
-    assert desk.score(desk.new.head(1000)).quietened == 0
+    assert desk.score(desk.new.head(1000)).suppressed == 0
     save(desk, replace(QUIET, name="Again", id="again"))
     save(desk, Rule("Transfers", QUIET.conditions, on=True))
-    assert desk.score(desk.new.tail(1000)).quietened == 0
+    assert desk.score(desk.new.tail(1000)).suppressed == 0
 
 
 def test_a_rule_in_another_currency_is_reported_and_not_applied(desk):
@@ -112,7 +112,7 @@ def test_templates_are_off_until_confirmed_and_can_be_edited(desk):
     [
         ({"name": " "}, "needs a name"),
         ({"conditions": ()}, "conditions"),
-        ({"effect": Effect.QUIETEN}, "until a date"),
+        ({"effect": Effect.SUPPRESS}, "until a date"),
         ({"conditions": (Condition("shoe size", ">", 1.0),)}, "has no 'Shoe size'"),
         ({"conditions": (Condition("amount", "is", ("large",)),)}, "of its own kind"),
         ({"conditions": (Condition("amount", ">", float("nan")),)}, "of its own kind"),

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 import trustguard
 from trustguard.data.schema import Column, Kind, Role, Schema
-from trustguard.features import history, timeline
-from trustguard.features.history import PREFIX, History, HistoryRules, accounts_receive
+from trustguard.features import activity, timeline
+from trustguard.features.history import PREFIX, HistoryRules, accounts_receive
+from trustguard.features.transactions import Transactions
 
 SCHEMA = Schema(
     (
@@ -62,8 +63,10 @@ def by_definition(rows, now, payer, payee):
 @given(payments)
 def test_history_matches_its_definition(rows):
     types = {column.name: dtype for column, dtype in zip(SCHEMA.columns, TYPES, strict=True)}
-    index = History(pl.DataFrame(rows, types, orient="row"), SCHEMA, HistoryRules(accounts_receive=True))
-    found = index.columns(np.arange(len(rows))).rows(named=True)
+    index = Transactions.of(
+        pl.DataFrame(rows, types, orient="row"), SCHEMA, HistoryRules(accounts_receive=True)
+    )
+    found = index.rows(np.arange(len(rows))).rows(named=True)
     for (now, payer, payee, *_), columns in zip(rows, found, strict=True):
         if now is None or payer is None:
             assert (columns[f"{PREFIX}rows"], columns[f"{PREFIX}account_count_day"]) == (0, None)
@@ -109,7 +112,7 @@ def test_rows_in_both_the_file_and_its_history_count_once_and_keep_their_labels(
 
 def test_many_rows_take_a_quicker_path_to_the_same_scores(model, traffic, scored, monkeypatch):
     assert traffic.height >= timeline.MANY_ROWS
-    for module in (timeline, history):
+    for module in (timeline, activity):
         monkeypatch.setattr(module, "MANY_ROWS", 10**9)
     assert trustguard.score(model, traffic).equals(scored)
 
@@ -141,5 +144,5 @@ def test_customer_two_is_not_terminal_two(payers, payees, shared_ids):
 def test_totals_are_exact_to_the_cent():
     rows = [(0, "a", "b", 1_234_567.89, 0, None), (1, "a", "b", 1.0, 0, None)]
     types = {column.name: dtype for column, dtype in zip(SCHEMA.columns, TYPES, strict=True)}
-    index = History(pl.DataFrame(rows, types, orient="row"), SCHEMA, HistoryRules())
-    assert index.columns(np.array([1]))[f"{PREFIX}account_amount_day"].item() == 1_234_567.89
+    index = Transactions.of(pl.DataFrame(rows, types, orient="row"), SCHEMA, HistoryRules())
+    assert index.rows(np.array([1]))[f"{PREFIX}account_amount_day"].item() == 1_234_567.89

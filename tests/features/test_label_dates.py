@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import trustguard
-from trustguard.features.history import PREFIX, History
+from trustguard.features.history import PREFIX
+from trustguard.features.transactions import Transactions
 
 QUICK = {"hyperparameters": {"trees": 20}}
 TIME, FRAUD = pl.col("timestamp"), pl.col("is_fraud") == 1
@@ -89,7 +90,7 @@ def test_a_day_counts_from_its_end_except_for_a_model_that_was_trained_otherwise
     )
     rules = dated_model.features.history
     for each, known in ((rules, [0, 0, 1]), (replace(rules, whole_days=False), [0, 1, 1])):
-        columns = History(rows, dated_model.schema, each).columns(np.arange(3))
+        columns = Transactions.of(rows, dated_model.schema, each).rows(np.arange(3))
         assert columns[f"{PREFIX}account_fraud_streak"].to_list() == known
 
 

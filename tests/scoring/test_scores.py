@@ -168,5 +168,5 @@ def test_a_1_among_other_codes_is_not_taken_for_fraud(model, traffic, codes):
     rows = pl.concat([traffic.filter(isFraud=label).head(5) for label in (0, 1)])
     rows = rows.with_columns(pl.col("isFraud").replace_strict(codes, return_dtype=pl.Int64))
     assert read_for(model, rows).frame["isFraud"].count() == 0
-    assert read_history(model, rows)["isFraud"].count() == 0
+    assert read_history(model, rows)["label"].count() == 0
     assert trustguard.score(model, rows)["problem"].str.ends_with("counts as unlabelled").sum() == 10

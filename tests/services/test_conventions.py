@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import polars as pl
 import pytest
+from trustguard.services.date_order import day_order, needs_day_order, remember_day_order
+from trustguard.services.feedback import import_chargebacks, labelled_ledger
 
 from trustguard import score, simulate, train
 from trustguard.data.conform import conform
 from trustguard.data.dates import DayOrderNeeded
 from trustguard.services.context import owner_context
 from trustguard.services.datasets import correct_dataset, import_upload, inspect_dataset
-from trustguard.services.date_order import day_order, needs_day_order, remember_day_order
-from trustguard.services.feedback import import_chargebacks, labelled_ledger
 from trustguard.services.history import history_for, seed_source
 from trustguard.services.scorers import Scorer
 from trustguard.services.submissions import Submission, read_submissions

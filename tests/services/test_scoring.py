@@ -56,7 +56,7 @@ def run_batch(tmp_path_factory):
         folder = tmp_path_factory.mktemp("batch")
         (folder / UPLOAD).write_bytes(frame.encode() if isinstance(frame, str) else table_bytes(frame, "csv"))
         shutil.copy(scorer.path, folder / MODEL)
-        settings = {"name": "file.csv", "model": scorer.name, "source": scorer.source, "record": record}
+        settings = {"name": "file.csv", "model": scorer.name, "source": scorer.product, "record": record}
         summary = batch_job(Run("", owner_context(), folder, silent), **settings, **more)
         return Batch(Job(**dict.fromkeys(Job.__annotations__) | {"result": summary, "folder": folder}))
 

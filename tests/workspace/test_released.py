@@ -13,15 +13,18 @@ from fastapi.testclient import TestClient
 import trustguard
 from trustguard.api.app import create_app
 from trustguard.desk.queue import Search, View
+from trustguard.ledger import labels
 from trustguard.services import cases, queue
 from trustguard.services.batches import Batch, batch_job
 from trustguard.services.context import owner_context
+from trustguard.services.history import history_of
 from trustguard.services.jobs import list_jobs
+from trustguard.services.products import list_products
 from trustguard.services.registry import list_models
 from trustguard.services.rules import list_rules
 from trustguard.services.tokens import create_token, list_tokens
 from trustguard.sqlite import sqlite3
-from trustguard.workspace import audit, datasets, documents, labels, ledger
+from trustguard.workspace import audit, datasets, documents
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +52,7 @@ def test_the_released_workspace_opens_whole(released, stored, database, command)
     headers = {"Authorization": f"Bearer {create_token(context, 'new')}"}
     with TestClient(create_app(context.workspace), headers=headers) as client:
         check_retries(client, stored)
-        assert [source.transactions for source in ledger.sources(context.workspace)] == [37_394]
+        assert [product.transactions for product in list_products(context)] == [37_394]
         check_next_payments(client, released)
 
 
@@ -64,11 +67,11 @@ def check_stores(context):
     assert dataset.read().height == dataset.rows == 29_756
     (model,) = list_models(context)
     assert model.live and model.bundle.version == "57d97e46aaa8" and len(model.review.test.labels)
-    assert ledger.everything(context.workspace, "past", model.bundle.schema).height == 37_394
+    assert history_of(context, "past", model.bundle.schema).records().height == 37_394
     (document,) = documents.listed(context.workspace)
     assert document.document.title in document.path.read_text()
     assert [token.name for token in list_tokens(context)] == ["switch"]
-    (batch,) = map(Batch, list_jobs(context, batch_job))
+    (batch,) = (Batch(context, job) for job in list_jobs(context, batch_job))
     assert batch.scored_rows().height == batch.summary.rows == 7_371
     riskiest = batch.listed()
     assert batch.explain(riskiest[0, 0]).probability == pytest.approx(riskiest["fraud_probability"][0])

@@ -20,10 +20,8 @@ from trustguard.api.health import HealthCheck
 from trustguard.api.metrics import Metrics
 from trustguard.data.masking import masked_text
 from trustguard.data.schema import Role
-from trustguard.services.api_labels import take_labels
-from trustguard.services.compaction import compact_if_due
 from trustguard.services.context import Actor, Clearance, Context
-from trustguard.services.serving import Call, Serving
+from trustguard.services.serving import Call, Serving, scorer_named
 from trustguard.services.submissions import Submission
 from trustguard.workspace.folder import Workspace, own_workspace
 
@@ -50,7 +48,7 @@ def create_app(workspace: Workspace) -> FastAPI:
         lifespan=_running,
     )
     app.state.serving, app.state.metrics = Serving(workspace), Metrics()
-    app.state.serving.refresh_index()
+    app.state.serving.keep_up()
     app.include_router(guarded)
     app.include_router(public)
     explain_faults(app)
@@ -61,16 +59,16 @@ def create_app(workspace: Workspace) -> FastAPI:
 
 
 @guarded.post("/v1/score", response_model=messages.Answer)
-async def score(payment: messages.Payment, request: Request) -> Response:
+async def score(payment: messages.OnePayment, request: Request) -> Response:
     """Score one transaction, file its alert and add it to history. A retried id gets its first answer."""
-    (answer,) = await _answers(request, [payment])
+    (answer,) = await _answers(request, [payment], payment.product)
     return JSONResponse(answer)
 
 
 @guarded.post("/v1/score/batch", response_model=messages.Answers)
 async def score_many(payments: messages.Payments, request: Request) -> Response:
     """The same for many, in order. If one is refused, none is scored."""
-    return JSONResponse({"results": await _answers(request, payments.transactions)})
+    return JSONResponse({"results": await _answers(request, payments.transactions, payments.product)})
 
 
 @guarded.post("/v1/labels")
@@ -78,14 +76,15 @@ def add_labels(sent: messages.Labels, request: Request) -> messages.Taken:
     """Say which scored transactions turned out to be fraud, and which did not."""
     serving: Serving = request.app.state.serving
     context = Context(Actor(f"token {request.scope['caller']}", Clearance.ANALYST), serving.context.workspace)
-    added = take_labels(context, serving.served().bundle.schema, [(one.id, one.fraud) for one in sent.labels])
+    added = serving.label(context, [(one.id, one.fraud) for one in sent.labels], sent.product)
     return messages.Taken(added=added, repeated=len(sent.labels) - added)
 
 
 @guarded.get("/v1/model")
-def describe_model(request: Request) -> messages.Model:
-    """The model in use, and the fields that a transaction has."""
-    served = request.app.state.serving.served()
+def describe_model(request: Request, product: str | None = None) -> messages.Model:
+    """A product's model, by default that of the first to go live, and the fields that a transaction has."""
+    scorers = request.app.state.serving.scorers()
+    served = scorer_named(scorers, product, ())
     bundle = served.bundle
     fields = [
         messages.Input(name=column.name, role=column.role, kind=column.kind, required=column in bundle.inputs)
@@ -93,6 +92,8 @@ def describe_model(request: Request) -> messages.Model:
         if column.role is not Role.IGNORED
     ]
     return messages.Model(
+        product=masked_text(served.product),
+        products=[masked_text(scorer.product) for scorer in scorers],
         name=masked_text(served.name),
         version=bundle.version,
         threshold=bundle.threshold,
@@ -114,9 +115,13 @@ async def health(request: Request) -> messages.Health:
     return messages.Health(status="ok")
 
 
-async def _answers(request: Request, payments: Sequence[messages.Payment]) -> list[dict[str, Any]]:
+async def _answers(
+    request: Request, payments: Sequence[messages.Payment], product: str | None
+) -> list[dict[str, Any]]:
     call = Call(
-        request.scope["caller"], [Submission(payment.id, payment.transaction) for payment in payments]
+        request.scope["caller"],
+        [Submission(payment.id, payment.transaction) for payment in payments],
+        product,
     )
     reply = await request.app.state.coalescer.answer(call)
     request.app.state.metrics.replied(reply)
@@ -138,8 +143,7 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
 def _keep_up(serving: Serving, stopped: Event) -> None:
     while not stopped.wait(UPKEEP_SECONDS):
         try:
-            compact_if_due(serving.context.workspace)
-            serving.refresh_index()
+            serving.keep_up()
         except Exception as error:
-            log.error("The ledger's upkeep failed, and will be tried again: %s", error)
+            log.error("The history's upkeep failed, and will be tried again: %s", error)
             stopped.wait(SECONDS_AFTER_A_FAULT)

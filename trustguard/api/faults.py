@@ -8,8 +8,7 @@ from starlette.exceptions import HTTPException
 from trustguard.api.guard import fault, log
 from trustguard.data.display import clipped
 from trustguard.errors import InputError, Unavailable
-from trustguard.services.api_labels import Unknown
-from trustguard.services.submissions import Conflict, Refusal
+from trustguard.services.submissions import Conflict, Refusal, Unknown
 
 _STATUS: dict[type, int] = {Conflict: 409, Unknown: 404}
 _LISTS = {"/v1/score/batch": "transactions", "/v1/labels": "labels"}
@@ -25,7 +24,7 @@ def explain_faults(app: FastAPI) -> None:
 
 async def _refused(request: Request, refusal: Refusal) -> JSONResponse:
     items = _LISTS.get(request.scope["path"])
-    place = [items, str(refusal.position)] if items else []
+    place = [items, str(refusal.position)] if items and refusal.position is not None else []
     return fault(_STATUS.get(type(refusal), 422), str(refusal), ".".join([*place, *refusal.field]))
 
 

@@ -45,7 +45,15 @@ class Payment(Request):
     )
 
 
-class Payments(Request):
+class ForProduct(Request):
+    product: Name | None = Field(None, description="Needed only where two products have the same fields.")
+
+
+class OnePayment(Payment, ForProduct):
+    pass
+
+
+class Payments(ForProduct):
     transactions: list[Payment] = Field(min_length=1, max_length=MOST_ITEMS)
 
 
@@ -54,7 +62,7 @@ class Label(Request):
     fraud: bool
 
 
-class Labels(Request):
+class Labels(ForProduct):
     labels: list[Label] = Field(min_length=1, max_length=MOST_ITEMS)
 
 
@@ -68,7 +76,7 @@ class Answer(BaseModel):
     history_rows: int = Field(description="The account's earlier transactions.")
     problem: str | None = Field(description="What is odd about a transaction that could still be scored.")
     raised_by: str | None = Field(description="The rules that raised an alert.")
-    quietened_by: str | None = Field(description="The rules that quietened the model's alert.")
+    quietened_by: str | None = Field(description="The rules that suppressed the model's alert.")
     case: int | None = Field(description="The case in the queue that the alert joined.")
     model: str = Field(description="The model's version.")
     simulated: bool = Field(description="Whether the model was trained on simulated data.")
@@ -96,6 +104,8 @@ class Input(BaseModel):
 
 
 class Model(BaseModel):
+    product: str
+    products: list[str] = Field(description="All that have a live model.")
     name: str
     version: str
     threshold: float

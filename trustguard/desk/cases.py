@@ -5,8 +5,10 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, Self
 
+import polars as pl
 import sqlalchemy as sa
 
+from trustguard.data.facts import identifier_key
 from trustguard.desk.tables import alerts, cases, events
 from trustguard.errors import InputError
 
@@ -28,7 +30,7 @@ class Case:
     number: int
     version: int
     """Rises with every change, so that an edit made on an older view can be refused."""
-    source: str
+    product: str
     account: str | None
     gathers: str | None
     state: State
@@ -44,6 +46,7 @@ class Case:
     opened_at: datetime
     closed_at: datetime | None
     outcome: Outcome | None
+    """None in a closed case if all its alerts were withdrawn."""
     notice_on: date | None
     """When the customer disputed it."""
     due_on: date | None
@@ -74,11 +77,11 @@ class Case:
 @dataclass(frozen=True)
 class Alert:
     number: int
-    fingerprint: str
-    copy: int
-    """Its place among identical payments."""
+    key: int
+    """Its transaction's, in the product's history."""
+    upload: int
     case_number: int | None
-    source: str
+    product: str
     transaction_id: str | None
     account: str | None
     counterparty: str | None
@@ -90,11 +93,14 @@ class Alert:
     by_model: bool
     raised_by: str | None
     """The names and versions of the rules that fired."""
-    quietened_by: str | None
+    suppressed_by: str | None
     model: str
     model_version: str
     filed_at: datetime
     outcome: str | None
+    headline: str | None
+    withdrawn_at: datetime | None
+    """Set once its upload was withdrawn, or a correction left it without a cause. It no longer counts."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +109,11 @@ class Event:
     actor: str
     action: str
     text: str
+
+
+def gathering_key(account: str | None) -> str | None:
+    """The same for every spelling of an account, so that its alerts share a case."""
+    return identifier_key(pl.Series([account], dtype=pl.String))[0]
 
 
 def get(connection: sa.Connection, number: int) -> Case:
@@ -117,7 +128,12 @@ def alerts_where(
 ) -> list[Alert]:
     """The largest expected loss first."""
     loss = alerts.c.probability * sa.func.abs(sa.func.coalesce(alerts.c.amount, 1))
-    query = alerts.select().where(*conditions).order_by(loss.desc(), alerts.c.number).limit(limit)
+    query = (
+        alerts.select()
+        .where(*conditions)
+        .order_by(alerts.c.withdrawn_at.is_not(None), loss.desc(), alerts.c.number)
+        .limit(limit)
+    )
     return [Alert(**row) for row in connection.execute(query).mappings()]
 
 

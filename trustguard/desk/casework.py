@@ -1,6 +1,6 @@
 """What analysts do to a case. Each step is refused if the case has changed since they last saw it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
@@ -8,15 +8,21 @@ from typing import Any
 import sqlalchemy as sa
 
 from trustguard.desk import policy
-from trustguard.desk.cases import Alert, Case, Outcome, State, get
+from trustguard.desk.cases import Alert, Case, Outcome, State, gathering_key, get
 from trustguard.desk.deadlines import due_date
 from trustguard.desk.evidence import Record
 from trustguard.desk.tables import alerts, cases, decisions, events
 from trustguard.errors import InputError
-from trustguard.workspace import labels
+from trustguard.ledger import labels
+from trustguard.ledger.labels import Origin
 
 LONGEST_TEXT = 5_000
 MAX_NOTICE_YEARS = 10
+_LABELS: dict[Outcome, tuple[Origin, int | None]] = {
+    Outcome.FRAUD: (Origin.DECISION, 1),
+    Outcome.LEGITIMATE: (Origin.DECISION, 0),
+    Outcome.INCONCLUSIVE: (Origin.INCONCLUSIVE, None),
+}
 
 
 class Stale(InputError):
@@ -37,8 +43,8 @@ class Decision:
     alert: Alert
     outcome: Outcome
     record: Record
-    label: Mapping[str, Any] | None
-    """Its row for the ledger, which holds only transactions that have a time."""
+    dated: float
+    """Now, in its product's seconds."""
 
 
 def written(text: str, what: str) -> str:
@@ -79,6 +85,8 @@ def escalate(hand: Hand, case: Case, reason: str) -> Case:
 
 def decide(hand: Hand, case: Case, decision: Decision) -> Case:
     _while_open(case)
+    if decision.alert.withdrawn_at:
+        raise InputError(f"Alert {decision.alert.number} has been withdrawn, so there is nothing to decide.")
     changed = _change(hand, case, f"marked alert {decision.alert.number} {decision.outcome}")
     _keep(hand, [decision])
     return changed
@@ -105,13 +113,15 @@ def reopen(hand: Hand, case: Case, reason: str) -> Case:
     """Its labels are withdrawn until it is decided again. Its earlier decisions stay on record."""
     if not case.closed:
         raise InputError(f"{case.title} is not closed, so it cannot be reopened.")
-    rival = sa.exists().where(cases.c.gathers == case.account, cases.c.source == case.source)
-    gathers = None if not case.account or hand.connection.scalar(sa.select(rival)) else case.account
+    account = gathering_key(case.account)
+    rival = sa.exists().where(cases.c.gathers == account, cases.c.product == case.product)
+    gathers = None if not case.account or hand.connection.scalar(sa.select(rival)) else account
     due = _due(hand, replace(case, closed_at=None, outcome=None))
     opening = {"state": State.OPEN, "outcome": None, "closed_at": None, "gathers": gathers, "due_on": due}
     reopened = _change(hand, case, "reopened it", reason, **opening, assignee=hand.actor)
     own = alerts.c.case_number == case.number
-    labels.withdraw(hand.connection, sa.select(alerts.c.number).where(own))
+    decided = hand.connection.scalars(sa.select(alerts.c.key).where(own, alerts.c.outcome.is_not(None))).all()
+    labels.add(hand.connection, case.product, [(key, Origin.REOPENED, None, 0.0) for key in decided])
     hand.connection.execute(alerts.update().where(own).values(outcome=None))
     return reopened
 
@@ -205,5 +215,6 @@ def _keep(hand: Hand, made: Sequence[Decision]) -> None:
         row = {"alert_number": number, "outcome": outcome, "actor": hand.actor, "at": hand.at}
         hand.connection.execute(decisions.insert(), row | vars(decision.record))
         hand.connection.execute(alerts.update().where(alerts.c.number == number).values(outcome=outcome))
-        labels.withdraw(hand.connection, [number])
-    labels.add(hand.connection, [decision.label for decision in made if decision.label])
+    if made:
+        told = [(decision.alert.key, *_LABELS[decision.outcome], decision.dated) for decision in made]
+        labels.add(hand.connection, made[0].alert.product, told)

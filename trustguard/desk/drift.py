@@ -30,7 +30,7 @@ class Shift:
     expected: Distribution
     seen: Distribution
     counts: bool = True
-    """False where it moves by itself: with the ledger's age, the arrival of labels, or a part of the day."""
+    """False where it moves by itself: with the history's age, the arrival of labels, or a part of the day."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ def sample_of(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = None) -> Drift | None:
-    """`rows` are conformed. None if they are too few to say anything."""
+    """`rows` are conformed, and `history` holds facts. None if they are too few to say anything."""
     if rows.height < FEWEST_ROWS:
         return None
     features, reference, schema = bundle.features, bundle.reference, bundle.schema
     values = features.values(
-        Transactions(rows, schema, features.history, history).rows(np.arange(rows.height))
+        Transactions.of(rows, schema, features.history, history).rows(np.arange(rows.height))
     )
     numbers, probability = feature_numbers(features, values), bundle.probability(features.matrix(values))
     span = rows.select(schema.seconds().max() - schema.seconds().min()).item() if schema.has(Role.TIME) else 0

@@ -6,7 +6,6 @@ A decision adds that explanation and the report, word for word.
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,15 @@ from pydantic import TypeAdapter
 
 from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
-from trustguard.desk.tables import decisions, evidence, in_parts
+from trustguard.desk.tables import decisions, evidence
 from trustguard.features.feature import Unit
 from trustguard.features.history import EARLIER_ROWS
 from trustguard.files import replacing
-from trustguard.models.bundle import Bundle, load_bundle
+from trustguard.models.bundle import Bundle, cached_bundle
 from trustguard.reports.results import Report
 from trustguard.scoring.explanations import explain_values
 from trustguard.scoring.results import Explanation
+from trustguard.workspace.database import rows_where_in
 from trustguard.workspace.folder import Workspace
 
 _NO_INPUT = (Role.IGNORED, Role.LABEL, Role.LABEL_DATE, Role.TIME_OF_DAY)
@@ -49,7 +49,7 @@ def keep_model(workspace: Workspace, bundle: Bundle) -> str:
 
 
 def kept_model(workspace: Workspace, name: str) -> Bundle:
-    return _loaded(kept_path(workspace, name))
+    return cached_bundle(kept_path(workspace, name))
 
 
 def evidence_of(bundle: Bundle, rows: pl.DataFrame) -> list[dict[str, Any]]:
@@ -66,16 +66,14 @@ def evidence_of(bundle: Bundle, rows: pl.DataFrame) -> list[dict[str, Any]]:
 
 def stored_inputs(workspace: Workspace, numbers: list[int]) -> dict[int, dict[str, Any]]:
     query = sa.select(evidence.c.alert_number, evidence.c.inputs)
-    found = (workspace.rows(query.where(evidence.c.alert_number.in_(part))) for part in in_parts(numbers))
-    return {row["alert_number"]: row["inputs"] for part in found for row in part}
+    with workspace.reading() as connection:
+        return dict(map(tuple, rows_where_in(connection, query, evidence.c.alert_number, numbers)))
 
 
-def as_filed(workspace: Workspace, alert_number: int, model: str) -> Explanation:
-    (kept,) = workspace.rows(evidence.select().where(evidence.c.alert_number == alert_number))
-    return explained(kept_model(workspace, model), kept)
-
-
-def explained(bundle: Bundle, kept: dict[str, Any]) -> Explanation:
+def as_filed(connection: sa.Connection, bundle: Bundle, alert_number: int) -> Explanation:
+    kept = (
+        connection.execute(evidence.select().where(evidence.c.alert_number == alert_number)).mappings().one()
+    )
     types = {f.name: pl.String if f.unit is Unit.CATEGORY else pl.Float64 for f in bundle.features.features}
     values = pl.DataFrame([kept["features"]], types, orient="row")
     row = typed([kept["inputs"]], bundle.schema)
@@ -100,8 +98,3 @@ def typed(rows: list[dict[str, Any]], schema: Schema) -> pl.DataFrame:
 
 def kept_path(workspace: Workspace, name: str) -> Path:
     return workspace.folder / "alert-models" / f"{name}.tgm"
-
-
-@lru_cache(maxsize=8)
-def _loaded(path: Path) -> Bundle:
-    return load_bundle(path)

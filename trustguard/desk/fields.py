@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import polars as pl
 
+from trustguard.data import events
 from trustguard.data.display import column_label
 from trustguard.data.payment_kinds import is_cash
 from trustguard.data.schema import Role, Schema
@@ -46,6 +47,11 @@ def _fields(schema: Schema, rules: HistoryRules) -> dict[str, Feature]:
     found += [f for f in derived_features(schema) if USUAL_FOR_TYPE not in f.formula.meta.root_names()]
     if schema.has(Role.TYPE):
         found.append(Feature("cash", "Cash", Unit.FLAG, _in_cash(pl.col(schema[Role.TYPE]).cast(pl.String))))
+    if events.has_direction(schema):
+        found.append(Feature("incoming", "Money coming in", Unit.FLAG, events.incoming(schema)))
+    for status in (events.Status.DECLINED, events.Status.REVERSED) if events.has_status(schema) else ():
+        name = status.name.lower()
+        found.append(Feature(name, name.capitalize(), Unit.FLAG, events.status(schema) == status.value))
     if has_history(schema):
         found += [*history_features(schema, rules), *_running_totals(schema)]
     return {field.name: field for field in found}
@@ -61,9 +67,14 @@ def _columns(schema: Schema) -> Iterator[Feature]:
 
 
 def _running_totals(schema: Schema) -> Iterator[Feature]:
-    """A limit counts the payment in hand, which a history feature never does."""
+    """Unlike a history feature, a limit counts the payment in hand. Only money sent can break it."""
     for window in ("day", "month") if schema.has(Role.ACCOUNT, Role.AMOUNT) else ():
-        total = (pl.col(f"{PREFIX}account_amount_{window}") + pl.col(schema[Role.AMOUNT]).abs()).round(2)
+        sent = ~events.incoming(schema) & (events.status(schema) == events.Status.SETTLED.value)
+        total = (
+            pl.when(sent)
+            .then(pl.col(f"{PREFIX}account_amount_{window}") + pl.col(schema[Role.AMOUNT]).abs())
+            .round(2)
+        )
         yield Feature(
             f"total_{window}", f"Account: last {window}'s total with this payment", Unit.MONEY, total
         )

@@ -1,8 +1,6 @@
-"""Filing alerts, each transaction once, into the case that is gathering its account's."""
+"""Filing each transaction's alert once, into its account's open case, and following its corrections."""
 
-import hashlib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -10,186 +8,264 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.data.schema import CONTENT, Role
-from trustguard.desk.cases import State
+from trustguard.data.facts import ACCOUNT
+from trustguard.data.schema import Role
+from trustguard.data.values import identifier_text, nulls
+from trustguard.desk.cases import State, gathering_key
+from trustguard.desk.casework import Hand, note
 from trustguard.desk.evidence import evidence_of
 from trustguard.desk.screening import Scored
-from trustguard.desk.tables import alerts, cases, evidence, in_parts
+from trustguard.desk.tables import alerts, cases, evidence
 from trustguard.errors import InputError
-from trustguard.workspace.labels import identities
+from trustguard.ledger.records import KEY, NO_UPLOAD
+from trustguard.workspace.database import rows_where_in
 
 Row = dict[str, Any]
-ALERTS_AT_ONCE = 5_000
 BY_HAND = "Opened by an analyst"
+_NAMED = {"transaction_id": Role.ID, "account": Role.ACCOUNT, "counterparty": Role.COUNTERPARTY}
+_STANDING = alerts.c.withdrawn_at.is_(None)
 
 
 @dataclass
-class Draft:
-    """An alert that is ready to be filed. `file` gives it its case."""
+class NewAlert:
+    """An alert that is ready to be filed, which gives it its number and its case."""
 
-    row: int
     alert: Row
     evidence: Row
-    headline: str
-    new: bool = True
-    stored: int | None = None
-    """The number of the alert that its transaction already had."""
+    gathers: str | None
+    number: int | None = None
     case: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filed:
+    """What became of some transactions' alerts."""
+
+    new: int = 0
+    suppressed: int = 0
+    repeated: int = 0
+    """Alerts that the queue already had."""
+    updated: int = 0
+    """Alerts that followed a correction. `withdrawn` are those that a correction left without a cause."""
+    withdrawn: int = 0
+    decided: int = 0
+    """Alerts whose transaction was corrected after they were decided. They keep their evidence."""
 
 
 @dataclass
 class _Group:
     case: int | None
-    drafts: list[Draft] = field(default_factory=list)
+    members: list[NewAlert] = field(default_factory=list)
 
 
-def drafted(scored: Scored, verdicts: pl.DataFrame, model: str) -> Iterator[list[Draft]]:
-    """In parts that one short transaction can file. Identical payments are never parted."""
-    if verdicts.height <= ALERTS_AT_ONCE:
-        yield _drafts(scored, verdicts, model)
-        return
-    rows = scored.batch.transactions.frame[verdicts["row"]]
-    parts = _content(scored, rows).hash_rows() % (verdicts.height // ALERTS_AT_ONCE + 1)
-    for part in verdicts.with_columns(part=parts).partition_by("part", include_key=False):
-        yield _drafts(scored, part, model)
+def prepared(scored: Scored, verdicts: pl.DataFrame, model: str) -> list[NewAlert]:
+    """Outside the transaction that files them, which is kept short."""
+    bundle, schema, positions = scored.bundle, scored.bundle.schema, verdicts["row"].to_numpy()
+    rows, results, facts = (
+        scored.batch.transactions.rows(positions),
+        scored.results[positions],
+        scored.facts[positions],
+    )
+
+    def cells(role: Role) -> pl.Series:
+        return rows[schema[role]] if schema.has(role) else nulls(pl.Float64(), rows.height)
+
+    table = verdicts.drop("row").with_columns(
+        facts[KEY],
+        **{name: identifier_text(cells(role)) for name, role in _NAMED.items()},
+        time=cells(Role.TIME).to_physical().cast(pl.Float64),
+        amount=cells(Role.AMOUNT),
+        probability=results["fraud_probability"],
+        headline=results["reasons"],
+    )
+    common = {
+        "product": scored.product,
+        "currency": schema.currency,
+        "model": model,
+        "model_version": bundle.version,
+    }
+    return [
+        NewAlert(alert | common | {"headline": _headline(alert)}, kept, account)
+        for alert, kept, account in zip(
+            table.to_dicts(), evidence_of(bundle, rows), facts[ACCOUNT], strict=True
+        )
+    ]
 
 
-def file(connection: sa.Connection, drafts: Sequence[Draft], at: datetime) -> None:
-    """Store those that are new. A quietened alert is stored too, and joins no case."""
-    _recognise(connection, drafts)
-    new = [draft for draft in drafts if draft.new]
-    if not new:
-        return
-    _gather(connection, [draft for draft in new if not draft.alert["quietened_by"]], at)
-    rows = [draft.alert | {"case_number": draft.case, "filed_at": at} for draft in new]
-    numbers = _inserted(connection, alerts, rows)
-    kept = [draft.evidence | {"alert_number": number} for draft, number in zip(new, numbers, strict=True)]
-    connection.execute(evidence.insert(), kept)
+def standing(connection: sa.Connection, product: str, keys: Collection[int]) -> list[sa.Row]:
+    """The alerts of these transactions that have not been withdrawn."""
+    query = sa.select(alerts.c.key, *(column for column in alerts.c if column is not alerts.c.key))
+    return rows_where_in(connection, query.where(alerts.c.product == product, _STANDING), alerts.c.key, keys)
 
 
-def release(connection: sa.Connection, alert_number: int, at: datetime) -> int:
-    """Move a quietened alert into a case, and return its number. It still names its rule."""
+def is_by_hand(alert: Any) -> bool:
+    return not (alert.by_model or alert.raised_by)
+
+
+def file(
+    hand: Hand,
+    ready: Sequence[NewAlert],
+    stored: Sequence[sa.Row],
+    corrected: Collection[int] = (),
+    upload: int = NO_UPLOAD,
+) -> Filed:
+    """`stored` are the standing alerts of these transactions, and of those whose keys are in `corrected`.
+
+    A suppressed alert is stored too, and joins no case.
+    """
+    by_key = {new.alert[KEY]: new for new in ready}
+    stale: list[sa.Row] = []
+    followed, decided = [], 0
+    for old in stored:
+        new = by_key.get(old.key)
+        if old.key in corrected and old.outcome:
+            decided += 1
+            note(hand, old.case_number, f"corrected the transaction of alert {old.number} after its decision")
+        elif old.key in corrected and (new is None or new.gathers != gathering_key(old.account)):
+            stale.append(old)
+            continue
+        elif old.key in corrected and new:
+            followed.append(new)
+        if new:
+            new.number, new.case = old.number, old.case_number
+    withdraw(hand, stale, "corrected")
+    _follow(hand, followed)
+    fresh = [new for new in ready if new.number is None]
+    _insert(hand, fresh, upload)
+    moved = {old.key for old in stale} & by_key.keys()
+    queued = [new.case is not None for new in fresh if new.alert[KEY] not in moved]
+    return Filed(
+        new=sum(queued),
+        suppressed=len(queued) - sum(queued),
+        repeated=len(ready) - len(fresh) - len(followed),
+        updated=len(followed) + len(moved),
+        withdrawn=len(stale) - len(moved),
+        decided=decided,
+    )
+
+
+def withdraw(hand: Hand, stored: Sequence[sa.Row], cause: str) -> None:
+    """The alerts stay on record. A case that is left with none closes, unless it has a dispute or an STR."""
+    if stored:
+        chosen = alerts.update().where(alerts.c.number == sa.bindparam("chosen")).values(withdrawn_at=hand.at)
+        hand.connection.execute(chosen, [{"chosen": alert.number} for alert in stored])
+        _recount(
+            hand,
+            [(a.case_number, f"withdrew alert {a.number}, as its transaction was {cause}") for a in stored],
+        )
+
+
+def release(hand: Hand, alert_number: int) -> int:
+    """Move a suppressed alert into a case, and return its number. It still names its rule."""
     chosen = alerts.c.number == alert_number
-    alert = connection.execute(alerts.select().where(chosen).with_for_update()).mappings().first()
+    alert = hand.connection.execute(alerts.select().where(chosen, _STANDING)).mappings().first()
     if alert is None or alert["case_number"]:
         raise InputError(
-            "That alert is no longer among the quietened ones. Look for its account in the queue."
+            "That alert is no longer among the suppressed ones. Look for its account in the queue."
         )
-    draft = Draft(0, dict(alert), {}, BY_HAND)
-    _gather(connection, [draft], at)
-    connection.execute(alerts.update().where(chosen).values(case_number=draft.case))
-    return draft.case or 0
+    released = NewAlert({**alert, "headline": BY_HAND}, {}, gathering_key(alert["account"]))
+    _gather(hand, [released])
+    hand.connection.execute(alerts.update().where(chosen).values(case_number=released.case))
+    return released.case or 0
 
 
-def _gather(connection: sa.Connection, drafts: Sequence[Draft], at: datetime) -> None:
-    """Give each draft of one source its account's open case, or a new one."""
-    if not drafts:
-        return
-    accounts = list({draft.alert["account"] for draft in drafts} - {None})
-    query = sa.select(cases.c.gathers, cases.c.number).where(cases.c.source == drafts[0].alert["source"])
-    groups: dict[str | int, _Group] = {
-        account: _Group(number)
-        for part in in_parts(accounts)
-        for account, number in connection.execute(query.where(cases.c.gathers.in_(part)).with_for_update())
-    }
-    for draft in drafts:
-        groups.setdefault(draft.alert["account"] or draft.row, _Group(None)).drafts.append(draft)
-    grown = [
-        {f"more_{k}": v for k, v in _totals(g).items()} | {"case": g.case} for g in groups.values() if g.case
-    ]
-    if grown:
-        connection.execute(_GROWTH, grown)
-    fresh = [group for group in groups.values() if group.case is None]
-    for group, number in zip(fresh, _inserted(connection, cases, [_case(g, at) for g in fresh]), strict=True):
-        group.case = number
-    for group in groups.values():
-        for draft in group.drafts:
-            draft.case = group.case
-
-
-def _content(scored: Scored, rows: pl.DataFrame) -> pl.DataFrame:
-    """What makes two rows the same payment. Without a time and a party, it takes every input."""
-    schema = scored.bundle.schema
-    if schema.has(Role.TIME) and (schema.has(Role.ACCOUNT) or schema.has(Role.COUNTERPARTY)):
-        return identities(rows, schema).drop(Role.ID.value).with_columns(pl.col(Role.AMOUNT.value).round(2))
-    needed = scored.bundle.inputs
-    told = rows.select(c.name for c in schema.columns if c in needed or c.role in CONTENT)
-    return told.with_columns(pl.selectors.numeric().cast(pl.Float64))
-
-
-def _drafts(scored: Scored, verdicts: pl.DataFrame, model: str) -> list[Draft]:
-    bundle, positions = scored.bundle, verdicts["row"].to_numpy()
-    rows, results = scored.batch.transactions.rows(positions), scored.results[positions]
-    common = {"source": scored.source, "currency": bundle.schema.currency}
-    common |= {"model": model, "model_version": bundle.version}
-    told = identities(rows, bundle.schema).rename({Role.ID.value: "transaction_id"})
-    told = told.with_columns(verdicts.drop("row"), probability=results["fraud_probability"])
-    columns = told.to_dicts(), _content(scored, rows).rows(), evidence_of(bundle, rows), results["reasons"]
-    return [
-        Draft(
-            row,
-            alert
-            | common
-            | {"fingerprint": hashlib.blake2b(repr(content).encode(), digest_size=16).hexdigest()},
-            kept,
-            alert["raised_by"] or reasons or ("The model's score" if alert["by_model"] else BY_HAND),
-        )
-        for row, alert, content, kept, reasons in zip(positions.tolist(), *columns, strict=True)
-    ]
-
-
-def _recognise(connection: sa.Connection, drafts: Sequence[Draft]) -> None:
-    """Among payments that look alike, an id decides; without one, each stored alert stands for one row."""
-    alike, stored = defaultdict(list), defaultdict(list)
-    for draft in drafts:
-        alike[draft.alert["fingerprint"]].append(draft)
-    query = sa.select(alerts.c.fingerprint, alerts.c.transaction_id, alerts.c.number, alerts.c.case_number)
-    for part in in_parts(list(alike)):
-        for row in connection.execute(query.where(alerts.c.fingerprint.in_(part)).order_by(alerts.c.copy)):
-            stored[row.fingerprint].append(row)
-    for fingerprint, group in alike.items():
-        _pair(group, stored[fingerprint])
-
-
-def _pair(drafts: list[Draft], stored: list[sa.Row]) -> None:
-    by_id = {row.transaction_id: row for row in stored if row.transaction_id}
-    named = {draft.alert["transaction_id"] for draft in drafts} - {None}
-    unnamed = [row for row in reversed(stored) if not row.transaction_id]
-    others = [row for row in reversed(stored) if row.transaction_id and row.transaction_id not in named]
-    copies, seen = len(stored), set()
-    for draft in drafts:
-        name = draft.alert["transaction_id"]
-        spare = unnamed if name or unnamed else others
-        if twin := by_id.get(name) or (spare.pop() if spare and name not in seen else None):
-            draft.new, draft.stored, draft.case = False, twin.number, twin.case_number
-        elif name in seen:
-            draft.new = False
-        else:
-            draft.alert["copy"], copies = copies, copies + 1
-        seen.update([name] if name else [])
-
-
-def expected_loss(alert: Row) -> float:
+def expected_loss(alert: Any) -> float:
     """Where there are no amounts, every fraud costs the same."""
     return alert["probability"] * (1.0 if alert["amount"] is None else abs(alert["amount"]))
 
 
-def _totals(group: _Group) -> Row:
-    filed = [draft.alert for draft in group.drafts]
+def _headline(alert: Row) -> str:
+    return alert["raised_by"] or alert["headline"] or ("The model's score" if alert["by_model"] else BY_HAND)
+
+
+def _insert(hand: Hand, fresh: Sequence[NewAlert], upload: int) -> None:
+    if not fresh:
+        return
+    _gather(hand, [new for new in fresh if not new.alert["suppressed_by"]])
+    rows = [new.alert | {"case_number": new.case, "filed_at": hand.at, "upload": upload} for new in fresh]
+    for new, number in zip(fresh, _inserted(hand.connection, alerts, rows), strict=True):
+        new.number = number
+    hand.connection.execute(evidence.insert(), [new.evidence | {"alert_number": new.number} for new in fresh])
+
+
+def _follow(hand: Hand, followed: Sequence[NewAlert]) -> None:
+    if not followed:
+        return
+    events = [(new.case, f"corrected the transaction of alert {new.number}") for new in followed]
+    _gather(hand, [new for new in followed if new.case is None and not new.alert["suppressed_by"]])
+    hand.connection.execute(
+        alerts.update().where(alerts.c.number == sa.bindparam("chosen")),
+        [new.alert | {"case_number": new.case, "chosen": new.number} for new in followed],
+    )
+    hand.connection.execute(
+        evidence.update().where(evidence.c.alert_number == sa.bindparam("chosen")),
+        [new.evidence | {"chosen": new.number} for new in followed],
+    )
+    _recount(hand, events)
+
+
+def _recount(hand: Hand, events: list[tuple[int | None, str]]) -> None:
+    """Tell each case what happened to its alerts, and add them up again."""
+    connection, left = hand.connection, {number: list[Row]() for number, _ in events if number}
+    for number, action in events:
+        if number:
+            note(hand, number, action)
+    query = sa.select(*alerts.c["case_number", "probability", "amount", "raised_by", "headline"]).where(
+        _STANDING
+    )
+    for alert in rows_where_in(connection, query, alerts.c.case_number, left):
+        left[alert.case_number].append(alert._asdict())
+    for case in rows_where_in(connection, cases.select(), cases.c.number, left):
+        values = _totals(left[case.number]) | {"version": case.version + 1}
+        if left[case.number]:
+            values["headline"] = max(left[case.number], key=expected_loss)["headline"] or case.headline
+        elif not (case.due_on or case.str_recommended_by):
+            values |= {"state": State.CLOSED, "closed_at": hand.at, "gathers": None}
+        connection.execute(cases.update().where(cases.c.number == case.number), values)
+
+
+def _gather(hand: Hand, members: Sequence[NewAlert]) -> None:
+    """Give each alert of one product its account's open case, or a new one."""
+    if not members:
+        return
+    query = sa.select(cases.c.gathers, cases.c.number).where(cases.c.product == members[0].alert["product"])
+    accounts = list({new.gathers for new in members} - {None})
+    found = rows_where_in(hand.connection, query, cases.c.gathers, accounts)
+    groups: dict[str | int, _Group] = {account: _Group(number) for account, number in found}
+    for position, new in enumerate(members):
+        groups.setdefault(new.gathers or position, _Group(None)).members.append(new)
+    grown = [
+        {f"more_{name}": value for name, value in _totals([new.alert for new in group.members]).items()}
+        | {"case": group.case}
+        for group in groups.values()
+        if group.case
+    ]
+    if grown:
+        hand.connection.execute(_GROWTH, grown)
+    fresh = [group for group in groups.values() if group.case is None]
+    opened = [_case(group, hand.at) for group in fresh]
+    for group, number in zip(fresh, _inserted(hand.connection, cases, opened), strict=True):
+        group.case = number
+    for group in groups.values():
+        for new in group.members:
+            new.case = group.case
+
+
+def _totals(filed: Sequence[Row]) -> Row:
     return {
         "alerts": len(filed),
         "rule_alerts": sum(bool(alert["raised_by"]) for alert in filed),
         "amount": sum(abs(alert["amount"] or 0.0) for alert in filed),
         "expected_loss": sum(map(expected_loss, filed)),
-        "probability": max(alert["probability"] for alert in filed),
+        "probability": max((alert["probability"] for alert in filed), default=0.0),
     }
 
 
 def _case(group: _Group, at: datetime) -> Row:
-    worst = max(group.drafts, key=lambda draft: expected_loss(draft.alert))
-    opening = {"version": 1, "state": State.OPEN, "opened_at": at, "facts": [], "headline": worst.headline}
-    whose = {name: worst.alert[name] for name in ("source", "account", "currency")}
-    return _totals(group) | opening | whose | {"gathers": whose["account"]}
+    worst = max(group.members, key=lambda new: expected_loss(new.alert))
+    opening = {"version": 1, "state": State.OPEN, "opened_at": at, "facts": [], "gathers": worst.gathers}
+    about = {name: worst.alert[name] for name in ("product", "account", "currency", "headline")}
+    return _totals([new.alert for new in group.members]) | opening | about
 
 
 def _inserted(connection: sa.Connection, table: sa.Table, rows: list[Row]) -> Sequence[int]:

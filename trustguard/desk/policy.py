@@ -20,8 +20,6 @@ class Policy:
     business_days: tuple[str, ...] = WEEKDAYS[:5]
     holidays: tuple[date, ...] = ()
     presume_after_days: int = 60
-    day_first: tuple[tuple[str, bool], ...] = ()
-    """For each source that was asked about, whether 03/04/2024 is the third of April."""
     version: int = 0
 
     def business_days_after(self, day: date, count: int) -> date:

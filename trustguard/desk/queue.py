@@ -26,6 +26,7 @@ class View(StrEnum):
 @dataclass(frozen=True, kw_only=True)
 class Search:
     view: View = View.OPEN
+    product: str | None = None
     account: str = ""
     """Any part of it, such as a card's last four digits."""
     assignee: str | None = None
@@ -64,9 +65,9 @@ def assignees(connection: sa.Connection) -> list[str]:
     return names
 
 
-def quietened(connection: sa.Connection, number: int = 1, size: int = PAGE) -> tuple[list[Alert], int]:
+def suppressed(connection: sa.Connection, number: int = 1, size: int = PAGE) -> tuple[list[Alert], int]:
     """A page of the alerts that a rule kept out of the queue, newest first, and how many there are."""
-    kept_out = alerts.c.case_number.is_(None)
+    kept_out = alerts.c.case_number.is_(None) & alerts.c.withdrawn_at.is_(None)
     query = (
         alerts.select()
         .where(kept_out)
@@ -96,6 +97,8 @@ def _conditions(search: Search, me: str) -> list[sa.ColumnElement[bool]]:
     }[search.view]
     if account := search.account.strip(" •\0"):
         conditions.append(column.account.icontains(account, autoescape=True))
+    if search.product:
+        conditions.append(column.product == search.product)
     if search.assignee is not None:
         conditions.append(column.assignee == (search.assignee or None))
     if search.least_loss:

@@ -12,7 +12,7 @@ TOLERATED_SHARE = 0.8
 _MOST_NAMED = 3
 POLICY = (
     f"Retrain when a steady feature, or the score alone, has shifted by {DRIFTED} or more, or when "
-    f"{FEWEST_DECISIONS} or more decisions put precision clearly below {TOLERATED_SHARE:.0%} of the test's."
+    f"{FEWEST_DECISIONS} or more outcomes put precision clearly below {TOLERATED_SHARE:.0%} of the test's."
 )
 
 
@@ -51,10 +51,10 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) 
     else:
         traffic = "Recent traffic looks like the traffic that the model was calibrated on."
     decisions = (
-        f"Analysts confirmed {verdicts.precision:.0%} of its {verdicts.decided:,} decided alerts, "
+        f"Of its {verdicts.decided:,} alerts with a known outcome, {verdicts.precision:.0%} were fraud, "
         f"against {tested_precision:.0%} in its test."
         if judged
-        else f"Its precision is judged from {FEWEST_DECISIONS} decided alerts, and it has {verdicts.decided}."
+        else f"Its precision is judged from {FEWEST_DECISIONS} known outcomes, and it has {verdicts.decided}."
     )
     excess = (drift.excess_alerts,) if drift and drift.excess_alerts else ()
     quiet = Advice.WATCH if moving or excess else Advice.KEEP if drift else Advice.UNKNOWN

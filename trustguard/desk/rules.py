@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from trustguard.data.display import money, readable
+from trustguard.data.facts import identifier_key
 from trustguard.data.masking import masked_labels
 from trustguard.data.values import category_key, identifier_text
 from trustguard.desk.tables import rules as table
@@ -37,7 +38,7 @@ TYPED_IN = {Unit.SHARE: (0.01, "%"), Unit.SECONDS: (HOUR, " hours"), Unit.TIMES:
 
 class Effect(StrEnum):
     RAISE = "raise"
-    QUIETEN = "quieten"
+    SUPPRESS = "suppress"
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,12 @@ class Condition:
             return (cells.cast(pl.Boolean) == self.value).fill_null(False)
         if not isinstance(self.value, tuple):
             return COMPARISONS[self.test](cells.cast(pl.Float64).fill_nan(None), self.value).fill_null(False)
-        cells, wanted = identifier_text(cells), list(self.value)
-        if self.field not in ENTITIES:
-            keys = set(map(category_key, wanted))
+        cells = identifier_text(cells)
+        if self.field in ENTITIES:
+            typed = identifier_text(pl.Series(self.value, dtype=pl.String))
+            cells, wanted = identifier_key(cells), identifier_key(typed).drop_nulls().to_list()
+        else:
+            keys = set(map(category_key, self.value))
             wanted = [cell for cell in cells.unique().drop_nulls() if category_key(cell) in keys]
         return (cells.is_in(wanted) == (self.test == "is")).fill_null(False)
 
@@ -96,6 +100,8 @@ class Rule:
     basis: str = ""
     """Where a template's figure comes from. Such a rule stays off until it has `confirmed_on`."""
     confirmed_on: date | None = None
+    product: str | None = None
+    """The product that it is for. None stands for all."""
     id: str = field(default_factory=new_id)
     version: int = 0
     saved_by: str = ""
@@ -107,6 +113,9 @@ class Rule:
 
     def in_force(self, today: date) -> bool:
         return self.on and (self.until is None or today <= self.until)
+
+    def covers(self, product: str) -> bool:
+        return self.product in (None, product)
 
     def words(self, fields: Fields) -> str:
         return " and ".join(condition.words(fields, self.currency) for condition in self.conditions)
@@ -136,8 +145,8 @@ def check(rule: Rule, today: date) -> None:
         raise InputError(f"A rule needs a name of at most {LONGEST_NAME} characters. Type one.")
     if not 0 < len(rule.conditions) <= MOST_CONDITIONS:
         raise InputError(f"A rule needs from 1 to {MOST_CONDITIONS} conditions. Add or remove one.")
-    if rule.effect is Effect.QUIETEN and rule.until is None:
-        raise InputError("A rule quietens alerts only until a date. Choose its last day.")
+    if rule.effect is Effect.SUPPRESS and rule.until is None:
+        raise InputError("A rule suppresses alerts only until a date. Choose its last day.")
     if rule.on and not rule.in_force(today):
         raise InputError(f"The rule's last day, {rule.until}, has passed. Choose a later one.")
     if rule.on and rule.basis and not (rule.confirmed_on and rule.confirmed_on <= today):
@@ -164,10 +173,11 @@ def listed(workspace: Workspace) -> list[Rule]:
     return sorted(_read(workspace, table.c.latest), key=lambda rule: rule.name.casefold())
 
 
-def in_force(connection: sa.Connection, today: date) -> list[Rule]:
+def in_force(connection: sa.Connection, product: str, today: date) -> list[Rule]:
     """By name."""
     latest = (_STORED.validate_python(definition) for definition in connection.scalars(_LATEST))
-    return sorted((rule for rule in latest if rule.in_force(today)), key=lambda rule: rule.name.casefold())
+    chosen = (rule for rule in latest if rule.covers(product) and rule.in_force(today))
+    return sorted(chosen, key=lambda rule: rule.name.casefold())
 
 
 def versions(workspace: Workspace, rule_id: str) -> list[Rule]:

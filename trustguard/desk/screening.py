@@ -8,26 +8,27 @@ import polars as pl
 
 from trustguard.desk.fields import SCORE, fields_of, needs_history
 from trustguard.desk.rules import Effect, Rule
-from trustguard.desk.velocity import VELOCITY_COLUMNS, velocity
-from trustguard.features.transactions import Transactions
+from trustguard.features.history import LIMIT_COLUMNS
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.batch import Batch
 
 SEPARATOR = "; "
 _NO_ALERTS = pl.DataFrame(
-    schema={"row": pl.Int64, "by_model": pl.Boolean, "raised_by": pl.String, "quietened_by": pl.String}
+    schema={"row": pl.Int64, "by_model": pl.Boolean, "raised_by": pl.String, "suppressed_by": pl.String}
 )
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Transactions of one source, as one model saw and scored them."""
+    """Transactions of one product, as one model saw and scored them."""
 
-    source: str
+    product: str
     bundle: Bundle
     batch: Batch
     results: pl.DataFrame
     """What `scoring.scores.score_batch` gave."""
+    facts: pl.DataFrame
+    """Each row's key and facts."""
 
 
 def look_at_history(rules: Sequence[Rule], bundle: Bundle) -> bool:
@@ -35,19 +36,16 @@ def look_at_history(rules: Sequence[Rule], bundle: Bundle) -> bool:
     return any(needs_history(fields[condition.field]) for rule in rules for condition in rule.conditions)
 
 
-def velocity_read_by(rules: Sequence[Rule], bundle: Bundle) -> set[str]:
+def limits_read_by(rules: Sequence[Rule], bundle: Bundle) -> set[str]:
     fields = fields_of(bundle)
     formulas = (fields[condition.field].formula for rule in rules for condition in rule.conditions)
-    return {name for formula in formulas for name in formula.meta.root_names() if name in VELOCITY_COLUMNS}
+    return {name for formula in formulas for name in formula.meta.root_names() if name in LIMIT_COLUMNS}
 
 
-def screen(
-    scored: Scored, rules: Sequence[Rule], transactions: Transactions, others: pl.DataFrame | None = None
-) -> pl.DataFrame:
-    """Each alert's `row` (from 0), whether it is `by_model`, and the rules `raised_by` and `quietened_by`.
+def screen(scored: Scored, rules: Sequence[Rule]) -> pl.DataFrame:
+    """Each alert's `row` (from 0), whether it is `by_model`, and the rules `raised_by` and `suppressed_by`.
 
-    Only the model's alerts can be quietened: a rule that raises one has the last word.
-    `others` are the stored payments that count towards a limit beside the scored ones.
+    Only the model's alerts can be suppressed: a rule that raises one has the last word.
     """
     if not rules and not scored.results["alert"].any():
         return _NO_ALERTS
@@ -55,7 +53,7 @@ def screen(
     verdicts = pl.DataFrame({"row": np.arange(len(by_model)), "by_model": by_model})
     named = {effect: pl.lit(None, pl.String) for effect in Effect}
     if rules:
-        matches = pl.concat(_matches(scored, rules, transactions, others))
+        matches = pl.concat(_matches(scored, rules))
         verdicts = verdicts.hstack(matches).filter(pl.any_horizontal("by_model", *matches.columns))
         for effect in {rule.effect for rule in rules}:
             titles = [pl.when(rule.id).then(pl.lit(rule.title)) for rule in rules if rule.effect is effect]
@@ -65,16 +63,14 @@ def screen(
         "row",
         "by_model",
         raised_by=raised,
-        quietened_by=pl.when(raised.is_null()).then(named[Effect.QUIETEN]),
+        suppressed_by=pl.when(raised.is_null()).then(named[Effect.SUPPRESS]),
     )
 
 
-def _matches(
-    scored: Scored, rules: Sequence[Rule], transactions: Transactions, others: pl.DataFrame | None
-) -> Iterator[pl.DataFrame]:
+def _matches(scored: Scored, rules: Sequence[Rule]) -> Iterator[pl.DataFrame]:
     fields, probability = fields_of(scored.bundle), scored.results["fraud_probability"].alias(SCORE)
-    columns = velocity_read_by(rules, scored.bundle)
-    counted = list(velocity(transactions.frame, others, scored.bundle.schema, columns))
+    transactions = scored.batch.transactions
+    counted = transactions.limits(limits_read_by(rules, scored.bundle))
     whole = [(np.arange(len(probability)), transactions.frame)]
     for rows, chunk in transactions.chunks() if look_at_history(rules, scored.bundle) else whole:
         chunk = chunk.with_columns(column[rows] for column in (probability, *counted))

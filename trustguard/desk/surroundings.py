@@ -1,16 +1,16 @@
-"""What lies around a case in the ledger: its account's own past, and who it deals with."""
+"""What lies around a case in its product's history: its account's own past, and who it deals with."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from trustguard.data.schema import Role, Schema
-from trustguard.desk.cases import Alert
-from trustguard.desk.feedback import identities_of
-from trustguard.workspace import labels, ledger
-from trustguard.workspace.folder import Workspace
-from trustguard.workspace.overlap import ENTRY, stored_entries
+from trustguard.data.events import Status
+from trustguard.data.facts import ACCOUNT, AMOUNT, COUNTERPARTY, INCOMING, LABEL, STATUS, TIME, identifier_key
+from trustguard.data.schema import Role
+from trustguard.desk.cases import Alert, gathering_key
+from trustguard.ledger.records import CELL, KEY, on_clock
+from trustguard.ledger.snapshot import STANDING, Snapshot
 
 MOST_POINTS = 400
 FIRST_HOP, SECOND_HOP = 10, 4
@@ -69,48 +69,44 @@ class Surroundings:
     network: Network
 
 
-def around(
-    workspace: Workspace, schema: Schema, alerts: Sequence[Alert], *, shared_ids: bool
-) -> Surroundings | None:
-    """Without `shared_ids`, customer 5 is not terminal 5. None if the ledger lacks the account."""
-    account, source = alerts[0].account, alerts[0].source
+def around(history: Snapshot, alerts: Sequence[Alert], *, shared_ids: bool) -> Surroundings | None:
+    """Without `shared_ids`, customer 5 is not terminal 5. None if the history lacks the account."""
+    account, schema = alerts[0].account, history.schema
     if account is None or not schema.has(Role.TIME):
         return None
+    spellings = {gathering_key(account): account}
+
+    def spelt(records: pl.DataFrame, role: Role) -> pl.Series:
+        """Each party as it was first met, however other rows spell it."""
+        keys = records[role.value]
+        if schema.has(role) and records.height:
+            spellings.update(dict(zip(keys, records[CELL + schema[role]], strict=True)) | spellings)
+        return keys.replace_strict(spellings, default=None, return_dtype=pl.String)
 
     def dealings(payers: list[str], payees: list[str]) -> pl.DataFrame:
-        rows = ledger.history(workspace, source, _asking(schema, payers, payees), schema)
-        return _described(rows, schema, alerts, shared_ids) if rows is not None else pl.DataFrame()
+        own, others = (
+            identifier_key(pl.Series(names, dtype=pl.String)) for names in (payers, [*payers, *payees])
+        )
+        named = pl.col(ACCOUNT).is_in(own.implode()) | pl.col(COUNTERPARTY).is_in(others.implode())
+        in_case = pl.col(KEY).is_in([alert.key for alert in alerts])
+        moved = (pl.col(STATUS) == Status.SETTLED.value) | in_case
+        records = history.labelled(history.records(STANDING & named & moved & pl.col(TIME).is_not_null()))
+        holder = pl.lit(spelt(records, Role.ACCOUNT))
+        other = pl.lit(spelt(records, Role.COUNTERPARTY)) + ("" if shared_ids else PAYEE_MARK)
+        return records.select(
+            time=on_clock(records[TIME], schema),
+            amount=pl.col(AMOUNT).abs(),
+            payer=pl.when(INCOMING).then(other).otherwise(holder),
+            payee=pl.when(INCOMING).then(holder).otherwise(other),
+            in_case=in_case,
+            fraud=pl.col(LABEL).eq_missing(1) & ~in_case,
+        ).sort("time")
 
-    own = dealings([account], [])
-    own = own.filter((pl.col("payer") == account) | (pl.col("payee") == account)) if own.height else own
+    own = dealings([account], []).filter((pl.col("payer") == account) | (pl.col("payee") == account))
     return (
         Surroundings(_timeline(own, account), _network(own, account, dealings, shared_ids))
         if own.height
         else None
-    )
-
-
-def _asking(schema: Schema, payers: list[str], payees: list[str]) -> pl.DataFrame:
-    asked = {Role.ACCOUNT: payers, Role.COUNTERPARTY: payees}
-    columns = [
-        pl.Series(schema[role], names, pl.String).to_frame()
-        for role, names in asked.items()
-        if schema.has(role)
-    ]
-    return pl.concat(columns, how="diagonal")
-
-
-def _described(rows: pl.DataFrame, schema: Schema, alerts: Sequence[Alert], shared_ids: bool) -> pl.DataFrame:
-    known = labels.identities(rows, schema).with_row_index(ENTRY)
-    entries = stored_entries(identities_of(alerts), known).drop_nulls()
-    in_case = pl.col(ENTRY).is_in(entries.implode())
-    return known.select(
-        time=rows[schema[Role.TIME]],
-        amount=pl.col("amount").abs(),
-        payer="account",
-        payee=pl.col("counterparty") + ("" if shared_ids else PAYEE_MARK),
-        in_case=in_case,
-        fraud=pl.lit(rows[schema[Role.LABEL]]).eq_missing(1) & ~in_case,
     )
 
 

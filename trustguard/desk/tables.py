@@ -1,23 +1,17 @@
 """The desk's tables. Those that lists read stay narrow; what is bulky has a table of its own."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
-
 import sqlalchemy as sa
 
 from trustguard.workspace.database import Moment, metadata
-
-Item = TypeVar("Item")
-MOST_PARAMETERS = 500
 
 cases = sa.Table(
     "cases",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("version", sa.Integer, nullable=False),
-    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("product", sa.Text, nullable=False),
     sa.Column("account", sa.Text),
-    # The account again, for as long as its new alerts join this case. Nulls never clash.
+    # The account's key, for as long as its new alerts join this case. Nulls never clash.
     sa.Column("gathers", sa.Text),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("assignee", sa.Text),
@@ -36,7 +30,7 @@ cases = sa.Table(
     sa.Column("facts", sa.JSON, nullable=False),
     sa.Column("str_recommended_by", sa.Text),
     sa.Column("str_approved_by", sa.Text),
-    sa.Index("ix_cases_gathers", "gathers", "source", unique=True),
+    sa.Index("ix_cases_gathers", "gathers", "product", unique=True),
     # The filters' columns ride along, so that a search reads the index alone.
     sa.Index("ix_cases_queue", "state", "expected_loss", "number", "account", "probability", "rule_alerts"),
     sa.Index("ix_cases_assignee", "assignee", "state", "expected_loss", "number"),
@@ -48,10 +42,10 @@ alerts = sa.Table(
     "alerts",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("fingerprint", sa.String(32), nullable=False),
-    sa.Column("copy", sa.Integer, nullable=False),
+    sa.Column("key", sa.BigInteger, nullable=False),
+    sa.Column("upload", sa.BigInteger, nullable=False),
     sa.Column("case_number", sa.Integer, sa.ForeignKey("cases.number")),
-    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("product", sa.Text, nullable=False),
     sa.Column("transaction_id", sa.Text),
     sa.Column("account", sa.Text),
     sa.Column("counterparty", sa.Text),
@@ -61,12 +55,15 @@ alerts = sa.Table(
     sa.Column("probability", sa.Double, nullable=False),
     sa.Column("by_model", sa.Boolean, nullable=False),
     sa.Column("raised_by", sa.Text),
-    sa.Column("quietened_by", sa.Text),
+    sa.Column("suppressed_by", sa.Text),
     sa.Column("model", sa.String(32), nullable=False),
     sa.Column("model_version", sa.Text, nullable=False),
     sa.Column("filed_at", Moment, nullable=False),
     sa.Column("outcome", sa.Text),
-    sa.Index("ix_alerts_fingerprint", "fingerprint", "copy", unique=True),
+    sa.Column("headline", sa.Text),
+    sa.Column("withdrawn_at", Moment),
+    sa.Index("ix_alerts_key", "key"),
+    sa.Index("ix_alerts_upload", "upload"),
     sa.Index("ix_alerts_case_number", "case_number"),
     sa.Index("ix_alerts_filed_at", "filed_at"),
     sa.Index("ix_alerts_outcome", "outcome"),
@@ -114,8 +111,3 @@ policy = sa.Table(
     sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("definition", sa.JSON, nullable=False),
 )
-
-
-def in_parts(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    """Short enough for an IN list on any database."""
-    return (items[start : start + MOST_PARAMETERS] for start in range(0, len(items), MOST_PARAMETERS))

@@ -10,8 +10,7 @@ from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.fields import SCORE, fields_of, has_history, history_rules
 from trustguard.desk.rules import Effect, Rule
-from trustguard.desk.screening import look_at_history, velocity_read_by
-from trustguard.desk.velocity import velocity
+from trustguard.desk.screening import limits_read_by, look_at_history
 from trustguard.errors import InputError
 from trustguard.features.history import DAY
 from trustguard.features.timeline import Ints
@@ -28,7 +27,7 @@ class Past:
     """Transactions with their history and the model's score, ready for any number of rules."""
 
     bundle: Bundle
-    whole: pl.DataFrame
+    whole: Transactions
     latest: Ints
     rows: pl.DataFrame
     """The `latest` rows of the `whole` table, on which a rule is tried."""
@@ -37,7 +36,7 @@ class Past:
 
     @classmethod
     def of(cls, bundle: Bundle, frame: pl.DataFrame, dataset: Schema | None = None) -> Self:
-        """The latest rows of a `dataset`, or else of a ledger. The earlier ones are their history."""
+        """The latest rows of a `dataset`, or else of a product. The earlier ones are their history."""
         schema, legit_weight = bundle.schema, dataset.legit_weight if dataset else 1.0
         sample = dataset and undeclared_sample(conform(frame, dataset, required=()).frame, dataset)
         is_sample = legit_weight > 1 or bool(sample and sample.partial_history)
@@ -52,11 +51,11 @@ class Past:
             if schema.has(Role.TIME)
             else np.arange(frame.height)
         )
-        transactions, latest = Transactions(frame, schema, rules), np.sort(order[-MOST_ROWS:])
+        transactions, latest = Transactions.of(frame, schema, rules), np.sort(order[-MOST_ROWS:])
         rows = transactions.rows(latest)
         probability = bundle.probability(bundle.features.matrix(bundle.features.values(rows)))
         rows = rows.with_columns(pl.Series(SCORE, probability))
-        return cls(bundle, transactions.frame, latest, rows, legit_weight, is_sample)
+        return cls(bundle, transactions, latest, rows, legit_weight, is_sample)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +63,7 @@ class Trial:
     transactions: int
     days: float | None
     matches: float
-    """The alerts that it would raise or quieten, at the real fraud rate where the rows are a sample."""
+    """The alerts that it would raise or suppress, at the real fraud rate where the rows are a sample."""
     beyond_model: float
     labelled: float
     frauds: int
@@ -88,11 +87,11 @@ def try_rule(rule: Rule, past: Past) -> Trial:
         raise InputError(f"The rule cannot be tried: {obstacle}.")
     if past.is_sample and look_at_history([rule], bundle):
         raise InputError(_PARTIAL.format("this rule"))
-    counted = velocity(past.whole, None, schema, velocity_read_by([rule], bundle))
+    counted = past.whole.limits(limits_read_by([rule], bundle))
     rows = rows.with_columns(column[past.latest] for column in counted)
     label, alert = rows[schema[Role.LABEL]], rows[SCORE] >= bundle.threshold
     fraud, weight = label.eq_missing(1), label.eq_missing(0).cast(pl.Float64) * (past.legit_weight - 1) + 1
-    hit = rule.holds(rows, fields) & (alert if rule.effect is Effect.QUIETEN else True)
+    hit = rule.holds(rows, fields) & (alert if rule.effect is Effect.SUPPRESS else True)
     span = (
         rows.select(schema.seconds().max() - schema.seconds().min()).item() if schema.has(Role.TIME) else None
     )

@@ -1,23 +1,42 @@
 """How the desk is doing: alerts filed, what is waiting and for how long, and what the decisions found."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import pairwise
+from typing import Self
 
+import polars as pl
 import sqlalchemy as sa
 
-from trustguard.desk.cases import Outcome, State
+from trustguard.data.facts import LABEL
+from trustguard.desk.cases import State
 from trustguard.desk.tables import alerts, cases
+from trustguard.ledger.labels import CONFLICT, ORIGIN, Origin
+from trustguard.ledger.records import KEY
+from trustguard.ledger.snapshot import Snapshot
 
 AGES = {"Under a day": 0, "1 to 3 days": 1, "3 to 7 days": 3, "7 to 30 days": 7, "Over 30 days": 30}
 
 
 @dataclass(frozen=True)
 class Verdicts:
+    """Alerts by the label that stands for their transactions."""
+
     frauds: int = 0
     legitimate: int = 0
     inconclusive: int = 0
+    conflicts: int = 0
+    """Those whose sources disagree, such as an analyst and a chargeback."""
+
+    @classmethod
+    def of(cls, outcomes: pl.DataFrame) -> Self:
+        counted = (
+            pl.col(LABEL) == 1,
+            pl.col(LABEL) == 0,
+            pl.col(ORIGIN) == Origin.INCONCLUSIVE.value,
+            pl.col(CONFLICT),
+        )
+        return cls(*(outcomes.select(condition.sum()).item() for condition in counted))
 
     @property
     def decided(self) -> int:
@@ -31,7 +50,7 @@ class Verdicts:
 @dataclass(frozen=True, kw_only=True)
 class Workload:
     volume: list[tuple[date, int, int]]
-    """Each day in UTC, its alerts in cases, and its quietened ones."""
+    """Each day in UTC, its alerts in cases, and its suppressed ones."""
     backlog: dict[str, int]
     """Unclosed cases by age."""
     oldest: datetime | None
@@ -42,25 +61,32 @@ class Workload:
     """The value of confirmed frauds, by currency."""
 
 
-def workload(connection: sa.Connection, model_version: str, *, days: int, at: datetime) -> Workload:
-    """The backlog is all of it. The rest is about the alerts filed in the last `days`."""
-    recent = alerts.c.filed_at >= at - timedelta(days=days)
+def workload(
+    connection: sa.Connection, history: Snapshot, model_version: str, *, days: int, at: datetime
+) -> Workload:
+    """One product's. The backlog is all of it. The rest is about the alerts filed in the last `days`."""
+    product = history.product.name
+    recent = sa.and_(
+        alerts.c.filed_at >= at - timedelta(days=days),
+        alerts.c.product == product,
+        alerts.c.withdrawn_at.is_(None),
+    )
     day = sa.func.date(alerts.c.filed_at, type_=sa.Date)
     daily = sa.select(
         day, sa.func.count(alerts.c.case_number), sa.func.count() - sa.func.count(alerts.c.case_number)
     )
-    own = sa.and_(alerts.c.by_model, alerts.c.model_version == model_version).label("own")
-    groups = alerts.c.outcome, alerts.c.currency, own
-    totals = sa.select(*groups, sa.func.count(), sa.func.sum(sa.func.abs(alerts.c.amount))).group_by(*groups)
-    found, models, caught = Counter[str](), Counter[str](), dict[str | None, float]()
-    for outcome, currency, is_own, count, amount in connection.execute(
-        totals.where(recent, alerts.c.outcome.in_(Outcome))
-    ):
-        found[outcome] += count
-        models[outcome] += count if is_own else 0
-        if outcome == Outcome.FRAUD and amount:
-            caught[currency] = caught.get(currency, 0.0) + amount
-    unclosed = cases.c.state.in_([State.OPEN, State.ESCALATED])
+    own = sa.and_(alerts.c.by_model, alerts.c.model_version == model_version)
+    found = connection.execute(sa.select(alerts.c.key, alerts.c.amount, alerts.c.currency, own).where(recent))
+    types = {KEY: pl.Int64, "amount": pl.Float64, "currency": pl.String, "own": pl.Boolean}
+    filed = pl.DataFrame(list(map(tuple, found)), types, orient="row").unique(KEY)
+    judged = filed.join(history.outcomes(filed[KEY]), KEY)
+    caught = (
+        judged.filter(label=1)
+        .group_by("currency")
+        .agg(pl.col("amount").abs().sum())
+        .filter(pl.col("amount") > 0)
+    )
+    unclosed = cases.c.state.in_([State.OPEN, State.ESCALATED]) & (cases.c.product == product)
     older = [
         connection.execute(
             sa.select(sa.func.count()).where(unclosed, cases.c.opened_at <= at - timedelta(age))
@@ -74,7 +100,7 @@ def workload(connection: sa.Connection, model_version: str, *, days: int, at: da
         ],
         backlog={name: more - fewer for name, (more, fewer) in zip(AGES, pairwise([*older, 0]), strict=True)},
         oldest=connection.scalar(sa.select(sa.func.min(cases.c.opened_at)).where(unclosed)),
-        verdicts=Verdicts(*(found[outcome] for outcome in Outcome)),
-        model_verdicts=Verdicts(*(models[outcome] for outcome in Outcome)),
-        caught=caught,
+        verdicts=Verdicts.of(judged),
+        model_verdicts=Verdicts.of(judged.filter("own")),
+        caught=dict(caught.sort("amount", descending=True).rows()),
     )

@@ -4,22 +4,45 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from trustguard.data import events
 from trustguard.data.schema import Role, Schema
 from trustguard.features.feature import Feature, Unit
-from trustguard.features.history import ENTITIES, LABEL_WINDOWS, PREFIX, WINDOWS, HistoryRules
+from trustguard.features.history import (
+    DECLINE_WINDOWS,
+    ENTITIES,
+    LABEL_WINDOWS,
+    PREFIX,
+    WINDOWS,
+    HistoryRules,
+)
 
 
 def history_features(schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
     for role in filter(schema.has, ENTITIES):
         yield from _activity(role, with_amounts=schema.has(Role.AMOUNT))
         yield from _known_outcomes(role)
+        yield from _declines(role) if events.has_status(schema) else ()
     if schema.has(Role.ACCOUNT, Role.AMOUNT):
-        yield from _against_habit(pl.col(schema[Role.AMOUNT]).abs(), rules)
+        yield from _against_habit(_if_outgoing(pl.col(schema[Role.AMOUNT]).abs(), schema), rules)
+        if events.has_direction(schema):
+            yield _stored(
+                "account_received_day",
+                "Account: amount received in the last day",
+                Unit.MONEY,
+                "the account received {} in the last day",
+            )
+            yield _stored(
+                "account_receipts_day",
+                "Account: credits in the last day",
+                Unit.NUMBER,
+                "the account had {} credit(s) in the last day",
+            )
     if schema.has(*ENTITIES):
-        yield _stored(
+        yield Feature(
             "new_payee",
             "New payee",
             Unit.FLAG,
+            _if_outgoing(pl.col(f"{PREFIX}new_payee"), schema),
             "the account has never paid this counterparty before",
             "the account has paid this counterparty before",
         )
@@ -80,6 +103,22 @@ def _known_outcomes(role: Role) -> Iterator[Feature]:
             f"{{}} of the {role}'s payments labelled in the last {window} were fraud",
             f"none of the {role}'s payments was labelled in the last {window}",
         )
+
+
+def _declines(role: Role) -> Iterator[Feature]:
+    whose = "by the account" if role is Role.ACCOUNT else "to the counterparty"
+    for window in DECLINE_WINDOWS[role]:
+        yield _stored(
+            f"{role}_declines_{window}",
+            f"{role.capitalize()}: declines in the last {window}",
+            Unit.NUMBER,
+            f"the last {window} saw {{}} declined attempt(s) {whose}",
+        )
+
+
+def _if_outgoing(value: pl.Expr, schema: Schema) -> pl.Expr:
+    """A credit has no payee, and says nothing about the account's spending."""
+    return pl.when(~events.incoming(schema)).then(value) if events.has_direction(schema) else value
 
 
 def _against_habit(amount: pl.Expr, rules: HistoryRules) -> Iterator[Feature]:

@@ -1,16 +1,18 @@
 """The one path from conformed rows to rows with their history, for training, a batch and a single payment."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
 
+from trustguard.data.facts import ACCOUNT, COUNTERPARTY, facts_of
+from trustguard.data.identity import Mask, Matching
 from trustguard.data.schema import Role, Schema
-from trustguard.features.history import ENTITIES, History, HistoryRules
-from trustguard.features.repeats import merged
-from trustguard.features.timeline import MANY_ROWS, Ints
+from trustguard.features.history import HistoryRules
+from trustguard.features.history_columns import History
+from trustguard.features.timeline import Ints
 
 Result = TypeVar("Result")
 CHUNK_ROWS = 200_000
@@ -19,32 +21,43 @@ _BLOCK_ROWS = 7 * CHUNK_ROWS
 
 
 class Transactions:
+    """Conformed rows, and the history of each: an index to ask, or columns that were worked out elsewhere."""
+
     def __init__(
         self,
         frame: pl.DataFrame,
         schema: Schema,
         rules: HistoryRules | None,
-        earlier: pl.DataFrame | None = None,
-        *,
-        computed: pl.DataFrame | None = None,
-        threads: bool = True,
+        past: History | pl.DataFrame | None,
     ) -> None:
-        """`earlier` adds to the history that the frame's own rows give one another.
-
-        `computed` is each row's history where that was worked out elsewhere, from more rows than these.
-        """
         self.frame = _used(frame, schema)
         self.rules = rules
-        self._computed = computed
-        if rules and computed is None:
-            self._history = History(_known(self.frame, earlier, schema), schema, rules, threads=threads)
+        self._past = past
+
+    @classmethod
+    def of(
+        cls,
+        frame: pl.DataFrame,
+        schema: Schema,
+        rules: HistoryRules | None,
+        earlier: pl.DataFrame | None = None,
+        skipped: Mask | None = None,
+    ) -> Self:
+        """The facts in `earlier` add to the history that the rows give one another, the `skipped` aside."""
+        if rules is None:
+            return cls(frame, schema, None, None)
+        facts, counts = together(facts_of(frame, schema), earlier, skipped)
+        return cls(frame, schema, rules, History(schema, rules, facts.height).changed(facts, counts=counts))
 
     def rows(self, rows: Ints) -> pl.DataFrame:
-        picked = _picked(self.frame, rows)
-        return picked.hstack(self.history_of(rows)) if self.rules else picked
+        picked, past = _picked(self.frame, rows), self._past
+        if past is None:
+            return picked
+        return picked.hstack(past.columns(rows) if isinstance(past, History) else _picked(past, rows))
 
-    def history_of(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:
-        return self._history.columns(rows, only) if self._computed is None else _picked(self._computed, rows)
+    def limits(self, names: Collection[str]) -> list[pl.Series]:
+        """Every row's counts and totals as a rule's limit sees them."""
+        return list(self._past.limits(self.frame.height, names)) if isinstance(self._past, History) else []
 
     def in_chunks(
         self,
@@ -76,33 +89,45 @@ class Transactions:
                 yield block[offset : offset + CHUNK_ROWS], found.slice(offset, CHUNK_ROWS)
 
 
+def together(
+    facts: pl.DataFrame, earlier: pl.DataFrame | None, skipped: Mask | None = None
+) -> tuple[pl.DataFrame, Mask]:
+    """The rows' facts, then the earlier ones, and which of them count: each transaction does once."""
+    matching = Matching.of(facts, earlier, skipped=skipped)
+    facts, counts = matching.completed(facts, earlier), matching.standing
+    if earlier is None:
+        return facts, counts
+    return facts.vstack(earlier), np.append(counts, matching.unmatched(earlier.height))
+
+
 def lone_row(
-    frame: pl.DataFrame, index: int, schema: Schema, rules: HistoryRules | None, earlier: pl.DataFrame | None
+    frame: pl.DataFrame,
+    index: int,
+    schema: Schema,
+    rules: HistoryRules | None,
+    earlier: pl.DataFrame | None,
+    skipped: Mask | None = None,
 ) -> pl.DataFrame:
     """What `Transactions.rows` gives for one row, without indexing everyone else's history."""
     row = _used(frame, schema).slice(index, 1)
     if not rules:
         return row
-    known = _known(frame, earlier, schema)
-    if known.height >= MANY_ROWS:
-        related = known.select(shares_a_party(row, schema)).to_series().scatter(index, True)
-        known, index = known.filter(related), int(related.head(index).sum())
-    return row.hstack(History(known, schema, rules).columns(np.array([index])))
+    facts, counts = together(facts_of(frame, schema), earlier, skipped)
+    related = facts.select(shares_a_party(facts.slice(index, 1))).to_series().scatter(index, True).to_numpy()
+    history = History(schema, rules, facts.height).changed(facts.filter(related), counts=counts[related])
+    return row.hstack(history.columns(related[:index].sum(keepdims=True)))
 
 
-def shares_a_party(row: pl.DataFrame, schema: Schema) -> pl.Expr:
-    """True for all rows that the history of `row` can depend on."""
-    columns = [pl.col(schema[role]).cast(pl.String) for role in ENTITIES if schema.has(role)]
-    parties = [party for party in row.select(columns).row(0) if party is not None]
-    return pl.any_horizontal(column.is_in(parties) for column in columns).fill_null(False)
+def shares_a_party(facts: pl.DataFrame) -> pl.Expr:
+    """True for all the facts that the history of these rows can depend on."""
+    accounts = facts[ACCOUNT].drop_nulls().unique()
+    parties = pl.concat([accounts, facts[COUNTERPARTY].drop_nulls().unique()])
+    shared = pl.col(ACCOUNT).is_in(accounts.implode()) | pl.col(COUNTERPARTY).is_in(parties.implode())
+    return shared.fill_null(False)
 
 
 def _used(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     return frame[[column.name for column in schema.columns if column.role is not Role.IGNORED]]
-
-
-def _known(frame: pl.DataFrame, earlier: pl.DataFrame | None, schema: Schema) -> pl.DataFrame:
-    return frame if earlier is None or earlier.is_empty() else merged(frame, earlier, schema)
 
 
 def _picked(table: pl.DataFrame, rows: Ints) -> pl.DataFrame:

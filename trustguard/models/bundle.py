@@ -5,13 +5,15 @@ import json
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
+from trustguard.data.corrections import with_conventions
 from trustguard.data.limits import check_unpacked
 from trustguard.data.schema import Column, Schema
 from trustguard.errors import InputError
@@ -84,6 +86,13 @@ class Bundle(Predictor):
             raise InputError("A threshold is a probability above 0 and at most 1.")
         return replace(self, threshold=threshold)
 
+    def reading(self, **conventions: Any) -> "Bundle":
+        """The same model and version, told how tables are written: `day_first`, `time_zone` and the like."""
+        schema = with_conventions(self.schema, **conventions)
+        return (
+            self if schema == self.schema else replace(self, features=replace(self.features, schema=schema))
+        )
+
     def to_bytes(self) -> bytes:
         manifest = _Manifest(
             FORMAT, self.features, self.calibration, self.threshold, self.reference, self.card
@@ -126,6 +135,18 @@ def load_bundle(source: str | Path | bytes) -> Bundle:
         raise InputError(
             f"{name} is damaged or is not a TrustGuard model bundle. Export it again, or train a new model."
         ) from error
+
+
+def cached_bundle(source: Path | bytes) -> Bundle:
+    """As `load_bundle`, once for each process. A file is read again when it has changed."""
+    return _cached(
+        source, source.stat().st_mtime_ns if isinstance(source, Path) and source.exists() else None
+    )
+
+
+@lru_cache(maxsize=16)
+def _cached(source: Path | bytes, _modified: int | None) -> Bundle:
+    return load_bundle(source)
 
 
 def _opened(archive: zipfile.ZipFile, name: str) -> Bundle:

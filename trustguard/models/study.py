@@ -113,7 +113,11 @@ class Study:
             progress("Reading account history")
             rules = HistoryRules.of(sample, schema, recipe.features.label_delay_days)
         if indexed is None or indexed.rules != rules:
-            indexed = Transactions(frame, schema, rules, computed=computed)
+            indexed = (
+                Transactions.of(frame, schema, rules)
+                if computed is None
+                else Transactions(frame, schema, rules, computed)
+            )
         return cls(schema, taken, indexed, splitter, split, own_rows, fingerprint, weights, copies_by, lost)
 
     @property

@@ -4,7 +4,7 @@ Each row is sent to the bucket of its account and to that of its counterparty. A
 about its own parties, so the ordinary history code gives their columns, which go back to the row's part.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,14 +12,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trustguard.data.schema import Kind, Role, Schema
+from trustguard.data.facts import ACCOUNT, COUNTERPARTY, ID, TYPE
+from trustguard.data.identity import Mask
+from trustguard.data.schema import Role, Schema
 from trustguard.features.history import EARLIER_ROWS, ENTITIES, HistoryRules
-from trustguard.features.transactions import Transactions
+from trustguard.features.history_columns import History
+from trustguard.features.transactions import together
 from trustguard.scale.exchange import receive, send
 from trustguard.scale.parts import Part
 
-_IDS = (*ENTITIES, Role.ID)
-_CLOCKS = (Role.TIME, Role.LABEL_DATE)
+_NAMES = (ID, ACCOUNT, COUNTERPARTY, TYPE)
+"""These facts travel as hashes."""
 _PART, _POSITION = "exchange:part", "exchange:position"
 _UNWANTED = -1
 
@@ -41,13 +44,16 @@ class KeyedHistory:
         sizes = [part.rows for part in self.parts]
         return -(-sum(sizes) // max(sizes))
 
-    def route(self, part: int, conformed: pl.DataFrame, wanted: NDArray[np.bool_]) -> None:
-        """Only `wanted` rows get columns, but every row counts as history."""
+    def route(self, part: int, facts: pl.DataFrame, wanted: Mask, skipped: Mask | None = None) -> None:
+        """Only `wanted` rows get columns, but every row that is not `skipped` counts as history."""
         position = np.where(wanted, wanted.cumsum() - 1, _UNWANTED).astype(np.int32)
-        log = self._log(conformed).with_columns(
-            pl.lit(part, pl.Int32).alias(_PART), pl.Series(_POSITION, position)
+        hashes = (pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash()) for name in _NAMES)
+        log = facts.with_columns(pl.col(TYPE).str.to_uppercase()).with_columns(
+            *hashes, pl.lit(part, pl.Int32).alias(_PART), pl.Series(_POSITION, position)
         )
         homes = [self._homes(log, role) for role in self._roles]
+        if skipped is not None:
+            homes = [np.where(skipped, _UNWANTED, home) for home in homes]
         if len(homes) == len(ENTITIES):
             homes[1] = np.where(homes[1] == homes[0], _UNWANTED, homes[1])
         receivers = np.column_stack(homes).ravel()
@@ -57,12 +63,13 @@ class KeyedHistory:
     def compute(self, bucket: int) -> None:
         log = receive((self.folder / f"log-{part}" for part in range(len(self.parts))), bucket)
         own, earlier = log.filter(pl.col(_PART) < self.own_parts), log.filter(pl.col(_PART) >= self.own_parts)
-        transactions = Transactions(own, self._log_schema, self.rules, earlier, threads=False)
+        facts, counts = together(own, earlier)
+        history = History(self.schema, self.rules, facts.height, threads=False).changed(facts, counts=counts)
         for role in self._roles:
             rows = np.flatnonzero(
                 (self._homes(own, role) == bucket) & (own[_POSITION] != _UNWANTED).to_numpy()
             )
-            columns = transactions.history_of(rows, role).with_columns(own[_POSITION][rows])
+            columns = history.columns(rows, role).with_columns(own[_POSITION][rows])
             send(self.folder / f"{role}-{bucket}", columns, own[_PART].to_numpy()[rows], self.own_parts)
 
     def drop_logs(self) -> None:
@@ -83,23 +90,5 @@ class KeyedHistory:
     def _roles(self) -> list[Role]:
         return [role for role in ENTITIES if self.schema.has(role)]
 
-    @cached_property
-    def _log_schema(self) -> Schema:
-        kept = [c for c in self.schema.columns if c.role in (*_IDS, *_CLOCKS, Role.AMOUNT, Role.LABEL)]
-        columns = tuple(replace(c, kind=Kind.NUMBER) if c.role in _CLOCKS else c for c in kept)
-        return Schema(columns)
-
-    def _log(self, conformed: pl.DataFrame) -> pl.DataFrame:
-        """What history reads, as numbers: ids as hashes and times as seconds."""
-
-        def cells(role: Role, name: str) -> pl.Expr:
-            if role in _IDS:
-                return pl.when(pl.col(name).is_not_null()).then(pl.col(name).cast(pl.String).hash())
-            if role in _CLOCKS:
-                return self.schema.seconds(role)
-            return pl.col(name).cast(pl.Float64 if role is Role.AMOUNT else pl.Int8)
-
-        return conformed.select(cells(c.role, c.name).alias(c.name) for c in self._log_schema.columns)
-
     def _homes(self, log: pl.DataFrame, role: Role) -> NDArray[np.int64]:
-        return (log[self.schema[role]] % self.buckets).cast(pl.Int64).fill_null(_UNWANTED).to_numpy()
+        return (log[role.value] % self.buckets).cast(pl.Int64).fill_null(_UNWANTED).to_numpy()

@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from trustguard.data.facts import facts_of
 from trustguard.data.names import with_given_names
 from trustguard.data.origin import RowNames, origin_of
 from trustguard.data.reading import read_table
@@ -17,13 +18,12 @@ from trustguard.data.writing import check_writable, protect_inputs, write_table
 from trustguard.errors import InputError
 from trustguard.features.transactions import Transactions
 from trustguard.files import replacing
-from trustguard.models.bundle import Bundle, load_bundle
+from trustguard.models.bundle import Bundle, cached_bundle
 from trustguard.progress import Progress, silent
 from trustguard.scale.keyed_history import KeyedHistory
 from trustguard.scale.parts import Part, needs_parts, parts_of
 from trustguard.scale.runners import Runner, runner
 from trustguard.scoring.batch import Batch, read_for, read_history
-from trustguard.scoring.date_order import with_day_first
 from trustguard.scoring.scores import score_batch, with_results
 
 _PASSING = ".arrow"
@@ -68,6 +68,7 @@ def score_file(
     *,
     history: str | Path | None = None,
     day_first: bool | None = None,
+    time_zone: str | None = None,
     spark: str | None = None,
     progress: Progress = silent,
 ) -> Tally:
@@ -76,7 +77,11 @@ def score_file(
     With `spark`, the work runs on that master. For such input, an `out` with no extension becomes a folder.
     """
     protect_inputs(out, source, history)
-    model, source, out = with_day_first(model, day_first), Path(source).expanduser(), Path(out).expanduser()
+    model, source, out = (
+        model.reading(day_first=day_first, time_zone=time_zone),
+        Path(source).expanduser(),
+        Path(out).expanduser(),
+    )
     earlier = Path(history).expanduser() if history and model.uses_history else None
     if not (spark or needs_parts(source) or (earlier and needs_parts(earlier))):
         check_writable(out)
@@ -130,17 +135,19 @@ class _Work:
 
     def route(self, number: int) -> None:
         assert self.history
-        model, frame = _opened(self.bundle), self.history.parts[number].read()
-        own = number < len(self.parts)
-        conformed = read_for(model, frame).frame if own else read_history(model, frame)
-        assert conformed is not None
-        self.history.route(number, conformed, np.full(frame.height, own))
+        model, frame = cached_bundle(self.bundle), self.history.parts[number].read()
+        if number < len(self.parts):
+            read = read_for(model, frame)
+            facts, skipped = facts_of(read.frame, model.schema), read.unreadable.to_numpy()
+            self.history.route(number, facts, np.ones(frame.height, bool), skipped)
+        elif (earlier := read_history(model, frame)) is not None:
+            self.history.route(number, earlier, np.zeros(frame.height, bool))
 
     def score(self, number: int) -> Tally:
-        model, frame = _opened(self.bundle), self.parts[number].read()
+        model, frame = cached_bundle(self.bundle), self.parts[number].read()
         read = read_for(model, frame)
         columns = self.history.columns(number, frame.height) if self.history else None
-        transactions = Transactions(read.frame, model.schema, model.features.history, computed=columns)
+        transactions = Transactions(read.frame, model.schema, model.features.history, columns)
         scored = with_results(frame, score_batch(model, Batch(read, transactions)))
         if self.suffix == _PASSING:
             with replacing(self.output(number), durable=False) as scratch:
@@ -151,12 +158,6 @@ class _Work:
 
     def output(self, number: int) -> Path:
         return self.folder / f"part-{number:06}{self.suffix}"
-
-
-@lru_cache(maxsize=1)
-def _opened(bundle: bytes) -> Bundle:
-    """Once for each process, since its SHAP tables take as long as scoring a small part."""
-    return load_bundle(bundle)
 
 
 def _parts(path: Path | None, copy: Path) -> list[Part]:

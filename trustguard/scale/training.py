@@ -10,6 +10,7 @@ import polars as pl
 
 from trustguard.data.conform import conform
 from trustguard.data.corrections import corrected, split_corrections
+from trustguard.data.facts import facts_of
 from trustguard.data.labels import check_labelled
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role, Schema
@@ -98,7 +99,7 @@ class _Sampling:
         fraud = conformed[self.schema[Role.LABEL]].eq_missing(1).to_numpy()
         wanted = fraud | (np.random.default_rng([self.seed, number]).random(frame.height) < self.share)
         if self.history:
-            self.history.route(number, conformed, wanted)
+            self.history.route(number, facts_of(conformed, self.schema), wanted)
         with replacing(self.output(number), durable=False) as scratch:
             frame.filter(wanted).write_parquet(scratch, compression_level=1)
         return int(wanted.sum())

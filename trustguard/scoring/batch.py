@@ -7,6 +7,7 @@ import polars as pl
 
 from trustguard.data.cell_problems import joined
 from trustguard.data.conform import Conformed, conform, match_columns
+from trustguard.data.facts import facts_of
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
@@ -24,12 +25,13 @@ class Batch:
 
     @classmethod
     def of(cls, bundle: Bundle, frame: pl.DataFrame, history: Any = None) -> Self:
-        return cls.from_read(bundle, read_for(bundle, frame), history)
+        return cls.from_read(bundle, read_for(bundle, frame), read_history(bundle, history))
 
     @classmethod
-    def from_read(cls, bundle: Bundle, read: Conformed, history: Any) -> Self:
-        earlier = read_history(bundle, history)
-        return cls(read, Transactions(read.frame, bundle.schema, bundle.features.history, earlier))
+    def from_read(cls, bundle: Bundle, read: Conformed, earlier: pl.DataFrame | None) -> Self:
+        """`earlier` holds facts. A row that cannot be read is no part of any other's history."""
+        rules, skipped = bundle.features.history, read.unreadable.to_numpy()
+        return cls(read, Transactions.of(read.frame, bundle.schema, rules, earlier, skipped))
 
 
 def read_for(bundle: Bundle, frame: pl.DataFrame) -> Conformed:
@@ -55,6 +57,7 @@ def _with_label_problems(read: Conformed, frame: pl.DataFrame, schema: Schema) -
 
 
 def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
+    """The facts of a user's table of earlier transactions."""
     if (
         history is None
         or not bundle.uses_history
@@ -66,6 +69,6 @@ def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
     try:
         frame = as_frame(history)
         read = conform(frame, bundle.schema, required=required)
-        return _with_label_problems(read, frame, bundle.schema).strict()
+        return facts_of(_with_label_problems(read, frame, bundle.schema).strict(), bundle.schema)
     except InputError as error:
         raise InputError(f"In the history: {error}") from error

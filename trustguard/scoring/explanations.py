@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from trustguard.data.conform import Conformed
 from trustguard.data.reading import as_frame
 from trustguard.errors import InputError
 from trustguard.features.history import EARLIER_ROWS
@@ -11,23 +12,34 @@ from trustguard.features.transactions import lone_row
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier, tier_ranks
 from trustguard.scoring.batch import read_for, read_history
-from trustguard.scoring.date_order import with_day_first
 from trustguard.scoring.problems import SEPARATOR, problems
 from trustguard.scoring.results import Contribution, Explanation
-from trustguard.scoring.words import sentence, shown, strongest
+from trustguard.scoring.words import sentence, shown, strongest, with_events
 
 
 def explain(
-    model: Bundle, table: Any, *, row: int = 1, history: Any = None, day_first: bool | None = None
+    model: Bundle,
+    table: Any,
+    *,
+    row: int = 1,
+    history: Any = None,
+    day_first: bool | None = None,
+    time_zone: str | None = None,
 ) -> Explanation:
     """Explain one row, counted from 1, of a table; or a single transaction given as a mapping."""
-    model, frame = with_day_first(model, day_first), as_frame(table)
+    model, frame = model.reading(day_first=day_first, time_zone=time_zone), as_frame(table)
     if not 1 <= row <= frame.height:
         raise InputError(f"There is no row {row}. Choose one from 1 to {frame.height:,}.")
-    read, earlier, index = read_for(model, frame), read_history(model, history), row - 1
+    return explain_row(model, read_for(model, frame), row - 1, read_history(model, history))
+
+
+def explain_row(model: Bundle, read: Conformed, index: int, earlier: pl.DataFrame | None) -> Explanation:
+    """One of some checked rows, counted from 0. `earlier` holds the facts of further history."""
     if read.unreadable[index]:
         raise InputError(f"{read.names[index]} cannot be scored: {read.problems[index]}")
-    lone = lone_row(read.frame, index, model.schema, model.features.history, earlier)
+    lone = lone_row(
+        read.frame, index, model.schema, model.features.history, earlier, read.unreadable.to_numpy()
+    )
     transaction, misread = read.frame.row(index, named=True), read.problems[index : index + 1]
     return explain_values(model, lone, model.features.values(lone), transaction, misread)
 
@@ -41,7 +53,7 @@ def explain_values(
 ) -> Explanation:
     """From a conformed row and its feature values, which may have been stored when it was scored."""
     schema, features = model.schema, model.features.features
-    values, matrix = table.row(0, named=True), model.features.matrix(table)
+    values, matrix = next(with_events(table, row, schema)), model.features.matrix(table)
     probability, attribution = float(model.probability(matrix)[0]), model.attribution(matrix)
     effects = list(zip(attribution.values[0].tolist(), features, strict=True))
     contributions = [

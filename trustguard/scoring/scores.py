@@ -17,9 +17,8 @@ from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier, tier_ranks
 from trustguard.progress import Progress, silent
 from trustguard.scoring.batch import Batch
-from trustguard.scoring.date_order import with_day_first
 from trustguard.scoring.problems import SEPARATOR, problems
-from trustguard.scoring.words import strongest
+from trustguard.scoring.words import strongest, with_events
 
 _TIERS = pl.Series(list(Tier), dtype=pl.Enum([tier.value for tier in Tier]))
 
@@ -30,16 +29,18 @@ def score(
     *,
     history: Any = None,
     day_first: bool | None = None,
+    time_zone: str | None = None,
     progress: Progress = silent,
 ) -> pl.DataFrame:
     """Every row in order, with its probability, tier, alert, reasons, count of earlier rows and any problem.
 
     A row with a cell that cannot be read has no score; its `problem` says why. History comes from the
     table's own strictly earlier rows and from `history`, which has the same columns. `day_first` says how
-    to read 03/04/2024 where neither the table nor the model shows it.
+    to read 03/04/2024 where neither the table nor the model shows it, and `time_zone` which zone the
+    model's times are in, where it does not know.
     """
     progress("Reading")
-    model, frame = with_day_first(model, day_first), as_frame(table)
+    model, frame = model.reading(day_first=day_first, time_zone=time_zone), as_frame(table)
     results = score_batch(model, Batch.of(model, frame, history), progress)
     return with_given_names(with_results(frame, results))
 
@@ -70,7 +71,7 @@ def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: 
     alerts = np.flatnonzero(alert & ~unreadable.to_numpy())
     reasons = nulls(pl.String(), rows.height)
     if len(alerts):
-        reasons = reasons.scatter(alerts, _reasons(model, values[alerts], matrix[alerts]))
+        reasons = reasons.scatter(alerts, _reasons(model, rows[alerts], values[alerts], matrix[alerts]))
     results = pl.DataFrame(
         {
             "fraud_probability": probability,
@@ -87,9 +88,9 @@ def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: 
     return results.hstack([misread.zip_with(unreadable, problems(model, rows, misread)).alias("problem")])
 
 
-def _reasons(model: Bundle, values: pl.DataFrame, matrix: Matrix) -> list[str]:
+def _reasons(model: Bundle, rows: pl.DataFrame, values: pl.DataFrame, matrix: Matrix) -> list[str]:
     _, effects = model.classifier.shap(matrix, model.features.owners)
     return [
         SEPARATOR.join(strongest(zip(row_effects, model.features.features, strict=True), row, model.schema))
-        for row_effects, row in zip(effects.tolist(), values.iter_rows(named=True), strict=True)
+        for row_effects, row in zip(effects.tolist(), with_events(values, rows, model.schema), strict=True)
     ]

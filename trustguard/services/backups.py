@@ -8,9 +8,10 @@ import sqlalchemy as sa
 from trustguard.desk import evidence
 from trustguard.desk.tables import alerts
 from trustguard.errors import Unavailable
+from trustguard.ledger import store, uploads
 from trustguard.services import batches
 from trustguard.services.context import Clearance, Context, NotAllowed
-from trustguard.workspace import datasets, documents, jobs, registry, reviews, segments
+from trustguard.workspace import datasets, documents, jobs, registry, reviews
 from trustguard.workspace.backup import check_target, write_backup
 from trustguard.workspace.contents import stored_files
 from trustguard.workspace.folder import Workspace
@@ -42,16 +43,19 @@ def restore(source: Path, *, salvage: bool = False) -> Restored:
 
 def needed_files(workspace: Workspace) -> Iterator[NeededFile]:
     """Every file that a row points to. A new kind of stored file needs a line here."""
-    for segment, path in segments.files_of(workspace):
-        yield NeededFile(path, f"the history of '{segment.source}'")
+    for segment in store.all_segments(workspace):
+        yield NeededFile(segment.path(workspace), f"the history of '{segment.product}'")
     for dataset in datasets.listed(workspace):
         yield NeededFile(dataset.path, f"the dataset '{dataset.name}'")
-    for row in workspace.rows(sa.select(alerts.c.model).distinct()):
+    scored = sa.select(uploads.table.c.model).where(uploads.table.c.model.is_not(None))
+    for row in workspace.rows(sa.union(sa.select(alerts.c.model), scored)):
         yield NeededFile(evidence.kept_path(workspace, row["model"]), "the evidence of alerts")
     for stored in documents.listed(workspace):
         yield NeededFile(stored.path, f"the document '{stored.document.name}'", stored.document.sha256)
     done = [job for job in jobs.listed(workspace) if job.state is jobs.State.DONE]
     for job in done:
+        if bundle := job.arguments.get("bundle"):
+            yield NeededFile(evidence.kept_path(workspace, bundle), f"the run '{job.title}'")
         for name in (*map(Path, _outputs(job)), *stored_files(job.folder)):
             yield NeededFile(job.folder / name, f"the run '{job.title}'")
     yield from _model_files(workspace, done)
@@ -61,7 +65,7 @@ def _outputs(job: jobs.Job) -> list[str]:
     """What the job is known to have left in its folder. Anything else there is checked if it is present."""
     if job.kind == "batch_job":
         history = [batches.HISTORY] if job.result.get("kept_history") else []
-        return [batches.MODEL, batches.RESULTS, batches.ROWS, batches.RISKIEST, batches.DOUBTFUL, *history]
+        return [batches.RESULTS, batches.ROWS, batches.RISKIEST, batches.DOUBTFUL, *history]
     if job.kind == "gan_job":
         return ["frauds.parquet", "generator.npz", "film.jsonl"]
     return []

@@ -1,57 +1,56 @@
 """Scoring a file as a job, and looking into its results afterwards."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from trustguard.data.conform import Conformed
+from trustguard.data.display import chance
+from trustguard.data.facts import facts_of, identifier_key
 from trustguard.data.origin import Origin, RowNames, origin_metadata, origin_of, stored_origin, with_origin
 from trustguard.data.reading import as_frame, read_table
 from trustguard.data.schema import RESULT_COLUMNS, Role
 from trustguard.data.writing import table_bytes
-from trustguard.desk.screening import Scored
+from trustguard.desk.evidence import keep_model, kept_model
+from trustguard.desk.filing import Filed
 from trustguard.errors import InputError
+from trustguard.features.history import ENTITIES
+from trustguard.features.row_features import amount_moved
 from trustguard.features.transactions import shares_a_party
 from trustguard.files import stored
-from trustguard.models.bundle import Bundle, load_bundle
+from trustguard.ledger.changes import Counts
+from trustguard.models.bundle import Bundle
 from trustguard.models.evaluation import Figures, evaluate
 from trustguard.models.sampling import Sample
 from trustguard.models.tiers import Tier
-from trustguard.scoring.batch import TAKEN_AS_UNLABELLED, read_for
-from trustguard.scoring.batch import Batch as Prepared
-from trustguard.scoring.explanations import explain
+from trustguard.scoring.batch import TAKEN_AS_UNLABELLED, read_for, read_history
+from trustguard.scoring.explanations import explain, explain_row
 from trustguard.scoring.results import Explanation
-from trustguard.scoring.scores import score_batch, with_results
-from trustguard.services.alerts import file_alerts, files_alerts
+from trustguard.scoring.scores import with_results
 from trustguard.services.context import Clearance, Context
-from trustguard.services.date_order import bundle_for_files
-from trustguard.services.history import history_for, record_transactions
+from trustguard.services.history import history_of, keeps_records
+from trustguard.services.ingestion import Arrival, Assessment, Receipt, ingest
 from trustguard.services.jobs import Run, clearance_over, delete_job, start_job
-from trustguard.services.scorers import Scorer, cached_bundle
+from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import NUMBER, examples, fitting_datasets, typical_row
 from trustguard.services.traffic import sample_in, why_not_traffic
+from trustguard.workspace import jobs
 from trustguard.workspace.jobs import Job
 
-# A batch keeps its model and the history that it saw, so that a row is explained later as it was scored.
-UPLOAD, MODEL = "upload", "model.tgm"
+# A batch keeps its model and the revision of the history that it saw, so
+# that a row is explained later as it was scored.
+UPLOAD = "upload"
 RESULTS, ROWS, HISTORY = "results.parquet", "rows.parquet", "history.parquet"
 RISKIEST, DOUBTFUL = "riskiest.parquet", "doubtful.parquet"
 PROBABILITY = "fraud_probability"
 LISTED_ROWS = 500
 SAMPLE_ROWS = 5_000
-
-
-@dataclass(frozen=True)
-class Filed:
-    """What became of a file's alerts, the rules' included."""
-
-    new: int
-    quietened: int
-    repeated: int
-    rules_not_applied: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,13 @@ class Summary:
     without_history: int
     labelled: int
     labelled_frauds: int
-    added: int = 0
-    """Transactions that were new to the ledger."""
+    recorded: Counts | None = None
+    """What its rows changed in the product's history, if it was recorded."""
     queue: Filed | None = None
+    rules_not_applied: tuple[str, ...] = ()
+    upload: int | None = None
+    """The number under which it can be withdrawn."""
+    revision: int = 0
     kept_out: str | None = None
     """Why the file was not taken for real traffic."""
     unread_labels: int = 0
@@ -75,7 +78,7 @@ class Summary:
     sample: Sample | None = None
     """The evidence that the file's labelled rows are richer in fraud than real traffic."""
     kept_history: bool = False
-    """Whether its folder has a HISTORY file, which a backup then insists on."""
+    """Whether its folder has a HISTORY file in place of a revision, as the batches of version 0.1.0 do."""
 
     @property
     def alerts(self) -> int:
@@ -86,6 +89,7 @@ class Summary:
 class Batch:
     """A batch job that has ended well."""
 
+    context: Context
     job: Job
 
     @property
@@ -94,7 +98,7 @@ class Batch:
 
     @property
     def bundle(self) -> Bundle:
-        return cached_bundle(self.job.folder / MODEL)
+        return kept_model(self.context.workspace, self.job.arguments["bundle"])
 
     @cached_property
     def origin(self) -> Origin:
@@ -127,7 +131,9 @@ class Batch:
         """How the model did on the labelled rows."""
         schema = self.bundle.schema
         amount = schema.name(Role.AMOUNT)
-        wanted = self._scan(ROWS).select(PROBABILITY, label=schema[Role.LABEL], amount=amount or pl.lit(None))
+        wanted = self._scan(ROWS).select(
+            PROBABILITY, label=schema[Role.LABEL], amount=amount_moved(schema) if amount else pl.lit(None)
+        )
         rows = wanted.drop_nulls([PROBABILITY, "label"]).collect()
         amounts, threshold = rows["amount"] if amount else None, self.bundle.threshold
         return evaluate(
@@ -152,13 +158,28 @@ class Batch:
             )
         if not bundle.uses_history:
             return explain(bundle, row.drop(NUMBER, *RESULT_COLUMNS))
-        shared = shares_a_party(row, bundle.schema)
-        related = rows.filter(shared | (pl.col(NUMBER) == number)).collect()
-        history = (
-            self._scan(HISTORY).filter(shared).collect() if (self.job.folder / HISTORY).exists() else None
+        schema, own = bundle.schema, facts_of(row, bundle.schema)
+        parties = rows.select(schema[role] for role in ENTITIES if schema.has(role)).collect()
+        keys = own.clear(parties.height).with_columns(
+            identifier_key(parties[schema[role]]).alias(role.value) for role in ENTITIES if schema.has(role)
         )
-        position = int((related[NUMBER] <= number).sum())
-        return explain(bundle, related.drop(NUMBER, *RESULT_COLUMNS), row=position, history=history)
+        shared = keys.select(shares_a_party(own)).to_series().scatter(number - 1, True).arg_true() + 1
+        related = rows.filter(
+            pl.col(NUMBER).is_in(shared.implode()), pl.col(PROBABILITY).is_not_null()
+        ).collect()
+        if (self.job.folder / HISTORY).exists():
+            earlier = read_history(bundle, self._scan(HISTORY).collect())
+        else:
+            history = history_of(self.context, self.job.arguments["product"], schema).as_of(
+                self.summary.revision
+            )
+            earlier = history.history_of(own)
+        read = Conformed.of(related.drop(NUMBER, *RESULT_COLUMNS))
+        explanation = explain_row(bundle, read, int((related[NUMBER] < number).sum()), earlier)
+        if math.isclose(explanation.probability, row[PROBABILITY][0], rel_tol=1e-6):
+            return explanation
+        changed = f"it scored {chance(row[PROBABILITY][0])} with history that has since been withdrawn"
+        return replace(explanation, problems=(changed, *explanation.problems))
 
     def _scan(self, name: str) -> pl.LazyFrame:
         return pl.scan_parquet(stored(self.job.folder / name), glob=False)
@@ -168,10 +189,11 @@ _SUMMARY = TypeAdapter(Summary)
 
 
 def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, record: bool = True) -> Job:
-    """With `record`, a file of real traffic joins the history of the model's source, and is filed."""
+    """With `record`, a file of real traffic joins the history of the model's product, and is filed."""
     context.require(Clearance.ANALYST)
-    files = {UPLOAD: content, MODEL: bundle_for_files(context, scorer).to_bytes()}
-    settings = {"name": name, "model": scorer.name, "source": scorer.source, "record": record}
+    files = {UPLOAD: content}
+    settings = {"name": name, "model": scorer.name, "product": scorer.product, "record": record}
+    settings["bundle"] = keep_model(context.workspace, scorer.bundle)
     return start_job(
         context, batch_job, f"Scoring {name}", clearance=Clearance.ANALYST, files=files, **settings
     )
@@ -182,7 +204,7 @@ def file_as_traffic(context: Context, batch: Batch) -> Job:
     context.require(Clearance.ANALYST)
     job = batch.job
     context.require(clearance_over(context, job))
-    files = {name: (job.folder / name).read_bytes() for name in (RESULTS, MODEL)}
+    files = {RESULTS: (job.folder / RESULTS).read_bytes()}
     settings = job.arguments | {"vouched": True}
     again = start_job(context, batch_job, job.title, clearance=Clearance.ANALYST, files=files, **settings)
     delete_job(context, job.id)
@@ -190,22 +212,43 @@ def file_as_traffic(context: Context, batch: Batch) -> Job:
 
 
 def batch_job(
-    run: Run, *, name: str, model: str, source: str, record: bool, vouched: bool = False
+    run: Run, *, name: str, model: str, bundle: str, product: str, record: bool, vouched: bool = False
 ) -> Summary:
-    """`model` is the model's name, kept with the job for the list of batches."""
+    """`model` is the model's name, for the list of batches, and `bundle` names the desk's copy of it."""
     run.progress("Opening the file")
-    bundle, frame = load_bundle(run.folder / MODEL), _given_table(run.folder, name)
-    scored, summary = _scored(run, bundle, frame, source)
-    if not (record and files_alerts(run.context, bundle)):
-        return summary
-    if not vouched and (reason := why_not_traffic(run.context, scored)):
-        return replace(summary, kept_out=reason)
-    run.progress("Adding to account history")
-    added = record_transactions(run.context, source, frame, bundle.schema).transactions
-    run.progress("Filing the alerts")
-    filing = file_alerts(run.context, scored)
-    filed = Filed(filing.filed, filing.quietened, filing.repeated, filing.not_applied)
-    return replace(summary, added=added, queue=filed)
+    context, scoring, frame = (
+        run.context,
+        kept_model(run.context.workspace, bundle),
+        _given_table(run.folder, name),
+    )
+    summaries: list[Summary] = []
+
+    def admit(assessment: Assessment) -> bool:
+        wanted = record and keeps_records(context, scoring.schema)
+        reason = why_not_traffic(context, assessment.scored) if wanted and not vouched else None
+        run.progress("Saving the results")
+        summaries.append(replace(_save(run.folder, frame, assessment), kept_out=reason))
+        return wanted and not reason
+
+    def finish(connection: sa.Connection, receipt: Receipt) -> None:
+        """The run ends in the commit that records its rows, so a stopped one leaves nothing."""
+        unfit = receipt.assessment.rules_not_applied if receipt.filed else ()
+        upload = receipt.upload.number if receipt.upload else None
+        summaries.append(
+            replace(
+                summaries[-1],
+                recorded=receipt.counts,
+                queue=receipt.filed,
+                rules_not_applied=unfit,
+                upload=upload,
+            )
+        )
+        if not jobs.end(connection, run.id, jobs.State.DONE, result=summaries[-1]):
+            raise InputError("The run was stopped.")
+
+    arrival = Arrival(product, scoring, read_for(scoring, frame), name, frame)
+    ingest(context, arrival, admit=admit, finish=finish, progress=run.progress)
+    return summaries[-1]
 
 
 def sample_rows(context: Context, scorer: Scorer) -> pl.DataFrame:
@@ -232,39 +275,23 @@ def _given_table(folder: Path, name: str) -> pl.DataFrame:
     return frame
 
 
-def _scored(run: Run, bundle: Bundle, frame: pl.DataFrame, source: str) -> tuple[Scored, Summary]:
-    schema, history = bundle.schema, None
-    rows = (read := read_for(bundle, frame)).frame
-    if bundle.uses_history:
-        run.progress("Finding account history")
-        history = history_for(run.context, source, rows, schema)
-    run.progress("Reading")
-    prepared = Prepared.from_read(bundle, read, history)
-    results = score_batch(bundle, prepared, run.progress)
-
-    run.progress("Saving the results")
-    kept = rows.select(column.name for column in schema.columns if column.role is not Role.IGNORED)
-    scored = with_results(kept, results).with_row_index(NUMBER, offset=1)
-    _save(run.folder, with_origin(with_results(frame, results), origin_of(frame)), scored, history)
-    summary = replace(_summary(scored, bundle), kept_history=history is not None)
-    return Scored(source, bundle, prepared, results), summary
-
-
-def _save(folder: Path, results: pl.DataFrame, scored: pl.DataFrame, history: pl.DataFrame | None) -> None:
+def _save(folder: Path, frame: pl.DataFrame, assessment: Assessment) -> Summary:
+    bundle, rows = assessment.scored.bundle, assessment.scored.batch.transactions.frame
+    scored = with_results(rows, assessment.scored.results).with_row_index(NUMBER, offset=1)
+    results = with_origin(with_results(frame, assessment.scored.results), origin_of(frame))
     probability = scored.select(NUMBER, PROBABILITY).drop_nulls()
     top = probability.sort(PROBABILITY, descending=True, maintain_order=True).head(LISTED_ROWS)
     results.write_parquet(folder / RESULTS, compression="lz4", metadata=origin_metadata(results))
     tables = {
         ROWS: scored,
-        HISTORY: history,
         RISKIEST: scored[top[NUMBER] - 1],
         DOUBTFUL: scored.filter(pl.col("problem").is_not_null())
         .sort(pl.col(PROBABILITY).is_not_null(), NUMBER)
         .head(LISTED_ROWS),
     }
     for name, table in tables.items():
-        if table is not None:
-            table.write_parquet(folder / name, compression="lz4")
+        table.write_parquet(folder / name, compression="lz4")
+    return replace(_summary(scored, bundle), revision=assessment.changes.product.revision)
 
 
 def _summary(scored: pl.DataFrame, bundle: Bundle) -> Summary:
@@ -273,7 +300,9 @@ def _summary(scored: pl.DataFrame, bundle: Bundle) -> Summary:
     return Summary(
         rows=scored.height,
         tiers={tier: int((scored["risk_tier"] == tier.value).sum()) for tier in Tier},
-        alerted_amount=float(scored[amount].filter(scored["alert"]).abs().sum()) if amount else None,
+        alerted_amount=float(scored.filter("alert").select(amount_moved(bundle.schema).abs().sum()).item())
+        if amount
+        else None,
         unscored=scored[PROBABILITY].null_count(),
         doubtful=scored["problem"].count(),
         without_history=int((scored["history_rows"] == 0).sum()) if bundle.uses_history else 0,

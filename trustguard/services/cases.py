@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache
 
+import polars as pl
+
 from trustguard.data.masking import masked_values
 from trustguard.data.schema import Role
-from trustguard.desk import cases, casework, evidence, feedback, policy, queue
+from trustguard.desk import cases, casework, evidence, policy, queue
 from trustguard.desk.cases import Alert, Case, Event, Outcome
 from trustguard.desk.casework import Decision, Hand, written
 from trustguard.desk.deadlines import Deadline, deadlines
@@ -16,11 +18,15 @@ from trustguard.desk.evidence import Record
 from trustguard.desk.surroundings import Surroundings, around
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
+from trustguard.ledger import labels
+from trustguard.ledger.labels import CONFLICT, REPORTED_FRAUD
+from trustguard.ledger.records import KEY
 from trustguard.models.bundle import Bundle
 from trustguard.reports.findings import ReportRequest
 from trustguard.reports.results import Report
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Clearance, Context
+from trustguard.services.history import history_of
 from trustguard.services.reports import write_report
 from trustguard.services.team import release_cases, teammates
 from trustguard.workspace.database import now
@@ -36,8 +42,10 @@ class CaseFile:
     """The largest expected loss first."""
     history: list[Event]
     deadlines: list[Deadline]
-    charged_back: set[int]
-    """Of its alerts' numbers."""
+    reported: set[int]
+    """The numbers of its alerts whose transactions are confirmed frauds, whatever an analyst decides."""
+    conflicts: set[int]
+    """Those of its alerts on which the decision and another source disagree."""
 
 
 def open_file(context: Context, number: int) -> CaseFile:
@@ -47,8 +55,29 @@ def open_file(context: Context, number: int) -> CaseFile:
         filed = cases.alerts_where(connection, alerts.c.case_number == number, limit=MOST_LISTED_ALERTS)
         owed = deadlines(case, policy.current(connection)) if case.due_on else []
         history = cases.history(connection, number)
-    charged = feedback.charged_back(context.workspace, filed, model_of(context, filed[0]).schema)
-    return CaseFile(case, filed, history, owed, charged)
+    outcomes = history_of(context, case.product, model_of(context, filed[0]).schema).outcomes(
+        pl.Series([alert.key for alert in filed]).unique()
+    )
+    reported, conflicts = (set(outcomes.filter(which)[KEY]) for which in (REPORTED_FRAUD, CONFLICT))
+    return CaseFile(
+        case,
+        filed,
+        history,
+        owed,
+        *({a.number for a in filed if a.key in keys} for keys in (reported, conflicts)),
+    )
+
+
+def reported_frauds(context: Context, chosen: Sequence[Case]) -> dict[int, int]:
+    """For each of these cases that has any, how many undecided transactions are confirmed frauds already."""
+    context.require(Clearance.ANALYST)
+    counts = {}
+    with context.workspace.reading() as connection:
+        for case in chosen:
+            keys = pl.Series(KEY, [alert.key for alert in undecided(context, case)], pl.Int64)
+            if count := len(labels.reported_frauds(labels.read(connection, case.product, keys))):
+                counts[case.number] = count
+    return counts
 
 
 def model_of(context: Context, alert: Alert) -> Bundle:
@@ -66,7 +95,7 @@ def explanation_of(context: Context, alert: Alert) -> Explanation:
     context.require(Clearance.ANALYST)
     if alert.outcome:
         return evidence.as_decided(context.workspace, alert.number).explanation
-    return evidence.as_filed(context.workspace, alert.number, alert.model)
+    return _as_filed(context, alert)
 
 
 def report_on(context: Context, case: Case, alert: Alert) -> Report:
@@ -80,7 +109,7 @@ def surroundings_of(context: Context, file: CaseFile) -> Surroundings | None:
     context.require(Clearance.ANALYST)
     bundle = model_of(context, file.alerts[0])
     shared_ids = bool(bundle.features.history and bundle.features.history.accounts_receive)
-    return around(context.workspace, bundle.schema, file.alerts, shared_ids=shared_ids)
+    return around(history_of(context, file.case.product, bundle.schema), file.alerts, shared_ids=shared_ids)
 
 
 def current(context: Context, seen: Sequence[Case]) -> list[Case]:
@@ -130,7 +159,7 @@ def escalate(context: Context, chosen: Sequence[Case], reason: str) -> list[Case
 
 
 def close(context: Context, chosen: Sequence[Case], outcome: Outcome, reason: str) -> list[Case]:
-    """Alerts with no decision of their own take the case's outcome."""
+    """Alerts with no decision of their own take the case's outcome. A confirmed fraud keeps its label."""
     context.require(Clearance.ANALYST)
     why, decided = written(reason, "reason"), decider(context, now())
     rest = {
@@ -223,7 +252,7 @@ def undecided(context: Context, case: Case) -> list[Alert]:
     context.require(Clearance.ANALYST)
     with context.workspace.reading() as connection:
         filed = cases.alerts_where(connection, alerts.c.case_number == case.number)
-    return [alert for alert in filed if alert.outcome is None]
+    return [alert for alert in filed if alert.outcome is None and not alert.withdrawn_at]
 
 
 def decider(context: Context, at: datetime) -> Callable[[Case, Alert, Outcome], Decision]:
@@ -231,23 +260,22 @@ def decider(context: Context, at: datetime) -> Callable[[Case, Alert, Outcome], 
     context.require(Clearance.ANALYST)
 
     @cache
-    def present(source: str, model: str) -> float:
-        return feedback.present(
-            context.workspace, source, evidence.kept_model(context.workspace, model).schema, at
-        )
+    def present(product: str, model: str) -> float:
+        return history_of(context, product, evidence.kept_model(context.workspace, model).schema).present(at)
 
     def decided(case: Case, alert: Alert, outcome: Outcome) -> Decision:
-        record = _record(context, case, alert)
-        label = feedback.label_of(
-            alert, outcome, record.explanation.schema, present(alert.source, alert.model)
-        )
-        return Decision(alert, outcome, record, label)
+        return Decision(alert, outcome, _record(context, case, alert), present(alert.product, alert.model))
 
     return decided
 
 
+def _as_filed(context: Context, alert: Alert) -> Explanation:
+    with context.workspace.reading() as connection:
+        return evidence.as_filed(connection, model_of(context, alert), alert.number)
+
+
 def _record(context: Context, case: Case, alert: Alert) -> Record:
-    explanation = evidence.as_filed(context.workspace, alert.number, alert.model)
+    explanation = _as_filed(context, alert)
     return Record(explanation, write_report(context, subject_of(case, alert, explanation), llm=False))
 
 

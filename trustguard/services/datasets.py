@@ -124,7 +124,7 @@ def delete_dataset(context: Context, dataset_id: str) -> None:
 
     context.require(Clearance.SCIENTIST)
     dataset = datasets.get(context.workspace, dataset_id)
-    if context.workspace.demo and dataset.schema.simulated and not dataset.source:
+    if context.workspace.demo and dataset.schema.simulated and not dataset.product:
         raise InputError(
             "The demo needs its simulated dataset. Datasets in your own workspace can be deleted."
         )

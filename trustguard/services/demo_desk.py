@@ -3,7 +3,6 @@
 It is made on the first visit to a desk page, so that the app's first start does not wait for it.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
@@ -12,26 +11,26 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from trustguard import shipped
-from trustguard.data.schema import Role
+from trustguard.data.facts import LABEL
 from trustguard.demo import demo_transactions
-from trustguard.desk import cases, casework, evidence, feedback, filing, rules
+from trustguard.desk import cases, casework, evidence, rules
 from trustguard.desk.cases import Case, Outcome
 from trustguard.desk.casework import Decision, Hand
 from trustguard.desk.evidence import Record
-from trustguard.desk.filing import Draft
 from trustguard.desk.rules import Condition, Effect, Rule
-from trustguard.desk.screening import Scored, screen
 from trustguard.desk.tables import alerts
+from trustguard.desk.tables import cases as case_table
 from trustguard.features.history import DAY
-from trustguard.models.bundle import Bundle
+from trustguard.ledger.records import KEY
+from trustguard.models.bundle import Bundle, cached_bundle
 from trustguard.reports.building import build_report
 from trustguard.retrieval.library import Library
-from trustguard.scoring.batch import Batch
-from trustguard.scoring.scores import score_batch
+from trustguard.scoring.batch import read_for
 from trustguard.services.batches import SAMPLE_ROWS
 from trustguard.services.cases import subject_of
 from trustguard.services.context import Clearance, Context
-from trustguard.services.scorers import cached_bundle
+from trustguard.services.history import history_of
+from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.workspaces import DEMO_DATASET, FURNISHER, furnishing
 from trustguard.workspace import audit
 from trustguard.workspace.database import now
@@ -67,37 +66,34 @@ def _rules() -> list[Rule]:
     return [
         Rule("Large payment to a new payee", large, on=True, currency="PKR"),
         Rule(
-            "Close calls on small amounts", slight, Effect.QUIETEN, True, date.today() + timedelta(30), "PKR"
+            "Close calls on small amounts", slight, Effect.SUPPRESS, True, date.today() + timedelta(30), "PKR"
         ),
     ]
 
 
 def _furnish(context: Context, bundle: Bundle) -> None:
+    """Each step can be repeated, and the last marks the desk as done."""
     # The last rows are the Batch page's sample, and are left for the visitor to file.
     frame, schema, start = demo_transactions().head(-SAMPLE_ROWS), bundle.schema, now()
-    age = (schema.seconds().max() - schema.seconds()) / DAY
-    recent = frame.with_columns(age=age).filter(pl.col("age") < DAYS)
-    batch = Batch.of(bundle, recent, frame.filter(age >= DAYS))
-    scored = Scored(DEMO_DATASET, bundle, batch, score_batch(bundle, batch))
-    present = feedback.present(context.workspace, DEMO_DATASET, schema, start)
-    model = evidence.keep_model(context.workspace, bundle)
+    age = ((schema.seconds().max() - schema.seconds()) // DAY).cast(pl.Int64)
     with context.workspace.writing() as connection:
-        saved = [
+        for rule in _rules() if not rules.in_force(connection, DEMO_DATASET, date.today()) else ():
             rules.save(connection, rule, actor=FURNISHER.name, at=start - timedelta(DAYS))
-            for rule in _rules()
-        ]
-        (drafts,) = filing.drafted(scored, screen(scored, saved, batch.transactions), model)
-        for days_ago in reversed(range(DAYS)):
-            day = [draft for draft in drafts if int(recent["age"][draft.row]) == days_ago]
-            filing.file(connection, day, start - timedelta(days_ago, hours=2))
-        by_case: dict[int, list[Draft]] = {}
-        for draft in drafts:
-            if draft.case and draft.new:
-                by_case.setdefault(draft.case, []).append(draft)
-        story = _Story(connection, bundle, recent[schema[Role.LABEL]], present)
-        for turn, (number, filed) in enumerate(by_case.items()):
-            story.work(cases.get(connection, number), filed, turn, start)
-        context.record(connection, FURNISHED, DEMO_DATASET, cases=len(by_case))
+    for days_ago in reversed(range(DAYS)):
+        arrival = Arrival(
+            DEMO_DATASET, bundle, read_for(bundle, frame.filter(age == days_ago)), f"Day {DAYS - days_ago}"
+        )
+        ingest(context, arrival, at=start - timedelta(days_ago, hours=2))
+    history = history_of(context, DEMO_DATASET, schema)
+    frauds = set(history.facts(pl.col(LABEL) == 1)[KEY])
+    with context.workspace.writing() as connection:
+        story = _Story(connection, bundle, frauds, history.present(start))
+        opened = connection.scalars(
+            sa.select(case_table.c.number).where(case_table.c.opened_at < start)
+        ).all()
+        for turn, number in enumerate(sorted(opened)):
+            story.work(cases.get(connection, number), turn, start)
+        context.record(connection, FURNISHED, DEMO_DATASET, cases=len(opened))
 
 
 @dataclass(frozen=True)
@@ -106,12 +102,12 @@ class _Story:
 
     connection: sa.Connection
     bundle: Bundle
-    truth: pl.Series
+    frauds: set[int]
     present: float
     digest: Library = field(default_factory=Library)
     """Not the user's library, whose own documents would have to be searched for every report."""
 
-    def work(self, case: Case, filed: Sequence[Draft], turn: int, start: datetime) -> None:
+    def work(self, case: Case, turn: int, start: datetime) -> None:
         hand = Hand(self.connection, ANALYSTS[turn % 2], case.opened_at + timedelta(hours=1))
         old = start - case.opened_at > timedelta(WORKED_UNTIL_DAYS_AGO)
         if turn % 19 == 2:
@@ -119,24 +115,21 @@ class _Story:
             casework.dispute(hand, casework.assign(hand, case, hand.actor), notice)
         elif turn % 23 == 7:
             casework.escalate(hand, case, "Simulated: the payee appears in other cases.")
-        elif old and turn % 6 and case.alerts == len(filed):
-            self._close(hand, case, filed, unsure=turn % 17 == 4)
+        elif old and turn % 6:
+            self._close(hand, case, unsure=turn % 17 == 4)
         elif turn % 9 == 0:
             casework.assign(hand, case, hand.actor)
             casework.note(hand, case.number, "wrote a note", "Simulated: left a message for the customer.")
 
-    def _close(self, hand: Hand, case: Case, filed: Sequence[Draft], *, unsure: bool) -> None:
-        drafts = {(draft.alert["fingerprint"], draft.alert["copy"]): draft for draft in filed}
+    def _close(self, hand: Hand, case: Case, *, unsure: bool) -> None:
         made = []
         for alert in cases.alerts_where(self.connection, alerts.c.case_number == case.number):
-            draft = drafts[alert.fingerprint, alert.copy]
-            found = Outcome.FRAUD if self.truth[draft.row] else Outcome.LEGITIMATE
+            found = Outcome.FRAUD if alert.key in self.frauds else Outcome.LEGITIMATE
             outcome = Outcome.INCONCLUSIVE if unsure else found
-            explanation = evidence.explained(self.bundle, draft.evidence)
+            explanation = evidence.as_filed(self.connection, self.bundle, alert.number)
             report = build_report(subject_of(case, alert, explanation), self.digest)
             record = Record(explanation, replace(report, created_at=hand.at.replace(microsecond=0)))
-            label = feedback.label_of(alert, outcome, self.bundle.schema, self.present)
-            made.append(Decision(alert, outcome, record, label))
+            made.append(Decision(alert, outcome, record, self.present))
         outcome = min((decision.outcome for decision in made), key=list(Outcome).index)
         casework.close(hand, case, outcome, _REASONS[outcome], made)
         details = {"outcome": outcome, "reason": _REASONS[outcome]}

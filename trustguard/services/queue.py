@@ -5,16 +5,19 @@ from typing import Any
 
 import polars as pl
 
+from trustguard.data.facts import ACCOUNT, TIME
 from trustguard.data.masking import masked, masked_values
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk import policy, queue
-from trustguard.desk.cases import Alert, Case
+from trustguard.desk.cases import Alert, Case, gathering_key
 from trustguard.desk.deadlines import reschedule
 from trustguard.desk.policy import Policy
 from trustguard.desk.queue import Page, Search, View
+from trustguard.ledger.records import rows_of
+from trustguard.ledger.snapshot import STANDING
 from trustguard.services.context import Clearance, Context
-from trustguard.services.history import history_for
+from trustguard.services.history import history_of
 from trustguard.services.scorers import Scorer
 from trustguard.services.team import teammates
 
@@ -58,16 +61,18 @@ def find_cases(context: Context, search: Search, page: int = 1, size: int = queu
         return queue.page(connection, search, context.actor.name, page, size)
 
 
-def quietened_alerts(context: Context, page: int = 1) -> tuple[list[Alert], int]:
+def suppressed_alerts(context: Context, page: int = 1) -> tuple[list[Alert], int]:
     context.require(Clearance.ANALYST)
     with context.workspace.reading() as connection:
-        return queue.quietened(connection, page)
+        return queue.suppressed(connection, page)
 
 
 def export_cases(context: Context, search: Search, suffix: str) -> bytes:
     """The first MOST_EXPORTED. Nothing about an STR leaves in it, and card numbers and CNICs are masked."""
     found = find_cases(context, search, size=MOST_EXPORTED).cases
     columns: dict[str, Any] = {"account": [case.account and masked(case.account) for case in found]}
+    if len({case.product for case in found}) > 1:
+        columns["product"] = masked_values([case.product for case in found])
     columns |= {name: masked_values([getattr(case, name) for case in found]) for name in _EXPORTED}
     table = pl.DataFrame(columns).select(pl.col("number").alias("case"), pl.exclude("number"))
     table = table.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%d %H:%M:%S UTC"))
@@ -76,18 +81,15 @@ def export_cases(context: Context, search: Search, suffix: str) -> bytes:
 
 
 def transactions_of(context: Context, scorer: Scorer, account: str) -> pl.DataFrame:
-    """An account's latest payments in the ledger, newest first, to open a case on."""
+    """An account's latest payments, newest first, to open a case on."""
     context.require(Clearance.ANALYST)
     schema, account = scorer.bundle.schema, account.strip()
     if not (account and schema.has(Role.ACCOUNT, Role.TIME)):
         return pl.DataFrame()
-    name = schema[Role.ACCOUNT]
-    known = history_for(context, scorer.source, pl.DataFrame({name: [account]}), schema)
-    return (
-        pl.DataFrame()
-        if known is None
-        else known.filter(pl.col(name) == account).tail(MOST_TRANSACTIONS).reverse()
-    )
+    own = STANDING & (pl.col(ACCOUNT) == gathering_key(account))
+    history = history_of(context, scorer.product, schema)
+    latest = history.records(own).sort(TIME, descending=True, nulls_last=True).head(MOST_TRANSACTIONS)
+    return rows_of(history.labelled(latest), schema)
 
 
 def desk_policy(context: Context) -> Policy:

@@ -7,13 +7,14 @@ from typing import Self
 from pydantic import TypeAdapter
 
 from trustguard.errors import InputError
-from trustguard.models.bundle import SUFFIX, Bundle, load_bundle
+from trustguard.models.bundle import SUFFIX, Bundle, cached_bundle, load_bundle
 from trustguard.models.card import ModelCard
 from trustguard.models.evaluation import Figures
 from trustguard.scoring.review import Review
 from trustguard.services.caps import admitted, check_room
 from trustguard.services.context import Clearance, Context
-from trustguard.services.scorers import cached_bundle
+from trustguard.services.history import align_history
+from trustguard.services.products import product_called, product_for
 from trustguard.workspace import registry, reviews
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.registry import StoredModel
@@ -114,7 +115,7 @@ def write_model(
     name: str,
     bundle: Bundle,
     *,
-    source: str,
+    product: str,
     dataset_id: str | None = None,
     test_dataset_id: str | None = None,
     origin: str | None = None,
@@ -122,26 +123,32 @@ def write_model(
     """Write the bundle's file. The model exists once `registry.add` has committed."""
     details = _FACTS.dump_python(Facts.of(bundle, test_dataset_id, origin), mode="json")
     return registry.write(
-        workspace, name, bundle.to_bytes(), source=source, dataset_id=dataset_id, details=details
+        workspace, name, bundle.to_bytes(), product=product, dataset_id=dataset_id, details=details
     )
 
 
 def promote_model(context: Context, model_id: str) -> None:
     context.require(Clearance.SCIENTIST)
     entry = find_model(context, model_id)
-    details = {"version": entry.facts.version, "threshold": entry.facts.threshold}
+    details = {
+        "product": entry.model.product,
+        "version": entry.facts.version,
+        "threshold": entry.facts.threshold,
+    }
     with context.changing(Clearance.SCIENTIST, "model promoted", entry.title, **details) as connection:
         registry.promote(connection, model_id, actor=context.actor.name)
+    align_history(context, entry.model.product, entry.bundle.schema)
 
 
-def roll_back_model(context: Context) -> Entry:
-    """Make the model that was live before live again."""
+def roll_back_model(context: Context, product: str) -> Entry:
+    """Make the model that was live for the product before live again."""
     context.require(Clearance.SCIENTIST)
-    entries = {entry.model.id: entry for entry in list_models(context)}
+    entries = {entry.model.id: entry for entry in list_models(context) if entry.model.product == product}
     undone = next((entry.title for entry in entries.values() if entry.live), None)
     with context.workspace.writing() as connection:
-        restored = entries[registry.roll_back(connection)]
+        restored = entries[registry.roll_back(connection, product)]
         context.record(connection, "model rolled back", restored.title, instead_of=undone)
+    align_history(context, product, restored.bundle.schema)
     return replace(restored, live=True)
 
 
@@ -160,7 +167,7 @@ def set_threshold(context: Context, model_id: str, threshold: float, *, basis: s
         context.workspace,
         old.name,
         bundle,
-        source=old.source,
+        product=old.product,
         dataset_id=old.dataset_id,
         test_dataset_id=entry.facts.test_dataset_id,
         origin=entry.origin,
@@ -182,8 +189,8 @@ def export_model(context: Context, model_id: str) -> bytes:
         return entry.model.path.read_bytes()
 
 
-def import_model(context: Context, file_name: str, content: bytes) -> Entry:
-    """Keep a bundle from elsewhere. It is not live, and its account history starts empty."""
+def import_model(context: Context, file_name: str, content: bytes, product: str | None = None) -> Entry:
+    """Keep a bundle from elsewhere. It is not live. By default it joins the product whose tables it reads."""
     context.require(Clearance.SCIENTIST)
     with admitted(context.actor, len(content)):
         bundle, name = load_bundle(content), PurePath(file_name).name.removesuffix(SUFFIX)
@@ -193,8 +200,11 @@ def import_model(context: Context, file_name: str, content: bytes) -> Entry:
             raise InputError(f"This model is in the workspace already, as {entry.title}.")
     # A model trained on the same rows is for the same traffic.
     kin = next((e.model for e in entries if e.card.data_fingerprint == bundle.card.data_fingerprint), None)
-    source, dataset_id = (kin.source, kin.dataset_id) if kin else (f"{name} {bundle.version[:6]}", None)
-    model = write_model(context.workspace, name, bundle, source=source, dataset_id=dataset_id)
+    usual = kin.product if kin else product_for(context, bundle.schema, name)
+    product = product_called(context, product) if product else usual
+    model = write_model(
+        context.workspace, name, bundle, product=product, dataset_id=kin.dataset_id if kin else None
+    )
     with context.changing(Clearance.SCIENTIST, "model imported", name, version=bundle.version) as connection:
         registry.add(connection, model)
     return find_model(context, model.id)
@@ -210,6 +220,6 @@ def delete_model(context: Context, model_id: str) -> None:
         entry.review_path.unlink(missing_ok=True)
 
 
-def _entry(workspace: Workspace, model: StoredModel, live: StoredModel | None) -> Entry:
+def _entry(workspace: Workspace, model: StoredModel, live: list[StoredModel]) -> Entry:
     facts = _FACTS.validate_python(model.details) if model.details else Facts.of(cached_bundle(model.path))
-    return Entry(model, facts, model == live, reviews.path_of(workspace, facts.origin or model.id))
+    return Entry(model, facts, model in live, reviews.path_of(workspace, facts.origin or model.id))

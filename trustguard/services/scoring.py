@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trustguard.data.conform import conform, match_columns
+from trustguard.data.conform import Conformed, conform, missing_columns
+from trustguard.data.facts import facts_of
+from trustguard.data.identity import Matching
 from trustguard.data.labels import read_labels
-from trustguard.data.schema import CONTENT, Role, Schema
+from trustguard.data.schema import Role
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.balances import settle
-from trustguard.scoring.explanations import explain
+from trustguard.scoring.batch import Batch, read_for
+from trustguard.scoring.explanations import explain_row
 from trustguard.scoring.results import Explanation
-from trustguard.scoring.scores import score
+from trustguard.scoring.scores import score_batch
 from trustguard.services.context import Clearance, Context
-from trustguard.services.history import history_for
+from trustguard.services.history import earlier_than
 from trustguard.services.scorers import Scorer
 from trustguard.workspace import datasets
 from trustguard.workspace.datasets import Dataset
@@ -44,12 +47,13 @@ def try_transaction(
 ) -> Explanation:
     """Explain a row with its history. An edit of a stored row must not find that row in its own past."""
     context.require(Clearance.ANALYST)
-    schema = scorer.bundle.schema
-    history = _history(context, scorer, pl.DataFrame([row]))
-    if history is not None and instead_of:
-        original = conform(pl.DataFrame([instead_of]), schema, required=()).frame
-        history = history.filter(~_first_copy(original.row(0, named=True), schema))
-    return explain(scorer.bundle, row, history=history)
+    bundle = scorer.bundle
+    read = read_for(bundle, pl.DataFrame([row]))
+    earlier = earlier_than(context, scorer.product, bundle, read.frame)
+    if earlier is not None and instead_of:
+        original = facts_of(read_for(bundle, pl.DataFrame([instead_of])).frame, bundle.schema)
+        earlier = earlier.filter(Matching.of(original, earlier).unmatched(earlier.height))
+    return explain_row(bundle, read, 0, earlier)
 
 
 def fitting_datasets(context: Context, scorer: Scorer) -> list[Dataset]:
@@ -99,7 +103,8 @@ def examples(context: Context, scorer: Scorer) -> list[Example]:
     label = recent[bundle.schema[Role.LABEL]].fill_null(0)
     positions = pl.concat([(label == outcome).arg_true().tail(CANDIDATES) for outcome in (1, 0)]).to_numpy()
     candidates = recent[positions]
-    scores = score(bundle, candidates, history=_history(context, scorer, candidates))
+    earlier = earlier_than(context, scorer.product, bundle, candidates)
+    scores = score_batch(bundle, Batch.from_read(bundle, Conformed.of(candidates), earlier))
     picks = _telling(scores["fraud_probability"].to_numpy(), bundle.threshold)
     return [
         _example(name, candidates, pick, dataset, start + int(positions[pick]) + 1, bundle)
@@ -107,27 +112,10 @@ def examples(context: Context, scorer: Scorer) -> list[Example]:
     ]
 
 
-def _history(context: Context, scorer: Scorer, rows: pl.DataFrame) -> pl.DataFrame | None:
-    context.require(Clearance.ANALYST)
-    bundle = scorer.bundle
-    return history_for(context, scorer.source, rows, bundle.schema) if bundle.uses_history else None
-
-
-def _first_copy(row: Row, schema: Schema) -> pl.Expr:
-    names = [schema[role] for role in CONTENT if schema.has(role)]
-    # The ledger spells every identifier as text.
-    parties = {schema.name(Role.ACCOUNT), schema.name(Role.COUNTERPARTY)}
-    values = {
-        name: str(row[name]) if name in parties and row[name] is not None else row[name] for name in names
-    }
-    same = pl.all_horizontal(pl.col(name).eq_missing(value) for name, value in values.items())
-    return same & (same.cum_sum() == 1)
-
-
 def _fits(dataset: Dataset, bundle: Bundle) -> bool:
-    needed = [column.name for column in bundle.inputs]
+    header = pl.DataFrame(schema={column.name: pl.Null for column in dataset.schema.columns})
     try:
-        return len(match_columns([column.name for column in dataset.schema.columns], needed)) == len(needed)
+        return not missing_columns(header, bundle.schema, [column.name for column in bundle.inputs])
     except InputError:
         return False
 

@@ -1,47 +1,44 @@
 """Answering the scoring API's calls: each id is scored, filed and added to history exactly once."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import date
-from enum import Enum, StrEnum, auto
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
+from filelock import Timeout
 from pydantic_core import to_jsonable_python
 
 from trustguard.data.conform import Conformed
-from trustguard.data.schema import Role
-from trustguard.desk import filing, rules
-from trustguard.desk.evidence import keep_model
-from trustguard.desk.fields import fields_of, history_rules
-from trustguard.desk.rules import Rule
-from trustguard.desk.screening import Scored, look_at_history, screen, velocity_read_by
-from trustguard.desk.velocity import others_than
-from trustguard.errors import Unavailable
-from trustguard.features.transactions import Transactions
-from trustguard.models.bundle import Bundle
+from trustguard.data.facts import facts_of
+from trustguard.data.identity import sides
+from trustguard.errors import InputError, Unavailable
+from trustguard.ledger import store
+from trustguard.ledger.index import Index
+from trustguard.ledger.records import KEY
+from trustguard.ledger.snapshot import Snapshot
 from trustguard.models.tiers import Tier
-from trustguard.scoring.batch import Batch
 from trustguard.scoring.problems import SEPARATOR
-from trustguard.scoring.scores import score_batch
-from trustguard.services.alerts import file_drafts, files_alerts
 from trustguard.services.context import Actor, Clearance, Context
-from trustguard.services.history import keeper_of, records
-from trustguard.services.scorers import serving_scorer
+from trustguard.services.history import keeper_of
+from trustguard.services.ingestion import Arrival, Receipt, ingest, looking_back
+from trustguard.services.labels import take_labels
+from trustguard.services.products import scorer_for
+from trustguard.services.scorers import Scorer, serving_scorers
 from trustguard.services.scoring import typical_row
-from trustguard.services.submissions import Conflict, Refusal, Submission, read_submissions
-from trustguard.workspace import answers, ledger, recent, registry
-from trustguard.workspace.answers import Kept
-from trustguard.workspace.arrivals import Arrivals
+from trustguard.services.submissions import Conflict, Refusal, Submission, Unknown, read_submissions
+from trustguard.workspace import idempotency, products
 from trustguard.workspace.database import new_id, now
 from trustguard.workspace.folder import Workspace
-from trustguard.workspace.index import Index
-from trustguard.workspace.segments import segments_of
+from trustguard.workspace.idempotency import Answered
 
 SERVER = Actor("scoring API", Clearance.ANALYST)
-_NO_ALERT = {"raised_by": None, "quietened_by": None}
+MAX_ROWS_BEHIND = 50_000
+"""A round brings its index up to date by this many rows. With more, it reads the files instead."""
+_NO_ALERT = {"raised_by": None, "suppressed_by": None}
 
 
 class Action(StrEnum):
@@ -50,18 +47,11 @@ class Action(StrEnum):
     HOLD = "hold"
 
 
-class _Purpose(Enum):
-    ANSWER = auto()
-    REPLAY = auto()
-    """Every step, and then undone."""
-    PROBE = auto()
-    """The same, but without an alert, for which PostgreSQL would use up a case number."""
-
-
 @dataclass(frozen=True)
 class Call:
     caller: str
     submissions: Sequence[Submission]
+    product: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,40 +61,97 @@ class Reply:
     """Those that were scored for this call; the others are retries."""
 
 
-@dataclass(frozen=True)
-class Served:
-    live_id: str | None
-    name: str
-    source: str
-    bundle: Bundle
+@dataclass(eq=False)
+class _Accepted:
+    """A call's transactions that have no answer yet."""
+
+    call: Call
+    scorer: Scorer
+    new: dict[int, Submission]
+    rows: pl.DataFrame | None
+
+    @cached_property
+    def sides(self) -> dict[int, int]:
+        assert self.rows is not None
+        return dict(zip(self.new, sides(facts_of(self.rows, self.scorer.bundle.schema)), strict=True))
+
+
+@dataclass
+class _Round:
+    """The answers that a round's calls need: those given earlier, and those that it is about to give."""
+
+    answered: dict[str, list[Answered]]
+    pending: dict[str, list[tuple[_Accepted, int]]] = field(default_factory=dict)
+
+    def answer_to(self, one: Submission, product: str | None) -> dict[str, Any] | None:
+        same = (each for each in self.answered.get(one.id, ()) if each.digest == one.digest)
+        return next((each.answer for each in same if product in (None, each.product)), None)
+
+    def accept(self, call: Call, scorer: Scorer) -> _Accepted:
+        """Raises a refusal, and then nothing of the call is pending."""
+        accepted, claims = _Accepted(call, scorer, {}, None), dict[str, list[tuple[_Accepted, int]]]()
+        for position, one in enumerate(call.submissions):
+            claimed = [
+                c for c in (*self.pending.get(one.id, ()), *claims.get(one.id, ())) if c[0].scorer == scorer
+            ]
+            repeats = any(other.new[place].digest == one.digest for other, place in claimed)
+            if not repeats and self.answer_to(one, call.product and scorer.product) is None:
+                accepted.new[position] = one
+                claims[one.id] = [*claimed, (accepted, position)]
+        accepted.rows = read_submissions(scorer.bundle, accepted.new) if accepted.new else None
+        for position, one in accepted.new.items():
+            taken = [each.side for each in self.answered.get(one.id, ()) if each.product == scorer.product]
+            rivals = claims[one.id][: claims[one.id].index((accepted, position))]
+            if (taken or rivals) and accepted.sides[position] in (
+                *taken,
+                *(o.sides[place] for o, place in rivals),
+            ):
+                raise Conflict(
+                    "This id was sent with a different transaction. Give each its own.", position, "id"
+                )
+        for name, claimed in claims.items():
+            self.pending[name] = list(dict.fromkeys([*self.pending.get(name, ()), *claimed]))
+        return accepted
 
 
 class Serving:
-    """The live model, the rules and the ledger are read for every round, so a change needs no restart."""
+    """The live models, the rules and the history are checked every round, so a change needs no restart."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.context = Context(SERVER, workspace)
-        self._index = Index()
-        self._served: Served | None = None
+        self._indexes: dict[str, Index | None] = {}
+        self._served: tuple[object, list[Scorer]] = (None, [])
         self._failed: Sequence[Call] = ()
 
-    def served(self, connection: sa.Connection | None = None) -> Served:
-        if connection is None:
+    def scorers(self, listed: Sequence[products.Product] | None = None) -> list[Scorer]:
+        """The default first."""
+        if listed is None:
             with self.context.workspace.reading() as connection:
-                return self.served(connection)
-        live_id, served = registry.live_id(connection), self._served
-        if served is None or served.live_id != live_id:
-            scorer = serving_scorer(self.context)
-            self._served = served = Served(live_id, scorer.name, scorer.source, scorer.bundle)
-        return served
+                listed = products.listed(connection)
+        state = [(each.name, each.live_model, each.conventions) for each in listed]
+        if self._served[0] != state:
+            self._served = state, serving_scorers(self.context)
+        return self._served[1]
 
-    def refresh_index(self) -> None:
-        """Only speed depends on it: a segment that is not held yet is read from its file."""
-        served = self.served()
-        keeper = keeper_of(self.context, served.bundle.schema)
-        with keeper.reading() as connection:
-            segments = segments_of(connection, served.source, ledger.clock_of(served.bundle.schema))
-        self._index.refresh(keeper, segments)
+    def keep_up(self) -> None:
+        """Only speed depends on it: without an index, a call reads its history from the files."""
+        workspace, scorers = self.context.workspace, self.scorers()
+        with workspace.reading() as connection:
+            crowded = store.crowded_buffers(connection)
+        for product in crowded:
+            with suppress(Timeout), store.sole_writer(workspace, product, timeout=0):
+                store.compact(workspace, product)
+        for product in self._indexes.keys() - {scorer.product for scorer in scorers}:
+            del self._indexes[product]
+        for scorer in scorers:
+            schema, keeper = scorer.bundle.schema, keeper_of(self.context, scorer.bundle.schema)
+            held = self._index_for(scorer)
+            index = held and held.caught_up(keeper)
+            if index is None:
+                self._indexes[scorer.product] = held = None  # Its memory is needed for the next.
+                index = Index.of(Snapshot.of(keeper, scorer.product, schema), looking_back(scorer.bundle))
+            if index is not held:
+                self._indexes[scorer.product] = index
 
     def answer(self, calls: Sequence[Call]) -> list[Reply | Refusal]:
         """Calls that arrived together are scored as one batch. Each is carried out whole or refused whole."""
@@ -112,137 +159,150 @@ class Serving:
             # Another server may commit one of these ids first. The next round then finds its answer.
             for _ in range(sum(len(call.submissions) for call in calls)):
                 with suppress(sa.exc.IntegrityError):
-                    return self._round(calls, _Purpose.ANSWER)
-            return self._round(calls, _Purpose.ANSWER)
+                    return self._round(calls)
+            return self._round(calls)
         except Unavailable:
             self._failed = calls
             raise
 
     def rehearse(self) -> None:
-        """Score a typical payment and keep nothing of it. This raises whatever scoring would.
+        """Score a typical payment of each product and keep nothing of it. This raises whatever scoring would.
 
         Damage may touch only some payments, so the last calls that met an outage are tried until they pass.
         """
         if failed := self._failed:
             with suppress(sa.exc.IntegrityError):  # Their retry has just been answered.
-                self._round(failed, _Purpose.REPLAY)
+                self._round(failed, rehearsal=True)
             self._failed = ()
-        typical = to_jsonable_python(typical_row(self.served().bundle))
-        self._round([Call(SERVER.name, [Submission(new_id(), typical)])], _Purpose.PROBE)
+        for scorer in self.scorers():
+            typical = Submission(new_id(), to_jsonable_python(typical_row(scorer.bundle)))
+            self._round([Call(SERVER.name, [typical], scorer.product)], rehearsal=True)
 
-    def _round(self, calls: Sequence[Call], purpose: _Purpose) -> list[Reply | Refusal]:
+    def label(self, context: Context, told: Sequence[tuple[str, bool]], product: str | None) -> int:
+        """Labels for ids that were scored here. Returns how many say something new."""
+        scorers = self.scorers()
+        named = product and scorer_named(scorers, product, ()).product
+        with context.workspace.reading() as connection:
+            answered = idempotency.find(connection, [name for name, _ in told])
+        schemas, by_product = (
+            {s.product: s.bundle.schema for s in scorers},
+            dict[Any, list[tuple[int, bool]]](),
+        )
+        for position, (name, fraud) in enumerate(told):
+            found = [each for each in answered.get(name, ()) if not named or each.product == named]
+            if not found:
+                raise Unknown(
+                    "The API has scored no transaction with this id. Score it first.", position, "id"
+                )
+            if len({each.product for each in found}) > 1:
+                raise Refusal(
+                    "Several products have a transaction with this id. Name the product.", position, "id"
+                )
+            if found[0].key is None or found[0].product not in schemas:
+                message = "This transaction is in no live product's history, so it cannot take a label."
+                raise Unknown(message, position, "id")
+            by_product.setdefault((found[0].product, schemas[found[0].product]), []).append(
+                (found[0].key, fraud)
+            )
+        return take_labels(context, by_product)
+
+    def _round(self, calls: Sequence[Call], *, rehearsal: bool = False) -> list[Reply | Refusal]:
         with self.context.workspace.reading() as connection:
-            served, in_force = self.served(connection), rules.in_force(connection, date.today())
-            kept = answers.find(connection, [one.id for call in calls for one in call.submissions])
-        digests = {name: earlier.digest for name, earlier in kept.items()}
-        outcomes: list[list[Submission] | Refusal] = []
-        frames, accepted = [], []
+            listed = products.listed(connection)
+            known = _Round(
+                idempotency.find(connection, [one.id for call in calls for one in call.submissions])
+            )
+        scorers, outcomes = self.scorers(listed), list[_Accepted | Refusal]()
         for call in calls:
             try:
-                new = dict(_unanswered(call, digests))
-                frames += [read_submissions(served.bundle, new)] if new else []
+                scorer = scorer_named(scorers, call.product, call.submissions[0].transaction)
+                outcomes.append(known.accept(call, scorer))
             except Refusal as refusal:
                 outcomes.append(refusal)
-                continue
-            outcomes.append(list(new.values()))
-            digests |= {one.id: one.digest for one in new.values()}
-            accepted += [(call.caller, one) for one in new.values()]
-        if frames:
-            rows = pl.concat(frames, how="vertical_relaxed") if len(frames) > 1 else frames[0]
-            kept |= self._decide(served, in_force, rows, accepted, purpose)
-        return [
-            outcome
-            if isinstance(outcome, Refusal)
-            else Reply(*([kept[one.id].answer for one in part] for part in (call.submissions, outcome)))
-            for call, outcome in zip(calls, outcomes, strict=True)
-        ]
+        revisions = {product.name: product.revision for product in listed}
+        for scorer in scorers:
+            accepted = [
+                each
+                for each in outcomes
+                if isinstance(each, _Accepted) and each.scorer == scorer and each.new
+            ]
+            for answered in self._decide(scorer, accepted, revisions, rehearsal) if accepted else ():
+                known.answered.setdefault(answered.id, []).append(answered)
+        return [outcome if isinstance(outcome, Refusal) else _reply(known, outcome) for outcome in outcomes]
 
     def _decide(
-        self,
-        served: Served,
-        in_force: list[Rule],
-        rows: pl.DataFrame,
-        sent: list[tuple[str, Submission]],
-        purpose: _Purpose,
-    ) -> dict[str, Kept]:
+        self, scorer: Scorer, accepted: list[_Accepted], revisions: dict[str, int], rehearsal: bool
+    ) -> list[Answered]:
         """Answers, alerts and history are committed together, before any caller is told."""
-        context, bundle, schema = self.context, served.bundle, served.bundle.schema
-        applied = [rule for rule in in_force if not rule.obstacle(fields_of(bundle), schema.currency)]
-        arrivals = None
-        if schema.has(Role.TIME):
-            arrivals = Arrivals(keeper_of(context, schema), served.source, rows, schema, self._index)
-        history, ids = arrivals.history() if arrivals else None, [one.id for _, one in sent]
-        arrivals = arrivals if records(context, schema) else None
-        new = arrivals.new_records(ids) if arrivals else []
-        scored = _scored(served, applied, rows, history)
-        # A payment under a new id counts towards a limit even if a stored one is just like it.
-        repeats = len(new) < rows.height and velocity_read_by(applied, bundle)
-        others = others_than(rows, history, schema) if repeats else history
-        verdicts = screen(scored, applied, scored.batch.transactions, others)
-        parts = []
-        if verdicts.height and files_alerts(context, bundle) and purpose is not _Purpose.PROBE:
-            parts = list(filing.drafted(scored, verdicts, keep_model(context.workspace, bundle)))
-        identities = arrivals.identities() if arrivals else [None] * len(ids)
-        with _writing(context.workspace, purpose) as connection:
-            for drafts in parts:
-                file_drafts(context, connection, scored, drafts)
-            cases = {draft.row: draft.case for drafts in parts for draft in drafts}
-            kept = [
-                Kept(one.id, one.digest, served.source, caller, now(), {"id": one.id, **answer}, identity)
-                for (caller, one), answer, identity in zip(
-                    sent, _answers(scored, verdicts, cases), identities, strict=True
+        frames = [each.rows for each in accepted if each.rows is not None]
+        rows = pl.concat(frames, how="diagonal_relaxed") if len(frames) > 1 else frames[0]
+        sent = [(each.call.caller, one) for each in accepted for one in each.new.values()]
+        answers: list[Answered] = []
+
+        def keep_answers(connection: sa.Connection, receipt: Receipt) -> None:
+            facts = receipt.assessment.scored.facts
+            keys = facts[KEY].to_list() if receipt.counts else [None] * facts.height
+            answers[:] = [
+                Answered(
+                    one.id, scorer.product, side, one.digest, caller, now(), {"id": one.id, **answer}, key
+                )
+                for (caller, one), answer, side, key in zip(
+                    sent, _answers(receipt), sides(facts), keys, strict=True
                 )
             ]
-            answers.add(connection, kept)
-            recent.add(connection, new)
-        return dict(zip(ids, kept, strict=True))
+            idempotency.add(connection, answers)
+
+        index, keeper = self._index_for(scorer), keeper_of(self.context, scorer.bundle.schema)
+        if index and (
+            keeper != self.context.workspace or index.product.revision != revisions.get(scorer.product, 0)
+        ):
+            index = index.caught_up(keeper, MAX_ROWS_BEHIND)
+            self._indexes[scorer.product] = index or self._indexes.get(scorer.product)
+        arrival = Arrival(
+            scorer.product, scorer.bundle, Conformed.of(rows), call_ids=[one.id for _, one in sent]
+        )
+        receipt = ingest(self.context, arrival, index=index, finish=keep_answers, rehearsal=rehearsal)
+        if receipt.index and not rehearsal:
+            self._indexes[scorer.product] = receipt.index
+        return answers
+
+    def _index_for(self, scorer: Scorer) -> Index | None:
+        index = self._indexes.get(scorer.product)
+        return index if index and index.serves(scorer.bundle.schema, looking_back(scorer.bundle)) else None
 
 
-@contextmanager
-def _writing(workspace: Workspace, purpose: _Purpose) -> Iterator[sa.Connection]:
-    """A rehearsal is undone inside a transaction that still commits, so that a full disk fails it too."""
-    with workspace.writing() as connection:
-        rehearsal = None if purpose is _Purpose.ANSWER else connection.begin_nested()
-        yield connection
-        if rehearsal:
-            rehearsal.rollback()
+def scorer_named(scorers: list[Scorer], product: str | None, fields: Any) -> Scorer:
+    try:
+        return scorer_for(scorers, product, fields)
+    except Unavailable:
+        raise
+    except InputError as error:
+        raise Unknown(str(error), None, "product") from error
 
 
-def _unanswered(call: Call, digests: dict[str, str]) -> Iterator[tuple[int, Submission]]:
-    own: dict[str, str] = {}
-    for position, one in enumerate(call.submissions):
-        earlier = digests.get(one.id) or own.get(one.id)
-        if earlier is None:
-            own[one.id] = one.digest
-            yield position, one
-        elif earlier != one.digest:
-            raise Conflict(
-                "This id was sent with a different transaction. Give each its own.", position, "id"
-            )
+def _reply(known: _Round, accepted: _Accepted) -> Reply:
+    product = accepted.call.product and accepted.scorer.product
+    answers = [known.answer_to(one, product) or {} for one in accepted.call.submissions]
+    return Reply(answers, [answers[position] for position in accepted.new])
 
 
-def _scored(served: Served, applied: list[Rule], rows: pl.DataFrame, earlier: pl.DataFrame | None) -> Scored:
-    bundle = served.bundle
-    looks_back = bundle.uses_history or look_at_history(applied, bundle)
-    transactions = Transactions(rows, bundle.schema, history_rules(bundle) if looks_back else None, earlier)
-    batch = Batch(Conformed.of(rows), transactions)
-    return Scored(served.source, bundle, batch, score_batch(bundle, batch))
-
-
-def _answers(
-    scored: Scored, verdicts: pl.DataFrame, cases: dict[int, int | None]
-) -> Iterator[dict[str, Any]]:
-    alerts = {verdict["row"]: verdict for verdict in verdicts.to_dicts()}
+def _answers(receipt: Receipt) -> Iterator[dict[str, Any]]:
+    scored = receipt.assessment.scored
+    verdicts = {verdict["row"]: verdict for verdict in receipt.assessment.verdicts.to_dicts()}
+    cases = {new.alert[KEY]: new.case for new in receipt.alerts}
     model = {"model": scored.bundle.version, "simulated": scored.bundle.schema.simulated}
-    for row, result in enumerate(scored.results.to_dicts()):
-        verdict = alerts.get(row, _NO_ALERT)
+    for row, (result, key) in enumerate(zip(scored.results.to_dicts(), scored.facts[KEY], strict=True)):
+        verdict = verdicts.get(row, _NO_ALERT)
         action = Action.HOLD if result["risk_tier"] == Tier.CRITICAL else Action.REVIEW
-        stands = row in alerts and not verdict["quietened_by"]
+        stands = row in verdicts and not verdict["suppressed_by"]
         yield (
             {"action": (action if stands else Action.ALLOW).value}
             | result
             | {"reasons": result["reasons"].split(SEPARATOR) if result["reasons"] else []}
-            | {name: verdict[name] for name in _NO_ALERT}
-            | {"case": cases.get(row)}
+            | {
+                "raised_by": verdict["raised_by"],
+                "quietened_by": verdict["suppressed_by"],
+                "case": cases.get(key),
+            }
             | model
         )

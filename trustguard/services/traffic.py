@@ -1,14 +1,15 @@
-"""Telling a file of real, whole traffic from one that would distort the ledger and flood the queue."""
+"""Telling a file of real, whole traffic from one that would distort the history and flood the queue."""
 
 import polars as pl
 
+from trustguard.data.facts import ACCOUNT
 from trustguard.data.schema import Role
 from trustguard.data.simulator import are_simulated
 from trustguard.desk.screening import Scored
 from trustguard.models.bundle import Bundle
 from trustguard.models.sampling import IMPLAUSIBLE_RATE, Sample, find_sample
 from trustguard.services.context import Clearance, Context
-from trustguard.workspace import ledger
+from trustguard.services.history import history_of
 
 _NAMES_LOOKED_AT = 10_000
 
@@ -17,14 +18,10 @@ def why_not_traffic(context: Context, scored: Scored) -> str | None:
     """The evidence, in words, that these rows are simulated or were picked for their fraud."""
     context.require(Clearance.ANALYST)
     rows, schema = scored.batch.read.frame, scored.bundle.schema
-    if (
-        schema.has(Role.ACCOUNT)
-        and are_simulated(rows[schema[Role.ACCOUNT]].head(_NAMES_LOOKED_AT))
-        and not are_simulated(
-            ledger.some_accounts(context.workspace, scored.source, schema, _NAMES_LOOKED_AT)
-        )
-    ):
-        return "its accounts were made up by TrustGuard's simulator"
+    if schema.has(Role.ACCOUNT) and are_simulated(rows[schema[Role.ACCOUNT]].head(_NAMES_LOOKED_AT)):
+        oldest = next(history_of(context, scored.product, schema).facts_in_turn(1), None)
+        if oldest is None or not are_simulated(oldest[ACCOUNT].head(_NAMES_LOOKED_AT)):
+            return "its accounts were made up by TrustGuard's simulator"
     # Labels alone count. High scores may be an attack under way, whose alerts must not wait.
     sample = sample_in(scored.bundle, rows)
     return f"{sample.evidence}, as in a sample" if sample and sample.partial_history else None

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import Role
 from trustguard.errors import InputError
 from trustguard.features.choice import without
 from trustguard.features.transactions import Transactions
@@ -22,11 +22,11 @@ from trustguard.progress import Progress
 from trustguard.scoring.batch import Batch
 from trustguard.scoring.review import Review
 from trustguard.services.context import Clearance, Context
-from trustguard.services.datasets import unused_name
-from trustguard.services.history import seed_source
+from trustguard.services.history import fill_history
 from trustguard.services.jobs import Run, start_job
+from trustguard.services.products import product_called, product_for
 from trustguard.services.registry import write_model
-from trustguard.workspace import datasets, jobs, ledger, registry, reviews
+from trustguard.workspace import datasets, jobs, registry, reviews
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, State
 from trustguard.workspace.registry import StoredModel
@@ -38,9 +38,9 @@ def start_training(
     recipes: Sequence[Recipe] = (Recipe(),),
     *,
     test_dataset_id: str | None = None,
-    source: str | None = None,
+    product: str | None = None,
 ) -> Job:
-    """One model for each recipe. `source` names the account history that they will score with."""
+    """One model for each recipe. They read the history of their `product`, which the dataset joins."""
     context.require(Clearance.SCIENTIST)
     dataset = datasets.get(context.workspace, dataset_id)
     if not recipes:
@@ -56,26 +56,19 @@ def start_training(
         dataset_id=dataset_id,
         recipes=[asdict(recipe) for recipe in recipes],
         test_dataset_id=test_dataset_id,
-        source=source or usual_source(context, dataset),
+        product=product_called(context, product) if product else usual_product(context, dataset),
     )
 
 
-def usual_source(context: Context, dataset: Dataset) -> str:
-    """A model of the same dataset is for the same traffic, and so keeps its account history."""
+def usual_product(context: Context, dataset: Dataset) -> str:
+    """That of the dataset's other models, or else of models that read the same kind of table."""
     context.require(Clearance.ANALYST)
-    models = registry.listed(context.workspace)
-    kin = (model.source for model in models if model.dataset_id == dataset.id)
-    if source := dataset.source or next(kin, None):
-        return source
-    # A source outlives its dataset, and another file of the same name may be other traffic.
-    older = (
-        source.name for source in ledger.sources(context.workspace) if source.updated_at < dataset.created_at
-    )
-    return unused_name(dataset.name, {*older, *(model.source for model in models)})
+    kin = (model.product for model in registry.listed(context.workspace) if model.dataset_id == dataset.id)
+    return dataset.product or next(kin, None) or product_for(context, dataset.schema, dataset.name)
 
 
 def train_job(
-    run: Run, *, dataset_id: str, recipes: list[dict[str, Any]], test_dataset_id: str | None, source: str
+    run: Run, *, dataset_id: str, recipes: list[dict[str, Any]], test_dataset_id: str | None, product: str
 ) -> list[str]:
     """The ids of the models."""
     run.progress("Reading the dataset")
@@ -90,7 +83,7 @@ def train_job(
     weight = tested_on.schema.legit_weight if declared else None
     finished: list[tuple[Bundle, Path]] = []
     for recipe in map(recipe_from, recipes):
-        if dataset.source:  # The desk has dated these labels itself, and an analyst can be quick.
+        if dataset.product:  # The desk has dated these labels itself, and an analyst can be quick.
             recipe = recipe.changed(trust_label_dates=True)
         progress = _prefixed(run.progress, f"{FAMILIES[recipe.model].title}: " if len(recipes) > 1 else "")
         training = run_training(
@@ -104,16 +97,16 @@ def train_job(
         del training, tested  # Their history index is as large as the dataset.
         reviews.write(staged, review, reviews.Summary(tested_on.name, True, tested_on.schema.simulated, twin))
         finished.append((bundle, staged))
-    # A copy of the ledger must not flow back into it: its presumed labels would pass for facts.
-    if source != dataset.source:
-        _seed(run, source, frame, dataset.schema, finished[0][0])
+    # A copy of a history must not flow back into it: its presumed labels would pass for facts.
+    if product != dataset.product:
+        _seed(run, product, dataset, frame, finished[0][0])
 
     run.progress("Keeping the model")
     models = []
     for bundle, staged in finished:
         name = f"{recipe_words(bundle.card.recipe)} on {dataset.name}"
         model = write_model(
-            workspace, name, bundle, source=source, dataset_id=dataset_id, test_dataset_id=test_dataset_id
+            workspace, name, bundle, product=product, dataset_id=dataset_id, test_dataset_id=test_dataset_id
         )
         kept = reviews.path_of(workspace, model.id)
         kept.parent.mkdir(exist_ok=True)
@@ -153,13 +146,16 @@ def _check_test_set(dataset: Dataset, test: Dataset) -> None:
         raise InputError("One of the two datasets is simulated and one is not. Choose two of a kind.")
 
 
-def _seed(run: Run, source: str, frame: pl.DataFrame, schema: Schema, bundle: Bundle) -> None:
-    """The ledger takes no sample, and no label dates that training did not believe."""
-    if bundle.card.sample and bundle.card.sample.partial_history:
+def _seed(run: Run, product: str, dataset: Dataset, frame: pl.DataFrame, bundle: Bundle) -> None:
+    """A history takes no sample, and no label dates that training did not believe."""
+    schema = dataset.schema
+    if schema.legit_weight > 1 or (bundle.card.sample and bundle.card.sample.partial_history):
         return
     if schema.has(Role.LABEL_DATE) and not bundle.schema.has(Role.LABEL_DATE):
         schema = without(schema, {schema[Role.LABEL_DATE]: "Training left it out."})
-    seed_source(run.context, source, frame, schema, progress=run.progress)
+    fill_history(
+        run.context, product, dataset.name, frame, schema, dataset_id=dataset.id, progress=run.progress
+    )
 
 
 def _prefixed(progress: Progress, prefix: str) -> Progress:

@@ -14,10 +14,10 @@ from trustguard.models.sampling import holds_partial_history
 from trustguard.models.splits import FEWEST_FRAUDS
 from trustguard.models.study import data_fingerprint
 from trustguard.models.variants import Experiment, compare_variants
-from trustguard.scoring.batch import Batch
+from trustguard.scoring.batch import Batch, read_for
 from trustguard.scoring.review import Review, Truth
 from trustguard.services.context import Clearance, Context
-from trustguard.services.history import history_for
+from trustguard.services.history import earlier_than
 from trustguard.services.jobs import Run, Work, list_jobs, start_job
 from trustguard.services.registry import Entry, find_model
 from trustguard.services.training import train_without_balances
@@ -188,7 +188,7 @@ def ablation_job(
 
 
 def _batch(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame) -> Batch:
-    """On other data than its own, a model draws on its source's history, as it would when live."""
+    """On other data than its own, a model draws on its product's history, as it would when live."""
     bundle = entry.bundle
     if bundle.uses_history and holds_partial_history(frame, dataset.schema):
         raise InputError(
@@ -197,8 +197,9 @@ def _batch(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame
         )
     try:
         foreign = bundle.uses_history and _fingerprint(dataset) != bundle.card.data_fingerprint
-        history = history_for(context, entry.model.source, frame, bundle.schema) if foreign else None
-        return Batch.of(bundle, frame, history)
+        read = read_for(bundle, frame)
+        earlier = earlier_than(context, entry.model.product, bundle, read.frame) if foreign else None
+        return Batch.from_read(bundle, read, earlier)
     except Unavailable:
         raise
     except InputError as error:

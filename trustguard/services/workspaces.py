@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from trustguard import shipped
 from trustguard.services.context import Actor, Clearance, Context
-from trustguard.services.history import seed_source
+from trustguard.services.history import fill_history
 from trustguard.workspace import datasets, registry
 from trustguard.workspace.folder import Workspace
 
@@ -59,10 +59,10 @@ def _furnish(context: Context) -> None:
     from trustguard.demo import demo_transactions
 
     workspace, frame, schema = context.workspace, demo_transactions(), simulated_schema()
-    seed_source(context, DEMO_DATASET, frame, schema)
+    fill_history(context, DEMO_DATASET, DEMO_DATASET, frame, schema)
     dataset = datasets.write(workspace, DEMO_DATASET, frame, schema)
     bundle = shipped.DEMO_MODEL.read_bytes()
-    model = registry.write(workspace, DEMO_MODEL, bundle, source=DEMO_DATASET, dataset_id=dataset.id)
+    model = registry.write(workspace, DEMO_MODEL, bundle, product=DEMO_DATASET, dataset_id=dataset.id)
     with context.changing(Clearance.ADMIN, "demo furnished", DEMO_DATASET) as connection:
         datasets.add(connection, dataset)
         registry.add(connection, model)

@@ -16,7 +16,6 @@ from trustguard.data.writing import EXCEL_ROWS, table_bytes
 from trustguard.errors import InputError
 from trustguard.models.alert_rate import excess_alerts
 from trustguard.models.tiers import Tier
-from trustguard.services.alerts import files_alerts
 from trustguard.services.batches import (
     PROBABILITY,
     Batch,
@@ -27,8 +26,9 @@ from trustguard.services.batches import (
     template,
 )
 from trustguard.services.context import Context
-from trustguard.services.date_order import day_order, needs_day_order, remember_day_order
+from trustguard.services.history import keeps_records
 from trustguard.services.jobs import clearance_over, delete_job
+from trustguard.services.products import needs_day_order, set_conventions
 from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import NUMBER
 from trustguard.ui.actions import Action
@@ -65,7 +65,7 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
     right = right.container(gap="xsmall")
     buttons = right.container(horizontal=True, gap="xsmall")
     with right:
-        record = files_alerts(context, bundle) and remembered(
+        record = keeps_records(context, bundle.schema) and remembered(
             st.checkbox,
             "File its alerts and add it to account history",
             name=("batch", "record"),
@@ -97,7 +97,7 @@ def show_progress(context: Context, scorer: Scorer, job: Job) -> None:
     held = session().results.get(HELD, {})
 
     def answer(day_first: bool) -> None:
-        remember_day_order(context, scorer, day_first)
+        set_conventions(context, scorer, day_first=day_first)
         delete_job(context, job.id)
         if job.id in held:
             _start(held[job.id])
@@ -135,7 +135,7 @@ def choose_batch(context: Context, jobs: list[Job]) -> Job:
             )
         ]
         if job.result:
-            _offer_results(context, Batch(job))
+            _offer_results(context, Batch(context, job))
 
         def delete() -> None:
             delete_job(context, job.id)
@@ -160,7 +160,7 @@ def show_totals(context: Context, batch: Batch) -> None:
     worth = f", worth {money(summary.alerted_amount, schema.currency)}," if summary.alerted_amount else ""
     notes = {
         "from accounts with no history": summary.without_history,
-        "new to account history": summary.added,
+        "new to account history": summary.recorded and summary.recorded.added,
     }
     extra = "".join(f" · {count:,} {note}" for note, count in notes.items() if count)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -170,7 +170,7 @@ def show_totals(context: Context, batch: Batch) -> None:
         )
         mark_if_simulated(schema.simulated)
         if summary.queue:
-            show_filed(summary.queue)
+            show_filed(summary.queue, summary.rules_not_applied)
     if excess := excess_alerts(batch.bundle, summary.alerts, summary.rows - summary.unscored):
         st.warning(plain(excess), icon=":material/trending_up:")
     if skipped := batch.origin.skipped:
@@ -217,7 +217,7 @@ def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None
         remember_transaction(IN_BATCH, batch.job.id, number)
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(batch.row_name(number))}**", width="stretch")
-            offer_case(context, batch.job.arguments["source"], batch.bundle, explanation.transaction)
+            offer_case(context, batch.job.arguments["product"], batch.bundle, explanation.transaction)
             st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
         if parties := _parties(explanation.transaction, explanation.schema):
             st.caption(plain(parties))
@@ -271,13 +271,13 @@ def _start(scoring: Callable[[], Job]) -> None:
 
 def _offer_day_order(context: Context, scorer: Scorer) -> None:
     """Once it has been answered, where it can be changed."""
-    if (day_first := day_order(context, scorer)) is not None:
-        Action(context, on=scorer.source).choice(
+    if (day_first := dict(scorer.conventions).get("day_first")) is not None:
+        Action(context, on=scorer.product).choice(
             st.segmented_control,
             "Dates like 03/04/2026",
             DAY_ORDERS,
             day_first,
-            partial(remember_day_order, context, scorer),
+            lambda answer: set_conventions(context, scorer, day_first=answer),
             "Later files are read so.",
             format_func=DAY_ORDERS.__getitem__,
             required=True,

@@ -64,8 +64,8 @@ def show_badges(file: CaseFile) -> None:
     ]
     if case.assignee:
         badges.append(f":gray-badge[:material/person: {plain(case.assignee)} ]")
-    if file.charged_back:
-        badges.append(f":red-badge[{len(file.charged_back):,} charged back]")
+    if file.reported:
+        badges.append(f":red-badge[{len(file.reported):,} charged back]")
     if case.str_recommended_by:
         stage = "awaits approval" if case.awaits_approval else "recommended"
         badges.append(f":orange-badge[:material/flag: STR {stage}]")
@@ -105,7 +105,7 @@ def show_deadlines(file: CaseFile) -> None:
 
 def choose_alert(context: Context, file: CaseFile) -> Alert:
     rows = [
-        _alert_row(context, alert, kind, charged=alert.number in file.charged_back)
+        _alert_row(context, alert, kind, charged=alert.number in file.reported)
         for alert, kind in zip(file.alerts, cases.types_of(context, file.alerts), strict=True)
     ]
     table = pl.DataFrame(rows)
@@ -127,7 +127,7 @@ def choose_alert(context: Context, file: CaseFile) -> Alert:
 
 def show_origin(alert: Alert) -> None:
     causes = ["the model"] * alert.by_model + [f"the rule {alert.raised_by}"] * bool(alert.raised_by)
-    quiet = f" It had been quietened by {alert.quietened_by}." * bool(alert.quietened_by)
+    quiet = f" It had been suppressed by {alert.suppressed_by}." * bool(alert.suppressed_by)
     cause = " and ".join(causes) or "an analyst"
     st.caption(plain(f"Alert {alert.number}, raised by {cause}. Model {alert.model_version}.{quiet}"))
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from trustguard.data.schema import Column, Role
+from trustguard.data.schema import Column
 from trustguard.errors import InputError
-from trustguard.scoring.balances import settle
+from trustguard.scoring.balances import MOVES_BALANCES, settle
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.jobs import list_jobs
@@ -21,7 +21,6 @@ PAYMENT, TRANSACTION = "payment", "transaction"
 """The subjects of the Score page and of the Report page. The second also says what scored it."""
 BY_MODEL, IN_BATCH = "model", "batch"
 GONE = "That transaction is no longer here: its model, dataset or scored file was deleted. Score another."
-MOVES_BALANCES = (Role.AMOUNT, Role.TYPE, Role.BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_BEFORE)
 
 
 @dataclass
@@ -130,7 +129,7 @@ def _found(context: Context, reference: str) -> Shown | None:
 
         jobs = (job for job in list_jobs(context, batch_job, limit=None) if job.id == holder and job.result)
         if (job := next(jobs, None)) and row.isdecimal():
-            return Shown(reference, _once(reference, lambda: Batch(job).explain(int(row[:18]))))
+            return Shown(reference, _once(reference, lambda: Batch(context, job).explain(int(row[:18]))))
         return None
     scorer = next((scorer for scorer in list_scorers(context) if scorer.key == holder), None)
     draft = _draft(context, scorer, row) if scorer else None

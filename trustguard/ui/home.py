@@ -4,7 +4,8 @@ import streamlit as st
 
 from trustguard.data.display import chance
 from trustguard.services.context import Clearance, Context
-from trustguard.services.history import forget_source
+from trustguard.services.history import forget_history
+from trustguard.services.products import list_products
 from trustguard.services.regulations import library
 from trustguard.services.scorers import Scorer
 from trustguard.ui.actions import Action
@@ -12,7 +13,7 @@ from trustguard.ui.address import OWN
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.measures import show_figures, show_warnings
 from trustguard.ui.widgets import plain, simulated_badge
-from trustguard.workspace import datasets, ledger, registry
+from trustguard.workspace import datasets, registry
 
 LISTED = 4
 STEPS = {
@@ -86,11 +87,11 @@ def show_contents(context: Context) -> None:
                 args=(context, OWN),
             )
     with middle.card("Account history", icon=":material/history:"):
-        sources = ledger.sources(workspace)
-        lines = [(source.name, f"{source.transactions:,} transactions") for source in sources]
+        sources = [each for each in list_products(context) if each.transactions]
+        lines = [(source.product.name, f"{source.transactions:,} transactions") for source in sources]
         _show_lines(lines, "None yet. It fills from training data and scored files that name accounts.")
         if sources and not workspace.demo:
-            _offer_forgetting(context, [source.name for source in sources])
+            _offer_forgetting(context, [source.product.name for source in sources])
     with right.card("Regulations", icon=":material/gavel:"):
         documents = library(context).documents
         official = sum(document.official for document in documents)
@@ -122,7 +123,7 @@ def _offer_forgetting(context: Context, names: list[str]) -> None:
             "accounts with no history."
         )
         action = Action(context, Clearance.ADMIN, on=name)
-        action.button("Forget it", lambda: forget_source(context, name), "Forgotten.", type="primary")
+        action.button("Forget it", lambda: forget_history(context, name), "Forgotten.", type="primary")
 
 
 def preload_charts() -> None:

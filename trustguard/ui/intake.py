@@ -11,14 +11,15 @@ from trustguard.data.dates import DayOrderNeeded
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
-from trustguard.desk.chargebacks import Matching
+from trustguard.desk.filing import Filed
 from trustguard.desk.policy import LONGEST_PRESUMPTION, WEEKDAYS, read_holidays
+from trustguard.ledger.labels import ORIGIN, Origin
 from trustguard.models.bundle import Bundle
-from trustguard.services.alerts import files_alerts, open_case
-from trustguard.services.batches import Filed
+from trustguard.services.alerts import open_case
 from trustguard.services.context import Clearance, Context
-from trustguard.services.date_order import remember_day_order
-from trustguard.services.feedback import has_ledger, import_chargebacks, ledger_dataset
+from trustguard.services.history import keeps_records
+from trustguard.services.labels import Imported, has_history, history_dataset, import_labels
+from trustguard.services.products import set_conventions
 from trustguard.services.queue import desk_policy, set_policy, transactions_of
 from trustguard.services.scorers import list_scorers
 from trustguard.services.scoring import NUMBER
@@ -31,7 +32,6 @@ from trustguard.ui.rows import pick_in_dialog, row_table
 from trustguard.ui.session import session
 from trustguard.ui.widgets import plain
 from trustguard.workspace.datasets import Dataset
-from trustguard.workspace.labels import ORIGIN, Origin
 
 _LISTED = (Role.TIME, Role.AMOUNT, Role.TYPE, Role.COUNTERPARTY)
 
@@ -45,7 +45,7 @@ def offer_intake(context: Context) -> None:
 
 
 def offer_case(context: Context, source: str, bundle: Bundle, transaction: dict[str, Any]) -> None:
-    if files_alerts(context, bundle):
+    if keeps_records(context, bundle.schema):
         Action(context, on=source).button(
             "Open a case",
             lambda: go_to_case(open_case(context, source, bundle, transaction)),
@@ -53,9 +53,9 @@ def offer_case(context: Context, source: str, bundle: Bundle, transaction: dict[
         )
 
 
-def show_filed(filed: Filed) -> None:
+def show_filed(filed: Filed, rules_not_applied: tuple[str, ...]) -> None:
     """What a batch gave the queue."""
-    notes = {"already there": filed.repeated, "quietened by a rule": filed.quietened}
+    notes = {"already there": filed.repeated, "suppressed by a rule": filed.suppressed}
     told = "".join(f", {count:,} {note}" for note, count in notes.items() if count)
     st.page_link(
         "pages/queue.py",
@@ -63,7 +63,7 @@ def show_filed(filed: Filed) -> None:
         icon=":material/inbox:",
         help="The model's alerts, and those that your rules raised.",
     )
-    for reason in filed.rules_not_applied:
+    for reason in rules_not_applied:
         st.warning(plain(f"A rule was not applied. {reason}."), icon=":material/rule:")
 
 
@@ -80,7 +80,7 @@ def _ask_for_transaction(context: Context) -> None:
     columns = [column for role in _LISTED if (column := schema.column(role))]
     table = row_table(rows.with_row_index(NUMBER, offset=1), schema, columns)
     number = pick_in_dialog(table, name=(scorer.key, account), height=300) or 1
-    offer_case(context, scorer.source, scorer.bundle, rows.row(number - 1, named=True))
+    offer_case(context, scorer.product, scorer.bundle, rows.row(number - 1, named=True))
 
 
 @dialog("Import chargebacks")
@@ -102,12 +102,12 @@ def _ask_for_chargebacks(context: Context) -> None:
     def take() -> None:
         upload.seek(0)
         try:
-            results[upload.file_id] = import_chargebacks(context, scorer, upload, upload.name)
+            results[upload.file_id] = import_labels(context, scorer, upload, upload.name)
         except DayOrderNeeded as doubt:
             results[upload.file_id] = str(doubt)
 
     def answer(day_first: bool) -> None:
-        remember_day_order(context, scorer, day_first)
+        set_conventions(context, scorer, day_first=day_first)
         take()
 
     found = results.get(upload.file_id)
@@ -154,20 +154,20 @@ def _ask_for_policy(context: Context) -> None:
 def offer_ledger(context: Context) -> None:
     """For the Train page."""
     scorer = list_scorers(context)[0]
-    if has_ledger(context, scorer):
+    if has_history(context, scorer):
         meaning = (
             f"Makes a dataset of all that {scorer.name} has seen, with decisions and chargebacks as labels."
         )
         Action(context, Clearance.SCIENTIST, on=scorer.key).button(
             "Use the ledger",
-            lambda: go(dataset=ledger_dataset(context, scorer).id),
+            lambda: go(dataset=history_dataset(context, scorer).id),
             icon=":material/history_edu:",
             help=plain(meaning),
         )
 
 
 def show_label_origins(dataset: Dataset) -> None:
-    if dataset.source:
+    if dataset.product:
         counts = dataset.scan().group_by(ORIGIN).len().sort("len", ORIGIN, descending=True).collect()
         st.caption("Labels: " + " · ".join(f"{origin} **{rows:,}**" for origin, rows in counts.rows()))
         if Origin.RECENT.value in counts[ORIGIN]:
@@ -177,11 +177,11 @@ def show_label_origins(dataset: Dataset) -> None:
             )
 
 
-def _show_matching(context: Context, found: Matching) -> None:
+def _show_matching(context: Context, found: Imported) -> None:
     dated = f"dated by '{found.dated_by}'" if found.dated_by else "dated today"
     repeated = f" The ledger already had {found.repeated:,}." * bool(found.repeated)
-    st.success(plain(f"{counted(len(found.labels), 'label')} added, {dated}.{repeated}"))
-    if legitimate := sum(not label["label"] for label in found.labels):
+    st.success(plain(f"{counted(found.added, 'label')} added, {dated}.{repeated}"))
+    if legitimate := found.legitimate:
         st.warning(
             f"The file's label column calls {legitimate:,} of them legitimate. "
             "If they are frauds, remove that column and import the file again."

@@ -160,7 +160,7 @@ def _show_contest(context: Context, challenger: Entry, champion: Entry) -> None:
             contest = CONTEST.validate_python(job.result)
         if contest:
             _show_outcome(contest, challenger, champion)
-        sources = [entry.model.source for entry in (challenger, champion) if entry.facts.uses_history]
+        sources = [entry.model.product for entry in (challenger, champion) if entry.facts.uses_history]
         if len(set(sources)) > 1:
             st.caption(
                 f"The challenger takes account history from **{plain(sources[0])}**, "

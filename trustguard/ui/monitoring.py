@@ -41,7 +41,7 @@ def show_workload(figures: Workload, days: int) -> None:
             (
                 f"Alerts in {days} days",
                 f"{filed:,}",
-                f"And {sum(quiet for *_, quiet in figures.volume):,} quietened.",
+                f"And {sum(quiet for *_, quiet in figures.volume):,} suppressed.",
             ),
             (
                 "Backlog",
@@ -65,7 +65,7 @@ def show_volume(figures: Workload) -> None:
     left, right = st.columns([3, 2])
     volume = titled_figure("Alerts filed each day", {"type": "category"}, {}).update_layout(barmode="stack")
     days = [f"{day.day} {day:%b}" for day, *_ in figures.volume]
-    for place, (name, colour) in enumerate((("In the queue", ACCENT), ("Quietened", NEUTRAL)), start=1):
+    for place, (name, colour) in enumerate((("In the queue", ACCENT), ("Suppressed", NEUTRAL)), start=1):
         volume.add_bar(x=days, y=[row[place] for row in figures.volume], name=name, marker_color=colour)
     backlog = titled_figure("Backlog by age", {}, {})
     backlog.add_bar(

@@ -14,10 +14,10 @@ from trustguard.data.display import chance, money
 from trustguard.data.masking import masked, masked_values
 from trustguard.desk.queue import PAGE, Page, Search, View
 from trustguard.errors import InputError
-from trustguard.services.alerts import open_quietened
+from trustguard.services.alerts import open_suppressed
 from trustguard.services.cases import current
 from trustguard.services.context import Context
-from trustguard.services.queue import MOST_EXPORTED, Overview, export_cases, find_cases, quietened_alerts
+from trustguard.services.queue import MOST_EXPORTED, Overview, export_cases, find_cases, suppressed_alerts
 from trustguard.ui.actions import Action
 from trustguard.ui.address import choose_subject
 from trustguard.ui.case_steps import TICKS, offer_assignment, offer_closing, offer_escalation
@@ -36,7 +36,7 @@ from trustguard.ui.desk import (
 from trustguard.ui.fields import Widget, remembered
 from trustguard.ui.session import session, widget_value
 
-QUIETENED, SHOWN = "Quietened", "queue_shown"
+SUPPRESSED, SHOWN = "Suppressed", "queue_shown"
 ANYONE, NOBODY = "Anyone", "Nobody"
 VISIBLE_ROWS = 14
 NOTHING = {
@@ -48,9 +48,9 @@ NOTHING = {
 
 
 def choose_view(overview: Overview) -> View | None:
-    """None stands for the quietened alerts."""
+    """None stands for the suppressed alerts."""
     counts = {view.value: f" :gray[{count:,}]" for view, count in overview.counts.items() if count}
-    titles = {name: name + counts.get(name, "") for name in (*(view.value for view in View), QUIETENED)}
+    titles = {name: name + counts.get(name, "") for name in (*(view.value for view in View), SUPPRESSED)}
     chosen = choose_subject(
         "view",
         "View",
@@ -60,7 +60,7 @@ def choose_view(overview: Overview) -> View | None:
         required=True,
         label_visibility="collapsed",
     )
-    return None if chosen == QUIETENED else View(chosen)
+    return None if chosen == SUPPRESSED else View(chosen)
 
 
 def show_due(overview: Overview) -> None:
@@ -141,16 +141,16 @@ def show_cases(context: Context, search: Search, overview: Overview, *, actions:
             offer_closing(context, chosen)
 
 
-def show_quietened(context: Context) -> None:
+def show_suppressed(context: Context) -> None:
     def open_case(row: int) -> None:
         try:
-            go_to_case(open_quietened(context, alerts[row].number))
+            go_to_case(open_suppressed(context, alerts[row].number))
         except InputError as error:
             session().refusal = str(error)
 
-    alerts, total = quietened_alerts(context, st.session_state.get("quiet_page", 1))
+    alerts, total = suppressed_alerts(context, st.session_state.get("quiet_page", 1))
     if not alerts:
-        st.info("No rule has quietened an alert. Those that one does stay listed here.")
+        st.info("No rule has suppressed an alert. Those that one does stay listed here.")
         return
     rows = [
         {
@@ -158,12 +158,12 @@ def show_quietened(context: Context) -> None:
             "Account": masked(alert.account or NO_ACCOUNT),
             "Amount": money(alert.amount, alert.currency),
             "Chance": chance(alert.probability),
-            "Quietened by": alert.quietened_by,
+            "Suppressed by": alert.suppressed_by,
             "Case": "Open a case",
         }
         for alert in alerts
     ]
-    button = _button_column("quietened_opened", open_case, label="")
+    button = _button_column("suppressed_opened", open_case, label="")
     st.dataframe(
         pl.DataFrame(masked_values(rows)),
         hide_index=True,

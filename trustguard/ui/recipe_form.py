@@ -13,9 +13,9 @@ from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.recipe_words import BALANCING
 from trustguard.models.recipes import RECIPES, Recipe, recipe_named
 from trustguard.services.context import Context
-from trustguard.services.training import usual_source
+from trustguard.services.products import product_names
+from trustguard.services.training import usual_product
 from trustguard.ui.fields import Widget, remembered
-from trustguard.workspace import ledger
 from trustguard.workspace.datasets import Dataset
 
 RECIPE_TITLES = {
@@ -34,7 +34,7 @@ SETTINGS_IN_A_ROW = 4
 class Request:
     recipes: list[Recipe]
     test_dataset_id: str | None
-    source: str
+    product: str
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) ->
         others = {other.id: other.name for other in stored if other.id != dataset.id}
         test_dataset_id = about_data.choose("Test on", {"": "A fifth of this dataset"} | others, "")
         source = (
-            _source(context, dataset, about_data) if changes["history"] else usual_source(context, dataset)
+            _source(context, dataset, about_data) if changes["history"] else usual_product(context, dataset)
         )
     recipes = [
         recipe_named(
@@ -192,8 +192,8 @@ def _testing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
 
 
 def _source(context: Context, dataset: Dataset, form: _Form) -> str:
-    usual = usual_source(context, dataset)
-    names = list(dict.fromkeys([usual, *(source.name for source in ledger.sources(context.workspace))]))
+    usual = usual_product(context, dataset)
+    names = list(dict.fromkeys([usual, *product_names(context)]))
     if len(names) == 1 or not supports_history(dataset.schema):
         return usual
     return form.ask(

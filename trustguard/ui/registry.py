@@ -85,7 +85,7 @@ def show_registry(context: Context, entries: list[Entry], chosen: Entry) -> None
         _offer_export_and_deletion(context, chosen)
     with right:
         with st.card("Promotions", icon=":material/history:", height="content"):
-            _show_promotions(context)
+            _show_promotions(context, chosen.model.product)
         offer_import(context)
 
 
@@ -121,8 +121,8 @@ def _offer_export_and_deletion(context: Context, entry: Entry) -> None:
         )
 
 
-def _show_promotions(context: Context) -> None:
-    promotions = registry.history(context.workspace)
+def _show_promotions(context: Context, product: str) -> None:
+    promotions = registry.history(context.workspace, product)
     st.markdown(
         "  \n".join(map(_promotion_line, promotions[:PROMOTIONS_SHOWN])) or ":gray[No model is live yet.]"
     )
@@ -131,7 +131,7 @@ def _show_promotions(context: Context) -> None:
     )
 
     def roll_back() -> None:
-        select_model(roll_back_model(context))
+        select_model(roll_back_model(context, product))
         _follow_live_model()
 
     if len(standing) > 1:
@@ -177,6 +177,6 @@ def _settings(entry: Entry) -> dict[str, str]:
             f"{name} {part.rows:,} ({part.frauds:,} frauds)" for name, part in card.parts.items()
         ),
         "Left out": ", ".join(card.left_out),
-        "Account history from": entry.model.source if entry.facts.uses_history else "",
+        "Account history from": entry.model.product if entry.facts.uses_history else "",
     }
     return {name: value for name, value in settings.items() if value}

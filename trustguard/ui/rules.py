@@ -22,7 +22,7 @@ from trustguard.desk.rules import (
 )
 from trustguard.desk.trial import Trial
 from trustguard.services.context import Clearance, Context
-from trustguard.services.feedback import has_ledger
+from trustguard.services.labels import has_history
 from trustguard.services.rules import list_rules, rule_versions, save_rule, try_on_past, unused_templates
 from trustguard.services.scorers import Scorer
 from trustguard.services.scoring import fitting_datasets
@@ -37,7 +37,7 @@ from trustguard.ui.widgets import plain
 from trustguard.workspace.datasets import Dataset
 
 NEW, USUAL_DAYS = "new", 30
-EFFECTS = {Effect.RAISE: "Raise an alert", Effect.QUIETEN: "Quieten the model's alert"}
+EFFECTS = {Effect.RAISE: "Raise an alert", Effect.SUPPRESS: "Suppress the model's alert"}
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,10 @@ class Editor:
 
 
 def choose_rule(context: Context, scorer: Scorer) -> Editor:
-    saved, fields = list_rules(context), fields_of(scorer.bundle)
-    templates = {re.sub(r"\W+", "-", rule.name.lower()): rule for rule in unused_templates(context)}
+    saved, fields = list_rules(context, scorer.product), fields_of(scorer.bundle)
+    templates = {
+        re.sub(r"\W+", "-", rule.name.lower()): rule for rule in unused_templates(context, scorer.product)
+    }
     rules = {rule.id: rule for rule in saved} | {NEW: Rule("", (_first_condition(fields),))} | templates
     chosen = pick_subject("rule", rules)
     st.button("New rule", icon=":material/add:", on_click=go, kwargs={"rule": NEW})
@@ -114,7 +116,7 @@ def build_rule(editor: Editor, scorer: Scorer) -> Rule:
             value=rule.effect,
             on_change=lambda effect: editor.change(
                 effect=effect,
-                until=editor.rule.until or usual if effect is Effect.QUIETEN else editor.saved.until,
+                until=editor.rule.until or usual if effect is Effect.SUPPRESS else editor.saved.until,
             ),
             format_func=EFFECTS.__getitem__,
             horizontal=True,
@@ -125,7 +127,7 @@ def build_rule(editor: Editor, scorer: Scorer) -> Rule:
             name=(editor.key, "ends"),
             value=rule.until is not None,
             on_change=lambda ends: editor.change(until=usual if ends else None),
-            disabled=rule.effect is Effect.QUIETEN,
+            disabled=rule.effect is Effect.SUPPRESS,
         )
         if rule.until:
             ask(st.date_input, "Until", "until", width=140, **ANY_DATE)
@@ -162,7 +164,7 @@ def _ask_for_conditions(editor: Editor, scorer: Scorer, currency: str | None) ->
 
 def offer_steps(context: Context, scorer: Scorer, editor: Editor, rule: Rule) -> None:
     """Trying the rule as it is in the editor, and saving it."""
-    places: dict[str, Dataset | None] = {"The ledger": None} if has_ledger(context, scorer) else {}
+    places: dict[str, Dataset | None] = {"The ledger": None} if has_history(context, scorer) else {}
     places |= {f"Dataset: {dataset.name}": dataset for dataset in fitting_datasets(context, scorer)}
     results = session().results
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -242,7 +244,7 @@ def _badge(rule: Rule) -> str:
         return f":gray-badge[{'Ended' if rule.on else 'Off'}]"
     until = f" until {day(rule.until)}" if rule.until else ""
     return (
-        f":green-badge[Raises{until}]" if rule.effect is Effect.RAISE else f":orange-badge[Quietens{until}]"
+        f":green-badge[Raises{until}]" if rule.effect is Effect.RAISE else f":orange-badge[Suppresses{until}]"
     )
 
 
@@ -261,7 +263,7 @@ def _entry(key: str, rule: Rule, fields: Fields, badge: str, chosen: str) -> Non
 
 def _show_trial(trial: Trial, rule: Rule) -> None:
     raises = rule.effect is Effect.RAISE
-    noun = "Alerts" if raises else "Quietened"
+    noun = "Alerts" if raises else "Suppressed"
     beyond = f", {trial.beyond_model:,.0f} beyond the model's" * raises
     tiles = [
         (

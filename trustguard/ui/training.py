@@ -49,7 +49,7 @@ def show_steps() -> None:
 
 def offer_start(context: Context, dataset: Dataset, request: Request, *, busy: bool) -> None:
     def start() -> None:
-        settings = {"test_dataset_id": request.test_dataset_id, "source": request.source}
+        settings = {"test_dataset_id": request.test_dataset_id, "product": request.product}
         go(run=start_training(context, dataset.id, request.recipes, **settings).id)
         session().memory.put("version", None)  # The Models page then opens on the newest.
 

@@ -1,7 +1,7 @@
 """The workspace's database: connecting, migrating, and the column types that its tables share."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +18,7 @@ from trustguard.workspace.failures import explain_failure
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 BUSY_SECONDS = 60
+_MAX_PARAMETERS, _MAX_LOOKED_UP = 1_000, 20_000
 
 metadata = sa.MetaData()
 
@@ -51,6 +52,19 @@ def json_text(value: object) -> str:
 def insertion(table: sa.Table, record: object) -> sa.Insert:
     """The statement that stores a record whose attributes are named as the table's columns."""
     return table.insert().values({column.name: getattr(record, column.name) for column in table.columns})
+
+
+def rows_where_in(
+    connection: sa.Connection, query: sa.Select, column: sa.Column, values: Collection[Any]
+) -> list[sa.Row]:
+    """The rows of `query` whose `column`, which it selects first, is among any number of values."""
+    if len(values) > _MAX_LOOKED_UP:
+        rows = connection.execute(query).all()
+        wanted = set(values)
+        return [row for row in rows if row[0] in wanted]
+    chosen, listed = query.where(column.in_(sa.bindparam("values"))), list(values)
+    parts = (listed[start : start + _MAX_PARAMETERS] for start in range(0, len(listed), _MAX_PARAMETERS))
+    return [row for part in parts for row in connection.execute(chosen, {"values": part})]
 
 
 def new_engine(url: sa.URL, **options: Any) -> sa.Engine:
@@ -91,7 +105,7 @@ def open_database(path: Path, *, create: bool = True) -> sa.Engine:
             raise no_database(path.parent)
         if revision != latest_revision():
             with engine.execution_options(writes=True).begin() as connection:
-                migrate(connection)
+                migrate(connection, path.parent)
         on_failure.pop_all()
     return engine
 
@@ -116,7 +130,7 @@ def _begin(connection: sa.Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
 
-def migrate(connection: sa.Connection) -> None:
+def migrate(connection: sa.Connection, folder: Path) -> None:
     """Inside the caller's transaction, so a migration that is interrupted leaves nothing behind."""
     current = _revision(connection)
     if current == latest_revision():
@@ -126,7 +140,7 @@ def migrate(connection: sa.Connection) -> None:
 
     from alembic import command, config
 
-    setup = config.Config(attributes={"connection": connection})
+    setup = config.Config(attributes={"connection": connection, "folder": folder})
     setup.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(setup, "head")
 

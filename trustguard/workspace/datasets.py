@@ -29,7 +29,7 @@ table = sa.Table(
     sa.Column("schema", sa.JSON, nullable=False),
     sa.Column("rows", sa.BigInteger, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
-    sa.Column("source", sa.Text),
+    sa.Column("product", sa.Text),
 )
 
 
@@ -41,8 +41,8 @@ class Dataset:
     rows: int
     created_at: datetime
     path: Path
-    source: str | None = None
-    """The ledger source that it is a copy of, if it was not imported."""
+    product: str | None = None
+    """The product whose history it is a copy of, if it was not imported."""
 
     @property
     def version(self) -> str:
@@ -65,11 +65,11 @@ def version_of(schema: Schema) -> str:
 
 
 def write(
-    workspace: Workspace, name: str, frame: pl.DataFrame, schema: Schema, *, source: str | None = None
+    workspace: Workspace, name: str, frame: pl.DataFrame, schema: Schema, *, product: str | None = None
 ) -> Dataset:
     """Write the file. The dataset exists once `add` has committed its row."""
     key = new_id()
-    dataset = Dataset(key, name, schema, frame.height, now(), _path(workspace, key), source)
+    dataset = Dataset(key, name, schema, frame.height, now(), _path(workspace, key), product)
     with replacing(dataset.path) as scratch:
         frame.write_parquet(
             scratch, compression="lz4", row_group_size=ROW_GROUP, metadata=origin_metadata(frame)

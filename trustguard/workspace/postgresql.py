@@ -53,7 +53,7 @@ def open_postgresql(address: str, folder: Path, *, new: bool) -> sa.Engine:
             theirs = _paired_id(connection) or _pair(connection, folder, new=new)
             if theirs not in (_text(folder / PAIRING), _text(pending)):
                 raise _mismatch(folder)
-            migrate(connection)
+            migrate(connection, folder)
         if _text(pending) == theirs:
             pending.replace(folder / PAIRING)
         if has_content(file):
@@ -80,7 +80,7 @@ def restoring(address: str, source: sa.Engine, folder: Path) -> Iterator[None]:
         theirs = _paired_id(connection)
         if theirs not in (None, _text(folder / PAIRING)):
             raise InputError(f"That database holds a workspace already. Set {SETTING} to an empty one.")
-        migrate(connection)
+        migrate(connection, folder)
         if theirs:
             for filled in reversed(record_tables(records)):
                 connection.execute(filled.delete())
@@ -154,7 +154,7 @@ def _pair(connection: sa.Connection, folder: Path, *, new: bool) -> str:
     moving = has_content(folder / DATABASE)
     if not (moving or new):
         raise _mismatch(folder) if (folder / PAIRING).exists() else no_database(folder)
-    migrate(connection)
+    migrate(connection, folder)
     if moving:
         with disposing(open_database(folder / DATABASE, create=new)) as engine, engine.connect() as source:
             copy_records(source, connection)

@@ -1,4 +1,4 @@
-"""The model registry: every kept bundle, which one is live, and the promotions that led there."""
+"""The model registry: every kept bundle, each product's live one, and the promotions that led there."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from trustguard.errors import InputError
 from trustguard.files import replacing
+from trustguard.workspace import products
 from trustguard.workspace.database import Moment, metadata, new_id, now
 from trustguard.workspace.folder import Workspace
 
@@ -20,7 +21,7 @@ table = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("id", sa.String(32), nullable=False, unique=True),
     sa.Column("name", sa.Text, nullable=False),
-    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("product", sa.Text, nullable=False),
     sa.Column("dataset_id", sa.String(32)),
     sa.Column("details", sa.JSON, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
@@ -46,8 +47,8 @@ class StoredModel:
     """Counts up from 1 and is never used twice; 0 until `add`."""
     id: str
     name: str
-    source: str
-    """The ledger source that this model takes its account history from."""
+    product: str
+    """The traffic that it is for, and whose history it reads."""
     dataset_id: str | None
     """What it was trained on, which may have been deleted since."""
     details: dict[str, Any]
@@ -72,13 +73,13 @@ def write(
     name: str,
     bundle: bytes,
     *,
-    source: str,
+    product: str,
     dataset_id: str | None = None,
     details: dict[str, Any] | None = None,
 ) -> StoredModel:
     """Write the bundle's file, which never changes afterwards. The model exists once `add` has committed."""
     key = new_id()
-    model = StoredModel(0, key, name, source, dataset_id, details or {}, now(), _path(workspace, key))
+    model = StoredModel(0, key, name, product, dataset_id, details or {}, now(), _path(workspace, key))
     with replacing(model.path) as scratch:
         scratch.write_bytes(bundle)
     return model
@@ -88,13 +89,15 @@ def add(connection: sa.Connection, model: StoredModel) -> StoredModel:
     """The model with its number."""
     values = {column.name: getattr(model, column.name) for column in _DESCRIBING if not column.primary_key}
     connection.execute(table.insert().values(values))
+    product = products.get(connection, model.product)
+    products.change(connection, product, conventions=product.conventions)
     number = connection.execute(sa.select(table.c.number).where(table.c.id == model.id)).scalar_one()
     return replace(model, number=number)
 
 
 def remove(connection: sa.Connection, model: StoredModel) -> None:
     """The row stays, for its promotions. Delete `model.path` only after this has been committed."""
-    if model.id == live_id(connection):
+    if model.id == products.get(connection, model.product).live_model:
         raise InputError("The live model cannot be deleted. Promote another model first.")
     deletion = table.update().where(table.c.id == model.id, _KEPT).values(deleted_at=now(), details={})
     if not connection.execute(deletion).rowcount:
@@ -102,21 +105,28 @@ def remove(connection: sa.Connection, model: StoredModel) -> None:
 
 
 def promote(connection: sa.Connection, model_id: str, *, actor: str) -> None:
-    if not connection.scalar(sa.select(table.c.id).where(table.c.id == model_id, _KEPT)):
+    """Other products keep their live models."""
+    name = connection.scalar(sa.select(table.c.product).where(table.c.id == model_id, _KEPT))
+    if name is None:
         raise InputError(GONE)
-    if model_id == live_id(connection):
+    product = products.get(connection, name)
+    if model_id == product.live_model:
         raise InputError("That model is already live.")
     connection.execute(promotions.insert().values(model_id=model_id, promoted_at=now(), promoted_by=actor))
+    products.change(connection, product, live_model=model_id, live_since=product.live_since or now())
 
 
-def roll_back(connection: sa.Connection) -> str:
-    """Make the model that was live before this one live again, and return its id."""
-    standing = connection.execute(_standing()).all()
-    earlier = next((row for row in standing if row.model_id != standing[0].model_id), None)
-    if earlier is None:
+def roll_back(connection: sa.Connection, name: str) -> str:
+    """Make the model that was live for a product before this one live again, and return its id."""
+    product, own = products.get(connection, name), sa.select(table.c.id).where(table.c.product == name)
+    standing = promotions.c.rolled_back_at.is_(None), promotions.c.model_id.in_(own)
+    others = promotions.select().join(table).where(*standing, _KEPT, table.c.id != product.live_model)
+    earlier = connection.execute(others.order_by(promotions.c.number.desc())).first()
+    if earlier is None or product.live_model is None:
         raise InputError("No other model was live before this one. Promote the model that you want.")
-    undone = promotions.c.number > earlier.number, promotions.c.rolled_back_at.is_(None)
-    connection.execute(promotions.update().where(*undone).values(rolled_back_at=now()))
+    undone = promotions.update().where(*standing, promotions.c.number > earlier.number)
+    connection.execute(undone.values(rolled_back_at=now()))
+    products.change(connection, product, live_model=earlier.model_id)
     return earlier.model_id
 
 
@@ -132,31 +142,23 @@ def get(workspace: Workspace, model_id: str) -> StoredModel:
     return found[0]
 
 
-def live(workspace: Workspace) -> StoredModel | None:
-    latest = _standing().with_only_columns(promotions.c.model_id).limit(1).correlate(None).scalar_subquery()
-    return next(iter(_models(workspace, table.c.id == latest)), None)
+def live(workspace: Workspace) -> list[StoredModel]:
+    """Each product's live model, in the order in which the products went live."""
+    with workspace.reading() as connection:
+        ids = [product.live_model for product in products.listed(connection) if product.live_model]
+    return sorted(_models(workspace, table.c.id.in_(ids)), key=lambda model: ids.index(model.id))
 
 
-def live_id(connection: sa.Connection) -> str | None:
-    return connection.scalar(_LIVE)
-
-
-def history(workspace: Workspace) -> list[Promotion]:
-    """Every promotion, newest first."""
+def history(workspace: Workspace, product: str) -> list[Promotion]:
+    """A product's promotions, newest first."""
     about_model = table.c.number.label("model_number"), (~_KEPT).label("model_deleted")
     rows = workspace.rows(
-        sa.select(promotions, *about_model).join(table).order_by(promotions.c.number.desc())
+        sa.select(promotions, *about_model)
+        .join(table)
+        .where(table.c.product == product)
+        .order_by(promotions.c.number.desc())
     )
     return [Promotion(**row) for row in rows]
-
-
-def _standing() -> sa.Select:
-    """The kept models' promotions that were not rolled back, the live model's first."""
-    chosen = sa.select(promotions.c.model_id, promotions.c.number).join(table).where(_KEPT)
-    return chosen.where(promotions.c.rolled_back_at.is_(None)).order_by(promotions.c.number.desc())
-
-
-_LIVE = _standing().limit(1)
 
 
 def _path(workspace: Workspace, model_id: str) -> Path:

@@ -1,0 +1,1 @@
+"""Each product's stored transactions, their labels, and the uploads that brought them."""

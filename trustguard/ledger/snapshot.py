@@ -1,0 +1,171 @@
+"""Reading a product's history as it stood at one moment, by the schema of the model that asks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import sqlalchemy as sa
+
+from trustguard.data.facts import KNOWN, LABEL, TIME, TYPES
+from trustguard.data.identity import may_match
+from trustguard.data.schema import Schema
+from trustguard.features.history import DAY
+from trustguard.features.transactions import shares_a_party
+from trustguard.ledger import labels
+from trustguard.ledger.records import FIXED, KEY, REVISION, STATE, VERSION, State, reread, same_facts
+from trustguard.ledger.store import Part, parts_of, reading_files
+from trustguard.workspace import products
+from trustguard.workspace.folder import Workspace
+from trustguard.workspace.products import Product
+
+STANDING = pl.col(STATE) == State.STANDING.value
+_STRAY_ROWS, _STRAY_GAP = 10, 2 * DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    workspace: Workspace
+    product: Product
+    schema: Schema
+    parts: Sequence[Part]
+
+    @classmethod
+    def of(
+        cls,
+        workspace: Workspace,
+        product: str,
+        schema: Schema,
+        *,
+        after: int = -1,
+        connection: sa.Connection | None = None,
+    ) -> Self:
+        """With `after`, it holds little more than the records of later revisions."""
+        if connection is None:
+            with workspace.reading() as connection:
+                return cls.of(workspace, product, schema, after=after, connection=connection)
+        state = products.get(connection, product)
+        parts = parts_of(workspace, connection, product, after) if state.revision > after else []
+        return cls(workspace, state, schema, parts)
+
+    def as_of(self, revision: int) -> Self:
+        """The history as an earlier revision had it, but for what has been withdrawn since."""
+        parts = [
+            replace(part, records=part.records.filter(pl.col(REVISION) <= revision)) for part in self.parts
+        ]
+        return replace(self, product=replace(self.product, revision=revision), parts=parts)
+
+    def facts(self, where: pl.Expr = STANDING) -> pl.DataFrame:
+        """The latest version of each transaction, without its cells, and with the label that it came with."""
+        return self._collected([self._facts_of(part).filter(where) for part in self.parts])
+
+    def facts_in_turn(self, max_rows: int) -> Iterator[pl.DataFrame]:
+        """All that stand, in tables of about `max_rows`."""
+        scans, rows = [], 0
+        for part in self.parts:
+            scans.append(self._facts_of(part).filter(STANDING))
+            rows += part.rows
+            if rows >= max_rows or part is self.parts[-1]:
+                yield self._collected(scans)
+                scans, rows = [], 0
+
+    @reading_files()
+    def records(self, where: pl.Expr = STANDING) -> pl.DataFrame:
+        """The same as `facts`, with the cells."""
+        tables = []
+        for part in self.parts:
+            current = self._current(part.records)
+            quick = same_facts(part.schema, self.schema)
+            table = (current.filter(where) if quick else current).collect()
+            if table.height:
+                tables.append(reread(table, part.schema, self.schema).filter(where))
+        return pl.concat([pl.DataFrame(schema=FIXED), *tables], how="diagonal")
+
+    def labelled(self, records: pl.DataFrame, *, explained: bool = False) -> pl.DataFrame:
+        """The records with the labels that stand."""
+        with self.workspace.reading() as connection:
+            told = labels.read(connection, self.product.name, records[KEY], range(self.product.revision + 1))
+        return labels.resolved(records, told, explained=explained)
+
+    def outcomes(self, keys: pl.Series) -> pl.DataFrame:
+        """These transactions' labels as they stand, explained. A withdrawn one keeps its decision."""
+        stored = self.facts(pl.col(KEY).is_in(keys.implode())).select(KEY, TIME, LABEL, KNOWN)
+        return self.labelled(keys.to_frame(KEY).join(stored, KEY, "left"), explained=True)
+
+    def history_of(self, facts: pl.DataFrame) -> pl.DataFrame:
+        """The labelled facts of all that these rows may repeat, or have in their history."""
+        return self.labelled(self.facts(STANDING & (may_match(facts) | shares_a_party(facts)))).select(*TYPES)
+
+    @reading_files()
+    def count(self, where: pl.Expr = STANDING) -> int:
+        counts = pl.collect_all(self._facts_of(part).filter(where).select(pl.len()) for part in self.parts)
+        return sum(count.item() for count in counts)
+
+    @reading_files()
+    def size(self) -> int:
+        """How many transactions stand. Any schema will do for this and for `versions`."""
+        counts = pl.collect_all(
+            self._current(part.records).filter(STANDING).select(pl.len()) for part in self.parts
+        )
+        return sum(count.item() for count in counts)
+
+    @reading_files()
+    def versions(self, where: pl.Expr) -> pl.DataFrame:
+        """The key and the latest version of some transactions."""
+        scans = [self._current(part.records).filter(where).select(KEY, VERSION) for part in self.parts]
+        return pl.concat(scans).collect() if scans else pl.DataFrame(schema=FIXED).select(KEY, VERSION)
+
+    @cached_property
+    @reading_files()
+    def latest_time(self) -> float | None:
+        """The time up to which the traffic has come. A few rows far beyond the rest do not set it."""
+        tails = (
+            self._facts_of(p).filter(STANDING).select(pl.col(TIME).top_k(2 * _STRAY_ROWS)) for p in self.parts
+        )
+        times = pl.concat([pl.DataFrame(schema={TIME: pl.Float64}), *pl.collect_all(tails)])[TIME]
+        latest = times.drop_nulls().sort(descending=True).to_list()
+        if not latest:
+            return None
+        sure = min(_STRAY_ROWS, len(latest) // 2)
+        while sure and latest[sure - 1] - latest[sure] <= _STRAY_GAP:
+            sure -= 1
+        return latest[sure]
+
+    def present(self, at: datetime) -> float:
+        """Now, in the product's seconds. A clock that only counts stands at its latest traffic."""
+        if not self.schema.dated:
+            return self.latest_time or 0.0
+        zone = self.schema.time_zone
+        offset = datetime.strptime(zone, "%z").tzinfo if zone and zone[0] in "+-" else zone and ZoneInfo(zone)
+        return (at.astimezone(offset or None).replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds()
+
+    def _facts_of(self, part: Part) -> pl.LazyFrame:
+        current = self._current(part.records)
+        if not same_facts(part.schema, self.schema):
+            with reading_files():
+                current = reread(current.collect(), part.schema, self.schema).lazy()
+        return current.select(*FIXED)
+
+    def _current(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        records = records.filter(pl.col(STATE) != State.REPEAT.value)
+        if self._newest.is_empty():
+            return records
+        newest = pl.col(KEY).replace_strict(self._newest[KEY], self._newest[VERSION], default=0)
+        return records.filter(pl.col(VERSION) == newest)
+
+    @cached_property
+    @reading_files()
+    def _newest(self) -> pl.DataFrame:
+        """The latest version of each transaction that has more than one."""
+        is_later = (pl.col(VERSION) > 0) & (pl.col(STATE) != State.REPEAT.value)
+        scans = [
+            part.records.filter(is_later).select(KEY, VERSION) for part in self.parts if part.corrections
+        ]
+        return pl.concat(scans).group_by(KEY).max().collect() if scans else pl.DataFrame()
+
+    @reading_files()
+    def _collected(self, scans: list[pl.LazyFrame]) -> pl.DataFrame:
+        return pl.concat(scans).collect().rechunk() if scans else pl.DataFrame(schema=FIXED)

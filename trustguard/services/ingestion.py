@@ -1,0 +1,309 @@
+"""The one way in for transactions: fetch history, score, apply the rules, and record all or nothing.
+
+The Batch page, the API, the `ingest` command and the demo call `ingest`. `assess` is its read-only half.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import date, datetime
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from trustguard.data.conform import Conformed
+from trustguard.data.facts import ID, TYPES, identifier_key
+from trustguard.data.identity import may_match
+from trustguard.desk import filing, rules
+from trustguard.desk.casework import Hand
+from trustguard.desk.evidence import keep_model
+from trustguard.desk.fields import fields_of, has_history, history_rules
+from trustguard.desk.filing import Filed, NewAlert
+from trustguard.desk.rules import Rule
+from trustguard.desk.screening import Scored, look_at_history, screen
+from trustguard.errors import InputError
+from trustguard.features.history import HistoryRules
+from trustguard.features.history_columns import History
+from trustguard.features.transactions import Transactions, shares_a_party
+from trustguard.ledger import store, uploads
+from trustguard.ledger.changes import Changes, Counts, Overtaken
+from trustguard.ledger.index import Index
+from trustguard.ledger.records import FIXED, KEY, NO_UPLOAD, new_key, records_of
+from trustguard.ledger.snapshot import STANDING, Snapshot
+from trustguard.ledger.uploads import Upload
+from trustguard.models.bundle import Bundle
+from trustguard.progress import Progress, silent
+from trustguard.scoring.batch import Batch
+from trustguard.scoring.scores import score_batch
+from trustguard.services.context import Clearance, Context
+from trustguard.services.history import keeper_of, keeps_records
+from trustguard.workspace import products
+from trustguard.workspace.database import now
+
+MAX_ALERTS = 250_000
+"""They are filed in one database transaction, for which every other writer waits."""
+_ATTEMPTS = 4
+_NOTHING_STORED = pl.DataFrame(schema=FIXED)
+
+
+@dataclass(frozen=True, eq=False)
+class Arrival:
+    """Checked rows on their way in."""
+
+    product: str
+    bundle: Bundle
+    read: Conformed
+    upload: str | None = None
+    """The name of the file. Without one, the rows are a call's."""
+    given: pl.DataFrame | None = None
+    """The table as it came, whose other columns are stored too."""
+    call_ids: Sequence[str] = ()
+    """They stand in for the rows' own ids where those are blank."""
+    by_hand: bool = False
+    """An analyst wants an alert for each row, and corrects nothing."""
+    keys: pl.Series | None = None
+    """Those of rows that are stored already, and are scored again."""
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    scored: Scored
+    verdicts: pl.DataFrame
+    """A row for each alert, as `screen` gives them."""
+    rules_not_applied: tuple[str, ...]
+    """Each rule that is on and cannot be held against this data, with the reason."""
+    changes: Changes
+    first_key: int
+    index: Index | None
+    """The index that was given, with these rows in it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Receipt:
+    """What was recorded. It is empty for rows that no history takes."""
+
+    assessment: Assessment
+    counts: Counts | None = None
+    filed: Filed | None = None
+    alerts: Sequence[NewAlert] = ()
+    upload: Upload | None = None
+    index: Index | None = None
+    """The index as it stands after the commit, if no other writer came between."""
+
+
+def assess(
+    context: Context,
+    arrival: Arrival,
+    *,
+    index: Index | None = None,
+    history: Snapshot | None = None,
+    progress: Progress = silent,
+) -> Assessment:
+    """Nothing is written. An `index` that is up to date spares reading the product's `history`."""
+    context.require(Clearance.ANALYST)
+    bundle, read, schema, first_key = arrival.bundle, arrival.read, arrival.bundle.schema, new_key()
+    with context.workspace.reading() as connection:
+        in_force = rules.in_force(connection, arrival.product, date.today())
+    obstacles = {rule: rule.obstacle(fields_of(bundle), schema.currency) for rule in in_force}
+    applied = [rule for rule in in_force if not obstacles[rule]]
+    looks_back = looking_back(bundle, applied)
+
+    progress("Finding transaction history")
+    records = records_of(read.frame, schema, first_key, arrival.given)
+    if arrival.call_ids:
+        called = identifier_key(pl.Series(arrival.call_ids, dtype=pl.String))
+        records = records.with_columns(records[ID].zip_with(records[ID].is_not_null(), called))
+    if arrival.keys is not None:
+        records = records.with_columns(arrival.keys)
+    keeper = keeper_of(context, schema)
+    if index and not index.may_hold(records):
+        history, stored = Snapshot(keeper, index.product, schema, []), _NOTHING_STORED
+    else:
+        history = history or Snapshot.of(keeper, arrival.product, schema)
+        index = index if index and index.product.revision == history.product.revision else None
+        near = may_match(records)
+        stored = history.facts(near if index else near | (STANDING & shares_a_party(records)))
+    correcting = first_key if arrival.by_hand or arrival.keys is not None else None
+    changes = Changes.of(history, records, stored, read.unreadable.to_numpy(), correcting=correcting)
+    index, past = _with_history(history, changes, stored, index, looks_back)
+
+    batch = Batch(read, Transactions(read.frame, schema, looks_back, past))
+    scored = Scored(arrival.product, bundle, batch, score_batch(bundle, batch, progress), changes.facts)
+    unfit = tuple(f"{rule.title}: {why}" for rule, why in obstacles.items() if why)
+    return Assessment(scored, screen(scored, applied), unfit, changes, first_key, index)
+
+
+def ingest(
+    context: Context,
+    arrival: Arrival,
+    *,
+    index: Index | None = None,
+    admit: Callable[[Assessment], bool] = lambda _: True,
+    finish: Callable[[sa.Connection, Receipt], object] = lambda *_: None,
+    at: datetime | None = None,
+    rehearsal: bool = False,
+    progress: Progress = silent,
+) -> Receipt:
+    """History, alerts and the audit entry are committed together, with whatever `finish` writes.
+
+    Rows that `admit` turns away are scored and not recorded. A `rehearsal` is undone at the end.
+    """
+    context.require(Clearance.ANALYST)
+    workspace, recorded = context.workspace, keeps_records(context, arrival.bundle.schema)
+
+    def attempt() -> Receipt:
+        assessment = assess(context, arrival, index=index, progress=progress)
+        if admit(assessment) and recorded:
+            return _record(context, arrival, assessment, finish, at or now(), rehearsal, progress)
+        with _writing(context, rehearsal) as connection:
+            finish(connection, receipt := Receipt(assessment))
+        return receipt
+
+    with ExitStack() as held:
+        if arrival.upload and recorded:
+            held.enter_context(store.sole_writer(workspace, arrival.product))
+            store.compact(workspace, arrival.product)
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(Overtaken):
+                return attempt()
+        return attempt()
+
+
+def looking_back(bundle: Bundle, applied: Sequence[Rule] | None = None) -> HistoryRules | None:
+    """How history is counted, if the model or one of these rules reads it. By default, if any rule could."""
+    reads = has_history(bundle.schema) if applied is None else look_at_history(applied, bundle)
+    return history_rules(bundle) if bundle.uses_history or reads else None
+
+
+def ready_to_file(
+    context: Context, assessment: Assessment, corrected: pl.Series, *, by_hand: bool = False
+) -> list[NewAlert]:
+    """An alert for each transaction that raises one, and each corrected one that an analyst had chosen."""
+    context.require(Clearance.ANALYST)
+    scored, changes, verdicts = assessment.scored, assessment.changes, assessment.verdicts
+    keys, chosen = scored.facts[KEY], np.full(scored.facts.height, by_hand)
+    if len(corrected):
+        with context.workspace.reading() as connection:
+            stored = filing.standing(connection, scored.product, corrected)
+        chosen |= keys.is_in([alert.key for alert in stored if filing.is_by_hand(alert)]).to_numpy()
+    if chosen.any():
+        rows = pl.DataFrame({"row": np.setdiff1d(np.flatnonzero(chosen), verdicts["row"]), "by_model": False})
+        verdicts = pl.concat([verdicts, rows], how="diagonal")
+    if verdicts.is_empty():
+        return []
+    verdicts = verdicts.filter(changes.matching.standing[verdicts["row"].to_numpy()])
+    if verdicts.height > MAX_ALERTS:
+        raise InputError(
+            f"These rows raise {verdicts.height:,} alerts, and at most {MAX_ALERTS:,} can be filed at once, "
+            "so nothing was recorded. Check the rules and the threshold, or split the file."
+        )
+    return filing.prepared(scored, verdicts, keep_model(context.workspace, scored.bundle))
+
+
+def _with_history(
+    history: Snapshot, changes: Changes, stored: pl.DataFrame, index: Index | None, rules: HistoryRules | None
+) -> tuple[Index | None, History | None]:
+    """An index over the rows and their past, in which each transaction counts once."""
+    own, removed, counts = changes.facts, changes.removed, changes.matching.standing
+    if index:
+        if changes.replaced.height:
+            own, removed = history.labelled(own), history.labelled(removed)
+        index = index.changed(own, removed, counts)
+        return index, index.history if rules else None
+    if rules is None:
+        return None, None
+    if stored.height:
+        others = stored.filter(STANDING, ~pl.col(KEY).is_in(changes.replaced[KEY].implode()))[[KEY, *TYPES]]
+        own, counts = history.labelled(own.vstack(others)), np.append(counts, np.ones(others.height, bool))
+    return None, History(history.schema, rules, own.height).changed(own, counts=counts)
+
+
+def _record(
+    context: Context,
+    arrival: Arrival,
+    assessment: Assessment,
+    finish: Callable[[sa.Connection, Receipt], object],
+    at: datetime,
+    rehearsal: bool,
+    progress: Progress,
+) -> Receipt:
+    progress("Recording")
+    workspace, name, schema, changes = (
+        context.workspace,
+        arrival.product,
+        arrival.bundle.schema,
+        assessment.changes,
+    )
+    corrected = changes.records[KEY].filter(changes.corrected)
+    # PostgreSQL would use up a case number for a rehearsal's alert.
+    ready = [] if rehearsal else ready_to_file(context, assessment, corrected, by_hand=arrival.by_hand)
+    upload = _upload_of(context, arrival, assessment, at) if arrival.upload else None
+    records = changes.to_store(upload.id if upload else NO_UPLOAD)
+    segment = store.write_segment(workspace, name, records, schema) if upload and not upload.number else None
+    # Only a transaction that was stored before can have an alert already.
+    asked = [new.alert[KEY] for new in ready] if changes.replaced.height else []
+
+    with _writing(context, rehearsal) as connection:
+        changes.require_current(connection, workspace, schema)
+        product = products.advance(connection, name)
+        if segment:
+            store.add_segment(connection, segment, schema, product.revision)
+        elif not upload:
+            store.add_to_buffer(connection, name, records, schema, product.revision)
+        hand, stored = (
+            Hand(connection, context.actor.name, at),
+            filing.standing(connection, name, list({*asked, *corrected})),
+        )
+        filed = filing.file(hand, ready, stored, set(corrected), upload.id if upload else NO_UPLOAD)
+        told = {"alerts": filed.new, "suppressed": filed.suppressed, "model": arrival.bundle.version}
+        if upload:
+            upload = uploads.add(connection, replace(upload, counts=upload.counts | {"alerts": filed.new}))
+            context.record(
+                connection, "file ingested", upload.title, product=name, **asdict(changes.counts), **told
+            )
+        elif filed.new or filed.suppressed or len(corrected):
+            context.record(connection, "alerts filed", name, corrected=len(corrected), **told)
+        index = assessment.index if product.revision == changes.product.revision + 1 else None
+        receipt = Receipt(
+            assessment, changes.counts, filed, ready, upload, index and replace(index, product=product)
+        )
+        finish(connection, receipt)
+    return receipt
+
+
+def _upload_of(context: Context, arrival: Arrival, assessment: Assessment, at: datetime) -> Upload:
+    """A file that is sent again and changes nothing is the same upload, so one withdrawal takes it back."""
+    changes, column = assessment.changes, uploads.table.c
+    digest = int(
+        np.bitwise_xor.reduce(
+            changes.records[KEY].filter(changes.matching.standing).to_numpy() * 31, initial=0
+        )
+    )
+    same = column.product == arrival.product, column.digest == digest, column.withdrawn_at.is_(None)
+    if not changes.changed.any():
+        with context.workspace.reading() as connection:
+            for earlier in uploads.listed(connection, *same, column.rows == changes.records.height, limit=1):
+                return earlier
+    return Upload(
+        id=assessment.first_key,
+        product=arrival.product,
+        name=arrival.upload or "",
+        kind=uploads.SCORED,
+        actor=context.actor.name,
+        at=at,
+        rows=changes.records.height,
+        counts=asdict(changes.counts),
+        model=keep_model(context.workspace, arrival.bundle),
+        digest=digest,
+    )
+
+
+@contextmanager
+def _writing(context: Context, rehearsal: bool) -> Iterator[sa.Connection]:
+    """A rehearsal is undone inside a transaction that still commits, so that a full disk fails it too."""
+    with context.workspace.writing() as connection:
+        undo = connection.begin_nested() if rehearsal else None
+        yield connection
+        if undo:
+            undo.rollback()
