@@ -339,3 +339,25 @@ def test_running_benchmarks(block):
     names = re.search(r'NAMES="(.+)"', block.text)[1]
     assert f"-m benchmarks {names}" in run_line(f'make benchmarks NAMES="{names}"').said
     assert all(f"<!-- benchmark: {name} -->" in text_of(block.page) for name in names.split())
+
+
+(SET_UP,), (EVERY_NIGHT,), (TAKING_BACK,) = (
+    blocks_at("nightly.md", heading, "sh") for heading in ("Set up once", "Every night", "Take a file back")
+)
+
+
+def test_a_nightly_run(rows):
+    rows = as_a_bank_exports(rows)
+    rows.head(2500).write_csv("past.csv")
+    rows.tail(500).drop("Fraud").write_csv("today.csv")
+    rows.tail(3).select("Txn Date", "Account", "Amount").write_csv("chargebacks.csv")
+    *_, filled = run_block(SET_UP)
+    assert "2,500 added" in filled.said
+    ingested, labelled = (json.loads(ran.said) for ran in run_block(EVERY_NIGHT))
+    assert (ingested["product"], ingested["added"], labelled["added"]) == ("Cards", 500, 3)
+    fields = re.findall(r"^\| (`[^|]+)", text_of("nightly.md"), re.MULTILINE)
+    assert set(re.findall(r"\w+", " ".join(fields))) | {"first_unreadable"} == {*ingested, *labelled}
+    uploads, _, products, models = run_block(TAKING_BACK)
+    assert "2\tCards\ttoday.csv" in uploads.said
+    assert products.said == "Cards\tv1 · cards\t2,500 transactions\n"
+    assert models.said.endswith("\tlive\n")

@@ -5,12 +5,13 @@ import sys
 
 import typer
 
-from trustguard.cli import modelling
+from trustguard.cli import ingestion, modelling
 from trustguard.cli.api import serve, tokens
 from trustguard.cli.app import app
 from trustguard.cli.audit import audit
 from trustguard.cli.backup import backup, restore
 from trustguard.cli.gan import gan
+from trustguard.cli.models import models, products
 from trustguard.cli.regulations import regulations
 from trustguard.cli.report import report
 from trustguard.data.masking import mask_standard_streams
@@ -25,6 +26,12 @@ commands.command()(modelling.score)
 commands.command()(modelling.explain)
 commands.command()(report)
 commands.command()(gan)
+commands.command()(ingestion.ingest)
+commands.command()(ingestion.labels)
+commands.add_typer(models, name="models")
+commands.add_typer(ingestion.history, name="history")
+commands.add_typer(ingestion.uploads, name="uploads")
+commands.add_typer(products, name="products")
 commands.add_typer(regulations, name="regulations")
 commands.add_typer(audit, name="audit")
 commands.add_typer(tokens, name="tokens")

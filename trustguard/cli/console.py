@@ -40,3 +40,7 @@ def print_json(value: object) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(to_json(masked_values(to_jsonable_python(value)), inf_nan_mode="null") + b"\n")
     sys.stdout.flush()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,0 +1,242 @@
+"""Commands that bring transactions and labels into the workspace, and take them out again."""
+
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trustguard.cli.audit import reader_context
+from trustguard.cli.console import counted, print_json, progress_bars
+from trustguard.cli.modelling import DayFirst, DecimalComma, Json, Table, TimeZone
+from trustguard.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from trustguard.services.context import Context
+    from trustguard.services.scorers import Scorer
+
+history = typer.Typer(no_args_is_help=True, help="Give a product its past transactions.")
+uploads = typer.Typer(no_args_is_help=True, help="List the files that were recorded, or withdraw one.")
+
+Product = Annotated[
+    str | None, typer.Option(metavar="NAME", help="By default, the product whose model fits the columns.")
+]
+NO_MODEL = (
+    "The workspace has no live model. Add one with `trustguard models import FILE`, "
+    "and make it live with `trustguard models promote VERSION`."
+)
+
+
+def ingest(
+    file: Table,
+    product: Product = None,
+    day_first: DayFirst = None,
+    time_zone: TimeZone = None,
+    decimal_comma: DecimalComma = None,
+    as_json: Json = False,
+) -> None:
+    """Score a file with the live model, record it and file its alerts. A second run adds nothing."""
+    from trustguard.data.reading import read_table
+    from trustguard.scoring.batch import read_for
+    from trustguard.services import ingestion
+    from trustguard.services.history import keeps_records, missing_history
+    from trustguard.services.traffic import why_not_traffic
+
+    context, frame, doubts = _context(), read_table(file), []
+    scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
+    if not keeps_records(context, scorer.bundle.schema):
+        raise InputError(f"{scorer.name} is the demo's model, which records nothing here. Promote your own.")
+    read = read_for(scorer.bundle, frame)
+    unread = next((f"{read.names[row]}: {read.problems[row]}" for row in read.unreadable.arg_true()), None)
+    if read.unreadable.all():
+        raise InputError(f"No row of {file.name} can be read. {unread}.")
+
+    def admit(assessment: ingestion.Assessment) -> bool:
+        doubts.append(why_not_traffic(context, assessment.scored))
+        return True
+
+    lacking = missing_history(context, scorer.product, scorer.bundle)
+    arrival = ingestion.Arrival(scorer.product, scorer.bundle, read, file.name, frame)
+    with progress_bars() as progress:
+        receipt = ingestion.ingest(context, arrival, admit=admit, progress=progress)
+    assert receipt.counts and receipt.filed and receipt.upload
+    filed, number = asdict(receipt.filed), receipt.upload.number
+    told = {"product": scorer.product, "upload": number, "model": scorer.bundle.version, "rows": frame.height}
+    told |= asdict(receipt.counts) | {"first_unreadable": unread, "alerts": filed.pop("new")}
+    told |= {f"alerts_{name}": count for name, count in filed.items()}
+    if as_json:
+        print_json(told)
+    else:
+        print(f"Upload {number}, {file.name}, is recorded under '{scorer.product}'.")
+        print(_rows_sentences(told), _alerts_sentence(told), sep="\n")
+    for rule in receipt.assessment.rules_not_applied:
+        print(f"Warning: a rule was not applied. {rule}", file=sys.stderr)
+    if doubts[-1]:
+        print(
+            f"Warning: this may not be real, whole traffic: {doubts[-1]}. "
+            f"To take it back, run `trustguard uploads withdraw {number}`.",
+            file=sys.stderr,
+        )
+    warn_of_missing_history(lacking, scorer.product)
+
+
+def labels(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Chargebacks or other confirmed frauds.")],
+    product: Product = None,
+    day_first: DayFirst = None,
+    time_zone: TimeZone = None,
+    decimal_comma: DecimalComma = None,
+    as_json: Json = False,
+) -> None:
+    """Label recorded transactions from a list of confirmed frauds. A second run adds nothing."""
+    from trustguard.data.reading import read_table
+    from trustguard.services.labels import import_labels
+
+    context, frame = _context(), read_table(file)
+    scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
+    done = import_labels(context, scorer, file, file.name)
+    told = {"product": scorer.product, "rows": frame.height, **vars(done), "unmatched": done.unmatched.height}
+    if as_json:
+        print_json(told)
+        return
+    print(f"{counted(done.added, 'label')} added to '{scorer.product}', {done.repeated:,} known already.")
+    if done.added:
+        print(f"They are dated by '{done.dated_by}'." if done.dated_by else "They are dated today.")
+    for count, fact in (
+        (done.legitimate, "New labels that say legitimate"),
+        (done.unmatched.height, "Rows that name no recorded transaction, or fit several"),
+        (done.conflicts, "Transactions whose labels now disagree"),
+    ):
+        if count:
+            print(f"{fact}: {count:,}.")
+
+
+@history.command()
+def fill(
+    file: Table,
+    product: Product = None,
+    day_first: DayFirst = None,
+    time_zone: TimeZone = None,
+    decimal_comma: DecimalComma = None,
+    as_json: Json = False,
+) -> None:
+    """Add past transactions and their labels, without scoring them or filing alerts."""
+    from trustguard.data.reading import read_table
+    from trustguard.services.history import fill_history
+
+    context, frame = _context(), read_table(file)
+    scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
+    # The model may have been trained on a sample, which says nothing about this file.
+    schema = replace(scorer.bundle.schema, legit_weight=1.0)
+    with progress_bars() as progress:
+        counts = fill_history(context, scorer.product, file.name, frame, schema, progress=progress)
+    if counts.unreadable == frame.height:
+        raise InputError(f"No row of {file.name} has a time, an amount and parties that can be read.")
+    told = {"product": scorer.product, "rows": frame.height, **asdict(counts)}
+    if as_json:
+        print_json(told)
+    else:
+        print(f"{file.name} is in the history of '{scorer.product}'.", _rows_sentences(told), sep="\n")
+
+
+@uploads.command(name="list")
+def list_uploads(as_json: Json = False) -> None:
+    """Each recorded file, the newest first."""
+    from trustguard.services import uploads as service
+
+    found = service.list_uploads(reader_context())
+    if as_json:
+        shown = ("number", "product", "name", "kind", "actor", "at", "rows", "counts", "withdrawn_at")
+        print_json([{name: getattr(upload, name) for name in shown} for upload in found])
+        return
+    for upload in found:
+        state = "withdrawn" if upload.withdrawn_at else upload.kind
+        when, rows = f"{upload.at:%Y-%m-%d %H:%M}", counted(upload.rows, "row")
+        print(upload.number, upload.product, upload.name, when, rows, state, sep="\t")
+
+
+@uploads.command()
+def withdraw(
+    number: Annotated[int, typer.Argument(help="From `trustguard uploads list`.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="For the audit log.")] = "",
+) -> None:
+    """Take back a file's transactions, corrections, labels and undecided alerts."""
+    from trustguard.services.uploads import find_upload, withdraw_upload
+
+    context = reader_context()
+    upload = find_upload(context, number)
+    if upload.withdrawn_at:
+        print(f"{upload.title}, has been withdrawn already.")
+        return
+    done = withdraw_upload(context, number, reason)
+    gone = counted(done.removed, "transaction"), counted(done.labels, "label"), counted(done.alerts, "alert")
+    print(f"{upload.title}, is withdrawn, with {gone[0]}, {gone[1]} and {gone[2]}.")
+    if done.restored:
+        print(f"Corrections undone: {done.restored:,}.")
+    if done.decided:
+        print(f"Alerts that stay because they were decided: {done.decided:,}.")
+
+
+def warn_of_missing_history(warning: str | None, product: str) -> None:
+    import shlex
+
+    if warning:
+        command = f"trustguard history fill FILE --product {shlex.quote(product)}"
+        print(f"Warning: {warning} Fill it from past transactions with `{command}`.", file=sys.stderr)
+
+
+def _context() -> "Context":
+    """The owner's, in a workspace that has a live model. Real traffic is never given to the demo's."""
+    from trustguard.services.context import OWNER, Context
+    from trustguard.workspace import registry
+    from trustguard.workspace.folder import own_or_blank_workspace
+
+    workspace = own_or_blank_workspace()
+    if not registry.live(workspace):
+        raise InputError(NO_MODEL)
+    return Context(OWNER, workspace)
+
+
+def _scorer(
+    context: "Context",
+    product: str | None,
+    frame: "pl.DataFrame",
+    day_first: bool | None,
+    time_zone: str | None,
+    decimal_comma: bool | None,
+) -> "Scorer":
+    """The options say how this one file is written. They do not change the product."""
+    from trustguard.services.products import scorer_for
+    from trustguard.services.scorers import serving_scorers
+
+    scorer = scorer_for(serving_scorers(context), product, frame.columns)
+    options = {"day_first": day_first, "time_zone": time_zone, "decimal_comma": decimal_comma}
+    stated = dict(scorer.conventions) | {name: value for name, value in options.items() if value is not None}
+    return replace(scorer, conventions=tuple(stated.items()))
+
+
+def _rows_sentences(told: dict[str, Any]) -> str:
+    parts = ", ".join(f"{told[name]:,} {name}" for name in ("added", "repeated", "corrected", "unreadable"))
+    lines = [f"{counted(told['rows'], 'row')}: {parts}."]
+    if told.get("first_unreadable"):
+        lines.append(f"The first that was left out: {told['first_unreadable']}.")
+    if told["relabelled"]:
+        lines.append(f"{counted(told['relabelled'], 'recorded transaction')} got a new label.")
+    if told["reused_ids"]:
+        lines.append(f"{counted(told['reused_ids'], 'new transaction')} reused the id of an earlier one.")
+    return "\n".join(lines)
+
+
+def _alerts_sentence(told: dict[str, Any]) -> str:
+    others = {
+        "repeated": "filed before",
+        "suppressed": "suppressed by a rule",
+        "updated": "updated by a correction",
+        "withdrawn": "withdrawn by a correction",
+        "decided": "kept as decided, though the transaction was corrected",
+    }
+    parts = [f"{count:,} {words}" for name, words in others.items() if (count := told[f"alerts_{name}"])]
+    return ", ".join([f"Alerts: {told['alerts']:,} new", *parts]) + "."
