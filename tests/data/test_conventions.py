@@ -7,7 +7,7 @@ import pytest
 import trustguard
 from trustguard.data.assumptions import assumptions, lost_cells
 from trustguard.data.conform import conform
-from trustguard.data.corrections import with_conventions, with_settings
+from trustguard.data.corrections import corrected, with_conventions, with_settings
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role
@@ -118,6 +118,7 @@ def test_a_time_in_another_zone_is_moved_to_the_models_or_refused(cell):
         read(unknown, Role.TIME, {"Time": cell})
     known = (
         with_conventions(unknown, time_zone="Asia/Karachi"),
+        corrected(unknown, pl.DataFrame(), currency="pkr"),
         schema_of(Time=DAYS, amount_pkr=range(100)),
         schema_of(Time=DAYS, unix_time=range(UNIX, UNIX + 100 * 18_000, 18_000)),
         schema_of(Time=range(UNIX, UNIX + 100), amount_pkr=range(100)),

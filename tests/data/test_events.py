@@ -21,6 +21,7 @@ DIRECTIONS = {
     "zero-filled": lambda a, i: {"Withdrawal Amt": 0.0 if i else a, "Deposit Amt": a if i else 0.0},
     "negative debits": lambda a, i: {"Paid Out": None if i else -a, "Paid In": a if i else None},
     "Dr/Cr": lambda a, i: {"Amount": a, "Dr/Cr": "CR" if i else "DR"},
+    "letters": lambda a, i: {"Amount": a, "PART_TRAN_TYPE": "C" if i else "D"},
     "ISO 20022": lambda a, i: {"Amount": a, "CdtDbtInd": "CRDT" if i else "DBIT"},
     "flag": lambda a, i: {"Amount": a, "is_credit": int(i)},
     "sign": lambda a, i: {"Amount": a if i else -a},
@@ -133,7 +134,9 @@ def test_a_row_that_is_a_debit_and_a_credit_cannot_be_read():
 
 
 def test_the_shared_statement(shared):
-    assert understood(read_table(shared / "faults" / "statement.csv")) == [
+    frame = read_table(shared / "faults" / "statement.csv")
+    assert infer_schema(frame)[Role.ACCOUNT] == "Account"
+    assert understood(frame) == [
         *[(150_000, True, 0), (400_000, False, 1), (2000, False, 0)],
         *[(2000, True, 2), (500, False, 0), (6000, False, 0)],
     ]

@@ -1,5 +1,7 @@
 """What a message says about a cell that could not be read. It quotes little, and no card number or CNIC."""
 
+from dataclasses import dataclass
+
 import polars as pl
 
 from trustguard.data.masking import masked
@@ -9,6 +11,18 @@ from trustguard.data.values import nulls, spreadsheet_errors, stripped_text
 
 MAX_QUOTED_VALUES = 2_000
 """Masking is too slow for a column of a million different bad cells."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Some cells of one column, and what is wrong with them."""
+
+    column: Column
+    cells: pl.Series
+    rows: pl.Series
+    complaint: str
+    lost: bool = False
+    """The cells are taken as unknown, and training goes on."""
 
 
 def quoted(cells: pl.Series) -> pl.Series:
@@ -24,11 +38,13 @@ def quoted(cells: pl.Series) -> pl.Series:
     return text.replace_strict(values, shown, default="a value", return_dtype=pl.String)
 
 
-def cell_problems(column: Column, cells: pl.Series, bad: pl.Series, complaint: str) -> pl.Series:
+def cell_problems(fault: Fault) -> pl.Series:
     """A phrase for each bad cell of a column, and null for the others."""
-    rows = bad.arg_true()
+    column, cells, rows = fault.column, fault.cells, fault.rows.arg_true()
     values = cells.gather(rows)
-    complaints = spreadsheet_errors(values).replace_strict({True: "a spreadsheet's error", False: complaint})
+    complaints = spreadsheet_errors(values).replace_strict(
+        {True: "a spreadsheet's error", False: fault.complaint}
+    )
     told = _opening(column) + quoted(values) + ", which is " + complaints
     return nulls(pl.String(), len(cells)).scatter(rows, told)
 

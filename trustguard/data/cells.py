@@ -8,7 +8,7 @@ import polars as pl
 
 from trustguard.data import dates
 from trustguard.data.event_layouts import event_text, in_words
-from trustguard.data.events import unexplained
+from trustguard.data.events import meaning_codes, unexplained
 from trustguard.data.labels import read_labels
 from trustguard.data.numbers import parse_numbers, reads_either_way, uses_decimal_comma
 from trustguard.data.schema import BALANCES, CONTENT, Column, Kind, Role, Schema
@@ -18,7 +18,6 @@ from trustguard.data.values import (
     category_text,
     filled_text,
     identifier_text,
-    name_key,
     spreadsheet_errors,
 )
 
@@ -42,12 +41,10 @@ class CellReader:
         cells = self.cells[column.name]
         if column.kind is Kind.LABEL:
             return read_labels(cells, self.schema)
-        if column.role in (Role.DIRECTION, Role.STATUS) and name_key(cells.name) != name_key(column.name):
+        if column.role in (Role.DIRECTION, Role.STATUS) and cells.name != column.name:
             cells = in_words(column.role, cells)
         if column.role is Role.DIRECTION:
-            text = category_text(cells).cast(pl.String)
-            unknown = unexplained(column, text)
-            return text.set(unknown, None) if unknown.any() else text, unknown
+            return _directions(column, cells)
         if column.kind is Kind.CATEGORY:
             return event_text(column.role, cells), None
         if column.kind is Kind.TEXT:
@@ -115,6 +112,14 @@ class CellReader:
 
 def _habit(evidence: dict[str, bool], name: str) -> bool | None:
     return evidence.get(name, next(iter(evidence.values()), None))
+
+
+def _directions(column: Column, cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    text = category_text(cells)
+    if meaning_codes(column, text).null_count() == text.null_count():
+        return text, None
+    unknown = unexplained(column, text)
+    return text.cast(pl.String).set(unknown, None), unknown
 
 
 def _identifiers(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:

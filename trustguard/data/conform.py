@@ -9,16 +9,15 @@ import numpy as np
 import polars as pl
 
 from trustguard.data import dates, headers
-from trustguard.data.cell_problems import cell_problems, joined, unreadable_as
+from trustguard.data.amounts import doubtful_signs, drop_foreign_amounts, fold_directions
+from trustguard.data.cell_problems import Fault, cell_problems, joined, unreadable_as
 from trustguard.data.cells import CellReader
-from trustguard.data.currencies import currency_column, header_is_foreign, is_foreign
-from trustguard.data.event_layouts import STATEMENT_SHARE, Money, direction_words, other_layout
-from trustguard.data.events import has_direction, meaning_codes, types_tell_direction
+from trustguard.data.event_layouts import other_layout
 from trustguard.data.labels import FraudValueNeeded, fraud_value_question
 from trustguard.data.origin import RowNames, excerpt
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.time_range import implausible_times
-from trustguard.data.values import as_text, category_text, name_key, nulls, spreadsheet_errors
+from trustguard.data.values import as_text, name_key, nulls, spreadsheet_errors
 from trustguard.errors import InputError
 
 _EMPTY = {
@@ -73,17 +72,6 @@ class Conformed:
         )
 
 
-@dataclass(frozen=True)
-class _Fault:
-    """Some cells of one column, and what is wrong with them."""
-
-    column: Column
-    cells: pl.Series
-    rows: pl.Series
-    complaint: str
-    lost: bool = False
-
-
 def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | None = None) -> Conformed:
     """The same rows under the schema's names and types. A blank or unreadable cell becomes null.
 
@@ -97,7 +85,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
     reading = replace(schema, columns=(*schema.columns, extra)) if extra else schema
     reader = CellReader({name: frame[source] for name, source in sources.items()}, reading)
     columns: dict[str, pl.Series] = {}
-    faults: list[_Fault] = []
+    faults: list[Fault] = []
     for column in reading.columns:
         cells = reader.cells.get(column.name)
         if column.role is Role.IGNORED:
@@ -107,23 +95,23 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
         else:
             columns[column.name], bad = reader.read(column)
             if bad is not None and bad.any():
-                faults.append(_Fault(column, cells, bad, unreadable_as(column, schema)))
+                faults.append(Fault(column, cells, bad, unreadable_as(column, schema)))
     spare = [frame[name] for name in frame.columns if name not in sources.values()]
     columns |= _with_time_of_day(columns, reader, spare, required)
     faults += _drop_implausible_times(columns, reader)
-    doubt = _doubtful_signs(columns, schema)
-    faults += _fold_directions(columns, reader, required)
-    foreign = _drop_foreign_amounts(columns, reader, frame, sources)
+    doubt = doubtful_signs(columns, schema)
+    faults += fold_directions(columns, reader.cells, reading, required)
+    foreign = drop_foreign_amounts(columns, frame, sources, reading)
     if extra:
         del columns[extra.name]
     if schema.name(Role.AMOUNT) in required:
         required = [*required, *(c.name for c in reading.columns if c.role in (Role.CREDIT, Role.DIRECTION))]
-    faults = [fault for fault in (*faults, *foreign) if fault.column.name in required]
+    faults = [fault for fault in (*faults, foreign) if fault and fault.column.name in required]
     read = _with_problems(pl.DataFrame(columns), faults, schema)
     if doubt is not None:
         read = replace(read, problems=joined([read.problems, doubt]).alias(read.problems.name))
     if foreign and schema[Role.AMOUNT] in required:
-        read = replace(read, foreign=foreign[0].rows)
+        read = replace(read, foreign=foreign.rows)
     return replace(read, names=RowNames.of(frame, schema, sources))
 
 
@@ -153,103 +141,23 @@ def _missing(
     return [name for name in required if name not in sources and name not in map(schema.name, optional)]
 
 
-def _drop_implausible_times(columns: dict[str, pl.Series], reader: CellReader) -> list[_Fault]:
+def _drop_implausible_times(columns: dict[str, pl.Series], reader: CellReader) -> list[Fault]:
     time = reader.schema.column(Role.TIME)
     if time is None or (rows := implausible_times(columns[time.name], reader.schema)) is None:
         return []
     columns[time.name] = columns[time.name].set(rows, None)
     complaint = "an implausible time, far from all others"
-    return [_Fault(time, reader.cells[time.name], rows, complaint, lost=True)]
+    return [Fault(time, reader.cells[time.name], rows, complaint, lost=True)]
 
 
-def _doubtful_signs(columns: dict[str, pl.Series], schema: Schema) -> pl.Series | None:
-    """Where only the types tell the direction, a stray minus sign is a problem, though the row is read."""
-    if schema.has(Role.DIRECTION) or not (types_tell_direction(schema) and schema.has(Role.AMOUNT)):
-        return None
-    negative = (columns[schema[Role.AMOUNT]] < 0).fill_null(False)
-    if not negative.any() or negative.sum() >= max(2, STATEMENT_SHARE * len(negative)):
-        return None
-    return nulls(pl.String(), len(negative)).set(negative, f"'{schema[Role.AMOUNT]}' is negative")
-
-
-def _fold_directions(
-    columns: dict[str, pl.Series], reader: CellReader, required: Collection[str]
-) -> list[_Fault]:
-    """Leave each amount's size in the amount column, and its direction in the direction column."""
-    schema = reader.schema
-    amount, credit, direction = (schema.column(role) for role in (Role.AMOUNT, Role.CREDIT, Role.DIRECTION))
-    if amount is None or not (credit or schema.negative or has_direction(schema)):
-        return []
-    cells = reader.cells.get(amount.name)
-    credits = columns[credit.name] if credit and credit.name in reader.cells else None
-    debits = credit is not None and cells is not None and cells.name == amount.name
-    split = (
-        credits is not None or debits or (cells is not None and headers.DEBIT.rank(cells.name) is not None)
-    )
-    money = Money(cells, columns[amount.name], credits, split)
-    sizes, faults, clash = money.sizes(), [], money.both_filled()
-    if direction:
-        told = columns[direction.name]
-        clash = None if clash is None else clash & told.is_null()
-        if told.has_nulls():
-            ways = money.ways(schema)
-            needed = direction.name in required and sizes.count() and not types_tell_direction(schema)
-            if ways is None and needed and direction.name not in reader.cells:
-                raise InputError(
-                    f"Missing column '{direction.name}'. Add it, as Dr or Cr, or give the amount as Debit or "
-                    "Credit: nothing else shows whether the money goes out or comes in."
-                )
-            columns[direction.name] = told.fill_null(direction_words(ways, len(told)))
-    if credit and clash is not None and clash.any():
-        sizes = sizes.set(clash, None)
-        faults.append(
-            _Fault(credit, reader.cells[credit.name], clash, "a credit in a row that is a debit too")
-        )
-    columns[amount.name] = sizes
-    if credit and direction:
-        credited = (meaning_codes(direction, columns[direction.name]) == 1).fill_null(False)
-        columns[credit.name] = sizes.set(~credited, None)
-    return faults
-
-
-def _drop_foreign_amounts(
-    columns: dict[str, pl.Series], reader: CellReader, frame: pl.DataFrame, sources: dict[str, str]
-) -> list[_Fault]:
-    """Amounts are not converted, so one in another currency is unknown."""
-    schema, amount = reader.schema, reader.schema.column(Role.AMOUNT)
-    if amount is None or not schema.currency or not columns[amount.name].count():
-        return []
-    header = sources.get(amount.name, amount.name)
-    if header != amount.name and header_is_foreign(header, schema.currency):
-        raise InputError(f"Column '{header}' is not in {schema.currency}. Convert the amounts first.")
-    named = sources.get(schema.name(Role.CURRENCY) or "")
-    if named is None and frame.width > len(sources):
-        named = currency_column(header, tuple(frame.columns))
-        named = None if named in sources.values() else named
-    if named is None:
-        return []
-    text = category_text(frame[named]).cast(pl.String)
-    others = [cell for cell in text.unique().drop_nulls() if is_foreign(cell, schema.currency)]
-    if (
-        not others
-        or not (rows := text.is_in(others).fill_null(False) & columns[amount.name].is_not_null()).any()
-    ):
-        return []
-    written = text + " " + as_text(columns[amount.name])
-    for name in filter(None, map(schema.name, (Role.AMOUNT, Role.CREDIT))):
-        columns[name] = columns[name].set(rows, None)
-    complaint = f"not in {schema.currency}, going by '{excerpt(named)}' (amounts are not converted)"
-    return [_Fault(amount, written, rows, complaint, lost=True)]
-
-
-def _with_problems(frame: pl.DataFrame, faults: list[_Fault], schema: Schema) -> Conformed:
+def _with_problems(frame: pl.DataFrame, faults: list[Fault], schema: Schema) -> Conformed:
     if not faults:
         return Conformed.of(frame)
     problems, mistakes, question = [], [], None
     lost: dict[str, int] = {}
     for fault in faults:
         column, bad = fault.column, fault.rows
-        problems.append(cell_problems(column, fault.cells, bad, fault.complaint))
+        problems.append(cell_problems(fault))
         gone = bad if fault.lost or column.kind is Kind.TEXT else bad & spreadsheet_errors(fault.cells)
         if gone.any():
             lost[column.name] = lost.get(column.name, 0) + int(gone.sum())

@@ -9,6 +9,7 @@ import polars as pl
 
 from trustguard.data.conform import conform, match_columns
 from trustguard.data.conventions import with_clock
+from trustguard.data.currencies import ZONES
 from trustguard.data.dates import is_zone
 from trustguard.data.event_layouts import listed_values, with_directions, with_outcomes, with_sign
 from trustguard.data.event_words import meaning_in_use, value_key
@@ -75,7 +76,11 @@ def corrected(schema: Schema, frame: pl.DataFrame, **given: Unpack[Corrections])
         schema = with_settings(schema, negative=negative)
     if meanings := given.get("meanings"):
         schema = with_meanings(schema, frame, meanings)
-    return with_conventions(schema, **{name: given.get(name) for name in CONVENTIONS})
+    new = with_conventions(schema, **{name: given.get(name) for name in CONVENTIONS})
+    zone_follows_currency = schema.strict_zone and schema.time_zone == ZONES.get(schema.currency or "")
+    if zone_follows_currency and given.get("time_zone") is None:
+        return replace(new, time_zone=ZONES.get(new.currency or "", new.time_zone))
+    return new
 
 
 def columns_needed(schema: Schema, changed: Iterable[str]) -> set[str]:

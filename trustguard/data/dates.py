@@ -90,7 +90,9 @@ def likely_day_first(cells: pl.Series) -> bool | None:
 
 
 def _leading_pairs(cells: pl.Series) -> pl.DataFrame | None:
-    if cells.dtype != pl.String or not spread(cells, 1000).str.contains(_TWO_NUMBERS_THEN_YEAR).any():
+    if cells.dtype != pl.String:
+        return None
+    if not any(re.match(_TWO_NUMBERS_THEN_YEAR, cell) for cell in spread(cells, 1000).to_list()):
         return None
     dates = cells.str.head(12).unique().str.extract_groups(_TWO_NUMBERS_THEN_YEAR)
     return dates.struct.unnest().cast(pl.Int32, strict=False).drop_nulls().unique()

@@ -1,29 +1,26 @@
-"""Finding where a table keeps direction and outcome, and bringing each layout to the schema's own.
+"""Finding where a table keeps direction and outcome.
 
 Direction may be in debit and credit columns, a Dr/Cr column, the amount's sign, a trailing Dr or Cr, or the
 type. A table without a column for it is given a derived one, unless its types say it all.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
 from trustguard.data import headers
+from trustguard.data.amounts import IN, OUT, STATEMENT_SHARE, Money, Numbers, marked_rows, negative_share
 from trustguard.data.event_words import flag_meaning, usual_meaning
 from trustguard.data.events import meaning_codes, types_tell_direction
 from trustguard.data.numbers import parse_numbers, uses_decimal_comma
 from trustguard.data.personal import stray_personal_values
 from trustguard.data.schema import Column, Kind, Meaning, Role, Schema
-from trustguard.data.values import category_text, name_key, nulls, spread
+from trustguard.data.values import category_text, name_key, spread
 
-STATEMENT_SHARE = 0.2
-"""With this share of negative amounts or more, they are money out. Rarer ones are refunds."""
 MAX_LISTED_VALUES = 200
-_MIN_ROWS_FOR_A_HABIT = 50
 _SAMPLE_ROWS = 5_000
-_KNOWN_SHARES = {Role.DIRECTION: 0.98, Role.STATUS: 0.8}
-_DEBIT_MARK, _CREDIT_MARK = r"(?i)[\d\s]dr\.?\s*$", r"(?i)[\d\s]cr\.?\s*$"
+_KNOWN_SHARES = {Role.DIRECTION: 0.98, Role.STATUS: 0.7}
 
 
 def event_text(role: Role, cells: pl.Series) -> pl.Series:
@@ -55,7 +52,8 @@ def tells(role: Role, cells: pl.Series) -> bool:
         return False
     if role is Role.DIRECTION:
         # A `Type` of Deposit and Withdrawal says more than the direction, and stays the type.
-        return rank == 0 or bool(counts.str.contains(r"(?i)^(?:d[rb]|cr|debit|credit|in|out)$").mean() > 0.9)  # type: ignore[operator]
+        bare = counts.str.contains(r"(?i)^(?:d[rb]?|cr?|debit|credit|in|out)$")
+        return rank == 0 or int(bare.sum()) > 0.9 * len(counts)
     only_failures_are_filled = rows[Meaning.DECLINED] > 0 and cells.null_count() > len(cells) / 2
     return rows[Meaning.SETTLED] > 0.2 * known or only_failures_are_filled or len(cells) < 20
 
@@ -128,26 +126,16 @@ def _type_meanings(cells: pl.Series) -> tuple[tuple[str, Meaning | None], ...]:
     return meanings if means != 0 and any(meaning is not Meaning.OUT for _, meaning in meanings) else ()
 
 
-def _numbers(cells: pl.Series) -> pl.Series:
-    return parse_numbers(cells, decimal_comma=bool(uses_decimal_comma(cells)))
-
-
-def _marked(cells: pl.Series, mark: str) -> pl.Series:
-    return cells.str.contains(mark).fill_null(False)
-
-
-def _negative_share(numbers: pl.Series) -> float:
-    return int((numbers < 0).sum()) / max(int((numbers != 0).sum()), 1)
+def _numbers(cells: pl.Series) -> Numbers:
+    return parse_numbers(cells, decimal_comma=bool(uses_decimal_comma(cells))).to_numpy()
 
 
 def _negative_meaning(schema: Schema, frame: pl.DataFrame) -> Meaning | None:
     cells = frame[schema[Role.AMOUNT]]
     if cells.dtype == pl.String:
         cells = spread(cells, 20 * _SAMPLE_ROWS)
-        if _marked(cells, _DEBIT_MARK).any():
-            return Meaning.OUT
-    share = _negative_share(_numbers(cells))
-    if share >= STATEMENT_SHARE:
+    share, marks = negative_share(_numbers(cells)), marked_rows(cells)
+    if share >= STATEMENT_SHARE or OUT in marks:
         return Meaning.OUT
     if share and schema.has(Role.BALANCE_BEFORE, Role.BALANCE_AFTER):
         roles = (Role.AMOUNT, Role.BALANCE_BEFORE, Role.BALANCE_AFTER)
@@ -155,8 +143,7 @@ def _negative_meaning(schema: Schema, frame: pl.DataFrame) -> Meaning | None:
         change = (after - before) * amount
         if (change > 0).sum() > 2 * (change < 0).sum():
             return Meaning.OUT
-    credits_marked = cells.dtype == pl.String and _marked(cells, _CREDIT_MARK).any()
-    return Meaning.IN if share or credits_marked else None
+    return Meaning.IN if share or IN in marks else None
 
 
 def _types_agree(schema: Schema, frame: pl.DataFrame) -> bool:
@@ -167,10 +154,12 @@ def _types_agree(schema: Schema, frame: pl.DataFrame) -> bool:
     rows = frame.gather_every(1 + frame.height // (20 * _SAMPLE_ROWS))
     cells = {c.role: rows[c.name] for c in schema.columns if c.name in rows.columns}
     credit = _numbers(cells[Role.CREDIT]) if Role.CREDIT in cells else None
-    told = meaning_codes(column, category_text(cells[Role.DIRECTION])) if not column.derived else None
-    money = Money(cells[Role.AMOUNT], _numbers(cells[Role.AMOUNT]), credit, split=credit is not None)
-    ways = money.ways(schema) if told is None else told
-    return ways is not None and bool((ways == meaning_codes(types, category_text(cells[Role.TYPE]))).all())
+    if column.derived:
+        ways = Money(cells[Role.AMOUNT], _numbers(cells[Role.AMOUNT]), credit).ways(schema)
+    else:
+        ways = meaning_codes(column, category_text(cells[Role.DIRECTION])).to_numpy()
+    by_type = meaning_codes(types, category_text(cells[Role.TYPE])).to_numpy()
+    return ways is not None and bool((ways == by_type).all())
 
 
 def other_layout(schema: Schema, sources: Mapping[str, str], frame: pl.DataFrame) -> dict[Role, str]:
@@ -196,81 +185,3 @@ def other_layout(schema: Schema, sources: Mapping[str, str], frame: pl.DataFrame
 
 def _named(naming: headers.Naming, names: Iterable[str]) -> str | None:
     return next((name for name in names if naming.rank(name) is not None), None)
-
-
-@dataclass(frozen=True)
-class Money:
-    """A file's amounts, before they are brought into one column of sizes."""
-
-    cells: pl.Series | None
-    """The amount column as it is written."""
-    amount: pl.Series
-    credit: pl.Series | None
-    split: bool
-    """Whether `amount` holds only debits."""
-
-    def sizes(self) -> pl.Series:
-        if self.credit is None:
-            return self.amount.abs()
-        return self.credit.zip_with(self._is_credit(), self.amount).fill_null(self.credit).abs()
-
-    def both_filled(self) -> pl.Series | None:
-        if self.credit is None:
-            return None
-        return ((self.amount != 0) & (self.credit != 0)).fill_null(False)
-
-    def ways(self, schema: Schema) -> pl.Series | None:
-        """1 for money in, 0 for out, and null where the type decides. None if the amounts do not tell."""
-        if self.split:
-            credited = self.amount.is_null() & False if self.credit is None else self._is_credit()
-            if schema.negative is Meaning.IN and _has_credits(schema):
-                signed = self.amount if self.credit is None else self.credit.zip_with(credited, self.amount)
-                credited ^= (signed < 0).fill_null(False)
-            return credited.cast(pl.Int8)
-        marks = {}
-        if self.cells is not None and self.cells.dtype == pl.String:
-            marks = {0: _marked(self.cells, _DEBIT_MARK), 1: _marked(self.cells, _CREDIT_MARK)}
-            marks = {way: rows for way, rows in marks.items() if rows.any()}
-        negative = self._negative(schema, list(marks))
-        if negative is None:
-            return None
-        if negative is Meaning.OUT:
-            ways = (self.amount > 0).cast(pl.Int8)
-        else:
-            ways = (self.amount < 0).cast(pl.Int8)
-            ways = ways.replace(0, None) if types_tell_direction(schema) else ways
-        for way, rows in marks.items():
-            ways = ways.set(rows, way)
-        return ways
-
-    def _is_credit(self) -> pl.Series:
-        assert self.credit is not None
-        return (self.credit.fill_null(0) != 0) & (self.amount.fill_null(0) == 0)
-
-    def _negative(self, schema: Schema, marks: list[int]) -> Meaning | None:
-        """The schema's convention, unless this file plainly has another."""
-        own = None if _has_credits(schema) else schema.negative
-        if own and len(self.amount) < _MIN_ROWS_FOR_A_HABIT:
-            return own
-        share = _negative_share(self.amount)
-        if marks == [1] and share < STATEMENT_SHARE and (own is None or not share):
-            unmarked = not _marked(self.cells, _CREDIT_MARK).all()  # type: ignore[arg-type]
-            return Meaning.IN if unmarked or own is None else own
-        if own is Meaning.IN:
-            return Meaning.OUT if 0.5 < share < 1 else own
-        if own is Meaning.OUT:
-            return None if not share and types_tell_direction(schema) else own
-        if not share:
-            return None
-        rare = share < STATEMENT_SHARE and len(self.amount) >= _MIN_ROWS_FOR_A_HABIT and 0 not in marks
-        return Meaning.IN if rare else Meaning.OUT
-
-
-def _has_credits(schema: Schema) -> bool:
-    return any(column.role is Role.CREDIT and not column.derived for column in schema.columns)
-
-
-def direction_words(ways: pl.Series | None, rows: int) -> pl.Series:
-    if ways is None:
-        return nulls(pl.String(), rows)
-    return pl.Series([Meaning.OUT.value, Meaning.IN.value]).gather(ways)

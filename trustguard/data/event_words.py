@@ -26,7 +26,10 @@ _OUTCOMES = (
         r"blocked|(?<!no )errors?|invalid|incorrect|wrong|bad (?:pin|cvv|card|zip\w*|expiration)|"
         r"exceed\w*|not (?:permitted|allowed)|(?:lost|stolen|restricted) card|technical glitch",
     ),
-    (Meaning.REVERSED, r"revers\w*|rev|rvsl|rvsd|revd|void\w*|returned|refunded|recalled|rolled back"),
+    (
+        Meaning.REVERSED,
+        r"revers\w*|reverted|rev|rvsl|rvsd|revd|void\w*|returned|refunded|recalled|rolled back",
+    ),
     (Meaning.SETTLED, rf"{_SUCCESS}|pending|pdng|processing|in progress|no errors?|^none$"),
 )
 _REVERSAL = r"\b(?:reversal|reversed|rev|rvsl|void(?:ed)?)\b"

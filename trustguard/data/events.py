@@ -78,12 +78,12 @@ def meaning_codes(column: Column, cells: pl.Series, *, outcome: bool = False) ->
     def coded(spellings: pl.Series) -> pl.Series:
         return pl.Series(cells.name, [_code(column, cell, outcome) for cell in spellings.to_list()], pl.Int8)
 
-    if len(cells) <= FEW_CELLS:
-        return coded(cells.cast(pl.String))
-    if cells.dtype != pl.Categorical:
+    if cells.dtype not in (pl.String, pl.Categorical):
         cells = cells.cast(pl.String)
+    if len(cells) <= FEW_CELLS:
+        return coded(cells)
     spellings = cells.unique()
-    return cells.replace_strict(spellings, coded(spellings.cast(pl.String)), return_dtype=pl.Int8)
+    return cells.replace_strict(spellings, coded(spellings), return_dtype=pl.Int8)
 
 
 def _code(column: Column, cell: str | None, outcome: bool) -> int | None:

@@ -179,7 +179,8 @@ def _fits(role: Role, column: Sampled) -> bool:
     if role is Role.ID:
         return column.distinct >= 0.95 * len(column.sample)
     # "Source: web or app" and "Card: debit or credit" are categories, whatever their headers suggest.
-    wordy = column.shape is Shape.TEXT and not column.sample.str.contains(r"\d{3}").any()
+    digits = r"\d" if headers.PARTY.rank(column.name) is not None else r"\d{3}"
+    wordy = column.shape is Shape.TEXT and not column.sample.str.contains(digits).any()
     few = column.distinct <= 10 and len(column.sample) > 3 * column.distinct
     is_category = few and (wordy or (column.whole and (column.sample < 10).all()))
     return not is_category or (wordy and bool(personal.personal_reason(column)))
