@@ -252,3 +252,8 @@ def test_the_card_says_what_was_understood_and_the_schema_keeps_no_identifier():
     assert "The direction is 'Dr/Cr', where DR is out; CR is in." in said
     assert "Declined is declined; Reversed is reversed; Q7 is not understood, and taken as settled" in said
     assert b"0300" not in STORED_SCHEMA.dump_json(schema)
+
+
+def test_a_status_that_never_varied_in_training_still_shows_a_later_decline():
+    schema = infer_schema(pl.DataFrame({"Amount": [5.5] * 30, "Status": ["Approved"] * 30}))
+    assert understood({"Amount": 7, "Status": "DECLINED"}, schema) == [(7, False, 1)]

@@ -65,7 +65,7 @@ def test_a_stored_dataset_and_the_api_take_any_name(odd_model):
     correct_dataset(context, dataset.id, roles={star: "ignored"})
     assert star in inspect_dataset(context, dataset.id).left_out
 
-    model = registry.write(context.workspace, "Odd", odd_model.to_bytes(), source="odd")
+    model = registry.write(context.workspace, "Odd", odd_model.to_bytes(), product="odd")
     with context.workspace.writing() as connection:
         registry.promote(connection, registry.add(connection, model).id, actor="test")
     row = dict(zip(NAMES[:6], PLAIN.row(0), strict=False))

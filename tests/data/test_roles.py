@@ -318,3 +318,12 @@ def test_a_joins_second_copy_of_the_account_is_no_counterparty():
     lines = [f"A{100 + row % 7},{row}.5,A{100 + row % 7}" for row in range(80)]
     frame = read_table(io.BytesIO("\n".join(["Account,Amount,Account", *lines]).encode()))
     assert not infer_schema(frame).has(Role.COUNTERPARTY)
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "role"),
+    [("Txn ID", 50, "id"), ("STAN", 200, "id"), ("Txn Code", 50, "type"), ("Reference", 4, "input")],
+)
+def test_an_id_may_repeat_but_not_as_a_category_does(header, values, role):
+    frame = pl.DataFrame({header: [f"N{row % values}" for row in range(ROWS)], "Amount": CELLS["money"]})
+    assert roles(infer_schema(frame))[header] == role

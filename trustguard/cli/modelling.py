@@ -1,17 +1,13 @@
 """Commands that work on files alone: simulate, train, score and explain."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from trustguard.cli.console import print_json, progress_bars
 from trustguard.errors import InputError
-
-if TYPE_CHECKING:
-    from trustguard.models.bundle import Bundle
 
 Table = Annotated[Path, typer.Argument(metavar="FILE", help="Transactions: CSV, Parquet or Excel.")]
 LargeTable = Annotated[
@@ -183,10 +179,11 @@ def score(
     """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
     from trustguard.data.writing import protect_inputs
     from trustguard.models.alert_rate import excess_alerts
+    from trustguard.models.bundle import load_bundle
     from trustguard.scale.scoring import score_file
 
     protect_inputs(out, model)
-    bundle = model_reading(model, day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma)
+    bundle = load_bundle(model).reading(day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma)
     with progress_bars() as progress:
         tally = score_file(bundle, file, out, history=history, spark=spark, progress=progress)
     summary = f"Scored {tally.scored:,} of {tally.rows:,} rows into {out}. Alerts: {tally.alerts:,}."
@@ -211,11 +208,14 @@ def explain(
 ) -> None:
     """Show why one row scored as it did."""
     from trustguard.data.display import chance
+    from trustguard.models.bundle import load_bundle
     from trustguard.scoring import explanations
 
     with progress_bars() as progress:
         progress("Explaining")
-        bundle = model_reading(model, day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma)
+        bundle = load_bundle(model).reading(
+            day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma
+        )
         result = explanations.explain(bundle, file, row=row, history=history)
     if as_json:
         shown = {name: value for name, value in vars(result).items() if name not in ("schema", "transaction")}
@@ -237,17 +237,6 @@ def explain(
     print(f"\nSHAP values, in {result.scale}, from {result.base:.3f} to {result.output:.3f}")
     for part in result.contributions[:_SHOWN_CONTRIBUTIONS]:
         print(f"{part.shap:>+9.3f}  {part.label}: {part.shown}")
-
-
-def model_reading(path: Path, **conventions: Any) -> "Bundle":
-    """The bundle, reading tables as the options say. Its version stays the same."""
-    from trustguard.data.corrections import with_conventions
-    from trustguard.models.bundle import load_bundle
-
-    model = load_bundle(path)
-    return replace(
-        model, features=replace(model.features, schema=with_conventions(model.schema, **conventions))
-    )
 
 
 def _pairs(options: list[str] | None, usage: str) -> dict[str, str] | None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from trustguard.cli.console import progress_bars
-from trustguard.cli.modelling import DayFirst, DecimalComma, History, TimeZone, model_reading
+from trustguard.cli.modelling import DayFirst, DecimalComma, History, TimeZone
 from trustguard.errors import InputError
 
 FACT_HELP = (
@@ -58,11 +58,12 @@ def report(
     with progress_bars() as progress:
         explanation = None
         if file and model:
+            from trustguard.models.bundle import load_bundle
             from trustguard.scoring.explanations import explain
 
             progress("Explaining")
-            bundle = model_reading(
-                model, day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma
+            bundle = load_bundle(model).reading(
+                day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma
             )
             explanation = explain(bundle, file, row=1 if row is None else row, history=history)
         case = ReportRequest(

@@ -204,6 +204,7 @@ MEANS_OF_PAYMENT = Naming((r"merchant|\bmcc\b|\bcard\b", r"payment|method|mode|c
 """Types that never tell a direction, and types among which "Credit" is a card."""
 PARTY = Naming((rf"^(?:account|acct|a c|beneficiary|payee|counter ?party)(?: {_NUMBER})?$",))
 """A header that leaves no doubt, so that even a few short values such as A1 are parties."""
+REUSED_ID = Naming((rf"^(?:{_TXN}|rrn|stan|ref|receipt)",), unless=r"code$")
 RECEIVING = Naming((_RECEIVER,))
 PHONE = Naming((r"\b(?:mobile|msisdn|phone|cell)\b",), unless=r"account|wallet")
 BILLED = Naming((r"\b(?:bill\w*|settle\w*|local|base|home|lcy|equiv\w*|converted|account)\b",))

@@ -141,7 +141,18 @@ def _rank(role: Role, column: Sampled, time: Sampled | None) -> float | None:
             and not dates.parse_times_of_day(column.sample).has_nulls()
         )
         return rank if (packed or column.shape is Shape.TIME_OF_DAY) and _lacks_hours(time) else None
-    return rank if _fits(role, column) else None
+    if _fits(role, column):
+        return rank
+    return rank + 2 if role is Role.ID and _is_reused_id(column) else None
+
+
+def _is_reused_id(column: Sampled) -> bool:
+    """Ids restart each day or export, and a reversal shares its payment's. A category repeats far more."""
+    if headers.REUSED_ID.rank(column.name) is None or column.shape not in (Shape.TEXT, Shape.NUMBER):
+        return False
+    numbered = column.whole or (column.shape is Shape.TEXT and column.sample.str.contains(r"\d").all())
+    commonest = int(column.sample.unique_counts().to_numpy().max())
+    return numbered and column.distinct > 1 and commonest <= max(3, len(column.sample) / 20)
 
 
 def _label_rank(column: Sampled, rank: int | None) -> float | None:
