@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from trustguard.cli.console import print_json, progress_bars
-from trustguard.cli.modelling import DayFirst, FraudValue, Json, Label, LegitValue, OutTable, Seed, Table
+from trustguard.cli.modelling import (
+    DayFirst,
+    DecimalComma,
+    FraudValue,
+    Json,
+    Label,
+    LegitValue,
+    OutTable,
+    Seed,
+    Table,
+    TimeZone,
+)
 
 
 def gan(
@@ -19,6 +30,8 @@ def gan(
     fraud_value: FraudValue = None,
     legit_value: LegitValue = None,
     day_first: DayFirst = None,
+    time_zone: TimeZone = None,
+    decimal_comma: DecimalComma = None,
     verdict: Annotated[
         bool, typer.Option("--verdict", help="Also test whether a GAN helps a model.")
     ] = False,
@@ -42,7 +55,13 @@ def gan(
         frame = read_table(file)
         schema = infer_schema(frame, label=label, legit_weight=legit_weight)
         schema = corrected(
-            schema, frame, fraud_value=fraud_value, legit_value=legit_value, day_first=day_first
+            schema,
+            frame,
+            fraud_value=fraud_value,
+            legit_value=legit_value,
+            day_first=day_first,
+            time_zone=time_zone,
+            decimal_comma=decimal_comma,
         )
         made = synthesise(
             frame, rows, schema=schema, recipe=recipe, epochs=epochs, seed=seed, progress=progress

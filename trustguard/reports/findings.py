@@ -120,8 +120,11 @@ def _of_balance(share: float) -> str:
 
 
 def _passed_on(payment: ScoredTransaction) -> str | None:
-    share = payment.feature("inflow_passed_on") or 0
-    if payment.incoming or not PASSED_ON[0] <= share <= PASSED_ON[1]:
+    """Money reaches an account as other accounts' payments, or as its own credit rows."""
+    credits = payment.feature("account_received_day")
+    shares = (payment.feature("inflow_passed_on"), credits and payment.amount / credits)
+    share = next((share for share in shares if share and PASSED_ON[0] <= share <= PASSED_ON[1]), None)
+    if payment.incoming or share is None:
         return None
     return f"{share:.0%} of what the account received in the last day"
 

@@ -18,6 +18,7 @@ Values = Mapping[str, Any]
 _MAX_REASONS = 3
 _NEGLIGIBLE_SHARE = 0.05
 _HALF_CENT = 0.005
+_ONLY_FOR_MONEY_OUT = ("amount_vs_norm", "inflow_passed_on", "new_payee")
 _INCOMING, _STATUS = "event:incoming", "event:status"
 
 
@@ -53,6 +54,8 @@ def shown(feature: Feature, value: Any, schema: Schema) -> str:
 def sentence(feature: Feature, values: Values, schema: Schema) -> str:
     """`values` is a row of `with_events`, since a fact about one feature may need the others."""
     value = values[feature.name]
+    if _is_blank_for_a_credit(feature, values):
+        return "it is money coming in"
     if value is None:
         known_absent = feature.otherwise and feature.unit is not Unit.FLAG
         return feature.otherwise if known_absent else f"{_lowered(feature.label)} is unknown"
@@ -77,10 +80,18 @@ def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: 
     facts: dict[str, tuple[float, Feature]] = {}
     for effect, feature in effects:
         topic = "amount_ratio" if feature.name in same_fact else feature.name
+        if _is_blank_for_a_credit(feature, values):
+            topic = "incoming"
         facts[topic] = (effect + facts[topic][0] if topic in facts else effect, feature)
     ranked = sorted(facts.values(), key=lambda fact: -fact[0])[:_MAX_REASONS]
     least = max(0, _NEGLIGIBLE_SHARE * ranked[0][0])
     return tuple(sentence(feature, values, schema) for effect, feature in ranked if effect > least)
+
+
+def _is_blank_for_a_credit(feature: Feature, values: Values) -> bool:
+    return bool(
+        feature.name in _ONLY_FOR_MONEY_OUT and values.get(_INCOMING) and values[feature.name] is None
+    )
 
 
 @dataclass(frozen=True)
