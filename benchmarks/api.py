@@ -30,18 +30,20 @@ from benchmarks.harness import show, timed
 from trustguard.data.simulator import simulate, simulated_schema
 from trustguard.models.bundle import Bundle
 from trustguard.models.training import train
-from trustguard.services.alerts import file_alerts, scored_with_history
+from trustguard.scoring.batch import read_for
 from trustguard.services.context import owner_context
-from trustguard.services.history import record_transactions, seed_source
+from trustguard.services.history import fill_history
+from trustguard.services.ingestion import Arrival, ingest
+from trustguard.services.products import list_products
 from trustguard.services.serving import Call, Serving
 from trustguard.services.submissions import Submission
 from trustguard.services.tokens import create_token
-from trustguard.workspace import ledger, registry
+from trustguard.workspace import registry
 
-SOURCE = "wallets"
+PRODUCT = "wallets"
 TRAINING_ROWS, BASELINE_ROWS, WARM_UP_ROWS = 100_000, 30, 50
 MOST_IN_FLIGHT, TIMEOUT_SECONDS = 500, 10
-BUSY_PAYEES = (10_000, 100_000, 1_000_000)
+BUSY_PARTIES, BUSY_CALLS = (10_000, 1_000_000), 200
 
 
 @dataclass
@@ -56,8 +58,8 @@ class Load:
 def furnish(past: pl.DataFrame) -> Bundle:
     context, schema = owner_context(), replace(simulated_schema(), simulated=False)
     bundle = train(simulate(TRAINING_ROWS, seed=2), schema=schema)
-    seed_source(context, SOURCE, past, schema)
-    model = registry.write(context.workspace, "Wallets", bundle.to_bytes(), source=SOURCE)
+    fill_history(context, PRODUCT, "past", past, schema)
+    model = registry.write(context.workspace, "Wallets", bundle.to_bytes(), product=PRODUCT)
     with context.workspace.writing() as connection:
         registry.promote(connection, registry.add(connection, model).id, actor="benchmark")
     return bundle
@@ -65,10 +67,7 @@ def furnish(past: pl.DataFrame) -> Bundle:
 
 def as_a_batch_of_one(bundle: Bundle, row: pl.DataFrame) -> None:
     """The baseline: what the Batch page does with a file, done for one transaction, with no HTTP."""
-    context = owner_context()
-    scored = scored_with_history(context, SOURCE, bundle, row)
-    record_transactions(context, SOURCE, row, bundle.schema)
-    file_alerts(context, scored)
+    ingest(owner_context(), Arrival(PRODUCT, bundle, read_for(bundle, row), "one.csv", row))
 
 
 @contextmanager
@@ -143,7 +142,7 @@ def measure(seconds: int, rate: int, stored: int) -> None:
             lambda: asyncio.run(apply_load(server, address, token, bodies[WARM_UP_ROWS:], rate))
         )
         cpu = sum(server.cpu_times()[:4]) - before
-    count, (source,) = len(load.seconds), ledger.sources(owner_context().workspace)
+    count, (product,) = len(load.seconds), list_products(owner_context())
     api = {"per second": count / elapsed, "errors": load.errors, "server CPU ms each": 1e3 * cpu / count}
     show(
         f"{seconds * rate:,} requests in {seconds} s, on {stored:,} stored transactions",
@@ -160,22 +159,36 @@ def measure(seconds: int, rate: int, stored: int) -> None:
         [{str(n): round(max(part)) for n, part in enumerate(fifths, 1)}],
     )
     checks = {"alerts": load.alerts, "mean earlier rows of the account": load.earlier_rows / count}
-    show("What it did", [checks | {"missing from the ledger": stored + needed - source.transactions}])
-    busy_payees(bundle)
+    show("What it did", [checks | {"missing from the history": stored + needed - product.transactions}])
+    busy_parties(bundle)
 
 
-def busy_payees(bundle: Bundle) -> None:
-    """A call reads all of its parties' history, so its time follows the busier of the two."""
+def busy_parties(bundle: Bundle) -> None:
+    """Calls for a new pair of parties take turns with calls for an account and a payee that are both busy."""
     lines = []
-    for payments in BUSY_PAYEES:
-        rows = simulate(payments + BASELINE_ROWS, seed=payments).with_columns(nameDest=pl.lit(f"M{payments}"))
-        seed_source(owner_context(), SOURCE, rows.head(payments), bundle.schema)
-        (server := Serving(owner_context().workspace)).refresh_index()
-        new = enumerate(rows.tail(BASELINE_ROWS).drop("isFraud").iter_rows(named=True))
-        calls = [Call("benchmark", [Submission(f"{payments}-{number}", row)]) for number, row in new]
-        seconds = [timed(partial(server.answer, [call]))[1] for call in calls]
-        lines.append({"the payee's earlier payments": f"{payments:,}", "median ms": 1e3 * np.median(seconds)})
-    show("One payment to a busy payee, in process", lines)
+    for payments in BUSY_PARTIES:
+        parties = {"nameOrig": f"C{payments}", "nameDest": f"M{payments}"}
+        rows = simulate(payments + BUSY_CALLS, seed=payments).with_columns(
+            **{n: pl.lit(v) for n, v in parties.items()}
+        )
+        fill_history(owner_context(), PRODUCT, "busy", rows.head(payments), bundle.schema)
+        (server := Serving(owner_context().workspace)).keep_up()
+        seconds: dict[str, list[float]] = {"busy": [], "new": []}
+        for number, row in enumerate(rows.tail(BUSY_CALLS).drop("isFraud").iter_rows(named=True)):
+            strangers = {name: f"{party}-{number}" for name, party in parties.items()}
+            for kind, sent in (("busy", row), ("new", row | strangers)):
+                call = Call("benchmark", [Submission(f"{kind}-{payments}-{number}", sent)])
+                seconds[kind].append(timed(partial(server.answer, [call]))[1])
+        busy, new = (1e3 * float(np.median(each)) for each in seconds.values())
+        lines.append(
+            {
+                "each party's labelled payments": f"{payments:,}",
+                "median ms": busy,
+                "for new parties": new,
+                "ratio": busy / new,
+            }
+        )
+    show("One payment between busy parties, in process", lines)
 
 
 def _percentiles(seconds: list[float]) -> dict[str, object]:

@@ -9,15 +9,19 @@ import pytest
 from fastapi.testclient import TestClient
 
 from trustguard.api.app import create_app
-from trustguard.data.schema import Kind, Role
+from trustguard.data.schema import Kind, Role, Schema
 from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.ledger import store
+from trustguard.ledger.records import rows_of
 from trustguard.models.training import train
+from trustguard.scoring.batch import read_for
 from trustguard.services.context import Context, owner_context
-from trustguard.services.history import seed_source
+from trustguard.services.history import fill_history, history_of
+from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.tokens import create_token
-from trustguard.workspace import ledger, registry
+from trustguard.workspace import registry
 
-SOURCE, PAST_ROWS, NEW_ROWS = "wallets", 8_000, 900
+PRODUCT, PAST_ROWS, NEW_ROWS = "wallets", 8_000, 900
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +45,7 @@ class Api:
     client: TestClient
     past: pl.DataFrame
     new: pl.DataFrame
-    source = SOURCE
+    product = PRODUCT
 
     def bodies(self, frame=None, prefix="T"):
         rows = (self.new if frame is None else frame).with_columns(pl.col("step").dt.to_string("%FT%T"))
@@ -59,11 +63,22 @@ class Api:
         return self.post("/v1/score/batch", {"transactions": bodies})["results"]
 
     def added(self):
-        (source,) = ledger.sources(self.context.workspace)
-        return source.transactions - PAST_ROWS
+        return history_of(self.context, PRODUCT, Schema(())).size() - PAST_ROWS
+
+    def stored(self, schema):
+        history = history_of(self.context, PRODUCT, schema)
+        records = history.labelled(history.records().sort("time", "id"), explained=True)
+        return rows_of(records, schema).with_columns(records["label origin"])
+
+    def upload(self, bundle, frame):
+        return ingest(self.context, Arrival(PRODUCT, bundle, read_for(bundle, frame), "file.csv", frame))
+
+    def compact(self):
+        with store.sole_writer(self.context.workspace, PRODUCT):
+            store.compact(self.context.workspace, PRODUCT)
 
     def promote(self, bundle):
-        model = registry.write(self.context.workspace, "Wallets", bundle.to_bytes(), source=SOURCE)
+        model = registry.write(self.context.workspace, "Wallets", bundle.to_bytes(), product=PRODUCT)
         with self.context.workspace.writing() as connection:
             registry.promote(connection, registry.add(connection, model).id, actor="test")
 
@@ -85,7 +100,7 @@ def api(request, dated, bundle):
     if "database" in request.fixturenames:
         request.getfixturevalue("database")
     api = Api(owner_context(), None, dated.head(PAST_ROWS), dated.tail(NEW_ROWS).drop("isFraud"))
-    seed_source(api.context, SOURCE, api.past, bundle.schema)
+    fill_history(api.context, PRODUCT, "past", api.past, bundle.schema)
     api.promote(bundle)
     api.client = request.getfixturevalue("connect")(api.context.workspace)
     return api

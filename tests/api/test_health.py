@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from trustguard.api import health
 from trustguard.errors import Unavailable
+from trustguard.ledger import index
 from trustguard.services.serving import Serving
 from trustguard.sqlite import sqlite3
-from trustguard.workspace import index
 from trustguard.workspace.contents import DATABASE
 from trustguard.workspace.database import metadata
 
@@ -31,8 +31,8 @@ def test_health_keeps_nothing_of_its_payment(database, api):
 
 @pytest.mark.parametrize("left", [None, b"PAR1 and nothing more"])
 def test_health_fails_while_history_cannot_be_read(api, home, monkeypatch, left):
-    monkeypatch.setattr(index, "MOST_ROWS", 0)  # As for a ledger too large to hold in memory.
-    api.client.app.state.serving._index.held.clear()
+    monkeypatch.setattr(index, "MAX_ROWS", 0)  # As for a history too large to hold in memory.
+    api.client.app.state.serving._indexes.clear()
     sound = {path: path.read_bytes() for path in home.glob("ledger/*")}
     for path in sound:
         path.write_bytes(left) if left else path.unlink()
@@ -46,10 +46,10 @@ def test_a_server_does_not_start_without_its_history(api, home):
     for path in home.glob("ledger/*"):
         path.unlink()
     with pytest.raises(Unavailable, match="transaction history"):
-        Serving(api.context.workspace).refresh_index()
+        Serving(api.context.workspace).keep_up()
 
 
-@pytest.mark.parametrize("table", ["api_tokens", "api_answers", "ledger_recent", "rules"])
+@pytest.mark.parametrize("table", ["api_tokens", "api_answers", "ledger_buffer", "rules"])
 def test_health_fails_when_a_table_that_scoring_uses_is_overwritten(api, home, table):
     roots = api.context.workspace.rows(
         sa.text(f"SELECT rootpage FROM sqlite_master WHERE tbl_name = '{table}'")

@@ -11,16 +11,16 @@ from trustguard.data.schema import Column, Kind, Role
 from trustguard.demo import demo_transactions
 from trustguard.desk import tables
 from trustguard.desk.rules import Condition, Effect, Rule
+from trustguard.ledger import labels, store
 from trustguard.services import rules
-from trustguard.services.alerts import file_alerts, scored_with_history
-from trustguard.services.compaction import compact_if_due
 from trustguard.services.context import OWNER, owner_context
-from trustguard.services.history import forget_source, record_transactions
+from trustguard.services.history import forget_history
+from trustguard.services.products import list_products
 from trustguard.services.scorers import list_scorers
 from trustguard.services.serving import Call, Serving
 from trustguard.services.submissions import Submission
 from trustguard.services.workspaces import enter_workspace
-from trustguard.workspace import answers, labels, ledger, recent
+from trustguard.workspace import idempotency
 
 
 def as_the_batch_says(answered):
@@ -52,10 +52,10 @@ def alerts(api):
 def test_scores_equal_the_batch_s_however_rows_arrive_and_wherever_they_lie(api, bundle, database):
     bodies, workspace = api.bodies(), api.context.workspace
     answered = api.score_many(bodies[:400]) + [api.score(body) for body in bodies[400:420]]
-    before = ledger.everything(workspace, api.source, bundle.schema)
-    compact_if_due(workspace, most_waiting=420)
-    assert workspace.rows(recent.table.select()) == []
-    assert_frame_equal(ledger.everything(workspace, api.source, bundle.schema), before)
+    before = api.stored(bundle.schema)
+    api.compact()
+    assert workspace.rows(store.buffer.select()) == []
+    assert_frame_equal(api.stored(bundle.schema), before)
     answered += api.score_many(bodies[420:880]) + [api.score(body) for body in bodies[880:]]
 
     assert as_the_batch_says(answered) == batch(bundle, api.new, api.past)
@@ -67,30 +67,32 @@ def test_scores_equal_the_batch_s_however_rows_arrive_and_wherever_they_lie(api,
 
 
 def test_batch_and_api_see_each_other_s_rows_and_count_shared_ones_once(api, bundle):
-    context, bodies, expected = api.context, api.bodies(), batch(bundle, api.new, api.past)
+    bodies, expected = api.bodies(), batch(bundle, api.new, api.past)
     api.score_many(bodies[:300])
-    scored = scored_with_history(context, api.source, bundle, api.new[300:600])
-    assert scored.results["fraud_probability"].to_list() == [row[0] for row in expected[300:600]]
-    assert record_transactions(context, api.source, api.new[200:600], bundle.schema).transactions == 300
+    uploaded = api.upload(bundle, api.new[200:600])
+    assert uploaded.assessment.scored.results["fraud_probability"].to_list() == [
+        row[0] for row in expected[200:600]
+    ]
+    assert (uploaded.counts.added, uploaded.counts.repeated) == (300, 100)
     assert as_the_batch_says(api.score_many(bodies[500:])) == expected[500:]
     assert api.added() == len(bodies)
-    again = file_alerts(context, scored_with_history(context, api.source, bundle, api.new[500:]))
-    assert (again.filed, again.repeated > 0) == (0, True)
+    again = api.upload(bundle, api.new[500:]).filed
+    assert (again.new, again.repeated > 0) == (0, True)
 
 
-def test_a_source_with_ids_and_dated_inputs_keeps_them_through_compaction(api, bundle):
+def test_a_product_with_ids_and_dated_inputs_keeps_them_through_compaction(api, bundle):
     extra = Column("txn", Role.ID, Kind.TEXT), Column("born", Role.BIRTH_DATE, Kind.DATETIME)
     schema = replace(bundle.schema, columns=(*bundle.schema.columns, *extra))
     known = api.past.with_columns(txn=pl.int_range(pl.len()), born=pl.col("step") - timedelta(9_000))
     api.promote(train(known, schema=schema, hyperparameters={"trees": 5}))
     api.score_many(api.bodies(api.new.head(2).with_columns(born=pl.Series(["1990-02-03", None]))))
     for _ in ("recent", "compacted"):
-        stored = ledger.everything(api.context.workspace, api.source, schema).tail(2)
+        stored = api.stored(schema).tail(2)
         assert stored.select("txn", pl.col("born").dt.date()).rows() == [
             ("T0", date(1990, 2, 3)),
             ("T1", None),
         ]
-        ledger.compact(api.context.workspace, api.source, "dates")
+        api.compact()
 
 
 def test_concurrent_retries_on_two_servers_get_one_answer_and_count_once(api, bundle, connect, database):
@@ -121,7 +123,7 @@ def test_identical_payments_with_their_own_ids_both_count(api):
     body = api.bodies()[0]
     for name in ("first", "second"):
         api.score(body | {"id": name})
-        ledger.compact(api.context.workspace, api.source, "dates")
+        api.compact()
     assert api.added() == 2
 
 
@@ -147,13 +149,13 @@ def test_a_promotion_takes_effect_under_load_and_fails_no_request(api, bundle):
     assert api.client.get("/v1/model").json()["version"] == other.version
 
 
-def test_rules_raise_and_quieten_from_the_next_call_on(api, bundle):
+def test_rules_raise_and_suppress_from_the_next_call_on(api, bundle):
     ranked = (
         score(bundle, api.new, history=api.past).filter(pl.col("history_rows") > 0).sort("fraud_probability")
     )
     calm, alarming = api.bodies(ranked[[0, -1]].select(api.new.columns))
     always = (Condition("amount", "≥", 0.0),)
-    save_rule(api, Rule("Hush", always, Effect.QUIETEN, on=True, until=date.today() + timedelta(2)))
+    save_rule(api, Rule("Hush", always, Effect.SUPPRESS, on=True, until=date.today() + timedelta(2)))
     quiet = api.score(alarming)
     assert (quiet["alert"], quiet["action"], quiet["quietened_by"]) == (True, "allow", "Hush (v1)")
 
@@ -163,7 +165,7 @@ def test_rules_raise_and_quieten_from_the_next_call_on(api, bundle):
     assert (raised["action"], raised["raised_by"], raised["case"]) == ("review", "Seen before (v1)", 1)
 
 
-def test_labels_reach_the_ledger_and_later_scores_once(api, bundle, database):
+def test_labels_reach_the_history_and_later_scores_once(api, bundle, database):
     (body,), workspace = (
         api.bodies(api.new.head(1).with_columns(nameOrig=pl.lit("C1"))),
         api.context.workspace,
@@ -175,7 +177,7 @@ def test_labels_reach_the_ledger_and_later_scores_once(api, bundle, database):
     told = {"labels": [{"id": "T0", "fraud": True}]}
     assert api.post("/v1/labels", told) == {"added": 1, "repeated": 0}
     assert api.post("/v1/labels", told) == {"added": 0, "repeated": 1}
-    labelled = ledger.everything(workspace, api.source, bundle.schema).row(-2, named=True)
+    labelled = api.stored(bundle.schema).row(-2, named=True)
     assert (labelled["isFraud"], labelled[labels.ORIGIN]) == (1, labels.Origin.API)
 
     assert api.score(later | {"id": "after"})["raised_by"] == "Known fraud (v1)"
@@ -187,10 +189,10 @@ def test_labels_reach_the_ledger_and_later_scores_once(api, bundle, database):
     assert len(workspace.rows(labels.table.select())) == 1
 
 
-def test_forgetting_a_source_forgets_what_the_api_kept(api):
+def test_forgetting_a_product_forgets_what_the_api_kept(api):
     api.score(api.bodies()[0])
-    forget_source(api.context, api.source)
-    assert ledger.sources(api.context.workspace) == api.context.workspace.rows(answers.table.select()) == []
+    forget_history(api.context, api.product)
+    assert (api.added(), api.context.workspace.rows(idempotency.table.select())) == (-api.past.height, [])
 
 
 @pytest.mark.parametrize("demo", [False, True])
@@ -202,6 +204,6 @@ def test_the_demo_model_files_and_records_only_in_the_demo(connect, demo):
         "/v1/score", json={name: field["examples"][0] for name, field in example.items()}
     ).json()
     assert answer["simulated"] and answer["alert"] and bool(answer["case"]) == demo
-    (source,) = ledger.sources(enter_workspace(OWNER, demo=True).workspace)
-    assert source.transactions == demo_transactions().height + demo
-    assert ledger.sources(owner_context().workspace) == []
+    (product,) = list_products(enter_workspace(OWNER, demo=True))
+    assert product.transactions == demo_transactions().height + demo
+    assert list_products(owner_context()) == []

@@ -235,15 +235,6 @@ def test_a_type_shows_a_reversal_and_the_money_goes_back():
     assert [row[2] for row in understood(stated)] == [0, 2, 0, 1]
 
 
-def test_the_expressions_of_two_schemas_are_equal_until_a_meaning_is_corrected():
-    frame = as_frame(laid_out(traffic(0), "type"))
-    one, same = infer_schema(frame), infer_schema(frame)
-    other = corrected(one, frame, meanings={"Salary": "out", "Reversed": "declined"})
-    for expression in (events.incoming, events.status):
-        assert expression(one).meta.eq(expression(same))
-        assert not expression(one).meta.eq(expression(other))
-
-
 def test_the_card_says_what_was_understood_and_the_schema_keeps_no_identifier():
     rows = laid_out(traffic(0), "Dr/Cr")
     rows[0]["Status"], rows[1]["Status"] = "Q7", "call 03001234567"

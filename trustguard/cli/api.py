@@ -30,7 +30,8 @@ def serve(
     from trustguard.services.workspaces import enter_workspace
 
     app = create_app(enter_workspace(OWNER, demo=demo).workspace)
-    print(f"Scoring with {app.state.serving.served().name}. Docs: http://{host}:{port}/docs", file=sys.stderr)
+    names = ", ".join(scorer.name for scorer in app.state.serving.scorers())
+    print(f"Scoring with {names}. Docs: http://{host}:{port}/docs", file=sys.stderr)
     if all(token.revoked_at for token in list_tokens(owner_context())):
         print("Calls need a token. Make one with `trustguard tokens create NAME`.", file=sys.stderr)
     gc.freeze()  # Otherwise a full collection walks every imported module while requests wait.

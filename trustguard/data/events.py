@@ -4,9 +4,10 @@ The expressions here read conformed rows. The amount column holds the amount of 
 user's own words, and each column's `meanings` say what those mean, so a correction applies to stored rows.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
-from functools import cache, partial
 
+import numpy as np
 import polars as pl
 
 from trustguard.data.event_words import meaning_of
@@ -42,21 +43,34 @@ def has_status(schema: Schema) -> bool:
     return schema.has(Role.STATUS) or (types is not None and types.says(Meaning.REVERSED))
 
 
-def incoming(schema: Schema) -> pl.Expr:
+def incoming_of(rows: pl.DataFrame, schema: Schema) -> pl.Series:
     """True where the account receives the money. Never null."""
-    roles = (Role.DIRECTION, Role.TYPE) if types_tell_direction(schema) else (Role.DIRECTION,)
-    told = [_coded(column) for role in roles if (column := schema.column(role))]
-    return pl.coalesce(*told, 0) == 1 if told else pl.lit(False)
+    codes = np.zeros(rows.height)
+    for column in reversed(_direction_columns(schema)):
+        told = meaning_codes(column, rows[column.name]).to_numpy()
+        codes = np.where(np.isnan(told), codes, told)
+    return pl.Series(codes == 1)
+
+
+def status_of(rows: pl.DataFrame, schema: Schema) -> pl.Series:
+    """A `Status`, as Int8. Never null: a blank, or a value that nobody has explained, is settled."""
+    codes = np.zeros(rows.height, np.int8)
+    for column in _status_columns(schema):
+        told = meaning_codes(column, rows[column.name], outcome=column.role is Role.TYPE).to_numpy()
+        # An approved row whose type is "IBFT Reversal" is a reversal.
+        codes = np.where((codes != Status.SETTLED) | np.isnan(told), codes, told).astype(np.int8)
+    return pl.Series(codes)
+
+
+def incoming(schema: Schema) -> pl.Expr:
+    """`incoming_of`, for use in a formula."""
+    return _formula(incoming_of, _direction_columns(schema), schema, pl.lit(False), pl.Boolean())
 
 
 def status(schema: Schema) -> pl.Expr:
-    """A `Status`, as Int8. Never null: a blank, or a value that nobody has explained, is settled."""
-    settled, column = pl.lit(Status.SETTLED.value, pl.Int8), schema.column(Role.STATUS)
-    stated, types = _coded(column).fill_null(settled) if column else settled, schema.column(Role.TYPE)
-    if types is None or not has_status(schema):
-        return stated
-    # An approved row whose type is "IBFT Reversal" is a reversal.
-    return pl.when(stated == settled).then(_coded(types, outcome=True)).otherwise(stated)
+    """`status_of`, for use in a formula."""
+    settled = pl.lit(Status.SETTLED.value, pl.Int8)
+    return _formula(status_of, _status_columns(schema), schema, settled, pl.Int8())
 
 
 def types_tell_direction(schema: Schema) -> bool:
@@ -95,9 +109,27 @@ def _code(column: Column, cell: str | None, outcome: bool) -> int | None:
     return _CODES[meaning]
 
 
-@cache
-def _coded(column: Column, *, outcome: bool = False) -> pl.Expr:
-    """Cached, so that equal columns give expressions that `Expr.meta.eq` finds equal."""
-    return pl.col(column.name).map_batches(
-        partial(meaning_codes, column, outcome=outcome), pl.Int8, is_elementwise=True
+def _direction_columns(schema: Schema) -> list[Column]:
+    """The surest first."""
+    roles = (Role.DIRECTION, Role.TYPE) if types_tell_direction(schema) else (Role.DIRECTION,)
+    return [column for role in roles if (column := schema.column(role))]
+
+
+def _status_columns(schema: Schema) -> list[Column]:
+    roles = (Role.STATUS, Role.TYPE) if has_status(schema) else ()
+    return [column for role in roles if (column := schema.column(role))]
+
+
+def _formula(
+    read: Callable[[pl.DataFrame, Schema], pl.Series],
+    columns: list[Column],
+    schema: Schema,
+    constant: pl.Expr,
+    kind: pl.DataType,
+) -> pl.Expr:
+    if not columns:
+        return constant
+    names = [column.name for column in columns]
+    return pl.map_batches(
+        names, lambda cells: read(pl.DataFrame(list(cells)), schema), kind, is_elementwise=True
     )

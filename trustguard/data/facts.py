@@ -43,11 +43,11 @@ def facts_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     }
     found |= {r.value: rows[schema[r]] for r in (Role.AMOUNT, Role.TYPE, Role.LABEL) if schema.has(r)}
     clocks = {TIME: Role.TIME, KNOWN: Role.LABEL_DATE}
-    formulas = {name: schema.seconds(role) for name, role in clocks.items() if schema.has(role)}
-    formulas |= {INCOMING: events.incoming(schema), STATUS: events.status(schema)}
-    # Any column gives a constant formula the table's length.
-    computed = rows.select(pl.first().alias("any"), **formulas)
-    found |= {name: computed[name] for name in formulas}
+    found |= {name: _seconds(rows[schema[role]], schema) for name, role in clocks.items() if schema.has(role)}
+    found |= {INCOMING: events.incoming_of(rows, schema), STATUS: events.status_of(rows, schema)}
+    if (types := schema.column(Role.TYPE)) and not events.has_status(schema):
+        # Its model has never met a reversal, but one must not be taken for a correction of its payment.
+        found[STATUS] = events.meaning_codes(types, rows[types.name], outcome=True)
     if columns := digested_columns(schema):
         found[DIGEST] = _digest(rows, columns)
 
@@ -78,6 +78,13 @@ def digested_columns(schema: Schema) -> list[Column]:
     if schema.has(Role.TIME) and (schema.has(Role.ACCOUNT) or schema.has(Role.COUNTERPARTY)):
         return []
     return sorted((c for c in schema.columns if c.role not in _UNDIGESTED), key=lambda c: name_key(c.name))
+
+
+def _seconds(times: pl.Series, schema: Schema) -> pl.Series:
+    """As `Schema.seconds`, without the cost of a query."""
+    if times.dtype.is_temporal():
+        return times.cast(pl.Datetime("us")).cast(pl.Int64).cast(pl.Float64) / 1e6
+    return times.cast(pl.Float64) * schema.seconds_per_tick
 
 
 def _are_keys(text: pl.Series) -> bool:

@@ -28,6 +28,7 @@ _DAY = 86_400
 _NO_DAY = -(2**40)
 _ROW, _SIDE, _OTHER = "row", "side", ":other"
 _CONTENT = (TIME, ACCOUNT, COUNTERPARTY, AMOUNT)
+_TIMELESS_CONTENT = (ACCOUNT, COUNTERPARTY, AMOUNT, DIGEST)
 
 
 @dataclass(frozen=True)
@@ -118,14 +119,18 @@ def may_match(rows: pl.DataFrame) -> pl.Expr:
 
 def traces_left(stored: pl.DataFrame) -> Ints:
     """A number for each stored row. A row with an id and a time can match it only if it seeks that number."""
-    named = stored[ID].is_not_null().to_numpy()
-    return np.where(named, _id_trace(stored, _days(stored)), _content_trace(stored))
+    by_id = _hashes(stored[ID]) + _periods(stored, _DAY)
+    if not stored[ID].has_nulls():
+        return by_id
+    return np.where(
+        stored[ID].is_null().to_numpy(), _content_hash(stored) + _periods(stored, MAX_SKEW), by_id
+    )
 
 
 def traces_sought(rows: pl.DataFrame) -> Ints:
-    days = _days(rows) + np.array([[-1], [0], [1]])
-    undated = np.full(rows.height, _NO_DAY)
-    return np.append(_id_trace(rows, np.vstack([days, undated])), _content_trace(rows))
+    by_id = _hashes(rows[ID]) + _periods(rows, _DAY)
+    timed = np.append(by_id, _content_hash(rows) + _periods(rows, MAX_SKEW))
+    return np.concatenate([timed - 1, timed, timed + 1, by_id - _periods(rows, _DAY) + _NO_DAY])
 
 
 def sides(facts: pl.DataFrame) -> pl.Series:
@@ -153,7 +158,7 @@ def named_by(references: pl.DataFrame, stored: pl.DataFrame, given: Sequence[str
     asked = ours.filter(turn=0).drop("turn")
     theirs = theirs.join(asked, on, "semi", nulls_equal=ID not in on, maintain_order="left")
     pairs = asked.join(theirs, on, suffix=_OTHER, nulls_equal=True, coalesce=False)
-    gap = (pl.col(TIME) - _other(TIME)).abs().fill_null(0)
+    gap = _gap()
     # Where an id fits several rows, the list means the settled payment that is closest to what it says.
     distance = pl.struct(
         side=_other(_SIDE) * 4 + _other(STATUS), amount=_differs(AMOUNT), time=gap // (MAX_SKEW + 1)
@@ -182,11 +187,13 @@ class _Search:
         has_id, no_id = pl.col(ID).is_not_null(), pl.col(ID).is_null()
         content = [*_CONTENT, _SIDE, STATUS, DIGEST]
         self._pair([ID, *content], has_id, has_id)
-        while self._take(*_linked(*self._unpaired(has_id, has_id))):
-            pass
+        self._link(has_id, has_id)
         # Two different ids are never one payment, so without an id on both sides the content decides.
         self._pair(content, ours=has_id, theirs=no_id)
         self._pair(content, ours=no_id)
+        # Only one side has an id where a call meets an export, whose clock may differ a little.
+        self._link(has_id, no_id, by_content=True)
+        self._link(no_id, has_id, by_content=True)
         self._pair_corrections()
 
     def _pair_corrections(self) -> None:
@@ -210,9 +217,19 @@ class _Search:
         if resent:
             self._pair([*_CONTENT, _SIDE], no_id, lacking)
 
-    def _unpaired(self, ours: pl.Expr, theirs: pl.Expr) -> list[pl.DataFrame]:
-        sides = (self._ours, self._free, ours), (self._theirs, self._open, theirs)
-        return [table.with_row_index(_ROW).filter(free, wanted) for table, free, wanted in sides]
+    def _link(self, ours: pl.Expr, theirs: pl.Expr, *, by_content: bool = False) -> None:
+        """Pairs rows of one id that differ a little, or rows of one content whose times do."""
+        name = pl.struct(*_TIMELESS_CONTENT).hash() if by_content else pl.col(ID)
+        while True:
+            left, right = self._free & _mask(self._ours, ours), self._open & _mask(self._theirs, theirs)
+            if not (left.any() and right.any()):
+                return
+            sides = ((self._ours, left), (self._theirs, right))
+            tables = (
+                table.with_row_index(_ROW).filter(free).with_columns(name.alias(ID)) for table, free in sides
+            )
+            if not self._take(*_linked(*tables, only=_gap() <= MAX_SKEW if by_content else None)):
+                return
 
     def _pair(self, facts: list[str], ours: pl.Expr, theirs: pl.Expr | None = None) -> None:
         """The nth row with these facts takes the nth such stored row, so one more like it is new."""
@@ -265,7 +282,7 @@ def _linked(ours: pl.DataFrame, theirs: pl.DataFrame, *, only: pl.Expr | None = 
         for table, other in ((ours, theirs), (theirs, ours))
     )
     around = pl.concat(theirs.with_columns(pl.col("day") + shift) for shift in (-1, 0, 1))
-    gap = (pl.col(TIME) - _other(TIME)).abs().fill_null(0)
+    gap = _gap()
     described_otherwise = _differs(COUNTERPARTY) | _differs(TYPE) | _differs(DIGEST)
     same_amount = (pl.col(AMOUNT) == _other(AMOUNT)).fill_null(False)
     # A fee has its payment's id and time, but another amount and another payee or type.
@@ -298,6 +315,10 @@ def _other(name: str) -> pl.Expr:
     return pl.col(name + _OTHER)
 
 
+def _gap() -> pl.Expr:
+    return (pl.col(TIME) - _other(TIME)).abs().fill_null(0)
+
+
 def _differs(name: str) -> pl.Expr:
     """A blank differs from nothing."""
     return (pl.col(name) != _other(name)).fill_null(False)
@@ -322,14 +343,16 @@ def _laid_over(later: pl.DataFrame, earlier: pl.DataFrame, clocks: list[str]) ->
     return pl.DataFrame([cells(own) for own in later])
 
 
-def _days(facts: pl.DataFrame) -> Ints:
-    return np.nan_to_num(facts[TIME].to_numpy() // _DAY, nan=_NO_DAY).astype(np.int64)
+def _periods(facts: pl.DataFrame, seconds: int) -> Ints:
+    periods = facts[TIME].to_numpy() // seconds
+    return np.where(np.isnan(periods), _NO_DAY, periods).astype(np.int64)
 
 
-def _id_trace(facts: pl.DataFrame, days: Ints) -> Ints:
-    return (facts[ID].hash().to_numpy() >> np.uint64(2)).astype(np.int64) + days
+def _hashes(cells: pl.Series) -> Ints:
+    return (cells.hash().to_numpy() >> np.uint64(3)).astype(np.int64)
 
 
-def _content_trace(facts: pl.DataFrame) -> Ints:
-    hashes = facts.select(TIME, ACCOUNT, COUNTERPARTY, _cents(), DIGEST).hash_rows().to_numpy()
-    return (hashes >> np.uint64(2)).astype(np.int64)
+def _content_hash(facts: pl.DataFrame) -> Ints:
+    """Coarser than the content itself, which costs only a needless look at the files."""
+    cents = np.nan_to_num(np.rint(facts[AMOUNT].to_numpy() * 100)).clip(-1e15, 1e15).astype(np.int64)
+    return _hashes(facts[DIGEST if facts[DIGEST].count() else ACCOUNT]) + cents * 0x9E3779B1 % 2**60

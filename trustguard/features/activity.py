@@ -102,7 +102,8 @@ class Activity:
         cents = np.abs(facts[AMOUNT].to_numpy()) * CENTS
         cents[~(cents < 2**63)] = 0
         counts = dated if counts is None else dated & counts
-        status, incoming = facts[STATUS].to_numpy(), facts[INCOMING].to_numpy()
+        status = facts[STATUS].to_numpy() if self._has_status else np.int8(Status.SETTLED)
+        incoming = facts[INCOMING].to_numpy()
         settled = counts & (status == Status.SETTLED)
         return _Rows(
             parties,

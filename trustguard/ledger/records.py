@@ -12,7 +12,7 @@ import polars as pl
 
 from trustguard.data.conform import conform, match_columns
 from trustguard.data.event_words import meaning_of
-from trustguard.data.events import has_direction
+from trustguard.data.events import has_direction, has_status
 from trustguard.data.facts import ID, KNOWN, LABEL, TYPES, digested_columns, facts_of
 from trustguard.data.schema import RESULT_COLUMNS, Column, Kind, Role, Schema
 from trustguard.data.values import as_text, name_key, nulls
@@ -109,7 +109,7 @@ def same_facts(written: Schema, wanted: Schema) -> bool:
     digested = ([(name_key(c.name), c.kind) for c in digested_columns(each)] for each in (written, wanted))
     return (
         written.seconds_per_tick == wanted.seconds_per_tick
-        and has_direction(written) == has_direction(wanted)
+        and (has_direction(written), has_status(written)) == (has_direction(wanted), has_status(wanted))
         and next(digested) == next(digested)
     )
 

@@ -24,7 +24,7 @@ from trustguard.data.schema import Schema
 from trustguard.errors import Unavailable
 from trustguard.files import replacing
 from trustguard.ledger.records import REVISION, STATE, VERSION, State, record_types
-from trustguard.workspace.database import insertion, metadata, new_id
+from trustguard.workspace.database import insertion, json_text, metadata, new_id
 from trustguard.workspace.datasets import STORED_SCHEMA, version_of
 from trustguard.workspace.folder import Workspace
 
@@ -136,7 +136,7 @@ def add_segment(connection: sa.Connection, segment: Segment, schema: Schema, rev
 def add_to_buffer(
     connection: sa.Connection, product: str, records: pl.DataFrame, schema: Schema, revision: int
 ) -> None:
-    lines = records.with_columns(pl.Series(REVISION, [revision] * records.height)).write_ndjson()
+    lines = "".join(json_text(record | {REVISION: revision}) + "\n" for record in records.to_dicts())
     layout = _keep_layout(connection, schema)
     connection.execute(
         _BUFFER, {"product": product, "revision": revision, "layout": layout, "records": lines}

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from trustguard.data.conform import Conformed
 from trustguard.data.facts import ID, TYPES, identifier_key
 from trustguard.data.identity import may_match
+from trustguard.data.schema import Role
 from trustguard.desk import filing, rules
 from trustguard.desk.casework import Hand
 from trustguard.desk.evidence import keep_model
@@ -59,9 +60,10 @@ class Arrival:
     given: pl.DataFrame | None = None
     """The table as it came, whose other columns are stored too."""
     call_ids: Sequence[str] = ()
-    """They stand in for the rows' own ids where those are blank."""
+    """They stand in for the rows' ids, in a product that has none."""
     by_hand: bool = False
     """An analyst wants an alert for each row, and corrects nothing."""
+    files_alerts: bool = True
     keys: pl.Series | None = None
     """Those of rows that are stored already, and are scored again."""
 
@@ -111,9 +113,9 @@ def assess(
 
     progress("Finding transaction history")
     records = records_of(read.frame, schema, first_key, arrival.given)
-    if arrival.call_ids:
-        called = identifier_key(pl.Series(arrival.call_ids, dtype=pl.String))
-        records = records.with_columns(records[ID].zip_with(records[ID].is_not_null(), called))
+    if arrival.call_ids and not schema.has(Role.ID):
+        called = identifier_key(pl.Series(ID, arrival.call_ids, pl.String))
+        records.replace_column(records.get_column_index(ID), called)
     if arrival.keys is not None:
         records = records.with_columns(arrival.keys)
     keeper = keeper_of(context, schema)
@@ -152,7 +154,7 @@ def ingest(
     context.require(Clearance.ANALYST)
     workspace, recorded = context.workspace, keeps_records(context, arrival.bundle.schema)
 
-    def attempt() -> Receipt:
+    def attempt(index: Index | None) -> Receipt:
         assessment = assess(context, arrival, index=index, progress=progress)
         if admit(assessment) and recorded:
             return _record(context, arrival, assessment, finish, at or now(), rehearsal, progress)
@@ -166,8 +168,9 @@ def ingest(
             store.compact(workspace, arrival.product)
         for _ in range(_ATTEMPTS - 1):
             with suppress(Overtaken):
-                return attempt()
-        return attempt()
+                return attempt(index)
+            index = None
+        return attempt(None)
 
 
 def looking_back(bundle: Bundle, applied: Sequence[Rule] | None = None) -> HistoryRules | None:
@@ -236,8 +239,9 @@ def _record(
         assessment.changes,
     )
     corrected = changes.records[KEY].filter(changes.corrected)
-    # PostgreSQL would use up a case number for a rehearsal's alert.
-    ready = [] if rehearsal else ready_to_file(context, assessment, corrected, by_hand=arrival.by_hand)
+    ready = (
+        ready_to_file(context, assessment, corrected, by_hand=arrival.by_hand) if arrival.files_alerts else []
+    )
     upload = _upload_of(context, arrival, assessment, at) if arrival.upload else None
     records = changes.to_store(upload.id if upload else NO_UPLOAD)
     segment = store.write_segment(workspace, name, records, schema) if upload and not upload.number else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -261,6 +261,8 @@ class Serving:
         arrival = Arrival(
             scorer.product, scorer.bundle, Conformed.of(rows), call_ids=[one.id for _, one in sent]
         )
+        if sent[0][0] == SERVER.name and rehearsal:  # PostgreSQL would use up a case number for a probe.
+            arrival = replace(arrival, files_alerts=False)
         receipt = ingest(self.context, arrival, index=index, finish=keep_answers, rehearsal=rehearsal)
         if receipt.index and not rehearsal:
             self._indexes[scorer.product] = receipt.index

@@ -105,7 +105,7 @@ def _row(
         if (
             column
             and isinstance(cell, bool)
-            and column.role not in (Role.INPUT, Role.LABEL, Role.IGNORED, Role.STATUS)
+            and column.role not in (Role.INPUT, Role.LABEL, Role.IGNORED, Role.STATUS, Role.DIRECTION)
         ):
             message = f"'{column.name}' cannot be true or false. Correct it, or send null."
             raise Refusal(message, position, "transaction", column.name)
@@ -114,9 +114,10 @@ def _row(
             cell = str(cell)
         elif isinstance(cell, int) and column and column.kind is Kind.NUMBER:
             cell = float(cell)
-        row[column.name if column else name] = cell
-    if schema.has(Role.ID) and row.get(schema[Role.ID]) is None:
-        row[schema[Role.ID]] = submission.id
+        row[name] = cell
+    own_id = next((name for name, column in fields.items() if column.role is Role.ID), schema.name(Role.ID))
+    if own_id and not str(row.get(own_id) or "").strip():
+        row[own_id] = submission.id
     return row
 
 
@@ -128,7 +129,7 @@ def _check_sizes(rows: pl.DataFrame, schema: Schema, positions: list[int]) -> No
         cells = rows[schema[role]]
         per_second = 1e6 if cells.dtype.is_temporal() else 1 / schema.seconds_per_tick
         largest = LARGEST_AMOUNT if role is Role.AMOUNT else LARGEST_SECONDS * per_second
-        for position, cell in zip(positions, cells.to_physical().to_list(), strict=True):
+        for position, cell in zip(positions, cells.cast(pl.Float64).to_list(), strict=True):
             if abs(cell or 0) > largest:
                 raise Refusal(
                     f"'{cells.name}' is out of range. Check its unit.", position, "transaction", cells.name

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from trustguard.features.timeline import Events, Numbering, Timeline
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_changed_timeline_answers_as_a_sorted_list_does(seed):
+    random, timeline, held = np.random.default_rng(seed), Timeline(), []
+    for _ in range(60):
+        added = [tuple(pair) for pair in random.integers(0, [400, 50], (random.integers(0, 30), 2))]
+        removed = [
+            held.pop(random.integers(len(held))) for _ in range(min(len(held), random.integers(0, 20)))
+        ]
+        held += added
+        timeline = timeline.changed(
+            *(Events(*np.array(e, np.int64).reshape(-1, 2).T) for e in (added, removed))
+        )
+        asked, ordered = np.arange(-1, 402), sorted(stamp for stamp, _ in held)
+        counts, cents = timeline.totals_before(asked)
+        assert counts.tolist() == timeline.before(asked).tolist() == np.searchsorted(ordered, asked).tolist()
+        assert cents[::40].tolist() == [sum(c for stamp, c in held if stamp < at) for at in asked[::40]]
+        assert timeline.nth(np.arange(len(held))).tolist() == ordered
+        within = timeline.nth(timeline.between(np.array([300, 10, 20]), np.array([310, 30, 25])))
+        assert within.tolist() == [stamp for stamp in ordered if 10 <= stamp < 30 or 300 <= stamp < 310]
+
+
+def test_a_value_keeps_its_number_and_shares_it_with_no_other():
+    random, numbering, given = np.random.default_rng(0), Numbering(), {}
+    for size in random.integers(1, 200, 80):
+        values = random.integers(0, 3000, size).astype(np.uint64)
+        for value, number in zip(values.tolist(), numbering.of(values).tolist(), strict=True):
+            assert given.setdefault(value, number) == number
+    assert sorted(given.values()) == list(range(numbering.count))
