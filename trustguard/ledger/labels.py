@@ -21,6 +21,7 @@ from trustguard.workspace.database import metadata, rows_where_in
 
 ORIGIN, CONFLICT = "label origin", "label conflict"
 DATED = "dated"
+_FEW_KEYS = 200
 _TYPES = {KEY: pl.Int64, "number": pl.Int64, "origin": pl.String, LABEL: pl.Int8, DATED: pl.Float64}
 
 table = sa.Table(
@@ -74,12 +75,14 @@ def read(
     query = sa.select(*table.c[*_TYPES]).where(table.c.product == product)
     if revisions is not None:
         query = query.where(table.c.revision >= revisions.start, table.c.revision < revisions.stop)
-    rows = (
-        connection.execute(query).all()
-        if keys is None
-        else rows_where_in(connection, query, table.c.key, keys)
-    )
-    return pl.DataFrame(list(map(tuple, rows)), _TYPES, orient="row").sort("number")
+    # Looking up a key costs about as much as reading a label, and most transactions have none.
+    count = query.with_only_columns(sa.func.count())
+    if keys is None or (len(keys) > _FEW_KEYS and connection.execute(count).scalar_one() < len(keys)):
+        rows = connection.execute(query).all()
+    else:
+        rows = rows_where_in(connection, query, table.c.key, keys)
+    told = pl.DataFrame(list(map(tuple, rows)), _TYPES, orient="row").sort("number")
+    return told if keys is None or told.is_empty() else told.filter(pl.col(KEY).is_in(keys.implode()))
 
 
 def reported_frauds(told: pl.DataFrame) -> pl.Series:

@@ -119,7 +119,14 @@ def parts_of(workspace: Workspace, connection: sa.Connection, product: str, afte
 def write_segment(workspace: Workspace, product: str, records: pl.DataFrame, schema: Schema) -> Segment:
     """The file alone. It counts once `add_segment` has committed."""
     newest = records.select(pl.max(REVISION)).item() or 0
-    segment = Segment(new_id(), product, _layout_of(schema), newest, records.height, _corrections(records))
+    segment = Segment(
+        f"{_mark(product)}-{new_id()}",
+        product,
+        _layout_of(schema),
+        newest,
+        records.height,
+        _corrections(records),
+    )
     # In time order, a look at one period reads only that part of the file.
     if not records[TIME].is_sorted():
         records = records.sort(TIME, maintain_order=True)
@@ -171,8 +178,7 @@ def rewritten(workspace: Workspace, product: str, records: pl.DataFrame, schema:
 
 def sole_writer(workspace: Workspace, product: str, timeout: float = -1) -> FileLock:
     """Held by whoever writes a product's files. The API's calls write none, and do not wait for it."""
-    name = hashlib.sha256(product.encode()).hexdigest()[:16]
-    return FileLock(workspace.folder / f"ledger-{name}.lock", timeout=timeout)
+    return FileLock(workspace.folder / f"ledger-{_mark(product)}.lock", timeout=timeout)
 
 
 def crowded_buffers(connection: sa.Connection) -> Sequence[str]:
@@ -198,15 +204,17 @@ def compact(workspace: Workspace, product: str) -> None:
             return sweep(workspace)
 
 
-def sweep(workspace: Workspace, at_once: Sequence[Part] = ()) -> None:
-    """Delete files that no row points to: those that were merged, and those of a writer that died."""
-    for part in at_once:
-        if part.segment:
-            part.segment.path(workspace).unlink(missing_ok=True)
-    kept = {segment.path(workspace) for segment in all_segments(workspace)}
+def sweep(workspace: Workspace, forgotten: str | None = None) -> None:
+    """Delete files that no row points to: merged ones, a dead writer's, and a `forgotten` product's."""
+    kept, folder = (
+        {segment.path(workspace) for segment in all_segments(workspace)},
+        workspace.folder / "ledger",
+    )
+    for path in {*folder.glob(f"{_mark(forgotten)}-*.parquet")} - kept if forgotten else ():
+        path.unlink(missing_ok=True)
     # A row without its file may mean an older database, whose history lives on in files that it never knew.
     if all(path.exists() for path in kept):
-        for path in {*(workspace.folder / "ledger").glob("*.parquet")} - kept:
+        for path in {*folder.glob("*.parquet")} - kept:
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime >= SECONDS_FOR_READERS:
                     path.unlink()
@@ -239,6 +247,11 @@ def _due_for_merging(parts: list[Part]) -> list[Part]:
     groups = (group[:FILES_MERGED] for group in alike.values() if len(group) >= FILES_MERGED)
     small = (group for group in groups if sum(part.rows for part in group) <= MAX_MERGED_ROWS)
     return next(small, None) or [part for part in parts if not part.segment][:1]
+
+
+def _mark(product: str) -> str:
+    """Stands for a product in the names of its files."""
+    return hashlib.sha256(product.encode()).hexdigest()[:16]
 
 
 def _corrections(records: pl.DataFrame) -> int:

@@ -1,13 +1,14 @@
 """The files that a product's history came from, and taking one back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.errors import InputError
+from trustguard.errors import InputError, Unavailable
 from trustguard.ledger import store
 from trustguard.ledger.records import KEY, REVISION, STATE, UPLOAD, VERSION, State
 from trustguard.ledger.snapshot import STANDING, Snapshot
@@ -156,12 +157,13 @@ class Withdrawal:
         )
 
 
-@store.reading_files()
 def only_remembered(workspace: Workspace, product: str, parts: Sequence[Part], keys: pl.Series) -> list[Part]:
     """What is left of a history that is forgotten: the transactions with these keys, as withdrawn ones."""
     left: list[Part] = []
     for part in parts if len(keys) else ():
         kept = part.records.filter(pl.col(KEY).is_in(keys.implode()), pl.col(STATE) != State.REPEAT.value)
-        records = kept.with_columns(pl.lit(State.WITHDRAWN.value, pl.Int8).alias(STATE)).collect()
-        left += store.rewritten(workspace, product, records, part.schema)
+        # A lost file is one reason to forget a history.
+        with suppress(Unavailable), store.reading_files():
+            records = kept.with_columns(pl.lit(State.WITHDRAWN.value, pl.Int8).alias(STATE)).collect()
+            left += store.rewritten(workspace, product, records, part.schema)
     return left

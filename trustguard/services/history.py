@@ -137,7 +137,7 @@ def align_history(context: Context, product: str, schema: Schema) -> None:
 
 
 def forget_history(context: Context, product: str) -> None:
-    """Delete a product's transactions and labels. Alerts stay, and are not filed again with their rows."""
+    """Delete a product's transactions and labels. Alerts and their decisions stay, and are not filed twice."""
     context.require(Clearance.ADMIN)
     workspace = context.workspace
     with store.sole_writer(workspace, product):
@@ -147,8 +147,10 @@ def forget_history(context: Context, product: str) -> None:
         old = Snapshot.of(workspace, product, Schema(())).parts
         new = uploads.only_remembered(workspace, product, old, pl.Series(alerted, dtype=pl.Int64))
         with context.changing(Clearance.ADMIN, "history forgotten", product) as connection:
-            for table in (labels.table, store.buffer, idempotency.table, uploads.table):
+            for table in (store.buffer, idempotency.table, uploads.table):
                 connection.execute(table.delete().where(table.c.product == product))
+            reports = labels.table.c.product == product, labels.table.c.origin.in_(labels.REPORTS)
+            connection.execute(labels.table.delete().where(*reports))
             store.replace_parts(connection, workspace, product, old, new)
             products.advance(connection, product, rewritten=True)
-        store.sweep(workspace, at_once=old)
+        store.sweep(workspace, forgotten=product)
