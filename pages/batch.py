@@ -1,8 +1,11 @@
 from functools import partial
 
+import streamlit as st
+
 from trustguard.services.batches import Batch, batch_job
 from trustguard.services.jobs import list_jobs
 from trustguard.ui.access import visit
+from trustguard.ui.actions import Action
 from trustguard.ui.address import show_tabs
 from trustguard.ui.batch import (
     choose_batch,
@@ -14,21 +17,28 @@ from trustguard.ui.batch import (
     show_totals,
 )
 from trustguard.ui.current import choose_scorer, mark_if_simulated
+from trustguard.ui.products import offer_conventions, offer_history_fill
+from trustguard.ui.upload_list import show_uploads
 from trustguard.ui.widgets import title_bar
 
 context = visit()
 with title_bar("Score a file"):
     scorer = choose_scorer(context)
     mark_if_simulated(scorer.bundle.schema.simulated)
+    st.space("stretch")
+    offer_conventions(context, scorer)
+    Action(context).opens("Uploads", partial(show_uploads, context), icon=":material/list:")
+with st.container():
+    offer_history_fill(context, scorer)
 offer_upload(context, scorer)
 
 jobs = list_jobs(context, batch_job, limit=None)
-job = choose_batch(context, jobs) if jobs else None
+job, upload = choose_batch(context, jobs) if jobs else (None, None)
 if job:
-    show_progress(context, scorer, job)
+    show_progress(context, job)
 if job and job.result:
     batch = Batch(context, job)
-    show_totals(context, batch)
+    show_totals(context, batch, upload)
     views = {"Riskiest rows": partial(show_rows, context, batch)}
     if batch.summary.doubtful:
         views["Rows to check"] = partial(show_rows, context, batch, doubtful=True)

@@ -27,17 +27,17 @@ with title_bar(case.title):
         parts.offer_steps(context, case)
         offer_next(context, primary=case.closed)
 with st.container():
-    parts.show_badges(file)
+    parts.show_badges(context, file)
     parts.show_deadlines(file)
 
 left, right = st.columns([5, 6])
 with left.container(gap="xsmall"):
     alert = parts.choose_alert(context, file)
-    parts.show_origin(alert)
+    parts.show_origin(file, alert)
 explanation = explanation_of(context, alert)
 with right.container(gap="xsmall"):
     show_verdict(explanation)
-    if not case.closed and case.alerts > 1:
+    if not case.closed and case.alerts > 1 and not alert.withdrawn_at:
         offer_decision(context, case, alert)
 
 show_tabs(

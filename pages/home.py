@@ -9,6 +9,8 @@ page_header(
     "Score a transaction, see why, and get a risk report that cites regulation.",
 )
 show_steps(context)
-show_model(list_scorers(context)[0])
+scorers = list_scorers(context)
+for scorer in [scorer for scorer in scorers if scorer.live] or scorers[:1]:
+    show_model(context, scorer)
 show_contents(context)
 preload_charts()

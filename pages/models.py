@@ -1,6 +1,8 @@
 import streamlit as st
 
+from trustguard.services.products import has_several_products
 from trustguard.services.registry import list_models
+from trustguard.services.scorers import list_scorers
 from trustguard.ui.access import visit
 from trustguard.ui.address import show_tabs
 from trustguard.ui.leaderboard import choose_model, show_comparisons
@@ -12,23 +14,29 @@ from trustguard.ui.model_results import (
     show_mistakes,
     show_performance,
 )
-from trustguard.ui.registry import show_no_model, show_registry, show_standing
+from trustguard.ui.products import offer_history_fill
+from trustguard.ui.registry import show_live_models, show_no_model, show_registry, show_standing
 from trustguard.ui.threshold import show_threshold
 from trustguard.ui.widgets import end_page, title_bar
 
 context = visit()
-entries = list_models(context)
+entries, several = list_models(context), has_several_products(context)
 with title_bar("Models"):
     if entries:
-        entry = choose_model(entries)
-        show_standing(context, entry)
+        entry = choose_model(entries, with_product=several)
+        scorer = next(scorer for scorer in list_scorers(context) if scorer.path == entry.model.path)
+        show_standing(context, entry, scorer)
 if not entries:
     show_no_model(context)
     end_page()
 
 with st.container():
+    if several:
+        show_live_models(entries)
     show_warnings(entry.card)
+    offer_history_fill(context, scorer)
     follow_measuring(context, entry)
+entries = [other for other in entries if other.model.product == entry.model.product]
 views = {
     "Leaderboard": lambda: show_comparisons(context, entries, entry),
     "Performance": lambda: show_performance(context, entry),

@@ -1,12 +1,14 @@
+import polars as pl
 import streamlit as st
 
 from trustguard.desk.retraining import statement
+from trustguard.services.labels import has_history, label_conflicts
 from trustguard.services.monitoring import desk_figures, recent_drift
 from trustguard.ui.access import visit
 from trustguard.ui.address import choose_subject
 from trustguard.ui.current import choose_scorer
 from trustguard.ui.desk import enter_desk, mark_demo
-from trustguard.ui.monitoring import show_drift, show_statement, show_volume, show_workload
+from trustguard.ui.monitoring import show_conflicts, show_drift, show_statement, show_volume, show_workload
 from trustguard.ui.widgets import title_bar
 
 DAYS = 30
@@ -31,7 +33,10 @@ with title_bar("Monitoring"):
 verdict = st.container()
 figures = desk_figures(context, scorer, days=DAYS)
 show_workload(figures, DAYS)
-traffic, desk = st.tabs(["Drift", "Volume and backlog"])
+conflicts = label_conflicts(context, scorer) if has_history(context, scorer) else pl.DataFrame()
+traffic, desk, labels = st.tabs(["Drift", "Volume and backlog", f"Label conflicts ({conflicts.height:,})"])
+with labels:
+    show_conflicts(conflicts, scorer.bundle.schema)
 with desk:
     show_volume(figures)
 with verdict:

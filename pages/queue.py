@@ -1,5 +1,6 @@
 import streamlit as st
 
+from trustguard.services.products import product_names
 from trustguard.services.queue import overview
 from trustguard.ui.access import visit
 from trustguard.ui.desk import enter_desk, mark_demo, offer_next
@@ -30,7 +31,7 @@ if view is None:
 else:
     tools = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     with tools:
-        search = choose_search(view, waiting)
+        search = choose_search(view, waiting, product_names(context))
         offer_export(context, search)
         st.space("stretch")
     show_cases(context, search, waiting, actions=tools)

@@ -4,7 +4,7 @@ from trustguard.services.jobs import list_jobs
 from trustguard.services.training import train_job
 from trustguard.ui.access import visit
 from trustguard.ui.datasets import choose_dataset
-from trustguard.ui.intake import offer_ledger, show_label_origins
+from trustguard.ui.intake import offer_history_dataset, show_label_origins
 from trustguard.ui.jobs import choose_run
 from trustguard.ui.recipe_form import choose_request
 from trustguard.ui.training import (
@@ -20,7 +20,7 @@ context = visit()
 stored, runs = datasets.listed(context.workspace), list_jobs(context, train_job)
 with title_bar("Train"):
     dataset = choose_dataset(stored) if stored else None
-    offer_ledger(context)
+    offer_history_dataset(context)
 
 if dataset is None:
     show_no_dataset(context)

@@ -5,12 +5,12 @@ from dataclasses import replace
 import polars as pl
 import psycopg
 import pytest
-from trustguard.workspace.labels import ORIGIN, Origin
 
 from trustguard import train
 from trustguard.data.simulator import simulate, simulated_schema
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search, View
+from trustguard.ledger.labels import ORIGIN, Origin
 from trustguard.services import cases
 from trustguard.services.alerts import open_case
 from trustguard.services.context import OWNER, Actor, Clearance, Context
@@ -57,14 +57,14 @@ def test_batch_take_next_read_the_report_close_and_retrain_with_that_label(fresh
     fill_in_closing(app, "Fraud", "The customer denies it")
     app.click("Close the case").sees("Closed: Fraud").sees("as it was when it was decided")
 
-    app.go("Train").click("Use the ledger").sees("analyst's decision").click("Start training").sees(
+    app.go("Train").click("Use transaction history").sees("analyst's decision").click("Start training").sees(
         "Average precision"
     )
     trained = registry.listed(context.workspace)[0]
     rows = datasets.get(context.workspace, trained.dataset_id).read()
     learnt = rows.filter(pl.col(ORIGIN) == Origin.DECISION, pl.col("step") > DEMO_HOURS)
     assert learnt.select("nameOrig", "isFraud").rows() == [(case.account, 1)] * case.alerts
-    assert trained.source == case.product and app.errors() == []
+    assert trained.product == case.product and app.errors() == []
 
 
 def test_a_stale_edit_is_refused_on_the_page(app):
@@ -94,7 +94,7 @@ def test_changed_traffic_is_filed_and_drifts_but_a_sample_is_kept_out(fresh_app,
 
     simulate(6_000, seed=12).group_by("isFraud").head(100).write_csv(tmp_path / "balanced.csv")
     app.go("Batch").upload(tmp_path / "balanced.csv").sees("50% of it is fraud")
-    app.click("File it as real traffic").sees("200 new to account history")
+    app.click("File it as real traffic").sees("Transaction history: 200 new")
 
 
 def test_a_note_outlasts_a_database_outage(new_postgresql, home, serve, visitor, monkeypatch):

@@ -33,7 +33,9 @@ pytestmark = pytest.mark.slow
 # The pages that delete what others show come last.
 LAST = ("batch", "gan", "models", "data", "home")
 PAGES = [*sorted({path.stem for path in (shipped.ROOT / "pages").glob("*.py")} - set(LAST)), *LAST]
-ENDS_SOMETHING = re.compile("for good|Remove|Revoke|Forget|Close the|Escalate|Take next|^Start$")
+ENDS_SOMETHING = re.compile(
+    "for good|Remove|Revoke|Forget|Retire|Withdraw|Close the|Escalate|Take next|^Start$"
+)
 KINDS = """button button_group checkbox toggle radio selectbox multiselect slider select_slider number_input
     text_input text_area date_input date_time_input file_uploader""".split()  # noqa: SIM905
 MONTH = simulate(4_000, seed=5)
@@ -195,6 +197,7 @@ def test_in_a_full_workspace(tour, full_home, home):
         "Roll back to v#",
         "Get the verdict",
         "Forget it",
+        "Withdraw the upload",
         "PDF",
     }
     assert expected - tour(OWNER).everywhere() == set()

@@ -1,20 +1,32 @@
-"""Products: listing them, choosing the one that a table belongs to, and how each one's files are read."""
+"""Products: listing them, finding the one that a table belongs to, their conventions and their history."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from io import BytesIO
 from typing import Any
 
-from trustguard.data.conform import match_columns
+import polars as pl
+
+from trustguard.data.conform import match_columns, missing_columns
 from trustguard.data.corrections import CONVENTIONS, with_settings
 from trustguard.data.dates import DayOrderNeeded
+from trustguard.data.reading import read_table
 from trustguard.data.schema import CONTENT, Role, Schema
+from trustguard.desk.evidence import keep_model, kept_model
 from trustguard.errors import InputError
+from trustguard.features.choice import without
+from trustguard.ledger.changes import Counts
 from trustguard.ledger.snapshot import Snapshot
-from trustguard.models.bundle import cached_bundle
+from trustguard.models.bundle import Bundle, cached_bundle
+from trustguard.services.caps import admitted
 from trustguard.services.context import Clearance, Context
 from trustguard.services.datasets import unused_name
-from trustguard.services.scorers import Scorer
-from trustguard.workspace import products, registry
+from trustguard.services.history import align_history, fill_history, keeps_records, missing_history
+from trustguard.services.jobs import Run, start_job
+from trustguard.services.scorers import Scorer, list_scorers
+from trustguard.workspace import datasets, products, registry
+from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job
 from trustguard.workspace.products import Product
 
@@ -39,6 +51,10 @@ def product_names(context: Context) -> list[str]:
             for product in products.listed(connection)
             if product.revision or product.name in used
         ]
+
+
+def has_several_products(context: Context) -> bool:
+    return len(product_names(context)) > 1
 
 
 def list_products(context: Context) -> list[Overview]:
@@ -83,14 +99,44 @@ def scorer_for(scorers: Sequence[Scorer], product: str | None, columns: Collecti
     def fit(scorer: Scorer) -> tuple[float, int]:
         bundle = scorer.bundle
         found = _matched(list(columns), [column.name for column in bundle.schema.columns])
-        return sum(column.name in found for column in bundle.inputs) / len(bundle.inputs), len(found)
+        needed = needed_columns(bundle)
+        return sum(name in found for name in needed) / max(len(needed), 1), len(found)
 
     return max(scorers, key=fit) if len(scorers) > 1 else scorers[0]
 
 
-def set_conventions(context: Context, scorer: Scorer, **conventions: Any) -> None:
-    """How the product's files and calls are read, whichever model is live. None leaves it to the model."""
-    context.require(Clearance.ANALYST if set(conventions) == {"day_first"} else Clearance.SCIENTIST)
+def needed_columns(bundle: Bundle, frame: pl.DataFrame | None = None) -> list[str]:
+    """The columns without which the model cannot score a table. Given a `frame`, those that it lacks."""
+    inputs = [column.name for column in bundle.inputs if not column.derived]
+    return missing_columns(pl.DataFrame() if frame is None else frame, bundle.schema, inputs)
+
+
+def scorer_for_file(context: Context, chosen: Scorer, name: str, content: bytes) -> Scorer:
+    """The chosen model, unless the file lacks its columns and has those of another product's live model."""
+    others = [each for each in list_scorers(context) if each.live and each.product != chosen.product]
+    if not others:
+        return chosen
+    with admitted(context.actor, len(content)):
+        frame = read_table(BytesIO(content), name=name)
+    if not needed_columns(chosen.bundle, frame):
+        return chosen
+    fitting = [each for each in others if not needed_columns(each.bundle, frame)]
+    if len(fitting) > 1:
+        choices = " or ".join(f"'{each.product}'" for each in fitting)
+        raise InputError(
+            f"'{name}' lacks the columns of '{chosen.product}'. Choose {choices}, and upload it again."
+        )
+    return fitting[0] if fitting else chosen
+
+
+def set_conventions(context: Context, scorer: Scorer, **conventions: Any) -> Scorer:
+    """How the product's files and calls are read, whichever model is live. None leaves it to the model.
+
+    An analyst may answer what a file can ask: the day order, and a zone that nobody has given yet.
+    Returns the scorer as it reads from now on.
+    """
+    asked = {"day_first"} if scorer.bundle.schema.time_zone else {"day_first", "time_zone"}
+    context.require(Clearance.ANALYST if set(conventions) <= asked else Clearance.SCIENTIST)
     checked = with_settings(scorer.bundle.schema, **conventions)
     stated = {name: getattr(checked, name) for name in CONVENTIONS if name in conventions}
     with context.workspace.writing() as connection:
@@ -99,6 +145,68 @@ def set_conventions(context: Context, scorer: Scorer, **conventions: Any) -> Non
         if wanted != product.conventions:
             products.change(connection, product, conventions=wanted)
             context.record(connection, "conventions set", product.name, **stated)
+    return replace(scorer, conventions=tuple(wanted.items()))
+
+
+def history_warning(context: Context, scorer: Scorer) -> str | None:
+    """Says so if the model reads history and has next to none. It is counted once for each revision."""
+    context.require(Clearance.ANALYST)
+    if not keeps_records(context, scorer.bundle.schema):
+        return None
+    with context.workspace.reading() as connection:
+        revision = products.get(connection, scorer.product).revision
+    return _history_warning(context, scorer, revision)
+
+
+@lru_cache(maxsize=32)
+def _history_warning(context: Context, scorer: Scorer, _revision: int) -> str | None:
+    return missing_history(context, scorer.product, scorer.bundle)
+
+
+def datasets_to_fill_from(context: Context, scorer: Scorer) -> list[Dataset]:
+    """Whole traffic of the model's kind. A copy of a history is left out: it has presumed labels."""
+    context.require(Clearance.ANALYST)
+    return [
+        dataset
+        for dataset in datasets.listed(context.workspace)
+        if dataset.schema.legit_weight == 1
+        and not dataset.product
+        and _likeness(scorer.bundle.schema, dataset.schema) >= MIN_SHARED_COLUMNS
+    ]
+
+
+def start_history_fill(context: Context, scorer: Scorer, dataset_id: str) -> Job:
+    """Add a dataset to the history of the model's product, without scoring it or filing alerts."""
+    context.require(Clearance.SCIENTIST)
+    title = f"Filling the history from {datasets.get(context.workspace, dataset_id).name}"
+    bundle = keep_model(context.workspace, scorer.bundle)
+    return start_job(
+        context,
+        fill_job,
+        title,
+        product=scorer.product,
+        dataset_id=dataset_id,
+        bundle=bundle,
+        live=scorer.live,
+    )
+
+
+def fill_job(run: Run, *, product: str, dataset_id: str, bundle: str, live: bool) -> Counts:
+    run.progress("Reading the dataset")
+    context = run.context
+    dataset, reading = (
+        datasets.get(context.workspace, dataset_id),
+        kept_model(context.workspace, bundle).schema,
+    )
+    schema = dataset.schema
+    if schema.has(Role.LABEL_DATE) and not reading.has(Role.LABEL_DATE):
+        schema = without(schema, {schema[Role.LABEL_DATE]: "The model was trained without it."})
+    counts = fill_history(
+        context, product, dataset.name, dataset.read(), schema, dataset_id=dataset_id, progress=run.progress
+    )
+    if live:
+        align_history(context, product, reading)
+    return counts
 
 
 def retire_product(context: Context, name: str) -> None:

@@ -1,6 +1,7 @@
 """The Batch page's parts: giving a file, its totals, and its rows one by one."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from pathlib import PurePath
 
@@ -14,6 +15,7 @@ from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import EXCEL_ROWS, table_bytes
 from trustguard.errors import InputError
+from trustguard.ledger.uploads import Upload
 from trustguard.models.alert_rate import excess_alerts
 from trustguard.models.tiers import Tier
 from trustguard.services.batches import (
@@ -28,21 +30,28 @@ from trustguard.services.batches import (
 from trustguard.services.context import Context
 from trustguard.services.history import keeps_records
 from trustguard.services.jobs import clearance_over, delete_job
-from trustguard.services.products import needs_day_order, set_conventions
-from trustguard.services.scorers import Scorer
+from trustguard.services.products import (
+    has_several_products,
+    needed_columns,
+    scorer_for_file,
+    set_conventions,
+)
+from trustguard.services.scorers import Scorer, list_scorers
 from trustguard.services.scoring import NUMBER
+from trustguard.services.uploads import list_uploads
 from trustguard.ui.actions import Action
 from trustguard.ui.address import choose_subject, go, show_subject, subject_number
 from trustguard.ui.current import IN_BATCH, mark_if_simulated, remember_transaction
-from trustguard.ui.desk import counted
+from trustguard.ui.desk import counted, events_of
 from trustguard.ui.fields import field, remembered
 from trustguard.ui.intake import offer_case, show_filed
 from trustguard.ui.jobs import show_job, started_at
 from trustguard.ui.measures import show_figures
-from trustguard.ui.questions import DAY_ORDERS, ask_day_order
+from trustguard.ui.products import ask_for_convention, asks_for_convention
 from trustguard.ui.rows import pick_from, row_table
 from trustguard.ui.session import session
 from trustguard.ui.theme import TIER_COLOURS
+from trustguard.ui.upload_list import counts_words, offer_withdrawal, show_withdrawal
 from trustguard.ui.verdict import show_verdict, show_waterfall
 from trustguard.ui.widgets import attempt, plain
 from trustguard.workspace.jobs import Job
@@ -56,7 +65,10 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
     bundle, action = scorer.bundle, Action(context)
 
     def start(name: str, content: bytes, *, record: bool) -> None:
-        _start(partial(start_batch, context, scorer, name, content, record=record))
+        fitting = scorer_for_file(context, scorer, name, content)
+        _start(fitting, partial(start_batch, context, name=name, content=content, record=record))
+        if fitting.product != scorer.product:
+            go(product=fitting.product, model=None)
 
     def sample(suffix: str) -> bytes:
         return table_bytes(sample_rows(context, scorer), suffix)
@@ -67,12 +79,11 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
     with right:
         record = keeps_records(context, bundle.schema) and remembered(
             st.checkbox,
-            "File its alerts and add it to account history",
+            "File its alerts and add it to transaction history",
             name=("batch", "record"),
             default=True,
             help="Later scores then know these transactions and labels. Turn it off for trial rows.",
         )
-        _offer_day_order(context, scorer)
     with left:
         action.upload(
             "Transactions",
@@ -92,21 +103,24 @@ def offer_upload(context: Context, scorer: Scorer) -> None:
         action.download("Template", "template.csv", lambda: table_bytes(template(bundle), "csv"))
 
 
-def show_progress(context: Context, scorer: Scorer, job: Job) -> None:
-    """A file whose dates could be read either way is held until its question is answered."""
+def show_progress(context: Context, job: Job) -> None:
+    """A file whose dates or times could be read in several ways is held until its question is answered."""
     held = session().results.get(HELD, {})
 
-    def answer(day_first: bool) -> None:
-        set_conventions(context, scorer, day_first=day_first)
+    def answer(**convention: object) -> None:
+        scorer, scoring = held.get(job.id, (None, None))
+        alike = (each for each in list_scorers(context) if each.product == job.arguments["product"])
+        if not (scorer := scorer or next(alike, None)):
+            raise InputError("The model that was to score this file has been deleted. Upload the file again.")
+        scorer = set_conventions(context, scorer, **convention)
         delete_job(context, job.id)
-        if job.id in held:
-            _start(held[job.id])
-        else:
+        if not scoring:
             _turn_to(None)
             raise InputError("The answer is kept, but the file was not. Upload it again.")
+        _start(scorer, scoring)
 
-    if needs_day_order(job):
-        ask_day_order(Action(context, clearance_over(context, job), on=job.id), job.cause or "", answer)
+    if asks_for_convention(job.cause or ""):
+        ask_for_convention(Action(context, clearance_over(context, job), on=job.id), job.cause or "", answer)
         return
     if not job.running:
         held.pop(job.id, None)
@@ -115,7 +129,7 @@ def show_progress(context: Context, scorer: Scorer, job: Job) -> None:
 
 def show_needs(scorer: Scorer) -> None:
     schema = scorer.bundle.schema
-    names = ", ".join(f"**{plain(given_name(column.name))}**" for column in scorer.bundle.inputs)
+    names = ", ".join(f"**{plain(given_name(name))}**" for name in needed_columns(scorer.bundle))
     with st.card("What the file needs", icon=":material/checklist:"):
         st.markdown(
             f"- One transaction a row, as CSV or JSON (also in gzip or zip), Parquet or Excel.\n"
@@ -124,11 +138,13 @@ def show_needs(scorer: Scorer) -> None:
         )
 
 
-def choose_batch(context: Context, jobs: list[Job]) -> Job:
-    """The newest by default, with its downloads."""
-    by_id = {job.id: job for job in jobs}
+def choose_batch(context: Context, jobs: list[Job]) -> tuple[Job, Upload | None]:
+    """The newest by default, with its downloads. It has an upload if it was recorded."""
+    by_id, several = {job.id: job for job in jobs}, has_several_products(context)
+    numbered = {upload.number: upload for upload in list_uploads(context)}
+    uploads = {job.id: numbered.get((job.result or {}).get("upload", 0)) for job in jobs}
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        titles = {job.id: _described(job) for job in jobs}
+        titles = {job.id: _described(job, uploads[job.id], with_product=several) for job in jobs}
         job = by_id[
             choose_subject(
                 "batch", "Scored file", titles, resets=[ROW, ROW_TO_CHECK], label_visibility="collapsed"
@@ -136,6 +152,8 @@ def choose_batch(context: Context, jobs: list[Job]) -> Job:
         ]
         if job.result:
             _offer_results(context, Batch(context, job))
+        if (upload := uploads[job.id]) and not upload.withdrawn_at:
+            offer_withdrawal(context, upload)
 
         def delete() -> None:
             delete_job(context, job.id)
@@ -143,33 +161,35 @@ def choose_batch(context: Context, jobs: list[Job]) -> Job:
 
         Action(context, clearance_over(context, job), on=job.id).confirmed(
             "Delete",
-            f"Delete the results of **{plain(titles[job.id])}**? Its alerts, and what it added to account "
-            "history, stay.",
+            f"Delete the results of **{plain(titles[job.id])}**? This does not withdraw the file: "
+            "its alerts, and what it added to transaction history, stay.",
             "Delete for good",
             delete,
             "Deleted.",
             icon=":material/delete:",
             disabled=job.running,
         )
-    return job
+    return job, upload
 
 
-def show_totals(context: Context, batch: Batch) -> None:
+def show_totals(context: Context, batch: Batch, upload: Upload | None) -> None:
     summary, schema = batch.summary, batch.bundle.schema
+    if upload:
+        show_withdrawal(upload)
     st.html(f'<div class="tg-tiers">{"".join(_tier_tile(summary, tier) for tier in reversed(Tier))}</div>')
     worth = f", worth {money(summary.alerted_amount, schema.currency)}," if summary.alerted_amount else ""
-    notes = {
-        "from accounts with no history": summary.without_history,
-        "new to account history": summary.recorded and summary.recorded.added,
-    }
-    extra = "".join(f" · {count:,} {note}" for note, count in notes.items() if count)
+    extra = f" · {summary.without_history:,} from accounts with no history" if summary.without_history else ""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
             f"**{counted(summary.alerts, 'alert')}**{plain(worth)} "
             f"in {counted(summary.rows, 'transaction')}:gray[{extra} ]"
         )
         mark_if_simulated(schema.simulated)
-        if summary.queue:
+    if summary.queue and not (upload and upload.withdrawn_at):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if summary.recorded:
+                of = f" of {plain(batch.job.arguments['product'])}" if has_several_products(context) else ""
+                st.markdown(f"Transaction history{of}\\: {counts_words(asdict(summary.recorded))}")
             show_filed(summary.queue, summary.rules_not_applied)
     if excess := excess_alerts(batch.bundle, summary.alerts, summary.rows - summary.unscored):
         st.warning(plain(excess), icon=":material/trending_up:")
@@ -253,7 +273,7 @@ def show_outcome(batch: Batch) -> None:
 def _show_kept_out(context: Context, batch: Batch) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.info(
-            f"Scored, but kept out of the queue and account history: {batch.summary.kept_out}.",
+            f"Scored, but kept out of the queue and transaction history: {batch.summary.kept_out}.",
             icon=":material/filter_alt:",
         )
         Action(context, clearance_over(context, batch.job), on=batch.job.id).button(
@@ -263,25 +283,10 @@ def _show_kept_out(context: Context, batch: Batch) -> None:
         )
 
 
-def _start(scoring: Callable[[], Job]) -> None:
-    job = scoring()
-    session().results[HELD] = {job.id: scoring}
+def _start(scorer: Scorer, scoring: Callable[[Scorer], Job]) -> None:
+    job = scoring(scorer)
+    session().results[HELD] = {job.id: (scorer, scoring)}
     _turn_to(job)
-
-
-def _offer_day_order(context: Context, scorer: Scorer) -> None:
-    """Once it has been answered, where it can be changed."""
-    if (day_first := dict(scorer.conventions).get("day_first")) is not None:
-        Action(context, on=scorer.product).choice(
-            st.segmented_control,
-            "Dates like 03/04/2026",
-            DAY_ORDERS,
-            day_first,
-            lambda answer: set_conventions(context, scorer, day_first=answer),
-            "Later files are read so.",
-            format_func=DAY_ORDERS.__getitem__,
-            required=True,
-        )
 
 
 def _turn_to(job: Job | None) -> None:
@@ -298,8 +303,10 @@ def _offer_results(context: Context, batch: Batch) -> None:
         Action(context, on=batch.job.id).download(label, f"{stem}.{suffix}", partial(batch.export, suffix))
 
 
-def _described(job: Job) -> str:
-    return f"{job.arguments['name']}  ·  {job.arguments['model']}  ·  {started_at(job)}"
+def _described(job: Job, upload: Upload | None, *, with_product: bool) -> str:
+    name = job.arguments["name"] + (" (withdrawn)" if upload and upload.withdrawn_at else "")
+    product = [job.arguments["product"]] if with_product else []
+    return "  ·  ".join([name, *product, job.arguments["model"], started_at(job)])
 
 
 def _tier_tile(summary: Summary, tier: Tier) -> str:
@@ -321,7 +328,9 @@ def _doubts(batch: Batch) -> str:
 
 
 def _parties(transaction: dict[str, object], schema: Schema) -> str:
-    names = {"From": schema.name(Role.ACCOUNT), "To": schema.name(Role.COUNTERPARTY)}
+    incoming, _ = events_of([transaction], schema)[0]
+    payer, payee = (Role.COUNTERPARTY, Role.ACCOUNT) if incoming else (Role.ACCOUNT, Role.COUNTERPARTY)
+    names = {"From": schema.name(payer), "To": schema.name(payee)}
     parties = {side: transaction.get(name or "") for side, name in names.items()}
     return " · ".join(f"{side} {masked(party)}" for side, party in parties.items() if party is not None)
 

@@ -8,9 +8,11 @@ import polars as pl
 import streamlit as st
 
 from trustguard.data.display import chance, clipped, moment, money, readable
+from trustguard.data.events import Status
 from trustguard.data.masking import masked, masked_values
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.cases import Alert, Case, Outcome, State
+from trustguard.desk.evidence import stored_inputs
 from trustguard.desk.queue import Search, View
 from trustguard.desk.surroundings import Surroundings
 from trustguard.errors import InputError
@@ -19,6 +21,7 @@ from trustguard.scoring.results import Explanation
 from trustguard.services import cases
 from trustguard.services.cases import CaseFile
 from trustguard.services.context import Context
+from trustguard.services.products import has_several_products
 from trustguard.services.queue import colleagues, find_cases
 from trustguard.ui import case_steps
 from trustguard.ui.actions import Action
@@ -26,9 +29,11 @@ from trustguard.ui.address import go, show_subject, subject, subject_number
 from trustguard.ui.case_charts import network_chart, timeline_chart
 from trustguard.ui.desk import (
     NO_ACCOUNT,
+    PRECEDENCE,
     counted,
     day,
     due_words,
+    events_of,
     expected_loss,
     local,
     status,
@@ -57,15 +62,18 @@ def chosen_case(context: Context) -> CaseFile | None:
     return file
 
 
-def show_badges(file: CaseFile) -> None:
+def show_badges(context: Context, file: CaseFile) -> None:
     case = file.case
-    badges = [
-        f":{_COLOURS.get(case.outcome or case.state, 'gray')}-badge[{'Closed: ' * case.closed}{status(case)}]"
-    ]
+    standing = f"Closed: {status(case)}" if case.closed else status(case)
+    badges = [f":{_COLOURS.get(case.outcome or case.state, 'gray')}-badge[{standing}]"]
+    if has_several_products(context):
+        badges.append(f":gray-badge[{plain(case.product)} ]")
     if case.assignee:
         badges.append(f":gray-badge[:material/person: {plain(case.assignee)} ]")
     if file.reported:
-        badges.append(f":red-badge[{len(file.reported):,} charged back]")
+        badges.append(f":red-badge[{counted(len(file.reported), 'confirmed fraud')}]")
+    if file.conflicts:
+        badges.append(f":orange-badge[{counted(len(file.conflicts), 'label conflict')}]")
     if case.str_recommended_by:
         stage = "awaits approval" if case.awaits_approval else "recommended"
         badges.append(f":orange-badge[:material/flag: STR {stage}]")
@@ -79,7 +87,8 @@ def show_badges(file: CaseFile) -> None:
 
 def offer_steps(context: Context, case: Case) -> None:
     if case.closed:
-        case_steps.offer_reopening(context, case)
+        if case.outcome:
+            case_steps.offer_reopening(context, case)
         if case.due_on:
             case_steps.offer_answer(context, case)
     else:
@@ -104,10 +113,7 @@ def show_deadlines(file: CaseFile) -> None:
 
 
 def choose_alert(context: Context, file: CaseFile) -> Alert:
-    rows = [
-        _alert_row(context, alert, kind, charged=alert.number in file.reported)
-        for alert, kind in zip(file.alerts, cases.types_of(context, file.alerts), strict=True)
-    ]
+    rows = _alert_rows(context, file)
     table = pl.DataFrame(rows)
     numbers, asked = [alert.number for alert in file.alerts], subject_number("alert")
     chosen = asked if asked in numbers else numbers[0]
@@ -125,11 +131,26 @@ def choose_alert(context: Context, file: CaseFile) -> Alert:
     return file.alerts[numbers.index(chosen)]
 
 
-def show_origin(alert: Alert) -> None:
-    causes = ["the model"] * alert.by_model + [f"the rule {alert.raised_by}"] * bool(alert.raised_by)
-    quiet = f" It had been suppressed by {alert.suppressed_by}." * bool(alert.suppressed_by)
+def show_origin(file: CaseFile, alert: Alert) -> None:
+    causes = ["the model"] if alert.by_model else []
+    if alert.raised_by:
+        causes.append(f"the rule {alert.raised_by}")
+    suppressed = f" It had been suppressed by {alert.suppressed_by}." if alert.suppressed_by else ""
     cause = " and ".join(causes) or "an analyst"
-    st.caption(plain(f"Alert {alert.number}, raised by {cause}. Model {alert.model_version}.{quiet}"))
+    st.caption(plain(f"Alert {alert.number}, raised by {cause}. Model {alert.model_version}.{suppressed}"))
+    if alert.withdrawn_at:
+        st.info(
+            f"This alert was withdrawn on {local(alert.withdrawn_at)}, because its upload was withdrawn or "
+            "its transaction corrected. It no longer counts.",
+            icon=":material/undo:",
+        )
+    elif alert.number in file.conflicts:
+        decided = f"Decided as {alert.outcome}, but" if alert.outcome else "Not decided, and"
+        if alert.number in file.reported:
+            clash = f"{decided} reported as a confirmed fraud. Its label is fraud."
+        else:
+            clash = f"{decided} a report or the data's own label disagrees."
+        st.warning(f"{clash}  \n:gray[{PRECEDENCE}]", icon=":material/label:")
 
 
 def show_evidence(context: Context, file: CaseFile, explanation: Explanation) -> None:
@@ -146,7 +167,7 @@ def show_evidence(context: Context, file: CaseFile, explanation: Explanation) ->
 def _show_timeline(around: Surroundings | None, schema: Schema) -> None:
     st.markdown("**The account against its norm**")
     if around is None or not schema.has(Role.AMOUNT):
-        st.caption("There is no timeline: it needs an account, a time and an amount in the ledger.")
+        st.caption("There is no timeline: it needs an account, a time and an amount in transaction history.")
         return
     show_chart(timeline_chart(around.timeline, schema), key="timeline", height=270)
     if norm := around.timeline.norm:
@@ -161,7 +182,7 @@ def _show_timeline(around: Surroundings | None, schema: Schema) -> None:
 def _show_network(around: Surroundings | None, schema: Schema) -> None:
     st.markdown("**Counterparties, two hops out**")
     if around is None or not around.network.links:
-        st.caption("The ledger knows no counterparty of this account.")
+        st.caption("Transaction history has no counterparty of this account.")
         return
     show_chart(network_chart(around.network, schema), key="network", height=380)
     if around.network.left_out:
@@ -212,18 +233,32 @@ def _ask_for_facts(context: Context, case: Case) -> None:
     )
 
 
-def _alert_row(context: Context, alert: Alert, kind: str | None, *, charged: bool) -> dict[str, str]:
-    schema, when = cases.model_of(context, alert).schema, ""
-    if alert.time is not None:
-        when = moment(
-            datetime(1970, 1, 1) + timedelta(microseconds=alert.time) if schema.dated else alert.time,
-            schema,
-        )
-    return {
-        "Time": when,
-        "Amount": "" if alert.amount is None else money(alert.amount, None),
-        "Chance": chance(alert.probability),
-        "Decision": (alert.outcome or "charged back" * charged).capitalize(),
-        "Type": readable(kind or ""),
-        "To": masked(alert.counterparty or ""),
-    }
+def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
+    inputs, rows = stored_inputs(context.workspace, [alert.number for alert in file.alerts]), {}
+    for model in {alert.model for alert in file.alerts}:
+        alerts = [alert for alert in file.alerts if alert.model == model]
+        schema = cases.model_of(context, alerts[0]).schema
+        events = events_of([inputs[alert.number] for alert in alerts], schema)
+        for alert, (incoming, outcome) in zip(alerts, events, strict=True):
+            party = masked(alert.counterparty or "")
+            event = [] if outcome is Status.SETTLED else [outcome.name]
+            rows[alert.number] = {
+                "Time": _time_of(alert, schema),
+                "Amount": "" if alert.amount is None else money(alert.amount, None),
+                "Event": " ".join([*event, "credit"] if incoming else event).capitalize(),
+                "Chance": chance(alert.probability),
+                "Decision": "Withdrawn" if alert.withdrawn_at else (alert.outcome or "").capitalize(),
+                "Reported": "Fraud" if alert.number in file.reported else "",
+                "Type": readable(inputs[alert.number].get(schema.name(Role.TYPE) or "") or ""),
+                "To": "" if incoming else party,
+                "From": party if incoming else "",
+            }
+    return [rows[alert.number] for alert in file.alerts]
+
+
+def _time_of(alert: Alert, schema: Schema) -> str:
+    if alert.time is None:
+        return ""
+    return moment(
+        datetime(1970, 1, 1) + timedelta(microseconds=alert.time) if schema.dated else alert.time, schema
+    )

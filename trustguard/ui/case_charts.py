@@ -85,7 +85,7 @@ def network_chart(network: Network, schema: Schema) -> go.Figure:
                 "size": [(18, 14, 9)[party.hop] for party in parties],
                 "opacity": 1,
             },
-            text=[chart_text(clipped(_name(party.name), 16)) * (party.hop == 1) for party in parties],
+            text=[chart_text(clipped(_name(party.name), 16)) if party.hop == 1 else "" for party in parties],
             textposition=[
                 "top center" if places[party.name][1] >= 0 else "bottom center" for party in parties
             ],

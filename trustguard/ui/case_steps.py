@@ -74,6 +74,13 @@ def offer_closing(context: Context, chosen: Sequence[Case]) -> None:
         )
         reason = step.ask_text("Reason")
         st.caption("Each transaction without a decision of its own takes this outcome as its label.")
+        if reported := cases.reported_frauds(context, chosen):
+            numbers = ", ".join(map(str, reported))
+            st.warning(
+                f"**{counted(sum(reported.values()), 'confirmed fraud')}** in "
+                f"{'case' if len(reported) == 1 else 'cases'} {numbers}. A confirmed fraud keeps its label "
+                "whatever the outcome, and closing it as legitimate is listed as a conflict."
+            )
         step.button(f"Close {_these(chosen)}", close, "Closed.")
 
 
@@ -98,7 +105,7 @@ def offer_assignment(context: Context, chosen: Sequence[Case], people: list[str]
 def offer_reopening(context: Context, case: Case) -> None:
     with _behind(context, "Reopen", "undo", [case]) as step:
         reason = step.ask_text("Why it is reopened")
-        st.caption("Its labels are withdrawn until it is decided again.")
+        st.caption("Its decisions stop counting as labels until it is decided again. Confirmed frauds stay.")
         step.button("Reopen the case", lambda: cases.reopen(context, case, reason), "Reopened.")
 
 

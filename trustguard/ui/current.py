@@ -11,6 +11,7 @@ from trustguard.scoring.balances import MOVES_BALANCES, settle
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.jobs import list_jobs
+from trustguard.services.products import has_several_products
 from trustguard.services.scorers import Scorer, list_scorers
 from trustguard.services.scoring import Example, Row, examples, find_example, try_transaction
 from trustguard.ui.address import choose_subject, go, show_subject, subject
@@ -51,8 +52,15 @@ class Draft:
 
 
 def choose_scorer(context: Context) -> Scorer:
-    """The model to score with, offered as a choice where there are several. By default, the live one."""
-    scorers = {scorer.key: scorer for scorer in list_scorers(context)}
+    """The product and its model, each a choice where there are several. By default, the live one."""
+    listed = list_scorers(context)
+    if has_several_products(context):
+        names = {scorer.product: scorer.product for scorer in listed}
+        product = choose_subject(
+            "product", "Product", names, resets=["model", PAYMENT], label_visibility="collapsed", width=170
+        )
+        listed = [scorer for scorer in listed if scorer.product == product]
+    scorers = {scorer.key: scorer for scorer in listed}
     chosen = default = next(iter(scorers))
     if len(scorers) > 1:
         titles = {
@@ -68,6 +76,12 @@ def choose_scorer(context: Context) -> Scorer:
             width=280,
         )
     return scorers[chosen]
+
+
+def follow_live_model(product: str) -> None:
+    """The pages that score turn to this product and its live model."""
+    session().memory.put("product", product)
+    session().memory.put("model", None)
 
 
 def mark_if_simulated(simulated: bool) -> None:

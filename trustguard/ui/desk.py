@@ -1,12 +1,15 @@
 """What the desk's pages share: the demo's queue, moving to a case, and how times and steps are told."""
 
 from datetime import date, datetime
-from typing import Literal
+from typing import Any, Literal
 
+import polars as pl
 import streamlit as st
 
+from trustguard.data import events
 from trustguard.data.display import moment, money
-from trustguard.data.schema import Schema
+from trustguard.data.events import Status
+from trustguard.data.schema import Role, Schema
 from trustguard.desk.cases import Case
 from trustguard.errors import InputError
 from trustguard.services.cases import take_next
@@ -18,6 +21,10 @@ from trustguard.ui.widgets import simulated_badge
 
 NO_ACCOUNT = "no account"
 ROW_PIXELS = 33
+PRECEDENCE = (
+    "A confirmed fraud outranks an analyst's decision, which outranks a report that the transaction was "
+    "legitimate, which outranks the label that came with the data."
+)
 
 
 def enter_desk(context: Context) -> None:
@@ -67,7 +74,21 @@ def due_words(on: date) -> str:
 
 
 def status(case: Case) -> str:
+    if case.closed and not case.outcome:
+        return "Alerts withdrawn"
     return (case.outcome or case.state).capitalize()
+
+
+def events_of(rows: list[dict[str, Any]], schema: Schema) -> list[tuple[bool, Status]]:
+    """For each conformed row, whether money came in, and whether it settled."""
+    names = [schema[role] for role in (Role.TYPE, Role.DIRECTION, Role.STATUS) if schema.has(role)]
+    cells = pl.DataFrame(
+        {name: pl.Series([row.get(name) for row in rows], dtype=pl.String) for name in names}
+    )
+    read = cells.with_columns(pl.Series("row number", range(len(rows)))).select(
+        "row number", incoming=events.incoming(schema), status=events.status(schema)
+    )
+    return [(incoming, Status(code)) for _, incoming, code in read.rows()]
 
 
 def expected_loss(case: Case) -> str:
@@ -79,7 +100,7 @@ def counted(count: float, noun: str) -> str:
     >>> counted(1, "case"), counted(1200, "case")
     ('1 case', '1,200 cases')
     """
-    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def table_height(rows: int, most: int) -> int | Literal["content"]:

@@ -5,13 +5,15 @@ import streamlit as st
 from trustguard.data.display import chance
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import forget_history
-from trustguard.services.products import list_products
+from trustguard.services.products import has_several_products, list_products
 from trustguard.services.regulations import library
 from trustguard.services.scorers import Scorer
 from trustguard.ui.actions import Action
 from trustguard.ui.address import OWN
+from trustguard.ui.desk import counted
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.measures import show_figures, show_warnings
+from trustguard.ui.products import offer_history_fill
 from trustguard.ui.widgets import plain, simulated_badge
 from trustguard.workspace import datasets, registry
 
@@ -27,11 +29,12 @@ STEPS = {
 }
 
 
-def show_model(scorer: Scorer) -> None:
+def show_model(context: Context, scorer: Scorer) -> None:
     bundle = scorer.bundle
     card = bundle.card
+    of = f" of {plain(scorer.product)}" if has_several_products(context) else ""
     title = (
-        f"Live model: {plain(scorer.name)}"
+        f"Live model{of}: {plain(scorer.name)}"
         if scorer.live
         else f"No model is live yet. Scoring uses {plain(scorer.name)}"
     )
@@ -40,12 +43,12 @@ def show_model(scorer: Scorer) -> None:
             with panel.header_extras:
                 simulated_badge("Trained on simulated data")
         show_warnings(card)
+        offer_history_fill(context, scorer)
         moved = bundle.threshold != card.threshold
         show_figures(card.test, baseline=card.baseline, at_threshold=not moved)
         rows = "later" if card.split == "time" else "held-out"
-        sample = f" of a sample, each legitimate one standing for {card.legit_weight:g}" * (
-            card.legit_weight > 1
-        )
+        weight = card.legit_weight
+        sample = f" of a sample, each legitimate one standing for {weight:g}" if weight > 1 else ""
         st.caption(
             f"{bundle.classifier.title}, alerting from {plain(chance(bundle.threshold))}, tested on "
             f"{card.test.rows:,} {rows} transactions{sample}, at a fraud rate of {card.test.fraud_rate:.2%}."
@@ -75,7 +78,7 @@ def show_contents(context: Context) -> None:
     with left.card("Datasets", icon=":material/database:"):
         stored = datasets.listed(workspace)
         lines = [
-            (dataset.name, f"{dataset.rows:,} rows" + ", simulated" * dataset.schema.simulated)
+            (dataset.name, f"{dataset.rows:,} rows" + (", simulated" if dataset.schema.simulated else ""))
             for dataset in stored
         ]
         _show_lines(lines, "None yet. Import one on the Data page.")
@@ -86,12 +89,15 @@ def show_contents(context: Context) -> None:
                 on_click=switch_workspace,
                 args=(context, OWN),
             )
-    with middle.card("Account history", icon=":material/history:"):
-        sources = [each for each in list_products(context) if each.transactions]
-        lines = [(source.product.name, f"{source.transactions:,} transactions") for source in sources]
-        _show_lines(lines, "None yet. It fills from training data and scored files that name accounts.")
-        if sources and not workspace.demo:
-            _offer_forgetting(context, [source.product.name for source in sources])
+    with middle.card("Transaction history", icon=":material/history:"):
+        sizes = {each.product.name: each.transactions for each in list_products(context) if each.transactions}
+        several = has_several_products(context)
+        lines = [
+            (name if several else "Stored", counted(size, "transaction")) for name, size in sizes.items()
+        ]
+        _show_lines(lines, "None yet. It fills from training data and scored files.")
+        if sizes and not workspace.demo:
+            _offer_forgetting(context, list(sizes), several=several)
     with right.card("Regulations", icon=":material/gavel:"):
         documents = library(context).documents
         official = sum(document.official for document in documents)
@@ -112,15 +118,16 @@ def _show_lines(lines: list[tuple[str, str]], if_none: str = "") -> None:
     st.markdown("  \n".join(shown) or f":gray[{if_none}]")
 
 
-def _offer_forgetting(context: Context, names: list[str]) -> None:
+def _offer_forgetting(context: Context, names: list[str], *, several: bool) -> None:
     with (
-        Action(context, Clearance.ADMIN).popover("Forget a source", icon=":material/delete:"),
+        Action(context, Clearance.ADMIN).popover("Forget the history", icon=":material/delete:"),
         st.container(width=360),
     ):
-        name = st.selectbox("Source", names)
+        name = st.selectbox("Product", names) if several else names[0]
+        of = f" of **{plain(name)}**" if several else ""
         st.markdown(
-            f"The transactions and labels of **{plain(name)}** are deleted for good. Its models then see "
-            "accounts with no history."
+            f"All stored transactions and labels{of} are deleted for good, and every account then looks new. "
+            "To take back one file, withdraw it under Uploads on the Batch page."
         )
         action = Action(context, Clearance.ADMIN, on=name)
         action.button("Forget it", lambda: forget_history(context, name), "Forgotten.", type="primary")

@@ -1,13 +1,13 @@
-"""What reaches the desk from outside the queue: a case opened by hand, chargebacks, and its own settings."""
+"""What reaches the desk from outside the queue: a case opened by hand, confirmed frauds, and its settings."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import date
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from trustguard.data.dates import DayOrderNeeded
+from trustguard.data.dates import DayOrderNeeded, ZoneNeeded
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
@@ -19,49 +19,58 @@ from trustguard.services.alerts import open_case
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import keeps_records
 from trustguard.services.labels import Imported, has_history, history_dataset, import_labels
-from trustguard.services.products import set_conventions
+from trustguard.services.products import has_several_products, set_conventions
 from trustguard.services.queue import desk_policy, set_policy, transactions_of
-from trustguard.services.scorers import list_scorers
+from trustguard.services.scorers import Scorer, list_scorers
 from trustguard.services.scoring import NUMBER
 from trustguard.ui.actions import Action, close_dialog, dialog
 from trustguard.ui.address import go
 from trustguard.ui.current import choose_scorer
-from trustguard.ui.desk import counted, go_to_case
-from trustguard.ui.questions import ask_day_order
+from trustguard.ui.desk import PRECEDENCE, counted, go_to_case
+from trustguard.ui.products import ask_for_convention
 from trustguard.ui.rows import pick_in_dialog, row_table
 from trustguard.ui.session import session
+from trustguard.ui.upload_list import counts_words
 from trustguard.ui.widgets import plain
 from trustguard.workspace.datasets import Dataset
 
 _LISTED = (Role.TIME, Role.AMOUNT, Role.TYPE, Role.COUNTERPARTY)
+_FILED = {
+    "repeated": "already there",
+    "updated": "updated",
+    "withdrawn": "withdrawn",
+    "decided": "already decided",
+    "suppressed": "suppressed by a rule",
+}
 
 
 def offer_intake(context: Context) -> None:
     """The Queue page's three dialogs."""
     analyst, admin = Action(context), Action(context, Clearance.ADMIN)
     analyst.opens("New case", partial(_ask_for_transaction, context), icon=":material/add:")
-    analyst.opens("Chargebacks", partial(_ask_for_chargebacks, context), icon=":material/upload_file:")
+    analyst.opens("Confirmed frauds", partial(_ask_for_frauds, context), icon=":material/upload_file:")
     admin.opens("Settings", partial(_ask_for_policy, context), icon=":material/calendar_month:")
 
 
-def offer_case(context: Context, source: str, bundle: Bundle, transaction: dict[str, Any]) -> None:
+def offer_case(context: Context, product: str, bundle: Bundle, transaction: dict[str, Any]) -> None:
     if keeps_records(context, bundle.schema):
-        Action(context, on=source).button(
+        Action(context, on=product).button(
             "Open a case",
-            lambda: go_to_case(open_case(context, source, bundle, transaction)),
+            lambda: go_to_case(open_case(context, product, bundle, transaction)),
             icon=":material/work:",
         )
 
 
 def show_filed(filed: Filed, rules_not_applied: tuple[str, ...]) -> None:
     """What a batch gave the queue."""
-    notes = {"already there": filed.repeated, "suppressed by a rule": filed.suppressed}
-    told = "".join(f", {count:,} {note}" for note, count in notes.items() if count)
+    others = counts_words(asdict(filed), _FILED)
+    told = f", {others}" if others else ""
     st.page_link(
         "pages/queue.py",
         label=f"{filed.new:,} filed in the queue{told}",
         icon=":material/inbox:",
-        help="The model's alerts, and those that your rules raised.",
+        help="The model's alerts, and those that your rules raised. A correction updates or withdraws "
+        "its transaction's alert, unless that is already decided.",
     )
     for reason in rules_not_applied:
         st.warning(plain(f"A rule was not applied. {reason}."), icon=":material/rule:")
@@ -74,7 +83,7 @@ def _ask_for_transaction(context: Context) -> None:
     account = st.text_input("Account", help="The whole account or card number, as it is in your files.")
     rows = transactions_of(context, scorer, account)
     if rows.is_empty():
-        missing = "The ledger has no payment by that account. " * bool(account)
+        missing = "Transaction history has no payment by that account. " if account else ""
         st.caption(f"{missing}Any row of a scored file can also be given a case, on the Batch page.")
         return
     columns = [column for role in _LISTED if (column := schema.column(role))]
@@ -83,8 +92,8 @@ def _ask_for_transaction(context: Context) -> None:
     offer_case(context, scorer.product, scorer.bundle, rows.row(number - 1, named=True))
 
 
-@dialog("Import chargebacks")
-def _ask_for_chargebacks(context: Context) -> None:
+@dialog("Import confirmed frauds")
+def _ask_for_frauds(context: Context) -> None:
     scorer = choose_scorer(context)
     schema = scorer.bundle.schema
     roles = (Role.TIME, Role.TIME_OF_DAY, Role.ACCOUNT, Role.AMOUNT)
@@ -92,31 +101,28 @@ def _ask_for_chargebacks(context: Context) -> None:
     by_id = f"**{plain(schema[Role.ID])}**, or by " if schema.has(Role.ID) else ""
     st.markdown(
         f"Each row names a transaction by {by_id}{names or 'its time'}, and labels it as fraud. "
-        "A column **chargeback date** dates the label."
+        "A column such as **chargeback date** or **fraud reported date** dates the label."
     )
-    upload = st.file_uploader("Chargeback file", EXTENSIONS)
+    st.caption(PRECEDENCE)
+    upload = st.file_uploader("File of confirmed frauds", EXTENSIONS)
     if upload is None:
         return
-    results = session().results
+    results, attempt = session().results, f"{upload.file_id} {scorer.product}"
 
-    def take() -> None:
+    def take(reader: Scorer = scorer) -> None:
         upload.seek(0)
         try:
-            results[upload.file_id] = import_labels(context, scorer, upload, upload.name)
-        except DayOrderNeeded as doubt:
-            results[upload.file_id] = str(doubt)
+            results[attempt] = import_labels(context, reader, upload, upload.name)
+        except (DayOrderNeeded, ZoneNeeded) as doubt:
+            results[attempt] = str(doubt)
 
-    def answer(day_first: bool) -> None:
-        set_conventions(context, scorer, day_first=day_first)
-        take()
-
-    found = results.get(upload.file_id)
+    found, action = results.get(attempt), Action(context, on=attempt)
     if isinstance(found, str):
-        ask_day_order(Action(context, on=upload.file_id), found, answer)
+        ask_for_convention(action, found, lambda **answer: take(set_conventions(context, scorer, **answer)))
     elif found:
         _show_matching(context, found)
     else:
-        Action(context, on=upload.file_id).button("Import", take, type="primary")
+        action.button("Import", take, type="primary")
 
 
 @dialog("Desk settings")
@@ -151,19 +157,25 @@ def _ask_for_policy(context: Context) -> None:
         )
 
 
-def offer_ledger(context: Context) -> None:
-    """For the Train page."""
-    scorer = list_scorers(context)[0]
-    if has_history(context, scorer):
-        meaning = (
-            f"Makes a dataset of all that {scorer.name} has seen, with decisions and chargebacks as labels."
-        )
-        Action(context, Clearance.SCIENTIST, on=scorer.key).button(
-            "Use the ledger",
-            lambda: go(dataset=history_dataset(context, scorer).id),
-            icon=":material/history_edu:",
-            help=plain(meaning),
-        )
+def offer_history_dataset(context: Context) -> None:
+    """For the Train page. Each product's history is read as its first model reads it."""
+    scorers = list_scorers(context)
+    label, icon = "Use transaction history", ":material/history_edu:"
+    meaning = "Makes a dataset of the stored transactions, with decisions and confirmed frauds as labels."
+
+    def offer(scorer: Scorer, label: str, **look: Any) -> None:
+        if has_history(context, scorer):
+            Action(context, Clearance.SCIENTIST, on=scorer.key).button(
+                label, lambda: go(dataset=history_dataset(context, scorer).id), **look
+            )
+
+    if not has_several_products(context):
+        offer(scorers[0], label, icon=icon, help=meaning)
+        return
+    with Action(context, Clearance.SCIENTIST).popover(label, icon=icon), st.container(width=300):
+        st.caption(meaning)
+        for product in dict.fromkeys(scorer.product for scorer in scorers):
+            offer(next(each for each in scorers if each.product == product), f"Of {plain(product)}")
 
 
 def show_label_origins(dataset: Dataset) -> None:
@@ -172,15 +184,24 @@ def show_label_origins(dataset: Dataset) -> None:
         st.caption("Labels: " + " · ".join(f"{origin} **{rows:,}**" for origin, rows in counts.rows()))
         if Origin.RECENT.value in counts[ORIGIN]:
             st.caption(
-                "Of the latest transactions, only reviewed and charged-back ones have a label yet. "
+                "Of the latest transactions, only reviewed ones and confirmed frauds have a label yet. "
                 "The model learns from them, and is tested on the period before."
             )
 
 
 def _show_matching(context: Context, found: Imported) -> None:
-    dated = f"dated by '{found.dated_by}'" if found.dated_by else "dated today"
-    repeated = f" The ledger already had {found.repeated:,}." * bool(found.repeated)
+    dated = (
+        f"dated by the column '{found.dated_by}'"
+        if found.dated_by
+        else "dated today, as no column dates them"
+    )
+    repeated = f" Already known: {found.repeated:,}." if found.repeated else ""
     st.success(plain(f"{counted(found.added, 'label')} added, {dated}.{repeated}"))
+    if found.conflicts:
+        st.warning(
+            f"Another source disagrees on {counted(found.conflicts, 'transaction')}. "
+            "Monitoring lists them under Label conflicts."
+        )
     if legitimate := found.legitimate:
         st.warning(
             f"The file's label column calls {legitimate:,} of them legitimate. "
@@ -188,7 +209,7 @@ def _show_matching(context: Context, found: Imported) -> None:
         )
     if found.unmatched.height:
         st.warning(
-            f"Left out: {counted(found.unmatched.height, 'row')} with no single transaction in the ledger. "
+            f"Left out: {counted(found.unmatched.height, 'row')} with no single stored transaction. "
             "Score those transactions, or add their counterparty or id, and import the file again."
         )
         rows = partial(table_bytes, found.unmatched, "csv")

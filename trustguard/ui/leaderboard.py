@@ -50,17 +50,19 @@ def select_model(entry: Entry) -> None:
     go(version=entry.model.number)
 
 
-def choose_model(entries: list[Entry]) -> Entry:
+def choose_model(entries: list[Entry], *, with_product: bool) -> Entry:
     by_number = {str(entry.model.number): entry for entry in entries}
     titles = {number: entry.title for number, entry in by_number.items()}
+    if with_product:
+        titles = {number: f"{entry.model.product} · {entry.title}" for number, entry in by_number.items()}
     return by_number[choose_subject("version", "Model", titles, label_visibility="collapsed", width=400)]
 
 
 def rows_words(figures: Figures, *, simulated: bool) -> str:
     weight = figures.legit_weight
-    sample = f" of a sample, each legitimate one standing for {weight:g}," * (weight > 1)
+    sample = f" of a sample, each legitimate one standing for {weight:g}," if weight > 1 else ""
     return (
-        f"{figures.rows:,} {'simulated ' * simulated}rows{sample} with {figures.frauds:,} frauds "
+        f"{figures.rows:,} {'simulated ' if simulated else ''}rows{sample} with {figures.frauds:,} frauds "
         f"(a fraud rate of {figures.fraud_rate:.2%})"
     )
 
@@ -141,7 +143,7 @@ def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
     if len(entries) == 1:
         st.page_link("pages/train.py", label="Train a challenger", icon=":material/model_training:")
     for group in groups[1:]:
-        more = f" and {len(group) - 1} more" * (len(group) > 1)
+        more = f" and {len(group) - 1} more" if len(group) > 1 else ""
         with st.expander(f"Tested on other rows: {plain(group[0].title)}{more}"):
             show_leaderboard(group)
 
@@ -160,13 +162,6 @@ def _show_contest(context: Context, challenger: Entry, champion: Entry) -> None:
             contest = CONTEST.validate_python(job.result)
         if contest:
             _show_outcome(contest, challenger, champion)
-        sources = [entry.model.product for entry in (challenger, champion) if entry.facts.uses_history]
-        if len(set(sources)) > 1:
-            st.caption(
-                f"The challenger takes account history from **{plain(sources[0])}**, "
-                f"not **{plain(sources[1])}**. "
-                "To carry the live history on, train with that source chosen under Settings."
-            )
         if job and job.running:
             return
         other = Action(context, Clearance.SCIENTIST, on=challenger.model.id)
@@ -222,7 +217,7 @@ def _show_outcome(contest: Contest, challenger: Entry, champion: Entry) -> None:
 
 def _short(entry: Entry) -> str:
     name = entry.model.name.partition(" on ")[0]
-    return f"v{entry.model.number} · {name}" + " (live)" * entry.live
+    return f"v{entry.model.number} · {name}" + (" (live)" if entry.live else "")
 
 
 def outcome_row(name: str, outcome: Outcome) -> dict[str, Any]:

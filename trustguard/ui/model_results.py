@@ -131,7 +131,7 @@ def show_mistakes(context: Context, entry: Entry) -> None:
             _show_listed(listed, why, currency)
     weight = review.test.legit_weight
     st.caption(
-        f"Up to {WORST} each, from the {'simulated ' * summary.simulated}test rows of "
+        f"Up to {WORST} each, from the {'simulated ' if summary.simulated else ''}test rows of "
         f"{plain(summary.dataset)}: the costliest misses and the surest false alerts. Rows count from 1."
         + f" It is a sample: in the counts, each legitimate row stands for {weight:g}."
         * (weight > 1)
@@ -143,7 +143,7 @@ def show_ablation(context: Context, entry: Entry) -> None:
     if not (job and (job.running or job.result)):
         st.markdown(
             "Train the recipe again with one thing changed at a time: simulation, SMOTE, a GAN, "
-            "derived features, account history and the number of trees. "
+            "derived features, transaction history and the number of trees. "
             "That is about ten trainings, and none is kept. On millions of rows it takes many minutes."
         )
         Action(context, Clearance.SCIENTIST, on=entry.origin).button(

@@ -1,21 +1,28 @@
 """The Monitoring page's parts: the statement on retraining, the desk's figures, and drift."""
 
 import plotly.graph_objects as go
+import polars as pl
 import streamlit as st
 
 from trustguard.data.display import money, readable
+from trustguard.data.schema import Role, Schema
 from trustguard.desk.drift import DRIFTED, WATCH, Drift, Shift
 from trustguard.desk.retraining import POLICY, Advice, Statement
 from trustguard.desk.workload import Workload
+from trustguard.ledger.labels import ORIGIN
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier
-from trustguard.ui.desk import age, counted
+from trustguard.services.labels import CASE, DECISION
+from trustguard.services.scoring import NUMBER
+from trustguard.ui.desk import PRECEDENCE, age, counted, go_to_case, table_height
 from trustguard.ui.measures import show_tiles
 from trustguard.ui.model_charts import titled_figure
+from trustguard.ui.rows import button_column, row_table
 from trustguard.ui.theme import ACCENT, FRAUD, NEUTRAL, TIER_COLOURS, chart_text, show_chart
 from trustguard.ui.widgets import plain
 
 MOST_BARS = 9
+MAX_CONFLICTS = 500
 
 
 def show_statement(statement: Statement) -> None:
@@ -27,7 +34,7 @@ def show_statement(statement: Statement) -> None:
     if statement.advice is Advice.RETRAIN:
         st.page_link(
             "pages/train.py",
-            label="Rule out a broken export, then train on the ledger",
+            label="Rule out a broken export, then train on transaction history",
             icon=":material/arrow_forward:",
         )
 
@@ -76,6 +83,33 @@ def show_volume(figures: Workload) -> None:
             show_chart(figure, key=key, height=320)
 
 
+def show_conflicts(conflicts: pl.DataFrame, schema: Schema) -> None:
+    def open_case(row: int) -> None:
+        if number := listed[CASE][row]:
+            go_to_case(number)
+
+    if conflicts.is_empty():
+        st.info(f"No two sources disagree on a transaction's label. {PRECEDENCE}")
+        return
+    listed = conflicts.head(MAX_CONFLICTS).with_row_index(NUMBER)
+    roles = (Role.ID, Role.TIME, Role.ACCOUNT, Role.AMOUNT)
+    table = row_table(listed, schema, [column for role in roles if (column := schema.column(role))])
+    told = {
+        "Label from": listed[ORIGIN].replace("chargeback", "confirmed frauds"),
+        "Analyst's decision": listed[DECISION].str.to_titlecase(),
+        "Case": "Open " + listed[CASE].cast(pl.String),
+    }
+    st.dataframe(
+        table.drop("Row").with_columns(**told),
+        hide_index=True,
+        placeholder="",
+        height=table_height(listed.height, 8),
+        column_config={"Case": button_column("conflict_opened", open_case)},
+    )
+    cut = f"The latest {MAX_CONFLICTS} are listed. " if conflicts.height > MAX_CONFLICTS else ""
+    st.caption(f"{cut}The figures above, and training, use the label shown. {PRECEDENCE}")
+
+
 def show_drift(drift: Drift | None, bundle: Bundle) -> None:
     if drift is None:
         st.info("There is too little recent traffic to compare. Score a file on the Batch page.")
@@ -99,7 +133,7 @@ def show_drift(drift: Drift | None, bundle: Bundle) -> None:
         show_chart(_bands_chart(every[label], bundle), key="bands", height=280)
     st.caption(
         f"On {drift.rows:,} recent transactions. Features that move by themselves are not counted: "
-        "long windows fill as the ledger ages, and known outcomes arrive late."
+        "long windows fill as the history grows, and known outcomes arrive late."
     )
 
 

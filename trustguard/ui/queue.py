@@ -1,6 +1,5 @@
 """The Queue page's list: its views and filters, the cases, and what can be done to several at once."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -17,6 +16,7 @@ from trustguard.errors import InputError
 from trustguard.services.alerts import open_suppressed
 from trustguard.services.cases import current
 from trustguard.services.context import Context
+from trustguard.services.products import has_several_products
 from trustguard.services.queue import MOST_EXPORTED, Overview, export_cases, find_cases, suppressed_alerts
 from trustguard.ui.actions import Action
 from trustguard.ui.address import choose_subject
@@ -34,7 +34,8 @@ from trustguard.ui.desk import (
     table_height,
 )
 from trustguard.ui.fields import Widget, remembered
-from trustguard.ui.session import session, widget_value
+from trustguard.ui.rows import button_column
+from trustguard.ui.session import session
 
 SUPPRESSED, SHOWN = "Suppressed", "queue_shown"
 ANYONE, NOBODY = "Anyone", "Nobody"
@@ -69,7 +70,7 @@ def show_due(overview: Overview) -> None:
         st.badge(words, icon=":material/timer:", color="red" if case.due_on <= date.today() else "orange")
 
 
-def choose_search(view: View, overview: Overview) -> Search:
+def choose_search(view: View, overview: Overview, products: list[str]) -> Search:
     def ask(widget: Widget, label: str, options: list[str] | None = None, **settings: Any) -> Any:
         return remembered(widget, label, options, name=("queue", label), **settings)
 
@@ -82,8 +83,19 @@ def choose_search(view: View, overview: Overview) -> Search:
         label_visibility="collapsed",
         width=220,
     )
+    product = ""
+    if len(products) > 1:
+        product = ask(
+            st.selectbox,
+            "Product",
+            ["", *products],
+            default="",
+            format_func=lambda name: name or "All products",
+            label_visibility="collapsed",
+            width=160,
+        )
     with st.popover("Filter", icon=":material/filter_list:"):
-        who = ask(st.selectbox, "Assigned to", [ANYONE, NOBODY, *overview.people], default=ANYONE)
+        who = ask(st.selectbox, "Assignee", [ANYONE, NOBODY, *overview.people], default=ANYONE)
         loss = ask(st.number_input, "Expected loss of at least", default=0.0, min_value=0.0, step=1000.0)
         percent = ask(
             st.slider, "Chance of fraud of at least", default=0, min_value=0, max_value=99, format="%d%%"
@@ -92,6 +104,7 @@ def choose_search(view: View, overview: Overview) -> Search:
     assignee = {ANYONE: None, NOBODY: ""}.get(who, who)
     return Search(
         view=view,
+        product=product or None,
         account=account,
         assignee=assignee,
         least_loss=loss,
@@ -127,10 +140,10 @@ def show_cases(context: Context, search: Search, overview: Overview, *, actions:
             else NOTHING.get(search.view, "No case is here yet.")
         )
         return
-    _show_table(page, table_key)
+    _show_table(page, table_key, with_product=has_several_products(context))
     with st.container(horizontal=True, vertical_alignment="center"):
         order = "the earliest due first" if search.view is View.DUE else "by expected loss"
-        narrowed = " that match" * (search != Search(view=search.view))
+        narrowed = "" if search == Search(view=search.view) else " that match"
         st.caption(f"{counted(page.total, 'case')}{narrowed}, {order}. Tick some to act on them together.")
         choose_page(page.total, PAGE, page_key)
     if chosen := [page.cases[row] for row in ticked if not page.cases[row].closed]:
@@ -148,13 +161,14 @@ def show_suppressed(context: Context) -> None:
         except InputError as error:
             session().refusal = str(error)
 
-    alerts, total = suppressed_alerts(context, st.session_state.get("quiet_page", 1))
+    alerts, total = suppressed_alerts(context, st.session_state.get("suppressed_page", 1))
     if not alerts:
         st.info("No rule has suppressed an alert. Those that one does stay listed here.")
         return
     rows = [
         {
             "Filed": local(alert.filed_at),
+            "Product": alert.product,
             "Account": masked(alert.account or NO_ACCOUNT),
             "Amount": money(alert.amount, alert.currency),
             "Chance": chance(alert.probability),
@@ -163,16 +177,16 @@ def show_suppressed(context: Context) -> None:
         }
         for alert in alerts
     ]
-    button = _button_column("suppressed_opened", open_case, label="")
+    button = button_column("suppressed_opened", open_case, label="")
     st.dataframe(
-        pl.DataFrame(masked_values(rows)),
+        pl.DataFrame(masked_values(rows)).drop([] if has_several_products(context) else ["Product"]),
         hide_index=True,
         column_config={"Case": button},
         height=table_height(len(rows), VISIBLE_ROWS),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"{counted(total, 'alert')} that a rule kept out of the queue, newest first.")
-        choose_page(total, PAGE, "quiet_page")
+        choose_page(total, PAGE, "suppressed_page")
 
 
 def _found(context: Context, search: Search, page_key: str) -> Page:
@@ -183,25 +197,27 @@ def _found(context: Context, search: Search, page_key: str) -> Page:
     return page
 
 
-def _show_table(page: Page, key: str) -> None:
+def _show_table(page: Page, key: str, *, with_product: bool) -> None:
     rows = [
         {
             "Case": f"Open {case.number}",
             "Dispute": due_words(case.due_on) if case.due_on else "",
+            "Product": case.product if with_product else "",
             "Account": masked(case.account or NO_ACCOUNT),
             "Expected loss": expected_loss(case) if case.amount else "",
             "Chance": chance(case.probability),
             "Alerts": case.alerts,
             "Age": age(case.opened_at),
             "Status": status(case),
-            "With": case.assignee or "",
+            "Assignee": case.assignee or "",
             "Why": case.headline[:1].upper() + case.headline[1:],
         }
         for case in page.cases
     ]
     table = pl.DataFrame(masked_values(rows))
-    unused = [name for name in ("Dispute", "With") if not any(table[name])]
-    unused += ["Status"] * (set(table["Status"]) == {"Open"})
+    unused = [name for name in ("Dispute", "Product", "Assignee") if not any(table[name])]
+    if set(table["Status"]) == {"Open"}:
+        unused.append("Status")
     right = st.column_config.TextColumn(alignment="right")
     st.dataframe(
         table.drop(unused),
@@ -211,17 +227,12 @@ def _show_table(page: Page, key: str) -> None:
         hide_index=True,
         height=table_height(len(rows), VISIBLE_ROWS),
         column_config={
-            "Case": _button_column(
+            "Case": button_column(
                 "queue_opened", lambda row: go_to_case(page.cases[row].number), pinned=True
             ),
             "Expected loss": right,
             "Chance": right,
             "Dispute": st.column_config.TextColumn(width=100),
-            "With": st.column_config.TextColumn(width=135),
+            "Assignee": st.column_config.TextColumn(width=135),
         },
     )
-
-
-def _button_column(key: str, on_click: Callable[[int], None], **look: Any) -> Any:
-    """`on_click` gets the position of the row in the list that was on screen."""
-    return st.column_config.ButtonColumn(key=key, on_click=lambda: on_click(widget_value(key).row), **look)

@@ -13,9 +13,9 @@ from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.recipe_words import BALANCING
 from trustguard.models.recipes import RECIPES, Recipe, recipe_named
 from trustguard.services.context import Context
-from trustguard.services.products import product_names
 from trustguard.services.training import usual_product
 from trustguard.ui.fields import Widget, remembered
+from trustguard.ui.products import choose_product
 from trustguard.workspace.datasets import Dataset
 
 RECIPE_TITLES = {
@@ -56,7 +56,7 @@ class _Form:
 
 
 def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) -> Request:
-    """The test set and the history's source belong to the dataset, so another recipe keeps them."""
+    """The test set and the product belong to the dataset, so another recipe keeps them."""
     about_data = _Form((dataset.id,))
     left, middle, right = st.columns(3, gap="medium")
     with left:
@@ -78,16 +78,14 @@ def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) ->
         changes |= _testing(preset, dataset.schema, form)
         others = {other.id: other.name for other in stored if other.id != dataset.id}
         test_dataset_id = about_data.choose("Test on", {"": "A fifth of this dataset"} | others, "")
-        source = (
-            _source(context, dataset, about_data) if changes["history"] else usual_product(context, dataset)
-        )
+        product = choose_product(context, usual_product(context, dataset), name=("train", dataset.id))
     recipes = [
         recipe_named(
             name, model=family, hyperparameters=_hyperparameters(name, family, form.within(family)), **changes
         )
         for family in families
     ]
-    return Request(recipes, test_dataset_id or None, source)
+    return Request(recipes, test_dataset_id or None, product)
 
 
 def _balancing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
@@ -144,7 +142,7 @@ def _features(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
             "Derived features", "derived", True, "Such as the share of the balance, or the hour."
         ),
         "history": switch(
-            "Account history",
+            "Transaction history",
             "history",
             supports_history(schema),
             "What each party did before. It needs times and accounts, and data that is no sample.",
@@ -189,20 +187,6 @@ def _testing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
     )
     seed = form.ask(right.number_input, "Seed", default=preset.seed, min_value=0, max_value=MAX_SEED)
     return {"split": split, "folds": FOLDS if validated else 0, "search_seconds": search, "seed": seed}
-
-
-def _source(context: Context, dataset: Dataset, form: _Form) -> str:
-    usual = usual_product(context, dataset)
-    names = list(dict.fromkeys([usual, *product_names(context)]))
-    if len(names) == 1 or not supports_history(dataset.schema):
-        return usual
-    return form.ask(
-        st.selectbox,
-        "Account history joins",
-        names,
-        default=usual,
-        help="For newer data of the same traffic, choose the live model's source.",
-    )
 
 
 def _hyperparameters(recipe: str, family: str, form: _Form) -> dict[str, float]:

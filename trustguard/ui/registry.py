@@ -4,12 +4,14 @@ from typing import Any
 
 import polars as pl
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from trustguard.data.display import chance
 from trustguard.models.bundle import SUFFIX
 from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.recipe_words import BALANCING
 from trustguard.services.context import Clearance, Context
+from trustguard.services.products import has_several_products, history_warning, retire_product
 from trustguard.services.registry import (
     Entry,
     delete_model,
@@ -18,11 +20,14 @@ from trustguard.services.registry import (
     promote_model,
     roll_back_model,
 )
+from trustguard.services.scorers import Scorer
 from trustguard.ui.actions import Action
 from trustguard.ui.address import DEMO, go
+from trustguard.ui.current import follow_live_model
 from trustguard.ui.desk import local
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.leaderboard import SPLITS, select_model
+from trustguard.ui.products import choose_product
 from trustguard.ui.recipe_form import MOMENTS
 from trustguard.ui.session import session
 from trustguard.ui.widgets import plain, simulated_badge
@@ -40,38 +45,44 @@ def show_no_model(context: Context) -> None:
     offer_import(context)
 
 
-def show_standing(context: Context, entry: Entry) -> None:
+def show_live_models(entries: list[Entry]) -> None:
+    live = {entry.model.product: f"v{entry.model.number}" for entry in entries if entry.live}
+    products = sorted({entry.model.product for entry in entries})
+    st.caption("Live: " + " · ".join(f"{plain(name)} **{live.get(name, 'none')}**" for name in products))
+
+
+def show_standing(context: Context, entry: Entry, scorer: Scorer) -> None:
     """Beside the page's title: whether the model is live, or the button that makes it so."""
     if entry.live:
         st.badge("Live", icon=":material/check_circle:", color="green")
-        st.page_link("pages/score.py", label="Score with it", icon=":material/bolt:")
+        st.button(
+            "Score with it",
+            icon=":material/bolt:",
+            type="tertiary",
+            on_click=lambda: go("score", product=scorer.product, model=None, payment=None),
+        )
     else:
-        _offer_promotion(context, entry)
+        _offer_promotion(context, entry, history_warning(context, scorer))
     if entry.card.simulated:
         simulated_badge("Trained on simulated data")
     if entry.card.legit_weight > 1:
         st.badge("Sample", color="gray", help=f"Each legitimate row stands for {entry.card.legit_weight:g}.")
 
 
-def _offer_promotion(context: Context, entry: Entry) -> None:
+def _offer_promotion(context: Context, entry: Entry, lacks_history: str | None) -> None:
     def promote() -> None:
         promote_model(context, entry.model.id)
-        _follow_live_model()
+        follow_live_model(entry.model.product)
 
     action = Action(context, Clearance.SCIENTIST, on=entry.model.id)
     look: dict[str, Any] = {"type": "primary", "icon": ":material/publish:"}
-    if warnings := entry.card.warnings:
+    if warnings := [*entry.card.warnings, *filter(None, [lacks_history])]:
         question = (
             f"{plain(' '.join(warnings))}\n\nShould **{plain(entry.title)}** score live traffic all the same?"
         )
         action.confirmed("Promote", question, "Promote it anyway", promote, "", **look)
     else:
         action.button("Promote", promote, help="Make it the live model.", **look)
-
-
-def _follow_live_model() -> None:
-    """The pages that score go back to their default."""
-    session().memory.put("model", None)
 
 
 def show_registry(context: Context, entries: list[Entry], chosen: Entry) -> None:
@@ -85,16 +96,20 @@ def show_registry(context: Context, entries: list[Entry], chosen: Entry) -> None
         _offer_export_and_deletion(context, chosen)
     with right:
         with st.card("Promotions", icon=":material/history:", height="content"):
-            _show_promotions(context, chosen.model.product)
+            _show_promotions(context, chosen.model.product, live=any(entry.live for entry in entries))
         offer_import(context)
 
 
 def offer_import(context: Context) -> None:
-    Action(context, Clearance.SCIENTIST).upload(
-        "Import a model bundle",
-        [SUFFIX],
-        lambda files: select_model(import_model(context, files[0].name, files[0].getvalue())),
-    )
+    def take(files: list[UploadedFile]) -> None:
+        select_model(import_model(context, files[0].name, files[0].getvalue(), product))
+        session().memory.forget("import")
+
+    with st.expander(
+        "Import for a particular product", type="compact", expanded=has_several_products(context)
+    ):
+        product = choose_product(context, "", name="import")
+    Action(context, Clearance.SCIENTIST).upload("Import a model bundle", [SUFFIX], take)
 
 
 def _offer_export_and_deletion(context: Context, entry: Entry) -> None:
@@ -121,7 +136,7 @@ def _offer_export_and_deletion(context: Context, entry: Entry) -> None:
         )
 
 
-def _show_promotions(context: Context, product: str) -> None:
+def _show_promotions(context: Context, product: str, *, live: bool) -> None:
     promotions = registry.history(context.workspace, product)
     st.markdown(
         "  \n".join(map(_promotion_line, promotions[:PROMOTIONS_SHOWN])) or ":gray[No model is live yet.]"
@@ -132,11 +147,26 @@ def _show_promotions(context: Context, product: str) -> None:
 
     def roll_back() -> None:
         select_model(roll_back_model(context, product))
-        _follow_live_model()
+        follow_live_model(product)
 
-    if len(standing) > 1:
-        action = Action(context, Clearance.SCIENTIST, on=standing[0])
-        action.button(f"Roll back to v{standing[1]}", roll_back, icon=":material/undo:")
+    if not live:
+        if promotions:
+            st.caption("Retired: no model is live until one is promoted.")
+        return
+    action = Action(context, Clearance.SCIENTIST, on=standing[0])
+    with st.container(horizontal=True):
+        if len(standing) > 1:
+            action.button(f"Roll back to v{standing[1]}", roll_back, icon=":material/undo:")
+        if has_several_products(context):
+            action.confirmed(
+                "Retire",
+                f"Retire **{plain(product)}**? The API and `ingest` stop scoring it until a model is "
+                "promoted again. Its history, rules and cases stay.",
+                "Retire the product",
+                lambda: retire_product(context, product),
+                "Retired.",
+                icon=":material/pause_circle:",
+            )
 
 
 def _promotion_line(promotion: registry.Promotion) -> str:
@@ -151,7 +181,7 @@ def _promotion_line(promotion: registry.Promotion) -> str:
 def _version_row(entry: Entry) -> dict[str, object]:
     card = entry.card
     return {
-        "Version": entry.title + " (live)" * entry.live,
+        "Version": f"{entry.title} (live)" if entry.live else entry.title,
         "Alerts from": chance(entry.facts.threshold),
         "Trained": local(card.trained_at),
         "Data": "simulated" if card.simulated else "sample" if card.legit_weight > 1 else "whole",
@@ -168,15 +198,14 @@ def _settings(entry: Entry) -> dict[str, str]:
     settings = {
         "Recipe": f"{recipe.name}, {FAMILIES[recipe.model].title}, seed {recipe.seed}",
         "Hyperparameters": ", ".join(f"{name} {value:g}" for name, value in recipe.hyperparameters.items())
-        + f" (the best of {card.search_trials + 1} tried)" * bool(card.search_trials),
+        + (f" (the best of {card.search_trials + 1} tried)" if card.search_trials else ""),
         "Balancing": f"{BALANCING[recipe.balancing.method]}; fraud rate {stages}",
-        "Features": f"{len(card.features)}" + f"; turned off: {', '.join(switches)}" * bool(switches),
+        "Features": f"{len(card.features)}" + (f"; turned off: {', '.join(switches)}" if switches else ""),
         "Scores": MOMENTS[card.moment].lower(),
-        "Tested": SPLITS[card.split] + ", with a separate test dataset" * card.separate_test,
+        "Tested": SPLITS[card.split] + (", with a separate test dataset" if card.separate_test else ""),
         "Rows": ", ".join(
             f"{name} {part.rows:,} ({part.frauds:,} frauds)" for name, part in card.parts.items()
         ),
         "Left out": ", ".join(card.left_out),
-        "Account history from": entry.model.product if entry.facts.uses_history else "",
     }
     return {name: value for name, value in settings.items() if value}

@@ -11,7 +11,7 @@ from trustguard.data.masking import masked
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.services.scoring import NUMBER
 from trustguard.ui.fields import on_edit, widget_name
-from trustguard.ui.session import session
+from trustguard.ui.session import session, widget_value
 
 
 def row_table(rows: pl.DataFrame, schema: Schema, columns: Sequence[Column]) -> pl.DataFrame:
@@ -66,9 +66,11 @@ def pick_from(
     )
 
 
-def pick_in_dialog(table: pl.DataFrame, *, name: Hashable, height: int = 400) -> int | None:
-    """The number of the chosen row, which is the first to begin with; None if there are no rows."""
-    results, numbers, slot = session().results, table["Row"].to_list(), widget_name("pick", name)
+def pick_in_dialog(
+    table: pl.DataFrame, *, name: Hashable, height: int | Literal["content"] = 400
+) -> int | None:
+    """The number in the first column of the chosen row, or of the first row. None if there are no rows."""
+    results, numbers, slot = session().results, table.to_series().to_list(), widget_name("pick", name)
     chosen = results.get(slot, next(iter(numbers), None))
     pick_from(
         table,
@@ -79,6 +81,11 @@ def pick_in_dialog(table: pl.DataFrame, *, name: Hashable, height: int = 400) ->
         height=height,
     )
     return chosen
+
+
+def button_column(key: str, on_click: Callable[[int], None], **look: Any) -> Any:
+    """`on_click` gets the position of the row in the list that was on screen."""
+    return st.column_config.ButtonColumn(key=key, on_click=lambda: on_click(widget_value(key).row), **look)
 
 
 def _cells(rows: pl.DataFrame, column: Column, schema: Schema) -> pl.Series:

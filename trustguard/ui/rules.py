@@ -164,7 +164,7 @@ def _ask_for_conditions(editor: Editor, scorer: Scorer, currency: str | None) ->
 
 def offer_steps(context: Context, scorer: Scorer, editor: Editor, rule: Rule) -> None:
     """Trying the rule as it is in the editor, and saving it."""
-    places: dict[str, Dataset | None] = {"The ledger": None} if has_history(context, scorer) else {}
+    places: dict[str, Dataset | None] = {"Transaction history": None} if has_history(context, scorer) else {}
     places |= {f"Dataset: {dataset.name}": dataset for dataset in fitting_datasets(context, scorer)}
     results = session().results
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -264,7 +264,7 @@ def _entry(key: str, rule: Rule, fields: Fields, badge: str, chosen: str) -> Non
 def _show_trial(trial: Trial, rule: Rule) -> None:
     raises = rule.effect is Effect.RAISE
     noun = "Alerts" if raises else "Suppressed"
-    beyond = f", {trial.beyond_model:,.0f} beyond the model's" * raises
+    beyond = f", {trial.beyond_model:,.0f} beyond the model's" if raises else ""
     tiles = [
         (
             f"{noun} a day" if trial.days else noun,
@@ -282,7 +282,7 @@ def _show_trial(trial: Trial, rule: Rule) -> None:
             f"The rule finds these, of the model's {trial.model_missed:,} misses.",
         )
         if raises
-        else ("Frauds silenced", f"{trial.frauds:,}", "The model caught them, and nobody would look."),
+        else ("Frauds suppressed", f"{trial.frauds:,}", "The model caught them, and nobody would look."),
     ]
     show_tiles(tiles)
     period = f" over {trial.days:,.0f} days" if trial.days else ""

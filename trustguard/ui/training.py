@@ -9,6 +9,7 @@ from trustguard.models.classifiers.base import FITTING
 from trustguard.models.recipe_words import recipe_words
 from trustguard.models.recipes import Recipe
 from trustguard.services.context import Clearance, Context
+from trustguard.services.products import product_names
 from trustguard.services.registry import Entry, list_models
 from trustguard.services.training import start_training
 from trustguard.ui.actions import Action
@@ -55,16 +56,19 @@ def offer_start(context: Context, dataset: Dataset, request: Request, *, busy: b
 
     action = Action(context, Clearance.SCIENTIST)
     action.button("Start training", start, type="primary", icon=":material/play_arrow:", disabled=busy)
-    st.caption(_plan_words(dataset, request.recipes))
+    plan, known = _plan_words(dataset, request.recipes), product_names(context)
+    if len({*known, request.product}) > 1:
+        new = "" if request.product.casefold() in map(str.casefold, known) else "new "
+        plan += f" For the {new}product **{plain(request.product)}**, which Settings can change."
+    st.caption(plan)
 
 
 def _plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:
     schema = dataset.schema
     if not schema.has(Role.LABEL):
         return "This dataset has no label column. Name one on the Data page."
-    sample = f" of a sample, each legitimate one standing for {schema.legit_weight:g}" * (
-        schema.legit_weight > 1
-    )
+    weight = schema.legit_weight
+    sample = f" of a sample, each legitimate one standing for {weight:g}" if weight > 1 else ""
     models = ", ".join(map(recipe_words, recipes)) or "No model"
     return f"{plain(models)} on {dataset.rows:,} rows{sample}, labelled by **{plain(schema[Role.LABEL])}**."
 
@@ -99,7 +103,7 @@ def _show_best(best: Entry, job: Job, count: int) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
             took = duration(job.seconds)
-            among = f", the best of {count} on the validation rows" * (count > 1)
+            among = f", the best of {count} on the validation rows" if count > 1 else ""
             st.markdown(
                 f":material/check_circle: **Trained {plain(best.title)}**{among} :gray[· {took}]",
                 width="stretch",

@@ -58,7 +58,9 @@ def _scale(explanation: Explanation) -> str:
     notes = [f"Alerts from {chance(explanation.threshold)}"]
     if explanation.history_rows is not None:
         count = explanation.history_rows
-        notes.append(f"{count:,} earlier payment{'s' * (count > 1)}" if count else "no account history")
+        notes.append(
+            f"{count:,} earlier payment{'s' if count > 1 else ''}" if count else "no transaction history"
+        )
     return f'<div class="tg-scale">{steps}</div><div class="tg-faint">{escape(" · ".join(notes))}</div>'
 
 
