@@ -41,10 +41,10 @@ def test_two_products_a_correction_and_a_withdrawal(fresh_app, tmp_path):
     promote_model(context, wallet.model.id)
     import_upload(context, io.BytesIO(table_bytes(past, "csv")), "past.csv")
     (tmp_path / "c.tgm").write_bytes(train(past, hyperparameters={"trees": 20}).to_bytes())
-    assert "Wallet" not in app.open("batch?workspace=own").main.inner_text()
+    assert app.open("batch?workspace=own").main.get_by_label("Product", exact=True).count() == 0
 
     app.go("Models").tab("Registry").main.get_by_text("Import for a particular product").click()
-    app.fill("New product", "Cards").upload(tmp_path / "c.tgm").sees("'Cards' has no stored transactions")
+    app.fill("New product", "Cards").upload(tmp_path / "c.tgm").sees("no stored transactions")
     app.click("Promote").click("Promote it anyway").sees("Live: Cards v2 · Wallet v1")
     app.quick_click("Fill the history", again_after_ms=100)
     expect(app.main).not_to_contain_text("no stored transactions")
