@@ -108,7 +108,7 @@ def offer_deletion(context: Context, dataset: Dataset) -> None:
     Action(context, Clearance.SCIENTIST, on=dataset.id).confirmed(
         "Delete",
         f"Delete the {dataset.rows:,} rows of **{plain(dataset.name)}**? Your own file, the models and GANs "
-        "trained on it, and their account history stay.",
+        "trained on it, and transaction history stay.",
         "Delete for good",
         delete,
         "Deleted.",

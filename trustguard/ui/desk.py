@@ -82,11 +82,14 @@ def status(case: Case) -> str:
 def events_of(rows: list[dict[str, Any]], schema: Schema) -> list[tuple[bool, Status]]:
     """For each conformed row, whether money came in, and whether it settled."""
     names = [schema[role] for role in (Role.TYPE, Role.DIRECTION, Role.STATUS) if schema.has(role)]
+    if not names:
+        return [(False, Status.SETTLED)] * len(rows)
     cells = pl.DataFrame(
-        {name: pl.Series([row.get(name) for row in rows], dtype=pl.String) for name in names}
+        [[row.get(name) for name in names] for row in rows], dict.fromkeys(names, pl.String), orient="row"
     )
-    read = cells.with_columns(pl.Series("row number", range(len(rows)))).select(
-        "row number", incoming=events.incoming(schema), status=events.status(schema)
+    # The first column gives a constant formula the table's length.
+    read = cells.select(
+        pl.first().alias("any"), incoming=events.incoming(schema), status=events.status(schema)
     )
     return [(incoming, Status(code)) for _, incoming, code in read.rows()]
 

@@ -24,7 +24,7 @@ from trustguard.ui.widgets import plain
 from trustguard.workspace.datasets import Dataset
 
 MAIN_ROLES = (Role.LABEL, Role.TIME, Role.AMOUNT, Role.TYPE, Role.ACCOUNT, Role.COUNTERPARTY)
-WEIGHT_HELP = "How many legitimate rows each one in the file stands for. Above 1, account history is off."
+WEIGHT_HELP = "How many legitimate rows each one in the file stands for. Above 1, transaction history is off."
 DAY_ORDERS = {True: "Day first", False: "Month first"}
 MAX_CANDIDATES = 4
 
@@ -157,7 +157,7 @@ def _counted(value: str, rows: int) -> str:
 
 def _ask_about_sample(context: Context, dataset: Dataset, sample: Sample, balance: ClassBalance) -> None:
     with st.card("Is this file a sample?", icon=":material/help:"):
-        meanwhile = ["leaves account history out"] if sample.partial_history else []
+        meanwhile = ["leaves transaction history out"] if sample.partial_history else []
         if sample.weight:
             meanwhile.append(f"takes each legitimate row to stand for {sample.weight:g}")
         st.markdown(
