@@ -1,6 +1,8 @@
 """What version 0.1.0 stored opens whole, and gives the same scores."""
 
+import io
 import json
+import shutil
 import zipfile
 from collections import Counter
 from contextlib import closing
@@ -14,14 +16,18 @@ import trustguard
 from trustguard.api.app import create_app
 from trustguard.desk.queue import Search, View
 from trustguard.ledger import labels
+from trustguard.scoring.batch import read_for
 from trustguard.services import cases, queue
 from trustguard.services.batches import Batch, batch_job
 from trustguard.services.context import owner_context
 from trustguard.services.history import history_of
+from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.jobs import list_jobs
+from trustguard.services.monitoring import desk_figures
 from trustguard.services.products import list_products
 from trustguard.services.registry import list_models
 from trustguard.services.rules import list_rules
+from trustguard.services.scorers import list_scorers
 from trustguard.services.tokens import create_token, list_tokens
 from trustguard.sqlite import sqlite3
 from trustguard.workspace import audit, datasets, documents
@@ -125,6 +131,83 @@ def answers_to(client, payments):
     response = client.post("/v1/score/batch", json={"transactions": sent})
     assert response.status_code == 200, response.text
     return response.json()["results"]
+
+
+@pytest.fixture
+def unpacked(released, home):
+    """The workspace as the release left it, not yet opened."""
+    with zipfile.ZipFile(released / "workspace.zip") as archive:
+        archive.extractall(home)
+    return home
+
+
+def edit(home, script):
+    with closing(sqlite3.connect(home / "trustguard.db")) as connection:
+        connection.executescript(script)
+
+
+def transactions():
+    return [product.transactions for product in list_products(owner_context())]
+
+
+def test_the_upgrade_waits_for_a_lost_file_and_either_copy_of_it_will_do(unpacked, command, caplog):
+    by_account = next(unpacked.glob("ledger/*.account.parquet"))
+    by_payee = by_account.with_name(by_account.name.replace("account", "counterparty"))
+    sound = by_payee.read_bytes()
+    by_account.write_bytes(by_account.read_bytes()[:-50])
+    by_payee.unlink()
+    code, said = command("products", "list")
+    assert code == 2 and by_account.name in said and "Put the file back" in said
+    by_payee.write_bytes(sound)
+    caplog.clear()
+    assert transactions() == [37_394] and by_account.name in caplog.text
+    check_desk(owner_context())
+
+
+@pytest.mark.parametrize("way", ["backup", "restore"])
+def test_what_is_left_of_a_released_workspace_can_be_salvaged(unpacked, command, tmp_path, monkeypatch, way):
+    lost = next(unpacked.glob("ledger/*.account.parquet"))
+    for copy in unpacked.glob(f"ledger/{lost.name.partition('.')[0]}.*"):
+        copy.unlink()
+    file = tmp_path / "left.zip"
+    if way == "restore":
+        shutil.make_archive(file.with_suffix(""), "zip", unpacked)
+        monkeypatch.setenv("TRUSTGUARD_HOME", str(tmp_path / "elsewhere"))
+    for options, expected in (((), 2), (("--salvage",), 1)):
+        code, said = command(way, file, *options)
+        assert code == expected and lost.name in said
+    assert queue.find_cases(owner_context(), Search(view=View.ALL)).total == 31
+
+
+def test_alerts_outlive_a_forgotten_history_with_their_decisions(unpacked):
+    tables = ("ledger_segments", "ledger_recent", "ledger_labels", "api_answers")
+    edit(unpacked, "".join(f"DELETE FROM {table};" for table in tables))
+    context = owner_context()
+    scorer, (job,) = list_scorers(context)[0], list_jobs(context, batch_job)
+    assert transactions() == [0]
+    assert desk_figures(context, scorer, days=36_500).verdicts.decided == 8
+
+    batch = Batch(context, job)
+    alerted = pl.read_parquet(io.BytesIO(batch.export("parquet"))).filter("alert")
+    every = scorer.bundle.with_threshold(1e-9)
+    receipt = ingest(context, Arrival("past", every, read_for(every, alerted), "again.csv", alerted))
+    assert (receipt.counts.added, receipt.filed.repeated) == (batch.summary.alerts,) * 2 != (0, 0)
+
+
+def test_rules_go_on_covering_every_source_and_a_history_needs_no_model(unpacked):
+    edit(
+        unpacked,
+        "UPDATE ledger_segments SET source = 'older'; UPDATE ledger_recent SET source = 'older';"
+        "UPDATE ledger_labels SET source = 'older';"
+        """UPDATE rules SET definition = replace(definition, '"raise"', '"quieten"');""",
+    )
+    context = owner_context()
+    for product in ("past", "older"):
+        assert [rule.effect for rule in list_rules(context, product)] == ["suppress"]
+    older = history_of(context, "older", list_scorers(context)[0].bundle.schema)
+    records = older.labelled(older.records(), explained=True)
+    assert records.height == 37_394 and records["cell:Card Number"].null_count() == 0
+    assert (records[labels.ORIGIN] == labels.Origin.CHARGEBACK).sum() == 8
 
 
 FAMILIES = ["xgboost", "random-forest", "logistic", "ann"]

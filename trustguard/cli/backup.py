@@ -1,5 +1,6 @@
 """`trustguard backup` and `restore`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +18,11 @@ def backup(
 ) -> None:
     """Check the whole workspace and copy it into one file. The app may keep running."""
     from trustguard.services.backups import back_up
+    from trustguard.workspace.database import salvaging
 
-    faults = back_up(reader_context(), file, salvage=salvage)
+    with salvaging() if salvage else nullcontext():
+        context = reader_context()
+    faults = back_up(context, file, salvage=salvage)
     print(f"Wrote the workspace to {file}. It holds customers' data, unencrypted.")
     _exit_if_damaged(faults)
 

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -130,6 +131,19 @@ def _begin(connection: sa.Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
 
+_salvage = ContextVar("salvage", default=False)
+
+
+@contextmanager
+def salvaging() -> Iterator[None]:
+    """A migration that lacks a file stops, so that the file can be put back. In this block it goes on."""
+    token = _salvage.set(True)
+    try:
+        yield
+    finally:
+        _salvage.reset(token)
+
+
 def migrate(connection: sa.Connection, folder: Path) -> None:
     """Inside the caller's transaction, so a migration that is interrupted leaves nothing behind."""
     current = _revision(connection)
@@ -140,7 +154,7 @@ def migrate(connection: sa.Connection, folder: Path) -> None:
 
     from alembic import command, config
 
-    setup = config.Config(attributes={"connection": connection, "folder": folder})
+    setup = config.Config(attributes={"connection": connection, "folder": folder, "salvage": _salvage.get()})
     setup.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(setup, "head")
 

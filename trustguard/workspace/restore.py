@@ -19,7 +19,7 @@ from trustguard.errors import InputError, Unavailable
 from trustguard.files import flush, replacing
 from trustguard.workspace import audit, postgresql
 from trustguard.workspace.contents import DATABASE, RESTORING, has_content, sign_of_use, stored_files
-from trustguard.workspace.database import disposing, open_database
+from trustguard.workspace.database import disposing, open_database, salvaging
 from trustguard.workspace.integrity import ZIP_DAMAGE, Inventory, find_faults, listing, opened_copy
 from trustguard.workspace.postgresql import PAIRING
 
@@ -146,7 +146,8 @@ def _unpack(source: Path, unpacked: Path) -> None:
 
 def _inspect(source: Path, unpacked: Path, inventory: Inventory) -> Restored:
     try:
-        with opened_copy(unpacked / DATABASE, unpacked) as copy:
+        # The faults name whatever file a migration has lacked.
+        with salvaging(), opened_copy(unpacked / DATABASE, unpacked) as copy:
             faults = find_faults(copy, inventory)
             last = [] if faults else audit.latest(copy, 1)
     except Unavailable as error:
