@@ -1,7 +1,7 @@
 """A user's corrections to an inferred schema, checked against the table that it describes."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack, cast
 
@@ -83,9 +83,10 @@ def corrected(schema: Schema, frame: pl.DataFrame, **given: Unpack[Corrections])
     return new
 
 
-def columns_needed(schema: Schema, changed: Iterable[str]) -> set[str]:
+def columns_needed(schema: Schema, changed: Collection[str]) -> set[str]:
     """The columns that `corrected` may read, so that the others of a large table can stay on disk."""
-    unread = (Role.INPUT, Role.IGNORED, Role.ID, Role.ACCOUNT, Role.COUNTERPARTY)
+    # An identifier is read only if another column takes its role.
+    unread = (*_SHARED_ROLES, *(() if changed else (Role.ID, Role.ACCOUNT, Role.COUNTERPARTY)))
     return {*changed, *(c.name for c in schema.columns if c.role not in unread and not c.derived)}
 
 

@@ -73,13 +73,18 @@ def _date_column(file: pl.DataFrame, schema: Schema, present: dict[str, str]) ->
     """The likeliest date of the labels. A calendar date means nothing on a clock that only counts."""
     if own := present.get(schema.name(Role.LABEL_DATE) or ""):
         return own
-    shape = Shape.DATE if schema.dated else Shape.NUMBER
+
+    def holds_dates(name: str) -> bool:
+        """Under a header that says so, a cell that is no date must be refused and not passed over."""
+        says_so, shape = headers.DATE.rank(name) is not None, sampled(file[name]).shape
+        return (says_so or shape is Shape.DATE) if schema.dated else (says_so and shape is Shape.NUMBER)
+
     ranks = {
         name: rank
         for name in file.columns
         if name not in present.values()
         and (rank := headers.NAMINGS[Role.LABEL_DATE].rank(name)) is not None
-        and (schema.dated or headers.DATE.rank(name) is not None)
-        and sampled(file[name]).shape is shape
+        and file[name].count()
+        and holds_dates(name)
     }
     return min(ranks, key=ranks.__getitem__, default=None) if schema.has(Role.TIME) else None

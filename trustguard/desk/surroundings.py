@@ -17,6 +17,7 @@ FIRST_HOP, SECOND_HOP = 10, 4
 FEWEST_FOR_A_NORM = 3
 PAYEE_MARK = "\u200b"
 """Keeps a payee apart from a payer of the same name, where they are not one party."""
+_SETTLED = pl.col(STATUS) == Status.SETTLED.value
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Norm:
 @dataclass(frozen=True)
 class Timeline:
     rows: pl.DataFrame
-    """time, amount, party, incoming, fraud, in_case."""
+    """time, amount, party, incoming, status, fraud, in_case."""
     norm: Norm | None
 
 
@@ -89,13 +90,13 @@ def around(history: Snapshot, alerts: Sequence[Alert], *, shared_ids: bool) -> S
         )
         named = pl.col(ACCOUNT).is_in(own.implode()) | pl.col(COUNTERPARTY).is_in(others.implode())
         in_case = pl.col(KEY).is_in([alert.key for alert in alerts])
-        moved = (pl.col(STATUS) == Status.SETTLED.value) | in_case
-        records = history.labelled(history.records(STANDING & named & moved & pl.col(TIME).is_not_null()))
+        records = history.labelled(history.records(STANDING & named & pl.col(TIME).is_not_null()))
         holder = pl.lit(spelt(records, Role.ACCOUNT))
         other = pl.lit(spelt(records, Role.COUNTERPARTY)) + ("" if shared_ids else PAYEE_MARK)
         return records.select(
             time=on_clock(records[TIME], schema),
             amount=pl.col(AMOUNT).abs(),
+            status=STATUS,
             payer=pl.when(INCOMING).then(other).otherwise(holder),
             payee=pl.when(INCOMING).then(holder).otherwise(other),
             in_case=in_case,
@@ -114,7 +115,7 @@ def _timeline(own: pl.DataFrame, account: str) -> Timeline:
     incoming = pl.col("payer").ne_missing(account)
     rows = own.with_columns(incoming=incoming, party=pl.when(incoming).then("payer").otherwise("payee"))
     start = pl.col("time").filter("in_case").min().fill_null(pl.col("time").max())
-    before = rows.filter(~incoming, ~pl.col("fraud"), pl.col("time") < start)["amount"].drop_nulls()
+    before = rows.filter(~incoming, _SETTLED, ~pl.col("fraud"), pl.col("time") < start)["amount"].drop_nulls()
     norm = None
     if len(before) >= FEWEST_FOR_A_NORM:
         median, low, high = (float(before.quantile(share, "linear") or 0) for share in (0.5, 0.1, 0.9))
@@ -130,10 +131,12 @@ def _network(
     dealings: Callable[[list[str], list[str]], pl.DataFrame],
     shared_ids: bool,
 ) -> Network:
+    moved = _SETTLED | pl.col("in_case")
+    own = own.filter(moved)
     first = _neighbours(own, account)
     near = first[:FIRST_HOP]
     names = [name.removesuffix(PAYEE_MARK) for name in near]
-    wider = dealings([account, *names] if shared_ids else [account], names) if near else own
+    wider = dealings([account, *names] if shared_ids else [account], names).filter(moved) if near else own
     reached: dict[str, tuple[int, str | None]] = {account: (0, None)} | dict.fromkeys(near, (1, account))
     seen = {account, *first}
     for name in near:

@@ -10,7 +10,6 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from trustguard.data.conform import Conformed
 from trustguard.data.display import chance
 from trustguard.data.facts import facts_of, identifier_key
 from trustguard.data.origin import Origin, RowNames, origin_metadata, origin_of, stored_origin, with_origin
@@ -174,7 +173,7 @@ class Batch:
                 self.summary.revision
             )
             earlier = history.history_of(own)
-        read = Conformed.of(related.drop(NUMBER, *RESULT_COLUMNS))
+        read = read_for(bundle, related.drop(NUMBER, *RESULT_COLUMNS))
         explanation = explain_row(bundle, read, int((related[NUMBER] < number).sum()), earlier)
         if math.isclose(explanation.probability, row[PROBABILITY][0], rel_tol=1e-6):
             return explanation

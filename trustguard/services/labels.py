@@ -146,6 +146,7 @@ def label_conflicts(context: Context, scorer: Scorer) -> pl.DataFrame:
 
     Each also has that label's ORIGIN, its KEY, and its CASE and the analyst's DECISION if it has an alert.
     """
+    context.require(Clearance.ANALYST)
     schema = scorer.bundle.schema
     history = history_of(context, scorer.product, schema)
     with history.workspace.reading() as connection:
