@@ -19,14 +19,16 @@ from benchmarks import desk_stress
 from benchmarks.harness import show, timed
 from trustguard.data.simulator import simulate
 from trustguard.desk import filing, tables
-from trustguard.desk.evidence import keep_model
+from trustguard.desk.casework import Hand
+from trustguard.desk.filing import NewAlert
 from trustguard.desk.queue import Search, View
-from trustguard.desk.screening import screen
+from trustguard.ledger.records import new_key
 from trustguard.models.bundle import load_bundle
+from trustguard.scoring.batch import read_for
 from trustguard.services import cases, queue
-from trustguard.services.alerts import file_alerts, scored_with_history
 from trustguard.services.context import OWNER, Context, owner_context
-from trustguard.services.history import seed_source
+from trustguard.services.history import fill_history
+from trustguard.services.ingestion import Arrival, assess, ingest, ready_to_file
 from trustguard.services.monitoring import desk_figures
 from trustguard.services.scorers import Scorer, list_scorers
 from trustguard.services.workspaces import remember_workspace
@@ -34,7 +36,7 @@ from trustguard.shipped import DEMO_MODEL
 from trustguard.workspace import registry
 from trustguard.workspace.database import now
 
-SOURCE = "benchmark"
+PRODUCT = "benchmark"
 ALERTS, REPEATS = 1_000_000, 5
 
 
@@ -43,8 +45,8 @@ def _desk(home: Path, past: pl.DataFrame) -> tuple[Context, Scorer]:
     os.environ["TRUSTGUARD_HOME"] = str(home)
     context, demo = owner_context(), load_bundle(DEMO_MODEL)
     bundle = replace(demo, features=replace(demo.features, schema=replace(demo.schema, simulated=False)))
-    seed_source(context, SOURCE, past, bundle.schema)
-    model = registry.write(context.workspace, "Benchmark", bundle.to_bytes(), source=SOURCE)
+    fill_history(context, PRODUCT, "past", past, bundle.schema)
+    model = registry.write(context.workspace, "Benchmark", bundle.to_bytes(), product=PRODUCT)
     with context.workspace.writing() as connection:
         registry.promote(connection, registry.add(connection, model).id, actor="benchmark")
     return context, list_scorers(context)[0]
@@ -52,32 +54,26 @@ def _desk(home: Path, past: pl.DataFrame) -> tuple[Context, Scorer]:
 
 def _fill(context: Context, scorer: Scorer, traffic: pl.DataFrame) -> None:
     """Real alerts, then copies of them on other accounts, all through the real filing and over 90 days."""
-    scored = scored_with_history(context, SOURCE, scorer.bundle, traffic)
-    model = keep_model(context.workspace, scorer.bundle)
-    real = [
-        d
-        for part in filing.drafted(scored, screen(scored, [], scored.batch.transactions), model)
-        for d in part
-    ]
+    real = ready_to_file(context, assess(context, _arrival(scorer, traffic)), pl.Series())
     rounds = -(-ALERTS // len(real))
     for turn in range(rounds):
-        copies = [
-            replace(draft, alert=_moved(draft.alert, turn)) for draft in real[: ALERTS - turn * len(real)]
-        ]
+        copies = [_moved(new, turn) for new in real[: ALERTS - turn * len(real)]]
+        at = now() - timedelta(90) * (1 - (turn + 1) / rounds)
         with context.workspace.writing() as connection:
-            filing.file(connection, copies, now() - timedelta(90) * (1 - (turn + 1) / rounds))
+            filing.file(Hand(connection, "benchmark", at), copies, [])
 
 
-def _moved(alert: dict, turn: int) -> dict:
+def _moved(new: NewAlert, turn: int) -> NewAlert:
     """The copies' losses are smaller, so that the cases that are opened have their accounts in the ledger."""
     if not turn:
-        return alert
-    fingerprint = f"{alert['fingerprint'][:24]}{turn:08}"
-    return alert | {
-        "account": f"{alert['account']}-{turn}",
-        "fingerprint": fingerprint,
-        "amount": alert["amount"] / 9,
-    }
+        return replace(new)
+    alert = new.alert
+    changed = {"account": f"{alert['account']}-{turn}", "key": new_key(), "amount": alert["amount"] / 9}
+    return replace(new, alert=alert | changed, gathers=changed["account"])
+
+
+def _arrival(scorer: Scorer, traffic: pl.DataFrame) -> Arrival:
+    return Arrival(PRODUCT, scorer.bundle, read_for(scorer.bundle, traffic), "traffic.csv")
 
 
 def _open_queue(context: Context, search: Search, page: int = 1) -> None:
@@ -151,7 +147,7 @@ def scale(home: Path) -> None:
 def crowd(home: Path) -> None:
     traffic = simulate(120_000, seed=2)
     context, scorer = _desk(home, traffic)
-    file_alerts(context, scored_with_history(context, SOURCE, scorer.bundle, traffic))
+    ingest(context, _arrival(scorer, traffic))
     waiting = queue.find_cases(context, Search()).total
     show(
         "Eight processes take and close cases",

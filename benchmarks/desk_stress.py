@@ -19,16 +19,19 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from trustguard.data.facts import COUNTERPARTY
 from trustguard.data.schema import Role
 from trustguard.desk import tables
 from trustguard.desk.cases import Outcome
+from trustguard.ledger import labels, uploads
+from trustguard.scoring.batch import read_for
 from trustguard.services import cases
-from trustguard.services.alerts import file_alerts, scored_with_history
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.datasets import import_upload
-from trustguard.services.history import record_transactions
+from trustguard.services.history import history_of
+from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.scorers import list_scorers
-from trustguard.workspace import audit, datasets, labels, ledger
+from trustguard.workspace import audit, datasets
 from trustguard.workspace.folder import Workspace, own_workspace
 
 STAGES = ("import", "scoring", "closing")
@@ -86,9 +89,10 @@ def faults(workspace: Workspace, log: Path) -> list[str]:
         row["number"]: (row["outcome"], row["assignee"]) for row in workspace.rows(tables.cases.select())
     }
     heights = {dataset.id: dataset.read().height for dataset in datasets.listed(workspace)}
-    scorer = list_scorers(_context("inspector"))[0]
-    schema = scorer.bundle.schema
-    payees = ledger.everything(workspace, scorer.product, schema)[schema[Role.COUNTERPARTY]]
+    scorer = list_scorers(context := _context("inspector"))[0]
+    payees = history_of(context, scorer.product, scorer.bundle.schema).facts()[COUNTERPARTY]
+    with workspace.reading() as connection:
+        files = uploads.listed(connection)
 
     def batch(mark: str) -> list[int]:
         filed = total(sa.select(count).where(alert.counterparty.endswith(mark)))
@@ -101,6 +105,9 @@ def faults(workspace: Workspace, log: Path) -> list[str]:
         ),
         "a dataset": all(heights.get(e["id"]) == e["rows"] for e in _acknowledged(log, "import")),
         "a batch": all(batch(e["mark"]) == e["kept"] for e in _acknowledged(log, "scoring")),
+        "part of a batch": len(payees) == sum(file.counts["added"] for file in files)
+        and total(sa.select(count).select_from(tables.alerts))
+        == sum(f.counts.get("alerts", 0) for f in files),
         "an audit entry": total(sa.select(count).where(case.state == "closed"))
         == total(sa.select(count).where(audit.table.c.action == "case closed")),
         "a label": decided == total(sa.select(count).select_from(labels.table)),
@@ -148,9 +155,8 @@ def _work_until_killed(log: Path, traffic: pl.DataFrame, number: int, target: st
                 dataset = import_upload(context, io.BytesIO(frame.write_csv().encode()), "traffic.csv")
                 done = {"id": dataset.id, "rows": frame.height}
             elif stage == "scoring":
-                scored = scored_with_history(context, scorer.product, bundle, frame)
-                added = record_transactions(context, scorer.product, frame, bundle.schema).transactions
-                done = {"mark": mark, "kept": [added, file_alerts(context, scored).filed]}
+                got = ingest(context, Arrival(scorer.product, bundle, read_for(bundle, frame), mark, frame))
+                done = {"mark": mark, "kept": [got.counts.added, got.filed.new]}
             else:
                 done = _close_next(context, log)
             if done:

@@ -14,7 +14,7 @@ from trustguard.scoring.batch import read_for
 from trustguard.services import cases, queue
 from trustguard.services.context import OWNER, Actor, Clearance, Context
 from trustguard.services.history import fill_history
-from trustguard.services.ingestion import Arrival, ingest
+from trustguard.services.ingestion import Arrival, assess, ingest
 from trustguard.services.scorers import Scorer, list_scorers
 from trustguard.workspace import registry
 from trustguard.workspace.folder import own_workspace
@@ -58,10 +58,16 @@ class Desk:
     def person(self, name, clearance=Clearance.ANALYST):
         return Context(Actor(name, clearance), self.context.workspace)
 
+    def arrival(self, frame=None, bundle=None):
+        frame, bundle = self.new if frame is None else frame, bundle or self.scorer.bundle
+        return Arrival(self.scorer.product, bundle, read_for(bundle, frame), "new.csv", frame)
+
     def score(self, frame=None):
-        frame = self.new if frame is None else frame
-        bundle = self.scorer.bundle
-        return ingest(self.context, Arrival(PRODUCT, bundle, read_for(bundle, frame), "new.csv", frame))
+        return ingest(self.context, self.arrival(frame))
+
+    def results(self, frame=None):
+        """What `score` would give each row. Nothing is recorded."""
+        return assess(self.context, self.arrival(frame)).scored.results
 
     def cases(self, view=View.ALL, **filters):
         return queue.find_cases(self.context, Search(view=view, **filters), size=10_000).cases
@@ -70,14 +76,18 @@ class Desk:
         return cases.open_file(self.context, case.number).alerts
 
 
+def live_desk(context, product, bundle, new):
+    model = registry.write(context.workspace, product.title(), bundle.to_bytes(), product=product)
+    with context.workspace.writing() as connection:
+        registry.promote(connection, registry.add(connection, model).id, actor="test")
+    return Desk(context, next(s for s in list_scorers(context) if s.path == model.path), new)
+
+
 @pytest.fixture
 def desk(workspace, traffic, bundle):
     context = Context(OWNER, workspace)
     fill_history(context, PRODUCT, "past", traffic.head(PAST_ROWS), bundle.schema)
-    model = registry.write(workspace, "Wallets", bundle.to_bytes(), product=PRODUCT)
-    with workspace.writing() as connection:
-        registry.promote(connection, registry.add(connection, model).id, actor="test")
-    return Desk(context, list_scorers(context)[0], traffic.tail(NEW_ROWS).drop("isFraud"))
+    return live_desk(context, PRODUCT, bundle, traffic.tail(NEW_ROWS).drop("isFraud"))
 
 
 @pytest.fixture

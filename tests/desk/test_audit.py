@@ -2,7 +2,6 @@ import zipfile
 from datetime import timedelta
 
 import pytest
-from trustguard.services.feedback import labelled_ledger
 
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search as Cases
@@ -10,6 +9,7 @@ from trustguard.desk.queue import View
 from trustguard.services import cases, queue
 from trustguard.services.audit import search_log
 from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
+from trustguard.services.labels import labelled_history
 from trustguard.services.scorers import list_scorers
 from trustguard.workspace import audit
 from trustguard.workspace.audit import Search
@@ -66,7 +66,7 @@ def test_a_backup_moves_the_whole_workspace(busy, command, database, tmp_path, m
         (case,) = queue.find_cases(context, Cases(view=View.CLOSED)).cases
         report = cases.report_on(context, case, cases.open_file(context, case.number).alerts[0])
         waiting = cases.open_file(context, queue.find_cases(context, Cases()).cases[0].number).alerts[0]
-        counts = labelled_ledger(context, list_scorers(context)[0]).counts()
+        counts = labelled_history(context, list_scorers(context)[0]).counts()
         return case, report, cases.explanation_of(context, waiting), counts
 
     cases.close(busy.context, busy.cases()[:1], Outcome.FRAUD, "Confirmed")

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import sqlalchemy as sa
 
+from tests.desk.conftest import PAST_ROWS
 from trustguard.desk.cases import Outcome, State
 from trustguard.desk.casework import Stale
 from trustguard.desk.policy import Policy
@@ -14,7 +15,7 @@ from trustguard.reports.formats import report_bytes
 from trustguard.scoring.explanations import explain
 from trustguard.services import cases, queue
 from trustguard.services.alerts import open_case
-from trustguard.services.history import forget_source, history_for
+from trustguard.services.history import forget_history
 from trustguard.workspace import audit
 
 
@@ -67,15 +68,15 @@ def test_the_case_agrees_with_the_decisions_on_its_transactions(busy):
     assert [alert.outcome for alert in busy.alerts(case)] == ["legitimate"] + ["fraud"] * (case.alerts - 1)
 
 
-def test_an_alert_reads_as_it_was_decided_after_its_model_and_history_are_gone(busy, monkeypatch):
+def test_an_alert_reads_as_it_was_decided_after_its_model_and_history_are_gone(busy, traffic, monkeypatch):
     context, bundle, case = busy.context, busy.scorer.bundle, busy.cases()[0]
     alert = busy.alerts(case)[0]
     row = busy.new.filter(txn=alert.transaction_id).select("txn", *(column.name for column in bundle.inputs))
-    scored = explain(bundle, row, history=history_for(context, alert.product, row, bundle.schema))
+    scored = explain(bundle, row, history=pl.concat([traffic.head(PAST_ROWS), busy.new], how="diagonal"))
     assert cases.explanation_of(context, alert) == scored
     read = cases.report_on(context, case, alert)
     (case,) = cases.close(context, [case], Outcome.FRAUD, "Confirmed")
-    forget_source(context, alert.product)
+    forget_history(context, alert.product)
     busy.scorer.path.unlink()
     monkeypatch.setenv("TRUSTGUARD_CTR_THRESHOLD", "1")
     alert = busy.alerts(case)[0]
@@ -144,7 +145,7 @@ def test_an_str_needs_a_second_person_where_there_is_one(busy):
 
 def test_the_graph_reaches_two_hops_and_marks_known_frauds(desk, traffic):
     def payment(number, payer, payee, amount, fraud=None):
-        row = desk.new.row(number, named=True) | {"nameOrig": payer, "nameDest": payee}
+        row = desk.new.row(number, named=True) | {"type": "PAYMENT", "nameOrig": payer, "nameDest": payee}
         return row | {"amount": amount, "isFraud": fraud}
 
     usual = [payment(number, "A", "shop", amount, 0) for number, amount in enumerate((100.0, 200.0, 900.0))]

@@ -4,34 +4,30 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+from tests.desk.conftest import live_desk
 from trustguard.data.reading import read_table
 from trustguard.data.writing import table_bytes
-from trustguard.desk import filing
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search, View
 from trustguard.errors import InputError
 from trustguard.models.bundle import load_bundle
 from trustguard.models.training import train
 from trustguard.services import cases, queue
-from trustguard.services.alerts import file_alerts, open_case, scored_with_history
+from trustguard.services.alerts import open_case
 from trustguard.services.context import Clearance, NotAllowed
+from trustguard.services.ingestion import ingest
 from trustguard.shipped import DEMO_MODEL
 
 
-def scored(desk, frame=None):
-    frame = desk.new if frame is None else frame
-    return scored_with_history(desk.context, desk.scorer.product, desk.scorer.bundle, frame)
-
-
 def likeliest_fraud(desk):
-    return desk.new[scored(desk).results["fraud_probability"].arg_max()]
+    return desk.new[desk.results()["fraud_probability"].arg_max()]
 
 
 def test_alerts_are_grouped_by_account_and_ordered_by_expected_loss(desk):
-    rows = desk.new.hstack(scored(desk).results).filter("alert")
+    rows = desk.new.hstack(desk.results()).filter("alert")
     loss = (pl.col("fraud_probability") * pl.col("amount")).sum()
     expected = rows.group_by("nameOrig").agg(pl.len(), loss=loss).sort("loss", descending=True)
-    assert desk.score().filed == rows.height > expected.height > 5
+    assert desk.score().filed.new == rows.height > expected.height > 5
     assert [(case.account, case.alerts) for case in desk.cases()] == expected.drop("loss").rows()
     assert [case.expected_loss for case in desk.cases()] == pytest.approx(expected["loss"].to_list())
 
@@ -49,7 +45,7 @@ def test_alerts_are_grouped_by_account_and_ordered_by_expected_loss(desk):
 def test_scoring_the_same_transactions_again_files_nothing(desk, again):
     first = desk.score()
     before, second = desk.cases(), desk.score(again(desk.new))
-    assert (second.filed, second.repeated) == (0, first.filed)
+    assert (second.filed.new, second.filed.repeated) == (0, first.filed.new)
     assert desk.cases() == before
 
 
@@ -69,45 +65,33 @@ def test_identical_payments_are_as_many_as_the_file_and_their_ids_say(desk, firs
     files = [
         pl.concat([row.with_columns(txn=pl.lit(id, pl.String)) for id in ids]) for ids in (first, second)
     ]
-    assert tuple(file_alerts(desk.context, scored(desk, frame)).filed for frame in files) == filed
-
-
-def test_filing_in_parts_gives_the_same_cases(desk, monkeypatch):
-    monkeypatch.setattr(filing, "ALERTS_AT_ONCE", 4)
-    twice = pl.concat([desk.new.drop("txn")] * 2)
-    alerted = twice.filter(scored(desk, twice).results["alert"])
-    assert desk.score(twice).filed == alerted.height
-    assert {case.account: case.alerts for case in desk.cases()} == dict(
-        alerted["nameOrig"].value_counts().rows()
-    )
+    assert tuple(desk.score(frame).filed.new for frame in files) == filed
 
 
 def test_a_new_alert_joins_the_open_case_but_never_a_closed_one(desk):
     row = likeliest_fraud(desk)
-    (first,), (second,) = (desk.score(row.with_columns(txn=pl.lit(id))).cases.values() for id in "ab")
+    (first,), (second,) = (desk.score(row.with_columns(txn=pl.lit(id))).alerts for id in "ab")
     cases.close(desk.context, desk.cases(), Outcome.FRAUD, "Confirmed")
-    (third,) = desk.score(row.with_columns(txn=pl.lit("c"))).cases.values()
-    assert first == second != third
+    (third,) = desk.score(row.with_columns(txn=pl.lit("c"))).alerts
+    assert first.case == second.case != third.case
 
 
 def test_data_with_no_account_or_time_gets_a_case_for_each_alert(desk, traffic):
     bare = traffic.select("type", "amount", "oldbalanceOrg", "newbalanceOrig", "isFraud")
-    results = scored_with_history(desk.context, "bare", train(bare.head(6000)), bare.tail(2000))
-    assert file_alerts(desk.context, results).filed == len(desk.cases()) == results.results["alert"].sum() > 0
-    assert file_alerts(desk.context, results).filed == 0
+    desk = live_desk(desk.context, "bare", train(bare.head(6000)), bare.tail(2000))
+    assert desk.score().filed.new == len(desk.cases()) == desk.results()["alert"].sum() > 0
+    assert desk.score().filed.new == 0
     assert cases.close(desk.context, desk.cases()[:1], Outcome.FRAUD, "Confirmed")[0].closed
 
 
 def test_a_simulated_model_files_nothing_in_a_real_queue(desk, traffic):
     rows = traffic.tail(2000).with_columns(step=pl.col("step").dt.hour())
-    found = file_alerts(
-        desk.context, scored_with_history(desk.context, "demo", load_bundle(DEMO_MODEL), rows)
-    )
-    assert found.verdicts.height and not desk.cases()
+    found = ingest(desk.context, desk.arrival(rows, load_bundle(DEMO_MODEL)))
+    assert found.assessment.verdicts.height and not found.counts and not desk.cases()
 
 
 def test_a_case_opens_once_on_a_transaction_that_raised_no_alert(desk):
-    ordinary = desk.new.row(scored(desk).results["fraud_probability"].arg_min(), named=True)
+    ordinary = desk.new.row(desk.results()["fraud_probability"].arg_min(), named=True)
     numbers = {open_case(desk.context, desk.scorer.product, desk.scorer.bundle, ordinary) for _ in range(2)}
     (case,) = desk.cases()
     assert numbers == {case.number} and (case.alerts, case.amount) == (1, ordinary["amount"])

@@ -3,12 +3,17 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
+from tests.desk.conftest import live_desk
 from trustguard.desk.cases import Outcome
 from trustguard.desk.retraining import Advice, statement
+from trustguard.desk.rules import Condition, Rule
 from trustguard.desk.workload import Verdicts, workload
-from trustguard.services import cases
-from trustguard.services.history import record_transactions
+from trustguard.models.training import train
+from trustguard.services import cases, rules
+from trustguard.services.history import fill_history, history_of
 from trustguard.services.monitoring import desk_figures, recent_drift
+from trustguard.services.products import scorer_for
+from trustguard.services.scorers import serving_scorers
 from trustguard.workspace.database import now
 
 
@@ -50,15 +55,35 @@ def test_the_figures_follow_the_decisions(busy):
     assert figures.volume == [(now().date(), sum(case.alerts for case in every), 0)]
     assert figures.verdicts == figures.model_verdicts == Verdicts(fraud.alerts, honest.alerts, unsure.alerts)
     assert figures.caught == {"PKR": pytest.approx(fraud.amount)}
+    history = history_of(busy.context, busy.scorer.product, busy.scorer.bundle.schema)
     with busy.context.workspace.reading() as connection:
-        later = workload(connection, "another model", days=30, at=now() + timedelta(5))
+        later = workload(connection, history, "another model", days=30, at=now() + timedelta(5))
     assert {age: count for age, count in later.backlog.items() if count} == {"3 to 7 days": len(waiting)}
     assert later.model_verdicts == Verdicts()
 
 
 def test_a_score_that_moves_only_because_labels_stopped_coming_is_no_reason_to_retrain(desk, traffic):
     later = traffic.drop("isFraud").with_columns(pl.col("step") + timedelta(28), txn="L" + pl.col("txn"))
-    record_transactions(desk.context, desk.scorer.product, later, desk.scorer.bundle.schema)
+    fill_history(desk.context, desk.scorer.product, "later", later, desk.scorer.bundle.schema)
     drift = recent_drift(desk.context, desk.scorer, days=5)
     assert drift.scores.index > 0.25
     assert statement(drift, Verdicts(), 0.9).advice is Advice.WATCH
+
+
+def test_two_products_each_keep_their_live_model_rules_and_figures(desk, traffic):
+    rows = traffic.head(4000).select("step", "isFraud", card="nameOrig", price=pl.col("amount") * 9)
+    cards = live_desk(desk.context, "cards", train(rows, hyperparameters={"trees": 10}), rows.tail(1500))
+    serving = serving_scorers(desk.context)
+    assert [scorer_for(serving, None, each.new.columns) for each in (desk, cards)] == [
+        desk.scorer,
+        cards.scorer,
+    ]
+
+    rules.save_rule(desk.context, cards.scorer, Rule("Large", (Condition("amount", ">", 9e4),), on=True))
+    receipts = desk.score(), cards.score()
+    raised = [receipt.assessment.verdicts["raised_by"].count() for receipt in receipts]
+    assert raised == [0, (cards.new["price"] > 9e4).sum()] and (desk.new["amount"] > 9e4).any()
+    for each, receipt in zip((desk, cards), receipts, strict=True):
+        assert desk_figures(desk.context, each.scorer).volume == [(now().date(), receipt.filed.new, 0)]
+        assert sum(case.alerts for case in desk.cases(product=each.scorer.product)) == receipt.filed.new
+    assert recent_drift(desk.context, cards.scorer, days=30).rows == cards.new.height

@@ -3,17 +3,14 @@
 import polars as pl
 import pytest
 
+from tests.desk.conftest import live_desk
 from trustguard.desk.cases import Outcome
 from trustguard.desk.rules import Condition, Rule
 from trustguard.models.training import train
 from trustguard.scoring.scores import score
 from trustguard.services import cases, rules
-from trustguard.services.alerts import file_alerts, scored_with_history
 from trustguard.services.context import OWNER, Context
-from trustguard.services.history import record_transactions
 from trustguard.services.monitoring import recent_drift
-from trustguard.services.scorers import list_scorers
-from trustguard.workspace import registry
 
 SHAPES = {
     "date and time apart": lambda rows: rows.with_columns(
@@ -28,13 +25,9 @@ SHAPES = {
 def test_cases_rules_and_drift_work_on_any_export(shape, workspace, traffic):
     rows = SHAPES[shape](traffic.head(4_000).rename({"step": "time"}))
     bundle, context = train(rows), Context(OWNER, workspace)
-    model = registry.write(workspace, "Bank", bundle.to_bytes(), source="bank")
-    with workspace.writing() as connection:
-        registry.add(connection, model)
-        registry.promote(connection, model.id, actor="test")
-    scorer = list_scorers(context)[0]
-    file_alerts(context, scored_with_history(context, "bank", bundle, rows))
-    record_transactions(context, "bank", rows, bundle.schema)
+    desk = live_desk(context, "bank", bundle, rows)
+    scorer = desk.scorer
+    desk.score()
 
     alerting = Rule("Alerts", (Condition("score", ">", bundle.threshold / 2),))
     expected = (score(bundle, rows)["fraud_probability"] > bundle.threshold / 2).sum()

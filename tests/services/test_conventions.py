@@ -1,20 +1,21 @@
-"""A source's own label words and date order, answered once and then used at every door."""
+"""A product's own label words and date order, answered once and then used at every door."""
 
 import io
 from datetime import UTC, datetime
 
 import polars as pl
 import pytest
-from trustguard.services.date_order import day_order, needs_day_order, remember_day_order
-from trustguard.services.feedback import import_chargebacks, labelled_ledger
 
+from tests.desk.conftest import Desk, live_desk
 from trustguard import score, simulate, train
 from trustguard.data.conform import conform
 from trustguard.data.dates import DayOrderNeeded
 from trustguard.services.context import owner_context
 from trustguard.services.datasets import correct_dataset, import_upload, inspect_dataset
-from trustguard.services.history import history_for, seed_source
-from trustguard.services.scorers import Scorer
+from trustguard.services.history import fill_history
+from trustguard.services.labels import import_labels, labelled_history
+from trustguard.services.products import needs_day_order, set_conventions
+from trustguard.services.scorers import list_scorers
 from trustguard.services.submissions import Submission, read_submissions
 from trustguard.workspace.jobs import Job
 
@@ -41,10 +42,9 @@ def bundle():
 
 
 @pytest.fixture
-def scorer(bundle, tmp_path):
-    bundle.save(tmp_path / "model.tgm")
-    seed_source(owner_context(), "bank", OWN, bundle.schema)
-    return Scorer("Mine", tmp_path / "model.tgm", "bank")
+def scorer(bundle):
+    fill_history(owner_context(), "bank", "past", OWN, bundle.schema)
+    return live_desk(owner_context(), "bank", bundle, OWN).scorer
 
 
 def test_a_dataset_asks_for_its_label_then_for_its_fraud_value():
@@ -73,16 +73,13 @@ def test_a_dataset_asks_for_its_date_order():
 
 def test_the_ledger_chargebacks_and_the_api_read_the_models_words(scorer):
     context, bundle, last = owner_context(), scorer.bundle, OWN.tail(300)
-    stored = history_for(context, "bank", last, bundle.schema)
-    scores = (score(bundle, last, history=history)["fraud_probability"] for history in (stored, OWN))
-    assert pl.Series.equals(*scores)
+    stored = Desk(context, scorer, last).results()["fraud_probability"]
+    assert stored.equals(score(bundle, last, history=OWN)["fraud_probability"])
 
     told = OWN.filter(Fraud=1).head(2).select("Txn ID", Fraud=pl.Series([2, 1]))
-    assert [row["label"] for row in import_chargebacks(context, scorer, upload(told), "back.csv").labels] == [
-        1,
-        0,
-    ]
-    ledger = labelled_ledger(context, scorer)
+    imported = import_labels(context, scorer, upload(told), "back.csv")
+    assert (imported.added, imported.legitimate) == (2, 1)
+    ledger = labelled_history(context, scorer)
     assert conform(ledger.frame, ledger.schema).strict()["Fraud"].sum() == PLAIN["Fraud"].sum() + 1
 
     row = OWN.row(0, named=True)
@@ -90,11 +87,13 @@ def test_the_ledger_chargebacks_and_the_api_read_the_models_words(scorer):
     assert read_submissions(bundle, sent)["Fraud"].to_list() == [1, 0]
 
 
-def test_the_date_order_is_asked_once_for_a_source(scorer):
+def test_the_date_order_is_asked_once_for_a_product(scorer):
     context, back = owner_context(), ONE_DAY.drop("Txn ID")
     with pytest.raises(DayOrderNeeded) as question:
-        import_chargebacks(context, scorer, upload(back), "back.csv")
+        import_labels(context, scorer, upload(back), "back.csv")
     assert needs_day_order(Job(**dict.fromkeys(Job.__annotations__) | {"cause": str(question.value)}))
-    remember_day_order(context, scorer, True)
-    assert import_chargebacks(context, scorer, upload(back), "back.csv").unmatched.height == 5
-    assert day_order(context, Scorer("Another", scorer.path, "cards")) is None
+    cards = live_desk(context, "cards", scorer.bundle, OWN).scorer
+    set_conventions(context, scorer, day_first=True)
+    scorer, same = list_scorers(context)
+    assert import_labels(context, scorer, upload(back), "back.csv").unmatched.height == 5
+    assert same == cards and same.bundle.schema.day_first is None

@@ -22,19 +22,19 @@ from trustguard.workspace import audit
 FIRST, COLLEAGUE = "first@bank.example", "colleague@bank.example"
 ABOVE_ANALYST = {
     Clearance.SCIENTIST: """
-        import_upload correct_dataset delete_dataset ledger_dataset seed_source start_gan start_job
+        import_upload correct_dataset delete_dataset history_dataset fill_history start_gan start_job
         start_training start_contest start_ablation promote_model roll_back_model set_threshold export_model
         import_model delete_model add_document add_documents remove_document fetch_official save_rule
-        release_dataset
+        release_dataset align_history retire_product
     """,
     Clearance.ADMIN: """
-        search_log log_table verify_log forget_source set_policy list_members grant_role remove_role
+        search_log log_table verify_log forget_history set_policy list_members grant_role remove_role
         make_token list_tokens revoke_token
     """,
 }
 OWNER_ONLY = {"import_path", "back_up"}
 # These read nothing from the workspace, and change nothing.
-FREE = {"files_alerts", "works_alone", "may_use_llm", "records", "keeper_of", "clearance_over"}
+FREE = {"works_alone", "may_use_llm", "keeps_records", "keeper_of", "clearance_over", "clearance_to_withdraw"}
 
 
 class Untouchable:

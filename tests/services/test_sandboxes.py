@@ -14,11 +14,12 @@ from trustguard.services.batches import start_batch
 from trustguard.services.context import NotAllowed, owner_context
 from trustguard.services.datasets import import_path, import_upload
 from trustguard.services.jobs import UNTOLD, WAITING, find_job, start_job, stop_job
+from trustguard.services.products import list_products
 from trustguard.services.regulations import add_document, library
 from trustguard.services.reports import may_use_llm, write_report
 from trustguard.services.scorers import list_scorers
 from trustguard.services.workspaces import enter_workspace
-from trustguard.workspace import datasets, ledger
+from trustguard.workspace import datasets
 from trustguard.workspace.jobs import State
 
 POLICY = b"# Policy\n\n1. Staff shall call the customer before releasing a held payment.\n"
@@ -187,7 +188,7 @@ def test_an_idle_sandbox_is_deleted_and_its_visitor_starts_anew():
     assert not [file for file in psutil.Process().open_files() if first.actor.sandbox.name in file.path]
     assert (first.actor.sandbox.exists(), second.actor.sandbox.exists()) == (False, True)
     assert datasets.listed(enter("first").workspace) == []
-    assert ledger.sources(enter("first", demo=True).workspace)[0].transactions
+    assert list_products(enter("first", demo=True))[0].transactions
 
 
 def test_a_full_demo_turns_newcomers_away_unless_someone_has_left(monkeypatch):

@@ -1,5 +1,6 @@
 import io
-import shutil
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 
@@ -10,20 +11,25 @@ from trustguard import shipped
 from trustguard.data.simulator import simulate, simulated_schema
 from trustguard.data.writing import table_bytes
 from trustguard.demo import demo_transactions
+from trustguard.desk.evidence import keep_model
+from trustguard.desk.queue import Search, View
 from trustguard.errors import InputError
 from trustguard.models.training import train
 from trustguard.progress import silent
 from trustguard.scoring.scores import score
-from trustguard.services.batches import MODEL, UPLOAD, Batch, batch_job, sample_rows, template
+from trustguard.services.batches import UPLOAD, Batch, batch_job, sample_rows, template
 from trustguard.services.context import OWNER, owner_context
-from trustguard.services.history import seed_source
+from trustguard.services.history import fill_history
 from trustguard.services.jobs import Run
+from trustguard.services.products import list_products
+from trustguard.services.queue import find_cases
 from trustguard.services.scorers import list_scorers
 from trustguard.services.scoring import NUMBER, browse, dataset_row, examples, try_transaction
+from trustguard.services.uploads import list_uploads
 from trustguard.services.workspaces import enter_workspace
 from trustguard.ui.waterfall import waterfall
-from trustguard.workspace import audit, datasets, ledger, registry
-from trustguard.workspace.jobs import Job
+from trustguard.workspace import audit, datasets, jobs, registry
+from trustguard.workspace.database import new_id
 
 TRAFFIC = simulate(8_000, seed=3)
 EARLIER, LATER = TRAFFIC.head(7_000), TRAFFIC.tail(1_000)
@@ -40,27 +46,28 @@ def scorer(bundle):
     """A model of the user's own, live, with its dataset and history."""
     context = owner_context()
     dataset = datasets.write(context.workspace, "Wallets", EARLIER, SCHEMA)
-    model = registry.write(context.workspace, "Mine", bundle.to_bytes(), source="bank", dataset_id=dataset.id)
+    model = registry.write(
+        context.workspace, "Mine", bundle.to_bytes(), product="bank", dataset_id=dataset.id
+    )
     with context.workspace.writing() as connection:
         datasets.add(connection, dataset)
         registry.promote(connection, registry.add(connection, model).id, actor="owner")
-    seed_source(context, "bank", EARLIER, SCHEMA)
+    fill_history(context, "bank", "past", EARLIER, SCHEMA)
     return list_scorers(context)[0]
 
 
-@pytest.fixture
-def run_batch(tmp_path_factory):
+def run_batch(scorer, frame, record=True, progress=silent, **more):
     """The job's own function, without the second that a worker takes to start."""
-
-    def run(scorer, frame, record=True, **more):
-        folder = tmp_path_factory.mktemp("batch")
-        (folder / UPLOAD).write_bytes(frame.encode() if isinstance(frame, str) else table_bytes(frame, "csv"))
-        shutil.copy(scorer.path, folder / MODEL)
-        settings = {"name": "file.csv", "model": scorer.name, "source": scorer.product, "record": record}
-        summary = batch_job(Run("", owner_context(), folder, silent), **settings, **more)
-        return Batch(Job(**dict.fromkeys(Job.__annotations__) | {"result": summary, "folder": folder}))
-
-    return run
+    context, job_id = owner_context(), new_id()
+    folder = jobs.folder_of(context.workspace, job_id)
+    folder.mkdir(parents=True)
+    (folder / UPLOAD).write_bytes(frame.encode() if isinstance(frame, str) else table_bytes(frame, "csv"))
+    settings = {"name": "file.csv", "model": scorer.name, "product": scorer.product, "record": record}
+    settings |= {"bundle": keep_model(context.workspace, scorer.bundle), **more}
+    with context.workspace.writing() as connection:
+        jobs.add(connection, id=job_id, actor="owner", pid=0, kind="batch_job", title="", arguments=settings)
+    batch_job(Run(job_id, context, folder, progress), **settings)
+    return Batch(context, jobs.get(context.workspace, job_id))
 
 
 def probabilities(batch):
@@ -88,11 +95,11 @@ def test_a_row_moved_to_a_later_hour_is_not_its_own_history(scorer):
     assert as_edit.history_rows == try_transaction(context, scorer, later).history_rows - 1
 
 
-def test_overlapping_files_score_as_one_and_rows_are_explained_as_they_were_scored(scorer, run_batch):
+def test_overlapping_files_score_as_one_and_rows_are_explained_as_they_were_scored(scorer):
     expected = score(scorer.bundle, TRAFFIC)["fraud_probability"].tail(1_000).to_list()
-    assert run_batch(scorer, LATER.head(600)).summary.added == 600
+    assert run_batch(scorer, LATER.head(600)).summary.recorded.added == 600
     batch = run_batch(scorer, LATER.tail(700))
-    assert batch.summary.added == 400
+    assert batch.summary.recorded.added == 400
     assert probabilities(batch) == pytest.approx(expected[300:])
 
     run_batch(scorer, LATER.with_columns(pl.col("step") - 1))
@@ -106,14 +113,14 @@ def test_overlapping_files_score_as_one_and_rows_are_explained_as_they_were_scor
         batch.explain(701)
 
 
-def test_the_template_and_the_sample_can_be_uploaded_as_they_are(scorer, run_batch):
+def test_the_template_and_the_sample_can_be_uploaded_as_they_are(scorer):
     context = owner_context()
     for offered in (template(scorer.bundle), sample_rows(context, scorer)):
         summary = run_batch(scorer, offered, record=False).summary
-        assert (summary.rows, summary.doubtful, summary.added) == (offered.height, 0, 0)
+        assert (summary.rows, summary.doubtful, summary.recorded) == (offered.height, 0, None)
 
 
-def test_an_empty_workspace_borrows_the_demo_and_keeps_none_of_it(run_batch):
+def test_an_empty_workspace_borrows_the_demo_and_keeps_none_of_it():
     context = owner_context()
     [borrowed] = list_scorers(context)
     found = {
@@ -123,10 +130,10 @@ def test_an_empty_workspace_borrows_the_demo_and_keeps_none_of_it(run_batch):
     assert found["Likely fraud"].alert and not found["Ordinary"].alert
     assert found["Ordinary"].schema.simulated and found["Ordinary"].history_rows
 
-    assert run_batch(borrowed, LATER).summary.added == 0
-    assert ledger.sources(context.workspace) == datasets.listed(context.workspace) == []
-    demo = enter_workspace(OWNER, demo=True).workspace
-    assert [source.transactions for source in ledger.sources(demo)] == [demo_transactions().height]
+    assert run_batch(borrowed, LATER).summary.recorded is None
+    assert list_products(context) == datasets.listed(context.workspace) == []
+    demo = enter_workspace(OWNER, demo=True)
+    assert [product.transactions for product in list_products(demo)] == [demo_transactions().height]
 
 
 def test_a_deployed_bundle_is_offered_and_has_examples_without_any_dataset(bundle, tmp_path, monkeypatch):
@@ -147,7 +154,7 @@ def test_the_waterfall_runs_from_the_base_to_the_output(scorer, bars):
     assert drawn.base + sum(drawn.x) == pytest.approx(explanation.output, abs=1e-4)
 
 
-def test_a_batch_explains_a_model_with_an_input_named_like_a_result(scorer, run_batch, tmp_path):
+def test_a_batch_explains_a_model_with_an_input_named_like_a_result(scorer, tmp_path):
     rows = TRAFFIC.with_columns(alert=(pl.col("amount") > 5_000).cast(pl.Int8))
     train(rows, hyperparameters={"trees": 10}).save(tmp_path / "own.tgm")
     batch = run_batch(replace(scorer, path=tmp_path / "own.tgm"), rows.tail(300), record=False)
@@ -155,7 +162,7 @@ def test_a_batch_explains_a_model_with_an_input_named_like_a_result(scorer, run_
     assert batch.explain(number).transaction["alert"] == 1
 
 
-def test_a_burst_of_unlabelled_fraud_is_filed_at_once(scorer, run_batch):
+def test_a_burst_of_unlabelled_fraud_is_filed_at_once(scorer):
     burst = (
         TRAFFIC.filter(isFraud=1).with_columns(pl.col("step") + 720, pl.col("nameDest") + "1").drop("isFraud")
     )
@@ -163,24 +170,24 @@ def test_a_burst_of_unlabelled_fraud_is_filed_at_once(scorer, run_batch):
     assert summary.queue.new == summary.alerts >= 20
 
 
-def test_a_balanced_extract_is_scored_but_filed_only_on_the_users_word(scorer, run_batch):
+def test_a_balanced_extract_is_scored_but_filed_only_on_the_users_word(scorer):
     extract = TRAFFIC.group_by("isFraud").tail(100).with_columns(pl.col("step") + 720)
-    held = ledger.sources(owner_context().workspace)
+    held = list_products(owner_context())
     summary = run_batch(scorer, extract).summary
     assert summary.alerts and summary.queue is None and "as in a sample" in summary.kept_out
-    assert ledger.sources(owner_context().workspace) == held
-    assert run_batch(scorer, extract, vouched=True).summary.added == 200
+    assert list_products(owner_context()) == held
+    assert run_batch(scorer, extract, vouched=True).summary.recorded.added == 200
 
 
-def test_a_simulated_file_stays_out_of_a_ledger_of_real_accounts(scorer, run_batch):
+def test_a_simulated_file_stays_out_of_a_ledger_of_real_accounts(scorer):
     real = LATER.with_columns(nameOrig=pl.format("C{}", pl.col("nameOrig").hash() % 10**9 + 10**9))
-    scorer = replace(scorer, source="real")
-    assert run_batch(scorer, real).summary.added == 1_000
+    scorer = replace(scorer, product="real")
+    assert run_batch(scorer, real).summary.recorded.added == 1_000
     summary = run_batch(scorer, simulate(300, seed=8)).summary
-    assert summary.added == 0 and "simulator" in summary.kept_out
+    assert summary.recorded is None and "simulator" in summary.kept_out
 
 
-def test_a_batch_names_lines_reports_unread_labels_and_exports_numbers(scorer, run_batch):
+def test_a_batch_names_lines_reports_unread_labels_and_exports_numbers(scorer):
     rows = LATER.head(30).with_columns(pl.col("amount", "isFraud").cast(pl.String).str.replace(r"\.", ","))
     rows[2, "isFraud"], rows[20, "amount"] = "maybe", "lots"
     header, *lines = rows.write_csv(separator=";").splitlines()
@@ -196,3 +203,36 @@ def test_a_batch_names_lines_reports_unread_labels_and_exports_numbers(scorer, r
         batch.number_at(13)
     sheet = zipfile.ZipFile(io.BytesIO(batch.export("xlsx"))).read("xl/worksheets/sheet1.xml").decode()
     assert f'<c r="C2"><v>{LATER["amount"][0]:.16G}</v>' in sheet and "<t>lots</t>" in sheet
+
+
+KILLED_BEFORE_THE_COMMIT = """
+import os
+from tests.services.test_scoring import LATER, jobs, list_scorers, owner_context, run_batch
+
+jobs.end = lambda *_, **__: os._exit(9)
+run_batch(list_scorers(owner_context())[0], LATER)
+"""
+
+
+@pytest.mark.parametrize("ending", ["stopped", "killed"])
+def test_a_batch_that_is_cut_short_at_its_last_step_leaves_nothing(scorer, ending):
+    context = owner_context()
+
+    def recorded():
+        every = find_cases(context, Search(view=View.ALL))
+        return list_products(context), list_uploads(context), every.total, audit.latest(context.workspace)
+
+    def stop(stage, *_, **__):
+        if stage == "Recording":
+            with context.workspace.writing() as connection:
+                jobs.end(connection, jobs.listed(context.workspace)[0].id, jobs.State.STOPPED)
+
+    before = recorded()
+    if ending == "killed":
+        assert subprocess.run([sys.executable, "-c", KILLED_BEFORE_THE_COMMIT]).returncode == 9
+    else:
+        with pytest.raises(InputError, match="stopped"):
+            run_batch(scorer, LATER, progress=stop)
+    assert recorded() == before
+    summary = run_batch(scorer, LATER).summary
+    assert summary.recorded.added == LATER.height and summary.queue.new == summary.alerts > 0

@@ -23,9 +23,10 @@ from trustguard.services.context import OWNER, Actor, Clearance, Context, NotAll
 from trustguard.services.datasets import correct_dataset, delete_dataset, import_upload
 from trustguard.services.gan import GanRun, start_gan
 from trustguard.services.jobs import Run, find_job, stop_job
-from trustguard.services.training import start_training, usual_source
+from trustguard.services.products import list_products
+from trustguard.services.training import start_training, usual_product
 from trustguard.services.workspaces import enter_workspace
-from trustguard.workspace import audit, datasets, ledger, registry
+from trustguard.workspace import audit, datasets, registry
 from trustguard.workspace.folder import open_workspace
 
 MONTH = simulate(8000, seed=5)
@@ -83,7 +84,7 @@ def test_a_run_keeps_each_model_with_its_results_and_history_but_promotes_none(c
     names = ["XGBoost (tuned)", "Logistic regression", "XGBoost (no history, random split, tuned)"]
     assert [entry.model.name for entry in kept] == [f"{name} on early" for name in names]
     assert [entry.shares_rows_with(kept[0]) for entry in kept] == [True, True, False]
-    assert [source.transactions for source in ledger.sources(context.workspace)] == [EARLY.height]
+    assert [product.transactions for product in list_products(context)] == [EARLY.height]
     for entry in kept:
         assert not entry.live
         assert entry.review.test.figures(entry.facts.threshold) == entry.card.test
@@ -148,7 +149,7 @@ def test_promotion_a_new_threshold_and_rolling_back_are_audited(context, kept):
     wider = models.set_threshold(context, kept[0].model.id, 0.001, basis="for a test")
     assert (wider.live, wider.bundle.threshold, wider.facts.version) == (True, 0.001, kept[0].facts.version)
     assert wider.card.test.false_alerts > kept[0].card.test.false_alerts
-    assert models.roll_back_model(context).model == kept[0].model
+    assert models.roll_back_model(context, "early").model == kept[0].model
     assert not models.set_threshold(context, kept[1].model.id, 0.5).live
     done = ["model promoted", "threshold changed", "model promoted", "model rolled back", "threshold changed"]
     assert actions(context, 5) == done
@@ -168,7 +169,7 @@ def test_a_deleted_model_stays_in_the_promotions_and_is_not_rolled_back_to(conte
     models.delete_model(context, kept[1].model.id)
     told = [(p.model_number, p.model_deleted) for p in registry.history(context.workspace)]
     assert told == [(3, False), (2, True), (1, False)]
-    assert models.roll_back_model(context).model == kept[0].model
+    assert models.roll_back_model(context, "early").model == kept[0].model
 
 
 def test_an_imported_models_figures_do_not_pass_for_those_of_a_new_threshold(context, kept, empty):
@@ -212,7 +213,7 @@ def test_an_analyst_may_look_but_not_change(context, kept):
     assert len(models.list_models(analyst)) == len(kept)
     for change, *arguments in (
         (models.promote_model, entry.model.id),
-        (models.roll_back_model,),
+        (models.roll_back_model, "early"),
         (models.set_threshold, entry.model.id, 0.5),
         (models.export_model, entry.model.id),
         (models.import_model, "a.tgm", b""),
@@ -287,12 +288,12 @@ def test_deleting_the_dataset_leaves_the_results_but_no_identifier_in_them(conte
         trials.start_ablation(context, kept[0])
 
 
-def test_another_file_of_a_deleted_datasets_name_does_not_inherit_its_history(context, kept):
+def test_a_dataset_joins_a_product_by_its_columns_and_never_by_its_name(context, kept):
     (old,) = datasets.listed(context.workspace)
-    assert usual_source(context, old) == "early"
+    assert usual_product(context, old) == usual_product(context, imported(context, MONTH, "month")) == "early"
     delete_dataset(context, old.id)
-    stranger = imported(context, simulate(1000, seed=6), "early")
-    assert (stranger.name, usual_source(context, stranger)) == ("early", "early (2)")
+    stranger = imported(context, MONTH.select("isFraud", card="nameOrig", price="amount"), "early")
+    assert (stranger.name, usual_product(context, stranger)) == ("early", "early (2)")
     for entry in kept:
         models.delete_model(context, entry.model.id)
-    assert usual_source(context, stranger) == "early (2)"
+    assert usual_product(context, stranger) == "early (2)"

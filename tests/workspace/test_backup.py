@@ -21,14 +21,15 @@ from trustguard.services import backups
 from trustguard.services.batches import start_batch
 from trustguard.services.context import owner_context
 from trustguard.services.datasets import delete_dataset, import_upload
-from trustguard.services.history import forget_source
+from trustguard.services.history import forget_history
 from trustguard.services.jobs import find_job
+from trustguard.services.products import list_products
 from trustguard.services.registry import list_models, promote_model
 from trustguard.services.regulations import add_document
 from trustguard.services.scorers import list_scorers
 from trustguard.services.training import start_training
 from trustguard.sqlite import sqlite3
-from trustguard.workspace import audit, datasets, ledger, restore
+from trustguard.workspace import audit, datasets, restore
 from trustguard.workspace.backup import write_backup
 from trustguard.workspace.contents import DATABASE
 from trustguard.workspace.folder import close_workspaces, own_workspace
@@ -169,7 +170,7 @@ def test_what_is_deleted_during_a_backup_leaves_it_whole(database, used, tmp_pat
     def list_while_someone_deletes(copy):
         for dataset in datasets.listed(context.workspace):
             delete_dataset(context, dataset.id)
-            forget_source(context, "March")
+            forget_history(context, "March")
         return backups.needed_files(copy)
 
     write_backup(context.workspace, tmp_path / "busy.zip", list_while_someone_deletes, salvage=False)
@@ -189,7 +190,7 @@ def test_what_is_left_can_be_saved_but_never_over_a_file(used, good, command, mo
     assert command("restore", left)[0] == 2
     assert command("restore", "--salvage", left)[0] == 1
     context = owner_context()
-    assert [source.transactions for source in ledger.sources(context.workspace)] == [4000]
+    assert [product.transactions for product in list_products(context)] == [4000]
     delete_dataset(context, datasets.listed(context.workspace)[0].id)
     assert command("backup", good)[0] == 0
 

@@ -9,10 +9,11 @@ import sqlalchemy as sa
 
 from tests.workspace.states import contents
 from trustguard.errors import Unavailable
+from trustguard.ledger import store
 from trustguard.services.context import OWNER, Clearance, Context, owner_context
-from trustguard.services.history import seed_source
+from trustguard.services.history import fill_history
 from trustguard.services.tokens import create_token
-from trustguard.workspace import audit, ledger
+from trustguard.workspace import audit
 from trustguard.workspace.contents import DATABASE
 from trustguard.workspace.folder import (
     close_workspaces,
@@ -102,18 +103,18 @@ def test_a_running_process_notices_that_its_database_is_gone(home):
     (home / DATABASE).unlink()
     for _ in ("a pooled connection", "a new one"):
         with pytest.raises(Unavailable, match="missing or empty"):
-            ledger.compact(context.workspace, "cards", "dates")
+            store.compact(context.workspace, "cards")
         context.workspace.engine.dispose()
     assert not (home / DATABASE).exists() and list(home.glob("ledger/*"))
 
 
 def test_an_older_database_does_not_sweep_the_files_that_it_never_knew(home, traffic, model):
     demo = demo_workspace()
-    seed_source(Context(OWNER, demo), "cards", traffic.head(50), model.schema)
+    fill_history(Context(OWNER, demo), "cards", "past", traffic.head(50), model.schema)
     for path in demo.folder.glob("ledger/*"):
         os.utime(path.rename(path.with_name(f"merged{path.name}")), (0, 0))
-    ledger.compact(demo, "cards", "dates")
-    assert len(list(demo.folder.glob("ledger/*"))) == 2
+    store.compact(demo, "cards")
+    assert len(list(demo.folder.glob("ledger/*"))) == 1
 
 
 @pytest.mark.parametrize("line", READERS)

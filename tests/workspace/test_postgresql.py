@@ -30,7 +30,7 @@ def restart(monkeypatch, home):
 
 
 def keep_model(context, name):
-    model = registry.write(context.workspace, name, b"bundle", source="bank", details={"ap": 0.5})
+    model = registry.write(context.workspace, name, b"bundle", product="bank", details={"ap": 0.5})
     with context.changing(Clearance.ADMIN, "model kept", name) as connection:
         return registry.add(connection, model)
 

@@ -15,7 +15,7 @@ def change(operation, *arguments, **settings):
 
 
 def kept_model(name):
-    return change(registry.add, registry.write(own_workspace(), name, name.encode(), source="bank"))
+    return change(registry.add, registry.write(own_workspace(), name, name.encode(), product="bank"))
 
 
 def test_a_dataset_comes_back_as_it_went_in_until_it_is_removed():
@@ -38,14 +38,14 @@ def test_a_dataset_comes_back_as_it_went_in_until_it_is_removed():
 
 def test_rolling_back_walks_the_promotions_in_reverse():
     models = [kept_model(name) for name in "abc"]
-    assert registry.live(own_workspace()) is None
+    assert registry.live(own_workspace()) == []
     for model in models:
         change(registry.promote, model.id, actor="owner")
     for expected in (models[1], models[0]):
-        assert change(registry.roll_back) == expected.id
-        assert registry.live(own_workspace()) == expected
+        assert change(registry.roll_back, "bank") == expected.id
+        assert registry.live(own_workspace()) == [expected]
     with pytest.raises(InputError, match="No other model"):
-        change(registry.roll_back)
+        change(registry.roll_back, "bank")
     assert [bool(step.rolled_back_at) for step in registry.history(own_workspace())] == [True, True, False]
 
 
