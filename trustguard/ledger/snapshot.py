@@ -11,7 +11,6 @@ import polars as pl
 import sqlalchemy as sa
 
 from trustguard.data.facts import KNOWN, LABEL, TIME, TYPES
-from trustguard.data.identity import may_match
 from trustguard.data.schema import Schema
 from trustguard.features.history import DAY
 from trustguard.features.transactions import shares_a_party
@@ -96,8 +95,8 @@ class Snapshot:
         return self.labelled(keys.to_frame(KEY).join(stored, KEY, "left"), explained=True)
 
     def history_of(self, facts: pl.DataFrame) -> pl.DataFrame:
-        """The labelled facts of all that these rows may repeat, or have in their history."""
-        return self.labelled(self.facts(STANDING & (may_match(facts) | shares_a_party(facts)))).select(*TYPES)
+        """The labelled facts of all that these rows have in their history, their stored selves included."""
+        return self.labelled(self.facts(STANDING & shares_a_party(facts))).select(*TYPES)
 
     @reading_files()
     def count(self, where: pl.Expr = STANDING) -> int:

@@ -137,7 +137,7 @@ def align_history(context: Context, product: str, schema: Schema) -> None:
 
 
 def forget_history(context: Context, product: str) -> None:
-    """Delete a product's transactions and labels. Alerts and their decisions stay, and are not filed twice."""
+    """Delete a product's transactions and labels. Alerts and decisions stay, and are not filed twice."""
     context.require(Clearance.ADMIN)
     workspace = context.workspace
     with store.sole_writer(workspace, product):
