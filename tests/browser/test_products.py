@@ -66,7 +66,12 @@ def test_two_products_a_correction_and_a_withdrawal(fresh_app, tmp_path):
     app.sees("49 repeated, 1 corrected").sees("1 withdrawn")
     assert find_cases(context, Search(product="Cards")).total == 1
 
-    app.click("Withdraw").quick_click("Withdraw the upload", again_after_ms=100)
+    app.click("File conventions")
+    assert app.value("Time zone") == "Asia/Karachi" and "default" in app.value("Numbers like 12.500")
+    app.choose("Numbers like 12.500", "Decimal point").click("Save").reload().click("File conventions")
+    assert app.value("Numbers like 12.500") == "Decimal point"
+
+    app.reload().click("Withdraw").quick_click("Withdraw the upload", again_after_ms=100)
     app.sees("Removed: 1 correction. Kept: 49 transactions")
     assert app.errors() == [] and find_cases(context, Search(product="Cards")).total == 2
     app.reload().sees(re.compile("fixed.csv, was withdrawn"))

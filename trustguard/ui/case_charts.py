@@ -1,11 +1,13 @@
 """A case's pictures: the account's payments against its norm, and the parties around it."""
 
 import math
+from typing import Any
 
 import plotly.graph_objects as go
 import polars as pl
 
 from trustguard.data.display import clipped, money
+from trustguard.data.events import Status
 from trustguard.data.masking import masked
 from trustguard.data.schema import Schema
 from trustguard.desk.surroundings import PAYEE_MARK, Link, Network, Party, Timeline
@@ -21,9 +23,12 @@ _BELOW = {"orientation": "h", "y": -0.02, "yanchor": "top", "x": 0}
 def timeline_chart(timeline: Timeline, schema: Schema) -> go.Figure:
     rows, dated, figure = timeline.rows, schema.dated, go.Figure()
     ordinary = ~pl.col("in_case") & ~pl.col("fraud")
+    settled, declined, reversal = (ordinary & (pl.col("status") == status.value) for status in Status)
     kinds = {
-        "Paid": (ordinary & ~pl.col("incoming"), LEGITIMATE, "circle", 7),
-        "Received": (ordinary & pl.col("incoming"), NEUTRAL, "circle-open", 7),
+        "Paid": (settled & ~pl.col("incoming"), LEGITIMATE, "circle", 7),
+        "Received": (settled & pl.col("incoming"), NEUTRAL, "circle-open", 7),
+        "Declined": (declined, NEUTRAL, "square-open", 7),
+        "Reversed": (reversal, NEUTRAL, "triangle-left-open", 9),
         "Known fraud": (pl.col("fraud"), FRAUD, "x", 9),
         "This case": (pl.col("in_case"), IN_CASE, "diamond", 12),
     }
@@ -36,10 +41,7 @@ def timeline_chart(timeline: Timeline, schema: Schema) -> go.Figure:
             name=name,
             mode="markers",
             marker={"color": colour, "symbol": symbol, "size": size},
-            text=[
-                chart_text(f"{money(amount, schema.currency)} · {_name(party or '')}")
-                for amount, party in part["amount", "party"].rows()
-            ],
+            text=[_event_words(row, schema) for row in part.to_dicts()],
             hoverinfo="text+x",
         )
     if norm := timeline.norm:
@@ -96,6 +98,15 @@ def network_chart(network: Network, schema: Schema) -> go.Figure:
         )
     hidden = {"visible": False, "range": [-2.2, 2.2]}
     return figure.update_layout(xaxis=hidden, yaxis=hidden, legend=_BELOW)
+
+
+def _event_words(row: dict[str, Any], schema: Schema) -> str:
+    words = [money(row["amount"], schema.currency), "received" if row["incoming"] else "paid"]
+    if row["party"]:
+        words += ["from" if row["incoming"] else "to", _name(row["party"])]
+    if row["status"] != Status.SETTLED:
+        words.append(f"({Status(row['status']).name.lower()})")
+    return chart_text(" ".join(words))
 
 
 def _places(parties: list[Party]) -> dict[str, Point]:

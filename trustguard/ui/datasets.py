@@ -168,6 +168,7 @@ def _settings(dataset: Dataset, ask: Callable[..., Any]) -> dict[str, Any]:
         _DECIMAL_MARKS,
         default=schema.decimal_comma,
         format_func=_DECIMAL_MARKS.__getitem__,
+        placeholder=_DECIMAL_MARKS[None],
     )
     if schema.complete:
         settings["complete"] = ask(places[2].checkbox, "It is all the traffic, and no sample", default=True)
@@ -195,6 +196,7 @@ def _settings(dataset: Dataset, ask: Callable[..., Any]) -> dict[str, Any]:
             _DAY_ORDERS,
             default=schema.day_first,
             format_func=_DAY_ORDERS.__getitem__,
+            placeholder=_DAY_ORDERS[None],
         )
     return settings
 

@@ -90,15 +90,15 @@ def offer_conventions(context: Context, scorer: Scorer) -> None:
     changes: dict[str, Any] = {}
 
     def ask(widget: Widget, label: str, name: str, options: Any = None, **look: Any) -> None:
-        before = stated.get(name, None if options else "")
+        before = stated.get(name, "")
         look = look if name == "day_first" else scientist.allowed(look)
         value = remembered(widget, label, options, name=(draft, name), default=before, **look)
         if value != before:
-            changes[name] = value
+            changes[name] = None if value == "" else value
 
     def choose(label: str, name: str, titles: dict[bool, str]) -> None:
         usual = titles.get(getattr(trained, name), "As the file shows")
-        options = {None: f"{usual} (as in training)"} | titles
+        options: dict[object, str] = {"": f"{usual} (default)", True: titles[True], False: titles[False]}
         ask(st.selectbox, label, name, options, format_func=options.__getitem__)
 
     def save() -> None:
