@@ -174,7 +174,6 @@ def test_neither_simulated_rows_nor_a_sample_enter_a_real_history():
     assert history(schema=simulated).height == 1
 
 
-@pytest.mark.xfail(reason="forgetting leaves merged files")
 def test_rows_that_were_never_committed_do_not_count_and_forgetting_deletes_the_files():
     context = owner_context()
     fill({})
@@ -189,7 +188,6 @@ def test_rows_that_were_never_committed_do_not_count_and_forgetting_deletes_the_
     assert list(uncommitted.parent.iterdir()) == []
 
 
-@pytest.mark.xfail(reason="forgetting reads the lost file")
 def test_forgetting_is_the_way_out_of_a_history_that_has_lost_a_file(fresh):
     context, bundle = owner_context(), fresh.scorer.bundle
     desk = live_desk(context, "bank", bundle.with_threshold(1e-6), FILE.head(20))

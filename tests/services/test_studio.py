@@ -167,7 +167,7 @@ def test_a_deleted_model_stays_in_the_promotions_and_is_not_rolled_back_to(conte
     for entry in kept:
         models.promote_model(context, entry.model.id)
     models.delete_model(context, kept[1].model.id)
-    told = [(p.model_number, p.model_deleted) for p in registry.history(context.workspace)]
+    told = [(p.model_number, p.model_deleted) for p in registry.history(context.workspace, "early")]
     assert told == [(3, False), (2, True), (1, False)]
     assert models.roll_back_model(context, "early").model == kept[0].model
 

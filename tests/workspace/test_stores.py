@@ -46,7 +46,8 @@ def test_rolling_back_walks_the_promotions_in_reverse():
         assert registry.live(own_workspace()) == [expected]
     with pytest.raises(InputError, match="No other model"):
         change(registry.roll_back, "bank")
-    assert [bool(step.rolled_back_at) for step in registry.history(own_workspace())] == [True, True, False]
+    steps = registry.history(own_workspace(), "bank")
+    assert [bool(step.rolled_back_at) for step in steps] == [True, True, False]
 
 
 def test_the_live_model_stays_and_numbers_are_never_used_twice():
