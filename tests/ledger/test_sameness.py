@@ -14,6 +14,8 @@ from trustguard.desk.cases import Outcome
 from trustguard.features.history import PREFIX
 from trustguard.scoring.batch import Batch
 from trustguard.services import cases
+from trustguard.services.history import history_of
+from trustguard.services.registry import import_model, promote_model, roll_back_model
 
 DAY = 1440
 FIRST = payment(1)
@@ -177,3 +179,20 @@ def test_only_settled_money_moves(bundle):
     seen = Batch.of(bundle, table(rows)).transactions.rows(pl.Series([3, 5]).to_numpy())
     names = ("account_amount_day", "account_received_day", "account_declines_day", "new_payee")
     assert seen.select(PREFIX + name for name in names).rows() == [(2e3, 150e3, 1, 0), (500, 150e3, 1, 1)]
+
+
+def test_a_model_that_cannot_read_the_history_does_not_spoil_it(bank, training_rows):
+    bank.batch([FIRST | {"Memo": "rent"}])
+    before, product = bank.history(), bank.scorer.product
+    numbered = training_rows.rename({"Account": "Other"}).with_columns(
+        Memo=pl.col("Amount").reverse(), Account=pl.lit(None, pl.String)
+    )
+    other = trustguard.train(
+        numbered, roles={"Other": "account"}, complete=True, hyperparameters={"trees": 5}
+    )
+    promote_model(bank.context, import_model(bank.context, "other.tgm", other.to_bytes(), product).model.id)
+    roll_back_model(bank.context, product)
+    assert bank.history().equals(before)
+    assert history_of(bank.context, product, bank.scorer.bundle.schema).records()["cell:Memo"].to_list() == [
+        "rent"
+    ]

@@ -1,4 +1,4 @@
-"""When two rows are the same transaction. History, labels, alerts and chargebacks all go by this module.
+"""When two rows are the same transaction. History, labels, alerts and comparisons all go by this module.
 
 An id alone does not decide it. Systems start their ids again each day or each export, and give a reversal or
 a fee the id of its payment. The functions here take tables of facts.
@@ -115,6 +115,12 @@ def may_match(rows: pl.DataFrame) -> pl.Expr:
     if rows[TIME].has_nulls():
         near |= pl.col(ID).is_in(rows.filter(pl.col(TIME).is_null())[ID].drop_nulls().implode())
     return near
+
+
+def among(rows: pl.DataFrame, others: pl.DataFrame) -> Mask:
+    """Which rows are one of the others, or could pass for one of them under another id."""
+    ours, theirs = (_comparable(table)[[*_CONTENT, DIGEST]].hash_rows() for table in (rows, others))
+    return ours.is_in(theirs.implode()).to_numpy() | (Matching.of(rows, others).stored != NOWHERE)
 
 
 def traces_left(stored: pl.DataFrame) -> Ints:

@@ -108,7 +108,7 @@ def same_facts(written: Schema, wanted: Schema) -> bool:
             return False
     digested = ([(name_key(c.name), c.kind) for c in digested_columns(each)] for each in (written, wanted))
     return (
-        written.seconds_per_tick == wanted.seconds_per_tick
+        (written.dated, written.seconds_per_tick) == (wanted.dated, wanted.seconds_per_tick)
         and (has_direction(written), has_status(written)) == (has_direction(wanted), has_status(wanted))
         and next(digested) == next(digested)
     )
@@ -138,15 +138,19 @@ def reread(records: pl.DataFrame, written: Schema, wanted: Schema) -> pl.DataFra
     return records.with_columns(fresh)
 
 
+def filled_cells(records: pl.DataFrame) -> int:
+    return sum(cells.count() for cells in records if cells.name not in FIXED)
+
+
 def _names(written: Schema, wanted: Schema) -> dict[str, str]:
     """The stored column behind each wanted one: that of its name, or else that of its role."""
     stored = [column.name for column in written.columns if column.role not in _UNSTORED]
     columns = [column for column in wanted.columns if column.role not in _UNSTORED]
     names = match_columns(stored, [column.name for column in columns])
     for column in columns:
-        namesake = written.name(column.role)
-        if column.role not in _SHARED_ROLES and namesake and namesake not in names.values():
-            names.setdefault(column.name, namesake)
+        other = None if column.role in _SHARED_ROLES else written.column(column.role)
+        if other and other.kind is column.kind and other.name not in names.values():
+            names.setdefault(column.name, other.name)
     return names
 
 

@@ -8,9 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data.conform import conform
-from trustguard.data.schema import CONTENT, Kind, Role, Schema
+from trustguard.data.facts import TIME, facts_of
+from trustguard.data.identity import among
+from trustguard.data.schema import CONTENT, Role, Schema
 from trustguard.errors import InputError
-from trustguard.features.copies import first_copies, row_hashes
+from trustguard.features.copies import first_copies
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import Part
 from trustguard.models.evaluation import Difference, Figures
@@ -72,18 +74,17 @@ def own_split(bundle: Bundle, frame: pl.DataFrame) -> Split | None:
 
 def unseen_rows(bundle: Bundle, frame: pl.DataFrame, trained_on: pl.DataFrame | None = None) -> Unseen:
     """The rows of `frame` that the model provably neither trained nor validated on."""
-    schema, unseen = bundle.schema, np.ones(frame.height, bool)
+    unseen = np.ones(frame.height, bool)
     if split := own_split(bundle, frame):
         unseen[split.train] = unseen[split.validation] = False
         return Unseen(unseen, "was trained on this dataset, so its training and validation rows are left out")
     if trained_on is not None and (split := own_split(bundle, trained_on)):
-        seen = _identities(bundle, trained_on)[np.concatenate([split.train, split.validation])]
-        unseen = ~_identities(bundle, frame).is_in(seen.implode()).to_numpy()
+        seen = _facts(bundle, trained_on)[np.concatenate([split.train, split.validation])]
+        unseen = ~among(_facts(bundle, frame), seen)
         return Unseen(unseen, f"saw {(~unseen).sum():,} rows of this dataset in another, which are left out")
     if bundle.card.seen_until is None:
         return Unseen(~unseen, "has no time column and its data is not here, so any row may have been seen")
-    seconds = conform(frame, schema, required=[schema[Role.TIME]]).frame.select(schema.seconds()).to_series()
-    later = (seconds > bundle.card.seen_until).fill_null(False).to_numpy()
+    later = (_facts(bundle, frame)[TIME] > bundle.card.seen_until).fill_null(False).to_numpy()
     return Unseen(later, "was trained on data that is not here, so only rows after its last one count")
 
 
@@ -104,19 +105,9 @@ def bases(unseen: dict[str, Unseen]) -> str:
     return " ".join(f"{name} {model.basis}." for name, model in unseen.items())
 
 
-def _identities(bundle: Bundle, frame: pl.DataFrame) -> pl.Series:
-    """A hash of when, how much and who, which survives another file format and a corrected label."""
-    schema: Schema = bundle.schema
-    columns = [column for column in schema.columns if column.role in CONTENT]
-    if not any(column.kind is Kind.TEXT for column in columns):
-        columns += [
-            column for column in bundle.inputs if column.kind is Kind.NUMBER and column not in columns
-        ]
-    columns = columns or list(bundle.inputs)
-    rows = conform(frame, schema, required=[column.name for column in columns]).frame
-    return row_hashes(
-        rows.select(pl.col(c.name).cast(pl.Float64) if c.kind is Kind.NUMBER else c.name for c in columns)
-    )
+def _facts(bundle: Bundle, frame: pl.DataFrame) -> pl.DataFrame:
+    required = [column.name for column in bundle.schema.columns if column.role in CONTENT]
+    return facts_of(conform(frame, bundle.schema, required=required).frame, bundle.schema)
 
 
 def _read_again(frame: pl.DataFrame, schema: Schema, names: tuple[str, ...]) -> pl.DataFrame:

@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trustguard.data.facts import ACCOUNT, COUNTERPARTY, ID, TYPE
+from trustguard.data.facts import ACCOUNT, COUNTERPARTY, DIGEST, ID, KNOWN, TYPE, TYPES
 from trustguard.data.identity import Mask
 from trustguard.data.schema import Role, Schema
+from trustguard.data.values import nulls
 from trustguard.features.history import EARLIER_ROWS, ENTITIES, HistoryRules
 from trustguard.features.history_columns import History
 from trustguard.features.transactions import together
@@ -47,10 +48,10 @@ class KeyedHistory:
     def route(self, part: int, facts: pl.DataFrame, wanted: Mask, skipped: Mask | None = None) -> None:
         """Only `wanted` rows get columns, but every row that is not `skipped` counts as history."""
         position = np.where(wanted, wanted.cumsum() - 1, _UNWANTED).astype(np.int32)
-        hashes = (pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash()) for name in _NAMES)
-        log = facts.with_columns(pl.col(TYPE).str.to_uppercase()).with_columns(
-            *hashes, pl.lit(part, pl.Int32).alias(_PART), pl.Series(_POSITION, position)
-        )
+        log = facts.drop(self._unsent)
+        log = log.with_columns(log[TYPE].str.to_uppercase()) if TYPE in log else log
+        hashes = (pl.when(pl.col(n).is_not_null()).then(pl.col(n).hash()) for n in _NAMES if n in log)
+        log = log.with_columns(*hashes, pl.lit(part, pl.Int32).alias(_PART), pl.Series(_POSITION, position))
         homes = [self._homes(log, role) for role in self._roles]
         if skipped is not None:
             homes = [np.where(skipped, _UNWANTED, home) for home in homes]
@@ -62,6 +63,7 @@ class KeyedHistory:
 
     def compute(self, bucket: int) -> None:
         log = receive((self.folder / f"log-{part}" for part in range(len(self.parts))), bucket)
+        log = log.with_columns(nulls(TYPES[name], log.height).alias(name) for name in self._unsent)
         own, earlier = log.filter(pl.col(_PART) < self.own_parts), log.filter(pl.col(_PART) >= self.own_parts)
         facts, counts = together(own, earlier)
         history = History(self.schema, self.rules, facts.height, threads=False).changed(facts, counts=counts)
@@ -89,6 +91,13 @@ class KeyedHistory:
     @cached_property
     def _roles(self) -> list[Role]:
         return [role for role in ENTITIES if self.schema.has(role)]
+
+    @cached_property
+    def _unsent(self) -> list[str]:
+        """The facts that are blank, and the type where no two rows can be one transaction."""
+        roles = {ID: Role.ID, ACCOUNT: Role.ACCOUNT, COUNTERPARTY: Role.COUNTERPARTY, KNOWN: Role.LABEL_DATE}
+        unsent = [DIGEST, *(name for name, role in roles.items() if not self.schema.has(role))]
+        return unsent if self.schema.has(Role.ID) or len(self.parts) > self.own_parts else [*unsent, TYPE]
 
     def _homes(self, log: pl.DataFrame, role: Role) -> NDArray[np.int64]:
         return (log[role.value] % self.buckets).cast(pl.Int64).fill_null(_UNWANTED).to_numpy()

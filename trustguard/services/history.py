@@ -14,7 +14,7 @@ from trustguard.errors import InputError
 from trustguard.features.history import DAY
 from trustguard.ledger import labels, store, uploads
 from trustguard.ledger.changes import Changes, Counts
-from trustguard.ledger.records import KEY, new_key, records_of, reread, same_facts
+from trustguard.ledger.records import KEY, filled_cells, new_key, records_of, reread, same_facts
 from trustguard.ledger.snapshot import STANDING, Snapshot
 from trustguard.ledger.uploads import Upload
 from trustguard.models.bundle import Bundle
@@ -64,7 +64,7 @@ def missing_history(context: Context, product: str, bundle: Bundle) -> str | Non
         return None
     has = f"only {rows:,} stored transaction{'' if rows == 1 else 's'}" if rows else "no stored transactions"
     return (
-        f"This model reads each account's history, and '{product}' has {has}. Until the history is filled, "
+        f"This model reads each account's history, and finds {has}. Until the history is filled, "
         "every account looks new, and the model catches far less fraud than its card says."
     )
 
@@ -130,7 +130,10 @@ def align_history(context: Context, product: str, schema: Schema) -> None:
         for part in Snapshot.of(workspace, product, schema).parts:
             if not same_facts(part.schema, schema):
                 with store.reading_files():
-                    records = reread(part.records.collect(), part.schema, schema)
+                    stored = part.records.collect()
+                records = reread(stored, part.schema, schema)
+                if filled_cells(records) < filled_cells(stored):
+                    continue  # This schema cannot read them all, and a later one may.
                 new = store.rewritten(workspace, product, records, schema)
                 with workspace.writing() as connection:
                     store.replace_parts(connection, workspace, product, [part], new)

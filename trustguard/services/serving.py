@@ -29,7 +29,7 @@ from trustguard.services.labels import take_labels
 from trustguard.services.products import scorer_for
 from trustguard.services.scorers import Scorer, serving_scorers
 from trustguard.services.scoring import typical_row
-from trustguard.services.submissions import Conflict, Refusal, Submission, Unknown, read_submissions
+from trustguard.services.submissions import PROBLEM, Conflict, Refusal, Submission, Unknown, read_submissions
 from trustguard.workspace import idempotency, products
 from trustguard.workspace.database import new_id, now
 from trustguard.workspace.folder import Workspace
@@ -258,9 +258,8 @@ class Serving:
         ):
             index = index.caught_up(keeper, MAX_ROWS_BEHIND)
             self._indexes[scorer.product] = index or self._indexes.get(scorer.product)
-        arrival = Arrival(
-            scorer.product, scorer.bundle, Conformed.of(rows), call_ids=[one.id for _, one in sent]
-        )
+        read = replace(Conformed.of(rows), problems=rows[PROBLEM])
+        arrival = Arrival(scorer.product, scorer.bundle, read, call_ids=[one.id for _, one in sent])
         if sent[0][0] == SERVER.name and rehearsal:  # PostgreSQL would use up a case number for a probe.
             arrival = replace(arrival, files_alerts=False)
         receipt = ingest(self.context, arrival, index=index, finish=keep_answers, rehearsal=rehearsal)

@@ -16,6 +16,7 @@ from trustguard.data.schema import CONTENT, Column, Kind, Role, Schema
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
 
+PROBLEM = "submission:problem"
 LARGEST_AMOUNT = 1e15
 LARGEST_SECONDS = 1e11
 _CHECKED = (*CONTENT, Role.LABEL, Role.LABEL_DATE)
@@ -50,7 +51,10 @@ class Submission:
 
 
 def read_submissions(bundle: Bundle, submissions: Mapping[int, Submission]) -> pl.DataFrame:
-    """A conformed row for each, by its position in the call. A field may be null, but not absent."""
+    """A conformed row for each, by its position in the call, with any PROBLEM that it is scored despite.
+
+    A field may be null, but not absent.
+    """
     groups = _alike(submissions)
     frames = [_read(bundle, {position: submissions[position] for position in group}) for group in groups]
     if len(frames) == 1:
@@ -92,7 +96,7 @@ def _read(bundle: Bundle, submissions: Mapping[int, Submission]) -> pl.DataFrame
         message = f"{read.problems[row].replace('column', 'Field', 1)}. Correct it, or send null."
         raise Refusal(message, positions[row], "transaction", *named[:1])
     _check_sizes(read.frame, schema, positions)
-    return read.frame
+    return read.frame.hstack([read.problems.alias(PROBLEM)])
 
 
 def _row(
