@@ -3,9 +3,9 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from trustguard.services.ahead import furnish_ahead
+from trustguard.services.demo.warmup import furnish_ahead
+from trustguard.ui.auth.gate import Gate
 from trustguard.ui.frame import ICON, framed
-from trustguard.ui.gate import Gate
 from trustguard.ui.lifespan import start_up
 
 

@@ -27,17 +27,17 @@ import polars as pl
 import psutil
 
 from benchmarks.harness import show, timed
-from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.models.bundle import Bundle
 from trustguard.models.training import train
 from trustguard.scoring.batch import read_for
+from trustguard.services.admin.tokens import create_token
 from trustguard.services.context import owner_context
 from trustguard.services.history import fill_history
 from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.products import list_products
-from trustguard.services.serving import Call, Serving
-from trustguard.services.submissions import Submission
-from trustguard.services.tokens import create_token
+from trustguard.services.scoring.serving import Call, Serving
+from trustguard.services.scoring.submissions import Submission
 from trustguard.workspace import registry
 
 PRODUCT = "wallets"

@@ -7,10 +7,10 @@ import trustguard
 from benchmarks.detection import PAYSIM_WEIGHT, SPARKOV_TRAIN_WEIGHT, table
 from benchmarks.harness import show, timed
 from trustguard.data.schema import Role
-from trustguard.models.evaluation import average_precision, paired_difference
+from trustguard.models.evaluation.metrics import average_precision, paired_difference
 from trustguard.models.recipes import recipe_named
-from trustguard.models.study import Study
 from trustguard.models.training import run_training
+from trustguard.models.training_data import Study
 from trustguard.progress import silent
 from trustguard.scoring.batch import Batch
 

@@ -16,7 +16,7 @@ from benchmarks.harness import run_python, show, timed
 from trustguard.scoring.batch import read_for
 from trustguard.services.context import owner_context
 from trustguard.services.ingestion import Arrival, ingest
-from trustguard.services.registry import import_model, promote_model
+from trustguard.services.modelling.registry import import_model, promote_model
 
 DAYS, ROWS, TRAINING_DAYS = 365, 1_000, 40
 MEASURED, REPEATS = (30, 365), 5

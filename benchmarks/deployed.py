@@ -8,7 +8,7 @@ from xgboost import XGBClassifier
 
 import trustguard
 from benchmarks.harness import shared, show
-from trustguard.models.evaluation import Floats, evaluate
+from trustguard.models.evaluation.metrics import Floats, evaluate
 
 # A file, its label, its time, and other columns that only name a row or give its date.
 DATA = {

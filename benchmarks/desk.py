@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from benchmarks import desk_stress
 from benchmarks.harness import show, timed
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.desk import filing, tables
 from trustguard.desk.casework import Hand
 from trustguard.desk.filing import NewAlert
@@ -25,13 +25,13 @@ from trustguard.desk.queue import Search, View
 from trustguard.ledger.records import new_key
 from trustguard.models.bundle import load_bundle
 from trustguard.scoring.batch import read_for
-from trustguard.services import cases, queue
+from trustguard.services.admin.workspaces import remember_workspace
 from trustguard.services.context import OWNER, Context, owner_context
+from trustguard.services.desk import cases, queue
+from trustguard.services.desk.monitoring import desk_figures
 from trustguard.services.history import fill_history
 from trustguard.services.ingestion import Arrival, assess, ingest, ready_to_file
-from trustguard.services.monitoring import desk_figures
-from trustguard.services.scorers import Scorer, list_scorers
-from trustguard.services.workspaces import remember_workspace
+from trustguard.services.scoring.scorers import Scorer, list_scorers
 from trustguard.shipped import DEMO_MODEL
 from trustguard.workspace import registry
 from trustguard.workspace.database import now

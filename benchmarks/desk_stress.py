@@ -25,12 +25,12 @@ from trustguard.desk import tables
 from trustguard.desk.cases import Outcome
 from trustguard.ledger import labels, uploads
 from trustguard.scoring.batch import read_for
-from trustguard.services import cases
 from trustguard.services.context import Actor, Clearance, Context
-from trustguard.services.datasets import import_upload
+from trustguard.services.desk import cases
 from trustguard.services.history import history_of
 from trustguard.services.ingestion import Arrival, ingest
-from trustguard.services.scorers import list_scorers
+from trustguard.services.modelling.datasets import import_upload
+from trustguard.services.scoring.scorers import list_scorers
 from trustguard.workspace import audit, datasets
 from trustguard.workspace.folder import Workspace, own_workspace
 

@@ -16,12 +16,12 @@ import polars as pl
 import trustguard
 from benchmarks.harness import shared, show
 from benchmarks.plain_pipeline import pipeline
-from trustguard.models.evaluation import Floats, average_precision, evaluate, paired_difference
+from trustguard.models.evaluation.metrics import Floats, average_precision, evaluate, paired_difference
 from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import recipe_named
-from trustguard.models.study import Study
 from trustguard.models.thresholds import Tradeoff
 from trustguard.models.training import Training, run_training
+from trustguard.models.training_data import Study
 from trustguard.models.traits import without_idle_traits
 from trustguard.progress import silent
 

@@ -22,7 +22,7 @@ from trustguard.balancing.gan.row_encoder import distinct_frauds
 from trustguard.data.conform import conform
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role, Schema
-from trustguard.models.gan_verdict import gan_verdict
+from trustguard.models.evaluation.gan_verdict import gan_verdict
 from trustguard.models.variants import gain_words
 
 SETS = {"ULB": ("ulb", 1.0), "PaySim sample": ("paysim", 59.95), "Sparkov sample": ("sparkov_train", 92.0)}

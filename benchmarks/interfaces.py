@@ -21,8 +21,8 @@ from benchmarks.full_size import ROWS, write_traffic
 from benchmarks.harness import run_python, show, timed
 from tests.browser.conftest import find_chromium, serving
 from trustguard.api.messages import MOST_ITEMS
+from trustguard.services.admin.tokens import create_token
 from trustguard.services.context import owner_context
-from trustguard.services.tokens import create_token
 
 Steps = Iterator[tuple[str, Callable[[], object]]]
 MOST_ROWS_BY_API = 100_000

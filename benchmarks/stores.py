@@ -18,13 +18,13 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import show, timed
-from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.models.training import train
 from trustguard.services.context import owner_context
 from trustguard.services.history import fill_history
-from trustguard.services.registry import import_model, promote_model
-from trustguard.services.serving import Call, Serving
-from trustguard.services.submissions import Submission
+from trustguard.services.modelling.registry import import_model, promote_model
+from trustguard.services.scoring.serving import Call, Serving
+from trustguard.services.scoring.submissions import Submission
 
 ROWS, BUSY_ROWS, CALLS = 3_000_000, 1_000_000, 20
 BUSY = "M-BUSY"

@@ -1,8 +1,8 @@
-from trustguard.services.team import list_members
-from trustguard.ui.access import visit
-from trustguard.ui.team import show_team
-from trustguard.ui.tokens import show_tokens
-from trustguard.ui.widgets import page_header
+from trustguard.services.admin.team import list_members
+from trustguard.ui.admin.team import show_team
+from trustguard.ui.admin.tokens import show_tokens
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.widgets import page_header
 
 context = visit()
 page_header("Admin")

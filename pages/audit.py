@@ -1,10 +1,10 @@
 import streamlit as st
 
 from trustguard.services.context import Clearance
-from trustguard.ui.access import visit
-from trustguard.ui.audit import choose_search, offer_export, offer_verification, show_entries
-from trustguard.ui.desk import mark_demo
-from trustguard.ui.widgets import title_bar
+from trustguard.ui.admin.audit import choose_search, offer_export, offer_verification, show_entries
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.desk.common import mark_demo
 
 context = visit()
 with title_bar("Audit log"):

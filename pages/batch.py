@@ -2,12 +2,15 @@ from functools import partial
 
 import streamlit as st
 
-from trustguard.services.batches import Batch, batch_job
-from trustguard.services.jobs import list_jobs
-from trustguard.ui.access import visit
-from trustguard.ui.actions import Action
-from trustguard.ui.address import show_tabs
-from trustguard.ui.batch import (
+from trustguard.services.jobs.runs import list_jobs
+from trustguard.services.scoring.batches import Batch, batch_job
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.actions import Action
+from trustguard.ui.components.address import show_tabs
+from trustguard.ui.components.current import choose_scorer, mark_if_simulated
+from trustguard.ui.components.products import offer_conventions, offer_history_fill
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.scoring.batch import (
     choose_batch,
     offer_upload,
     show_needs,
@@ -16,10 +19,7 @@ from trustguard.ui.batch import (
     show_rows,
     show_totals,
 )
-from trustguard.ui.current import choose_scorer, mark_if_simulated
-from trustguard.ui.products import offer_conventions, offer_history_fill
-from trustguard.ui.upload_list import show_uploads
-from trustguard.ui.widgets import title_bar
+from trustguard.ui.scoring.upload_list import show_uploads
 
 context = visit()
 with title_bar("Score a file"):

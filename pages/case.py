@@ -2,14 +2,14 @@ from functools import partial
 
 import streamlit as st
 
-from trustguard.services.cases import explanation_of
-from trustguard.ui import case as parts
-from trustguard.ui.access import visit
-from trustguard.ui.address import show_tabs
-from trustguard.ui.case_steps import offer_decision
-from trustguard.ui.desk import enter_desk, mark_demo, offer_next
-from trustguard.ui.verdict import show_verdict
-from trustguard.ui.widgets import end_page, page_header, title_bar
+from trustguard.services.desk.cases import explanation_of
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.address import show_tabs
+from trustguard.ui.components.widgets import end_page, page_header, title_bar
+from trustguard.ui.desk import case as parts
+from trustguard.ui.desk.case_steps import offer_decision
+from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
+from trustguard.ui.scoring.verdict import show_verdict
 
 context = visit()
 enter_desk(context)

@@ -1,10 +1,11 @@
 import streamlit as st
 
-from trustguard.data.dates import DayOrderNeeded
+from trustguard.data.parsing.dates import DayOrderNeeded
 from trustguard.data.schema import Role
-from trustguard.ui.access import visit
-from trustguard.ui.address import show_tabs
-from trustguard.ui.datasets import (
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.address import show_tabs
+from trustguard.ui.components.widgets import attempt, end_page, title_bar
+from trustguard.ui.modelling.datasets import (
     choose_dataset,
     edit_roles,
     offer_deletion,
@@ -12,10 +13,15 @@ from trustguard.ui.datasets import (
     show_left_out,
     show_needs,
 )
-from trustguard.ui.events import show_events
-from trustguard.ui.profile import inspection_of, show_balance, show_distributions, show_patterns, show_quality
-from trustguard.ui.questions import ask_dataset_day_order, show_findings
-from trustguard.ui.widgets import attempt, end_page, title_bar
+from trustguard.ui.modelling.events import show_events
+from trustguard.ui.modelling.profile import (
+    inspection_of,
+    show_balance,
+    show_distributions,
+    show_patterns,
+    show_quality,
+)
+from trustguard.ui.modelling.questions import ask_dataset_day_order, show_findings
 from trustguard.workspace import datasets
 
 context = visit()

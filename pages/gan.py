@@ -1,11 +1,11 @@
 from trustguard.balancing.gan.recipes import gan_recipe
-from trustguard.services.gan import gan_job
-from trustguard.services.jobs import list_jobs
-from trustguard.ui.access import visit
-from trustguard.ui.datasets import choose_dataset
-from trustguard.ui.gan import choose_gan_run, offer_start, show_introduction, show_run
-from trustguard.ui.training import show_no_dataset
-from trustguard.ui.widgets import title_bar
+from trustguard.services.jobs.runs import list_jobs
+from trustguard.services.modelling.gan import gan_job
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.modelling.datasets import choose_dataset
+from trustguard.ui.modelling.gan import choose_gan_run, offer_start, show_introduction, show_run
+from trustguard.ui.modelling.training import show_no_dataset
 from trustguard.workspace import datasets
 
 context = visit()

@@ -1,7 +1,7 @@
-from trustguard.services.scorers import list_scorers
-from trustguard.ui.access import visit
+from trustguard.services.scoring.scorers import list_scorers
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.widgets import page_header
 from trustguard.ui.home import preload_charts, show_contents, show_model, show_steps
-from trustguard.ui.widgets import page_header
 
 context = visit()
 page_header(

@@ -1,23 +1,23 @@
 import streamlit as st
 
+from trustguard.services.modelling.registry import list_models
 from trustguard.services.products import has_several_products
-from trustguard.services.registry import list_models
-from trustguard.services.scorers import list_scorers
-from trustguard.ui.access import visit
-from trustguard.ui.address import show_tabs
-from trustguard.ui.leaderboard import choose_model, show_comparisons
-from trustguard.ui.measures import show_warnings
-from trustguard.ui.model_results import (
+from trustguard.services.scoring.scorers import list_scorers
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.address import show_tabs
+from trustguard.ui.components.measures import show_warnings
+from trustguard.ui.components.products import offer_history_fill
+from trustguard.ui.components.widgets import end_page, title_bar
+from trustguard.ui.modelling.leaderboard import choose_model, show_comparisons
+from trustguard.ui.modelling.model_results import (
     follow_measuring,
     show_ablation,
     show_features,
     show_mistakes,
     show_performance,
 )
-from trustguard.ui.products import offer_history_fill
-from trustguard.ui.registry import show_live_models, show_no_model, show_registry, show_standing
-from trustguard.ui.threshold import show_threshold
-from trustguard.ui.widgets import end_page, title_bar
+from trustguard.ui.modelling.registry import show_live_models, show_no_model, show_registry, show_standing
+from trustguard.ui.modelling.threshold import show_threshold
 
 context = visit()
 entries, several = list_models(context), has_several_products(context)

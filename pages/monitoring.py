@@ -2,14 +2,20 @@ import polars as pl
 import streamlit as st
 
 from trustguard.desk.retraining import statement
+from trustguard.services.desk.monitoring import desk_figures, recent_drift
 from trustguard.services.labels import has_history, label_conflicts
-from trustguard.services.monitoring import desk_figures, recent_drift
-from trustguard.ui.access import visit
-from trustguard.ui.address import choose_subject
-from trustguard.ui.current import choose_scorer
-from trustguard.ui.desk import enter_desk, mark_demo
-from trustguard.ui.monitoring import show_conflicts, show_drift, show_statement, show_volume, show_workload
-from trustguard.ui.widgets import title_bar
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.address import choose_subject
+from trustguard.ui.components.current import choose_scorer
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.desk.common import enter_desk, mark_demo
+from trustguard.ui.desk.monitoring import (
+    show_conflicts,
+    show_drift,
+    show_statement,
+    show_volume,
+    show_workload,
+)
 
 DAYS = 30
 

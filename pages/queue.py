@@ -1,11 +1,12 @@
 import streamlit as st
 
+from trustguard.services.desk.queue import overview
 from trustguard.services.products import product_names
-from trustguard.services.queue import overview
-from trustguard.ui.access import visit
-from trustguard.ui.desk import enter_desk, mark_demo, offer_next
-from trustguard.ui.intake import offer_intake
-from trustguard.ui.queue import (
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
+from trustguard.ui.desk.intake import offer_intake
+from trustguard.ui.desk.queue import (
     choose_search,
     choose_view,
     offer_export,
@@ -13,7 +14,6 @@ from trustguard.ui.queue import (
     show_due,
     show_suppressed,
 )
-from trustguard.ui.widgets import title_bar
 
 context = visit()
 enter_desk(context)

@@ -1,11 +1,11 @@
 import streamlit as st
 
-from trustguard.services.regulations import stored_library
-from trustguard.ui.access import visit
-from trustguard.ui.address import show_tabs
-from trustguard.ui.documents import show_documents
-from trustguard.ui.regulations import show_search
-from trustguard.ui.widgets import page_header
+from trustguard.services.regulations.library import stored_library
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.address import show_tabs
+from trustguard.ui.components.widgets import page_header
+from trustguard.ui.regulations.documents import show_documents
+from trustguard.ui.regulations.search import show_search
 
 context = visit()
 page_header("Regulations")

@@ -1,10 +1,16 @@
 import streamlit as st
 
-from trustguard.ui.access import visit
-from trustguard.ui.address import choose_subject
-from trustguard.ui.current import current_transaction, mark_if_simulated
-from trustguard.ui.report import ask_for_case, ask_for_llm, offer_downloads, report_on, show_report
-from trustguard.ui.widgets import end_page, title_bar
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.address import choose_subject
+from trustguard.ui.components.current import current_transaction, mark_if_simulated
+from trustguard.ui.components.widgets import end_page, title_bar
+from trustguard.ui.regulations.report import (
+    ask_for_case,
+    ask_for_llm,
+    offer_downloads,
+    report_on,
+    show_report,
+)
 
 SUBJECTS = {"transaction": "This transaction", "situation": "A situation"}
 

@@ -1,10 +1,10 @@
 import streamlit as st
 
-from trustguard.ui.access import visit
-from trustguard.ui.current import choose_scorer
-from trustguard.ui.desk import enter_desk, mark_demo
-from trustguard.ui.rules import build_rule, choose_rule, offer_steps, show_versions
-from trustguard.ui.widgets import title_bar
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.current import choose_scorer
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.desk.common import enter_desk, mark_demo
+from trustguard.ui.desk.rules import build_rule, choose_rule, offer_steps, show_versions
 
 context = visit()
 enter_desk(context)

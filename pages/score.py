@@ -1,10 +1,10 @@
 import streamlit as st
 
-from trustguard.ui.access import visit
-from trustguard.ui.current import choose_scorer, current_draft, mark_if_simulated
-from trustguard.ui.form import choose_start, show_form
-from trustguard.ui.verdict import show_verdict, show_waterfall
-from trustguard.ui.widgets import title_bar
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.current import choose_scorer, current_draft, mark_if_simulated
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.scoring.form import choose_start, show_form
+from trustguard.ui.scoring.verdict import show_verdict, show_waterfall
 
 context = visit()
 with title_bar("Score a transaction"):

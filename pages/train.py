@@ -1,19 +1,19 @@
 import streamlit as st
 
-from trustguard.services.jobs import list_jobs
-from trustguard.services.training import train_job
-from trustguard.ui.access import visit
-from trustguard.ui.datasets import choose_dataset
-from trustguard.ui.intake import offer_history_dataset, show_label_origins
-from trustguard.ui.jobs import choose_run
-from trustguard.ui.recipe_form import choose_request
-from trustguard.ui.training import (
+from trustguard.services.jobs.runs import list_jobs
+from trustguard.services.modelling.training import train_job
+from trustguard.ui.auth.access import visit
+from trustguard.ui.components.jobs import choose_run
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.desk.intake import offer_history_dataset, show_label_origins
+from trustguard.ui.modelling.datasets import choose_dataset
+from trustguard.ui.modelling.recipe_form import choose_request
+from trustguard.ui.modelling.training import (
     offer_start,
     show_no_dataset,
     show_run,
     show_steps,
 )
-from trustguard.ui.widgets import title_bar
 from trustguard.workspace import datasets
 
 context = visit()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trustguard.data.reading import read_table as read_table
     from trustguard.data.roles import infer_schema as infer_schema
-    from trustguard.data.simulator import simulate as simulate
+    from trustguard.data.simulation.mobile_money import simulate as simulate
     from trustguard.data.writing import write_table as write_table
     from trustguard.errors import InputError as InputError
     from trustguard.models.bundle import load_bundle as load_bundle
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from trustguard.scale.training import train_file as train_file
     from trustguard.scoring.explanations import explain as explain
     from trustguard.scoring.scores import score as score
-    from trustguard.services.reports import report as report
+    from trustguard.services.regulations.reports import report as report
 
 # Each name loads on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
@@ -32,11 +32,11 @@ _HOMES = {
     "infer_schema": "data.roles",
     "load_bundle": "models.bundle",
     "read_table": "data.reading",
-    "report": "services.reports",
+    "report": "services.regulations.reports",
     "save_report": "reports.formats",
     "score": "scoring.scores",
     "score_file": "scale.scoring",
-    "simulate": "data.simulator",
+    "simulate": "data.simulation.mobile_money",
     "train": "models.training",
     "train_file": "scale.training",
     "write_table": "data.writing",

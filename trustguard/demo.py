@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.shipped import DEMO_MODEL
 
 _ROWS, _SEED = 120_000, 7

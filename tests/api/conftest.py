@@ -10,15 +10,15 @@ from fastapi.testclient import TestClient
 
 from trustguard.api.app import create_app
 from trustguard.data.schema import Kind, Role, Schema
-from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.ledger import store
 from trustguard.ledger.records import rows_of
 from trustguard.models.training import train
 from trustguard.scoring.batch import read_for
+from trustguard.services.admin.tokens import create_token
 from trustguard.services.context import Context, owner_context
 from trustguard.services.history import fill_history, history_of
 from trustguard.services.ingestion import Arrival, ingest
-from trustguard.services.tokens import create_token
 from trustguard.workspace import registry
 
 PRODUCT, PAST_ROWS, NEW_ROWS = "wallets", 8_000, 900

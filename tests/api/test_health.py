@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from trustguard.api import health
 from trustguard.errors import Unavailable
 from trustguard.ledger import index
-from trustguard.services.serving import Serving
+from trustguard.services.scoring.serving import Serving
 from trustguard.sqlite import sqlite3
 from trustguard.workspace.contents import DATABASE
 from trustguard.workspace.database import metadata

@@ -1,8 +1,8 @@
 import polars as pl
 
 from trustguard.desk.rules import Condition, Rule
-from trustguard.services.rules import save_rule
-from trustguard.services.scorers import list_scorers
+from trustguard.services.desk.rules import save_rule
+from trustguard.services.scoring.scorers import list_scorers
 
 
 def test_identical_payments_of_one_second_count_towards_a_limit_and_a_stored_one_counts_once(api, bundle):

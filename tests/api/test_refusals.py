@@ -8,7 +8,7 @@ from schemathesis.checks import not_a_server_error
 
 from trustguard.api.guard import MOST_BYTES
 from trustguard.errors import InputError
-from trustguard.services.tokens import create_token, list_tokens, revoke_token
+from trustguard.services.admin.tokens import create_token, list_tokens, revoke_token
 from trustguard.workspace import audit
 
 ABSENT = object()

@@ -12,14 +12,14 @@ from trustguard.demo import demo_transactions
 from trustguard.desk import tables
 from trustguard.desk.rules import Condition, Effect, Rule
 from trustguard.ledger import labels, store
-from trustguard.services import rules
+from trustguard.services.admin.workspaces import enter_workspace
 from trustguard.services.context import OWNER, owner_context
+from trustguard.services.desk import rules
 from trustguard.services.history import forget_history
 from trustguard.services.products import list_products
-from trustguard.services.scorers import list_scorers
-from trustguard.services.serving import Call, Serving
-from trustguard.services.submissions import Submission
-from trustguard.services.workspaces import enter_workspace
+from trustguard.services.scoring.scorers import list_scorers
+from trustguard.services.scoring.serving import Call, Serving
+from trustguard.services.scoring.submissions import Submission
 from trustguard.workspace import idempotency
 
 

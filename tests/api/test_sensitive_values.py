@@ -19,11 +19,11 @@ from trustguard.desk.rules import Condition, Rule
 from trustguard.errors import InputError
 from trustguard.reports.formats import MEDIA_TYPES, report_bytes
 from trustguard.scoring.scores import score
-from trustguard.services import cases, queue, rules
-from trustguard.services.audit import log_table, verify_log
-from trustguard.services.jobs import find_job, start_job
-from trustguard.services.reports import write_report
-from trustguard.services.scorers import list_scorers
+from trustguard.services.admin.audit import log_table, verify_log
+from trustguard.services.desk import cases, queue, rules
+from trustguard.services.jobs.runs import find_job, start_job
+from trustguard.services.regulations.reports import write_report
+from trustguard.services.scoring.scorers import list_scorers
 
 CARD, TWIN, CNIC = "4539148803436467", "5500000000066467", "35202-7654321-9"
 PLANTED = f"4539 1488 0343 6467, {CNIC}, ۳۵۲۰۲۷۶۵۴۳۲۱۹"

@@ -14,7 +14,7 @@ from trustguard.balancing.gan.row_encoder import distinct_frauds
 from trustguard.balancing.gan.synthetic_ids import in_source_columns
 from trustguard.data.conform import conform
 from trustguard.data.roles import infer_schema
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.errors import InputError
 
 ROWS = 600

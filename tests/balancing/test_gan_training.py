@@ -14,10 +14,10 @@ from trustguard.balancing.gan.training import Diverged, train_gan
 from trustguard.cli import commands
 from trustguard.data.conform import conform
 from trustguard.data.roles import infer_schema
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.errors import InputError
-from trustguard.models.evaluation import Difference
-from trustguard.models.gan_verdict import GanVerdict, Rival
+from trustguard.models.evaluation.gan_verdict import GanVerdict, Rival
+from trustguard.models.evaluation.metrics import Difference
 
 
 def cards(rows, seed):

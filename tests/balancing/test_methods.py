@@ -5,7 +5,7 @@ import pytest
 import trustguard
 from trustguard.balancing.drain import drained_copies
 from trustguard.balancing.smote import smote_frauds
-from trustguard.data.simulator import simulated_schema
+from trustguard.data.simulation.mobile_money import simulated_schema
 from trustguard.errors import InputError
 
 QUICK = {"hyperparameters": {"trees": 10}}

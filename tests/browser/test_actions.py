@@ -10,17 +10,18 @@ import pypdfium2
 import pytest
 from playwright.sync_api import expect
 
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search, View
-from trustguard.services import cases, team
-from trustguard.services.batches import batch_job
+from trustguard.services.admin import team
 from trustguard.services.context import OWNER, Actor, Clearance, Context
-from trustguard.services.datasets import delete_dataset
-from trustguard.services.jobs import list_jobs
-from trustguard.services.queue import find_cases
-from trustguard.services.registry import list_models, promote_model
-from trustguard.services.rules import list_rules
+from trustguard.services.desk import cases
+from trustguard.services.desk.queue import find_cases
+from trustguard.services.desk.rules import list_rules
+from trustguard.services.jobs.runs import list_jobs
+from trustguard.services.modelling.datasets import delete_dataset
+from trustguard.services.modelling.registry import list_models, promote_model
+from trustguard.services.scoring.batches import batch_job
 from trustguard.workspace import datasets, roles, tokens
 from trustguard.workspace.folder import open_workspace
 

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.data.writing import write_table
 
 pytestmark = pytest.mark.slow

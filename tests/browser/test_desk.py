@@ -7,15 +7,15 @@ import psycopg
 import pytest
 
 from trustguard import train
-from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search, View
 from trustguard.ledger.labels import ORIGIN, Origin
-from trustguard.services import cases
-from trustguard.services.alerts import open_case
+from trustguard.services.admin.workspaces import enter_workspace
 from trustguard.services.context import OWNER, Actor, Clearance, Context
-from trustguard.services.queue import find_cases
-from trustguard.services.workspaces import enter_workspace
+from trustguard.services.desk import cases
+from trustguard.services.desk.alerts import open_case
+from trustguard.services.desk.queue import find_cases
 from trustguard.workspace import datasets, registry
 from trustguard.workspace.folder import open_workspace
 

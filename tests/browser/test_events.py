@@ -1,6 +1,6 @@
 import polars as pl
 
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 
 
 def test_the_data_page_shows_money_in_and_out_and_takes_a_correction(fresh_app, tmp_path):

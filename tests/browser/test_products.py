@@ -8,14 +8,14 @@ import pytest
 from playwright.sync_api import expect
 
 from trustguard import train
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.data.writing import table_bytes
 from trustguard.desk.queue import Search
+from trustguard.services.admin.workspaces import enter_workspace
 from trustguard.services.context import OWNER
-from trustguard.services.datasets import import_upload
-from trustguard.services.queue import find_cases
-from trustguard.services.registry import import_model, promote_model
-from trustguard.services.workspaces import enter_workspace
+from trustguard.services.desk.queue import find_cases
+from trustguard.services.modelling.datasets import import_upload
+from trustguard.services.modelling.registry import import_model, promote_model
 
 pytestmark = pytest.mark.slow
 

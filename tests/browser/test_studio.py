@@ -3,12 +3,12 @@ import re
 import psutil
 import pytest
 
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
+from trustguard.services.admin.workspaces import enter_workspace
 from trustguard.services.context import OWNER
-from trustguard.services.jobs import list_jobs
-from trustguard.services.registry import list_models
-from trustguard.services.training import train_job
-from trustguard.services.workspaces import enter_workspace
+from trustguard.services.jobs.runs import list_jobs
+from trustguard.services.modelling.registry import list_models
+from trustguard.services.modelling.training import train_job
 
 pytestmark = pytest.mark.slow
 

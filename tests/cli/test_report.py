@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from trustguard.cli import main
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.models.bundle import load_bundle
 from trustguard.scoring.scores import score
 from trustguard.shipped import DEMO_MODEL

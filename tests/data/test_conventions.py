@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import trustguard
-from trustguard.data.assumptions import assumptions, lost_cells
 from trustguard.data.conform import conform
 from trustguard.data.corrections import corrected, with_conventions, with_settings
+from trustguard.data.inference.assumptions import assumptions, lost_cells
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from trustguard.data import events
-from trustguard.data.assumptions import assumptions
 from trustguard.data.conform import conform
 from trustguard.data.corrections import corrected, with_roles
+from trustguard.data.inference.assumptions import assumptions
 from trustguard.data.reading import as_frame, read_table
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role

@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
-from trustguard.data import limits, text
+from trustguard.data import limits
 from trustguard.data.conform import conform
+from trustguard.data.parsing import text
 from trustguard.data.reading import as_frame, read_table
 from trustguard.data.roles import infer_schema
 from trustguard.data.writing import table_bytes

@@ -10,7 +10,7 @@ from trustguard.data.corrections import corrected, with_roles, with_settings
 from trustguard.data.reading import read_table
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Kind, Role
-from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.data.writing import table_bytes
 from trustguard.errors import InputError
 

@@ -7,15 +7,15 @@ import polars as pl
 import pytest
 
 from trustguard.data.schema import Column, Kind, Role
-from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.desk.queue import Search, View
 from trustguard.models.training import train
 from trustguard.scoring.batch import read_for
-from trustguard.services import cases, queue
 from trustguard.services.context import OWNER, Actor, Clearance, Context
+from trustguard.services.desk import cases, queue
 from trustguard.services.history import fill_history
 from trustguard.services.ingestion import Arrival, assess, ingest
-from trustguard.services.scorers import Scorer, list_scorers
+from trustguard.services.scoring.scorers import Scorer, list_scorers
 from trustguard.workspace import registry
 from trustguard.workspace.folder import own_workspace
 

@@ -6,11 +6,11 @@ import pytest
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search as Cases
 from trustguard.desk.queue import View
-from trustguard.services import cases, queue
-from trustguard.services.audit import search_log
+from trustguard.services.admin.audit import search_log
 from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
+from trustguard.services.desk import cases, queue
 from trustguard.services.labels import labelled_history
-from trustguard.services.scorers import list_scorers
+from trustguard.services.scoring.scorers import list_scorers
 from trustguard.workspace import audit
 from trustguard.workspace.audit import Search
 from trustguard.workspace.database import now

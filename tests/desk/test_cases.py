@@ -13,8 +13,8 @@ from trustguard.desk.queue import View
 from trustguard.errors import InputError
 from trustguard.reports.formats import report_bytes
 from trustguard.scoring.explanations import explain
-from trustguard.services import cases, queue
-from trustguard.services.alerts import open_case
+from trustguard.services.desk import cases, queue
+from trustguard.services.desk.alerts import open_case
 from trustguard.services.history import forget_history
 from trustguard.workspace import audit
 

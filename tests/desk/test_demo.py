@@ -1,8 +1,8 @@
 from trustguard.desk.queue import Search, View
-from trustguard.services import cases, queue
+from trustguard.services.admin.workspaces import enter_workspace
 from trustguard.services.context import OWNER, owner_context
-from trustguard.services.demo_desk import furnish_desk
-from trustguard.services.workspaces import enter_workspace
+from trustguard.services.demo.seeding import furnish_desk
+from trustguard.services.desk import cases, queue
 from trustguard.workspace import audit
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.desk.conftest import live_desk
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.desk.cases import Outcome
 from trustguard.desk.policy import Policy
 from trustguard.desk.workload import Verdicts
@@ -13,12 +13,13 @@ from trustguard.errors import InputError
 from trustguard.ledger.labels import ORIGIN, Origin
 from trustguard.models.training import train
 from trustguard.scoring.explanations import explain
-from trustguard.services import cases, labels, queue
+from trustguard.services import labels
 from trustguard.services.context import owner_context
+from trustguard.services.desk import cases, queue
+from trustguard.services.desk.monitoring import desk_figures, recent_drift
 from trustguard.services.history import earlier_than, fill_history
-from trustguard.services.monitoring import desk_figures, recent_drift
-from trustguard.services.scorers import Scorer
-from trustguard.services.training import usual_product
+from trustguard.services.modelling.training import usual_product
+from trustguard.services.scoring.scorers import Scorer
 
 
 def ledger(desk):

@@ -12,9 +12,9 @@ from trustguard.desk.queue import Search, View
 from trustguard.errors import InputError
 from trustguard.models.bundle import load_bundle
 from trustguard.models.training import train
-from trustguard.services import cases, queue
-from trustguard.services.alerts import open_case
 from trustguard.services.context import Clearance, NotAllowed
+from trustguard.services.desk import cases, queue
+from trustguard.services.desk.alerts import open_case
 from trustguard.services.ingestion import ingest
 from trustguard.shipped import DEMO_MODEL
 

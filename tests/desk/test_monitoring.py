@@ -9,11 +9,11 @@ from trustguard.desk.retraining import Advice, statement
 from trustguard.desk.rules import Condition, Rule
 from trustguard.desk.workload import Verdicts, workload
 from trustguard.models.training import train
-from trustguard.services import cases, rules
+from trustguard.services.desk import cases, rules
+from trustguard.services.desk.monitoring import desk_figures, recent_drift
 from trustguard.services.history import fill_history, history_of
-from trustguard.services.monitoring import desk_figures, recent_drift
 from trustguard.services.products import scorer_for
-from trustguard.services.scorers import serving_scorers
+from trustguard.services.scoring.scorers import serving_scorers
 from trustguard.workspace.database import now
 
 

@@ -6,15 +6,15 @@ import pytest
 
 from tests.desk.conftest import live_desk
 from trustguard.desk import rules as stored
+from trustguard.desk.backtest import Past, try_rule
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import Condition, Effect, Rule
-from trustguard.desk.trial import Past, try_rule
 from trustguard.errors import InputError
 from trustguard.models.training import train
 from trustguard.scoring.scores import score
-from trustguard.services import queue, rules
-from trustguard.services.alerts import open_suppressed
 from trustguard.services.context import NotAllowed
+from trustguard.services.desk import queue, rules
+from trustguard.services.desk.alerts import open_suppressed
 from trustguard.services.ingestion import assess
 from trustguard.workspace import datasets
 from trustguard.workspace.database import now

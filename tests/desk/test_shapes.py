@@ -8,9 +8,9 @@ from trustguard.desk.cases import Outcome
 from trustguard.desk.rules import Condition, Rule
 from trustguard.models.training import train
 from trustguard.scoring.scores import score
-from trustguard.services import cases, rules
 from trustguard.services.context import OWNER, Context
-from trustguard.services.monitoring import recent_drift
+from trustguard.services.desk import cases, rules
+from trustguard.services.desk.monitoring import recent_drift
 
 SHAPES = {
     "date and time apart": lambda rows: rows.with_columns(

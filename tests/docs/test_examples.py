@@ -24,10 +24,10 @@ from tests.docs.terminal import run_block, run_line, shell
 from trustguard import load_bundle, read_table
 from trustguard.cli.api import serve
 from trustguard.data.schema import Role
+from trustguard.services.admin.tokens import create_token, list_tokens
 from trustguard.services.context import owner_context
-from trustguard.services.datasets import import_path
-from trustguard.services.tokens import create_token, list_tokens
-from trustguard.ui.modes import is_team
+from trustguard.services.modelling.datasets import import_path
+from trustguard.ui.auth.modes import is_team
 from trustguard.workspace.settings import load_settings
 
 TESTED = {NGINX_BLOCK}  # It is run where there is a browser.

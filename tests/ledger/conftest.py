@@ -17,13 +17,14 @@ from trustguard.desk.queue import Search, View
 from trustguard.desk.tables import alerts
 from trustguard.ledger.records import rows_of
 from trustguard.progress import silent
-from trustguard.services import batches, queue
+from trustguard.services.admin.tokens import create_token
 from trustguard.services.context import Context, owner_context
+from trustguard.services.desk import queue
 from trustguard.services.history import history_of
-from trustguard.services.jobs import Run
-from trustguard.services.registry import import_model, promote_model
-from trustguard.services.scorers import list_scorers
-from trustguard.services.tokens import create_token
+from trustguard.services.jobs.runs import Run
+from trustguard.services.modelling.registry import import_model, promote_model
+from trustguard.services.scoring import batches
+from trustguard.services.scoring.scorers import list_scorers
 from trustguard.workspace import jobs
 from trustguard.workspace.database import new_id
 

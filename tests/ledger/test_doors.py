@@ -11,7 +11,7 @@ from tests.ledger.conftest import payment, table
 from tests.ledger.reference import Reference
 from trustguard.desk.cases import Outcome
 from trustguard.features.history import PREFIX
-from trustguard.services import cases
+from trustguard.services.desk import cases
 from trustguard.services.labels import import_labels
 
 ROWS = 110

@@ -13,9 +13,9 @@ from trustguard.data.identity import Matching
 from trustguard.desk.cases import Outcome
 from trustguard.features.history import PREFIX
 from trustguard.scoring.batch import Batch
-from trustguard.services import cases
+from trustguard.services.desk import cases
 from trustguard.services.history import history_of
-from trustguard.services.registry import import_model, promote_model, roll_back_model
+from trustguard.services.modelling.registry import import_model, promote_model, roll_back_model
 
 DAY = 1440
 FIRST = payment(1)

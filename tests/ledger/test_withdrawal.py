@@ -11,8 +11,8 @@ from trustguard.desk.queue import View
 from trustguard.errors import InputError
 from trustguard.ledger import store
 from trustguard.scoring.batch import read_for
-from trustguard.services import cases
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed
+from trustguard.services.desk import cases
 from trustguard.services.history import forget_history
 from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.labels import import_labels

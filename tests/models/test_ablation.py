@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from trustguard.data.simulator import simulate, simulated_schema
+from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.errors import InputError
 from trustguard.models.ablation import ablation_variants, verdict, without_balances
-from trustguard.models.evaluation import Difference
+from trustguard.models.evaluation.metrics import Difference
 from trustguard.models.recipes import recipe_named
 from trustguard.models.training import run_training
 from trustguard.models.variants import Experiment, Variant, compare_variants

@@ -10,8 +10,8 @@ import trustguard
 from trustguard.desk.drift import drift_of
 from trustguard.desk.retraining import Advice, statement
 from trustguard.desk.workload import Verdicts
-from trustguard.models.alert_rate import excess_alerts
 from trustguard.models.card_text import card_fields, card_text
+from trustguard.models.evaluation.alert_rate import excess_alerts
 from trustguard.scoring.batch import read_for
 
 QUICK = {"hyperparameters": {"trees": 20}}

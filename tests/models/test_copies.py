@@ -13,10 +13,10 @@ from trustguard.balancing.gan.row_encoder import distinct_frauds
 from trustguard.data.conform import conform
 from trustguard.errors import InputError
 from trustguard.features.copies import first_copies
-from trustguard.models.comparison import own_split
+from trustguard.models.evaluation.comparison import own_split
 from trustguard.models.recipes import recipe_named
-from trustguard.models.study import Study
 from trustguard.models.training import run_training
+from trustguard.models.training_data import Study
 from trustguard.progress import silent
 from trustguard.scoring.review import Truth
 

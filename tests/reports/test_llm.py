@@ -12,7 +12,7 @@ from trustguard.reports import DEFAULT_LLM
 from trustguard.reports.findings import ReportRequest
 from trustguard.reports.llm import LlmWriter
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed, owner_context
-from trustguard.services.reports import report, write_report
+from trustguard.services.regulations.reports import report, write_report
 from trustguard.workspace.settings import load_settings
 
 KEY = "test-key"

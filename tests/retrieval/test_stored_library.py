@@ -18,7 +18,7 @@ from trustguard.errors import InputError
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.search.encoders import KEYWORDS_ONLY, Encoders
 from trustguard.services.context import OWNER, Actor, Clearance, Context, NotAllowed, owner_context
-from trustguard.services.regulations import (
+from trustguard.services.regulations.library import (
     add_document,
     fetch_official,
     library,
@@ -242,7 +242,7 @@ def test_without_the_models_the_command_says_so(folder, tmp_path):
 def test_a_lookup_loads_no_model(folder):
     script = """
 import sys
-from trustguard.services.regulations import library
+from trustguard.services.regulations.library import library
 from trustguard.services.context import owner_context
 assert library(owner_context()).provision("harbour", "Regulation 1, para 2")
 print([name for name in ("tokenizers", "chromadb", "pypdfium2") if name in sys.modules])"""

@@ -23,8 +23,8 @@ from trustguard.reports.findings import ReportRequest
 from trustguard.reports.limits import CashThreshold
 from trustguard.retrieval.library import Library
 from trustguard.scoring.balances import settle
-from trustguard.services.scoring import Example
-from trustguard.ui.current import Draft
+from trustguard.services.scoring.what_if import Example
+from trustguard.ui.components.current import Draft
 
 CREDITS = ("Salary", "IBFT In", "Cash Deposit")
 TYPES = (*CREDITS, "IBFT Out", "ATM Withdrawal", "POS Purchase")
@@ -301,7 +301,7 @@ def test_editing_the_amount_keeps_the_balance_in_step(layout, kind, status, afte
 @each_layout
 def test_the_form_follows_a_change_of_type_and_of_status(layout):
     def page(draft):
-        from trustguard.ui.form import show_form
+        from trustguard.ui.scoring.form import show_form
 
         show_form(draft)
 

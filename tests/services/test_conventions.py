@@ -9,14 +9,14 @@ import pytest
 from tests.desk.conftest import Desk, live_desk
 from trustguard import score, simulate, train
 from trustguard.data.conform import conform
-from trustguard.data.dates import DayOrderNeeded
+from trustguard.data.parsing.dates import DayOrderNeeded
 from trustguard.services.context import owner_context
-from trustguard.services.datasets import correct_dataset, import_upload, inspect_dataset
 from trustguard.services.history import fill_history
 from trustguard.services.labels import import_labels, labelled_history
+from trustguard.services.modelling.datasets import correct_dataset, import_upload, inspect_dataset
 from trustguard.services.products import needs_day_order, set_conventions
-from trustguard.services.scorers import list_scorers
-from trustguard.services.submissions import Submission, read_submissions
+from trustguard.services.scoring.scorers import list_scorers
+from trustguard.services.scoring.submissions import Submission, read_submissions
 from trustguard.workspace.jobs import Job
 
 PLAIN = simulate(3000, seed=2).select(

@@ -20,15 +20,15 @@ from trustguard.ledger.changes import Counts
 from trustguard.ledger.records import rows_of
 from trustguard.models.recipes import recipe_named
 from trustguard.progress import silent
-from trustguard.services import registry
+from trustguard.services.admin.tokens import create_token
 from trustguard.services.context import owner_context
-from trustguard.services.datasets import correct_dataset, import_upload
 from trustguard.services.history import fill_history, forget_history, history_of, missing_history
-from trustguard.services.jobs import Run
+from trustguard.services.jobs.runs import Run
+from trustguard.services.modelling import registry
+from trustguard.services.modelling.datasets import correct_dataset, import_upload
+from trustguard.services.modelling.training import train_job
 from trustguard.services.products import list_products
-from trustguard.services.scorers import list_scorers
-from trustguard.services.tokens import create_token
-from trustguard.services.training import train_job
+from trustguard.services.scoring.scorers import list_scorers
 from trustguard.services.uploads import withdraw_upload
 from trustguard.workspace import audit, jobs
 from trustguard.workspace.database import new_id

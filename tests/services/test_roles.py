@@ -8,15 +8,16 @@ import pytest
 
 import trustguard.services
 from trustguard import train
-from trustguard.data.simulator import simulated_schema
+from trustguard.data.simulation.mobile_money import simulated_schema
 from trustguard.errors import InputError
-from trustguard.services import cases, team
-from trustguard.services.alerts import open_case
+from trustguard.services.admin import team
+from trustguard.services.admin.workspaces import demo_was_last_open, remember_workspace
 from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
-from trustguard.services.datasets import import_upload
-from trustguard.services.queue import colleagues
-from trustguard.services.scorers import list_scorers
-from trustguard.services.workspaces import demo_was_last_open, remember_workspace
+from trustguard.services.desk import cases
+from trustguard.services.desk.alerts import open_case
+from trustguard.services.desk.queue import colleagues
+from trustguard.services.modelling.datasets import import_upload
+from trustguard.services.scoring.scorers import list_scorers
 from trustguard.workspace import audit
 
 FIRST, COLLEAGUE = "first@bank.example", "colleague@bank.example"
@@ -45,8 +46,8 @@ class Untouchable:
 
 
 def services():
-    for found in pkgutil.iter_modules(trustguard.services.__path__):
-        module = import_module(f"trustguard.services.{found.name}")
+    for found in pkgutil.walk_packages(trustguard.services.__path__, "trustguard.services."):
+        module = import_module(found.name)
         for name, function in inspect.getmembers(module, inspect.isfunction):
             own = function.__module__ == module.__name__ and not name.startswith("_")
             if own and list(inspect.signature(function).parameters)[:1] == ["context"] and name not in FREE:

@@ -5,9 +5,9 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from trustguard import shipped
-from trustguard.ui.gate import return_address
-from trustguard.ui.local import refusal
-from trustguard.ui.secrets_file import PROVIDER_KEYS, SITE_KEYS
+from trustguard.ui.auth.gate import return_address
+from trustguard.ui.auth.local import refusal
+from trustguard.ui.auth.secrets_file import PROVIDER_KEYS, SITE_KEYS
 from trustguard.workspace import roles
 from trustguard.workspace.database import now
 from trustguard.workspace.folder import own_workspace
@@ -77,14 +77,14 @@ def test_a_teams_workspace_opens_without_sign_in_only_when_its_host_says_so(monk
     def page():
         import streamlit as st
 
-        from trustguard.ui.modes import current_actor
-        from trustguard.ui.widgets import input_errors
+        from trustguard.ui.auth.modes import current_actor
+        from trustguard.ui.components.widgets import input_errors
 
         with input_errors():
             st.text(current_actor().name)
 
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    monkeypatch.setattr("trustguard.ui.local.refusal", lambda *_: None)  # AppTest has no connection.
+    monkeypatch.setattr("trustguard.ui.auth.local.refusal", lambda *_: None)  # AppTest has no connection.
     with own_workspace().writing() as connection:
         roles.put(connection, roles.Grant("colleague@bank.example", "analyst", "first@bank.example", now()))
     assert "This workspace is a team" in AppTest.from_function(page).run(timeout=60).error[0].value

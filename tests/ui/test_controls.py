@@ -13,19 +13,22 @@ from streamlit.runtime.state.common import TESTING_KEY
 from streamlit.testing.v1 import AppTest
 
 from trustguard import shipped
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.data.writing import table_bytes
 from trustguard.errors import InputError
 from trustguard.models.recipes import recipe_named
 from trustguard.retrieval import documents
-from trustguard.services import batches, jobs, registry, team, tokens
+from trustguard.services.admin import team, tokens
 from trustguard.services.context import OWNER, Actor, Clearance, Context
-from trustguard.services.datasets import import_upload
-from trustguard.services.gan import start_gan
-from trustguard.services.regulations import add_document
-from trustguard.services.scorers import list_scorers
-from trustguard.services.training import start_training
-from trustguard.ui import access
+from trustguard.services.jobs import runs
+from trustguard.services.modelling import registry
+from trustguard.services.modelling.datasets import import_upload
+from trustguard.services.modelling.gan import start_gan
+from trustguard.services.modelling.training import start_training
+from trustguard.services.regulations.library import add_document
+from trustguard.services.scoring import batches
+from trustguard.services.scoring.scorers import list_scorers
+from trustguard.ui.auth import access
 from trustguard.workspace.folder import close_workspaces, own_workspace
 
 pytestmark = pytest.mark.slow
@@ -42,7 +45,7 @@ MONTH = simulate(4_000, seed=5)
 
 
 def finished(context, job):
-    while (job := jobs.find_job(context, job.id)).running:
+    while (job := runs.find_job(context, job.id)).running:
         time.sleep(0.1)
     assert job.state == "done", job.cause
     return job
@@ -110,8 +113,8 @@ class Tour:
             if state.page != page or state.visitor[-1] != "own":
                 self.open(page, tab)
         context = Context(OWNER, own_workspace())
-        for job in jobs.list_jobs(context):
-            jobs.stop_job(context, job.id)
+        for job in runs.list_jobs(context):
+            runs.stop_job(context, job.id)
 
     def waiting(self, page, last):
         controls = {

@@ -10,8 +10,8 @@ from streamlit.runtime.secrets import Secrets
 from streamlit.testing.v1.util import patch_config_options
 
 from trustguard.errors import InputError
-from trustguard.ui.local import TEAM_SECRETS
-from trustguard.ui.modes import Mode, server_mode
+from trustguard.ui.auth.local import TEAM_SECRETS
+from trustguard.ui.auth.modes import Mode, server_mode
 
 SECRET = "zq7Hidden"
 TEAM = f"""\

@@ -5,20 +5,20 @@ import time
 import numpy as np
 from streamlit.testing.v1 import AppTest
 
-from trustguard.data.simulator import simulate
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.models.recipes import recipe_named
 from trustguard.services.context import OWNER, Context
-from trustguard.services.datasets import import_upload
-from trustguard.services.jobs import find_job
-from trustguard.services.registry import list_models
-from trustguard.services.training import start_training
+from trustguard.services.jobs.runs import find_job
+from trustguard.services.modelling.datasets import import_upload
+from trustguard.services.modelling.registry import list_models
+from trustguard.services.modelling.training import start_training
 from trustguard.workspace.folder import own_workspace
 
 
 def threshold_tab():
     from trustguard.services.context import OWNER, Context
-    from trustguard.services.registry import list_models
-    from trustguard.ui.threshold import show_threshold
+    from trustguard.services.modelling.registry import list_models
+    from trustguard.ui.modelling.threshold import show_threshold
     from trustguard.workspace.folder import own_workspace
 
     context = Context(OWNER, own_workspace())

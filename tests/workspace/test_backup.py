@@ -17,17 +17,17 @@ import trustguard
 from tests.workspace.states import contents
 from trustguard.errors import InputError, Unavailable
 from trustguard.models.recipes import Recipe
-from trustguard.services import backups
-from trustguard.services.batches import start_batch
+from trustguard.services.admin import backups
 from trustguard.services.context import owner_context
-from trustguard.services.datasets import delete_dataset, import_upload
 from trustguard.services.history import forget_history
-from trustguard.services.jobs import find_job
+from trustguard.services.jobs.runs import find_job
+from trustguard.services.modelling.datasets import delete_dataset, import_upload
+from trustguard.services.modelling.registry import list_models, promote_model
+from trustguard.services.modelling.training import start_training
 from trustguard.services.products import list_products
-from trustguard.services.registry import list_models, promote_model
-from trustguard.services.regulations import add_document
-from trustguard.services.scorers import list_scorers
-from trustguard.services.training import start_training
+from trustguard.services.regulations.library import add_document
+from trustguard.services.scoring.batches import start_batch
+from trustguard.services.scoring.scorers import list_scorers
 from trustguard.sqlite import sqlite3
 from trustguard.workspace import audit, datasets, restore
 from trustguard.workspace.backup import write_backup

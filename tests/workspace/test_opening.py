@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from tests.workspace.states import contents
 from trustguard.errors import Unavailable
 from trustguard.ledger import store
+from trustguard.services.admin.tokens import create_token
 from trustguard.services.context import OWNER, Clearance, Context, owner_context
 from trustguard.services.history import fill_history
-from trustguard.services.tokens import create_token
 from trustguard.workspace import audit
 from trustguard.workspace.contents import DATABASE
 from trustguard.workspace.folder import (

@@ -4,7 +4,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-import trustguard.services.serving  # noqa: F401  Declares the desk's and the API's tables.
+import trustguard.services.scoring.serving  # noqa: F401  Declares the desk's and the API's tables.
 from trustguard.errors import InputError
 from trustguard.services.context import Clearance, owner_context
 from trustguard.sqlite import sqlite3

@@ -17,18 +17,18 @@ from trustguard.api.app import create_app
 from trustguard.desk.queue import Search, View
 from trustguard.ledger import labels
 from trustguard.scoring.batch import read_for
-from trustguard.services import cases, queue
-from trustguard.services.batches import Batch, batch_job
+from trustguard.services.admin.tokens import create_token, list_tokens
 from trustguard.services.context import owner_context
+from trustguard.services.desk import cases, queue
+from trustguard.services.desk.monitoring import desk_figures
+from trustguard.services.desk.rules import list_rules
 from trustguard.services.history import history_of
 from trustguard.services.ingestion import Arrival, ingest
-from trustguard.services.jobs import list_jobs
-from trustguard.services.monitoring import desk_figures
+from trustguard.services.jobs.runs import list_jobs
+from trustguard.services.modelling.registry import list_models
 from trustguard.services.products import list_products
-from trustguard.services.registry import list_models
-from trustguard.services.rules import list_rules
-from trustguard.services.scorers import list_scorers
-from trustguard.services.tokens import create_token, list_tokens
+from trustguard.services.scoring.batches import Batch, batch_job
+from trustguard.services.scoring.scorers import list_scorers
 from trustguard.sqlite import sqlite3
 from trustguard.workspace import audit, datasets, documents
 

@@ -21,8 +21,8 @@ from trustguard.api.metrics import Metrics
 from trustguard.data.masking import masked_text
 from trustguard.data.schema import Role
 from trustguard.services.context import Actor, Clearance, Context
-from trustguard.services.serving import Call, Serving, scorer_named
-from trustguard.services.submissions import Submission
+from trustguard.services.scoring.serving import Call, Serving, scorer_named
+from trustguard.services.scoring.submissions import Submission
 from trustguard.workspace.folder import Workspace, own_workspace
 
 UPKEEP_SECONDS, SECONDS_AFTER_A_FAULT = 1, 60

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from trustguard.api.messages import MOST_ITEMS
 from trustguard.errors import Unavailable
-from trustguard.services.serving import Call, Reply, Serving
+from trustguard.services.scoring.serving import Call, Reply, Serving
 
 
 class Coalescer:

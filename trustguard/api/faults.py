@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from trustguard.api.guard import fault, log
 from trustguard.data.display import clipped
 from trustguard.errors import InputError, Unavailable
-from trustguard.services.submissions import Conflict, Refusal, Unknown
+from trustguard.services.scoring.submissions import Conflict, Refusal, Unknown
 
 _STATUS: dict[type, int] = {Conflict: 409, Unknown: 404}
 _LISTS = {"/v1/score/batch": "transactions", "/v1/labels": "labels"}

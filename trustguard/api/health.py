@@ -3,7 +3,7 @@
 import asyncio
 
 from trustguard.errors import InputError, Unavailable
-from trustguard.services.serving import Serving
+from trustguard.services.scoring.serving import Serving
 from trustguard.workspace import tokens
 from trustguard.workspace.folder import Workspace
 

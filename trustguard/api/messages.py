@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from trustguard.data.masking import masked_values
 from trustguard.data.schema import Kind, Role
 from trustguard.models.tiers import Tier
-from trustguard.services.serving import Action
+from trustguard.services.scoring.serving import Action
 
 MOST_ITEMS = 1_000
 MOST_FIELDS = 500

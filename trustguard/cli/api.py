@@ -25,9 +25,9 @@ def serve(
     import uvicorn
 
     from trustguard.api.app import create_app
+    from trustguard.services.admin.tokens import list_tokens
+    from trustguard.services.admin.workspaces import enter_workspace
     from trustguard.services.context import OWNER, owner_context
-    from trustguard.services.tokens import list_tokens
-    from trustguard.services.workspaces import enter_workspace
 
     app = create_app(enter_workspace(OWNER, demo=demo).workspace)
     names = ", ".join(scorer.name for scorer in app.state.serving.scorers())
@@ -41,8 +41,8 @@ def serve(
 @tokens.command()
 def create(name: Annotated[str, typer.Argument(help="Who will use it, such as 'payment switch'.")]) -> None:
     """Print a new token. It is not stored, so it cannot be shown again."""
+    from trustguard.services.admin.tokens import create_token
     from trustguard.services.context import owner_context
-    from trustguard.services.tokens import create_token
 
     print(create_token(owner_context(), name))
 
@@ -61,8 +61,8 @@ def show() -> None:
 @tokens.command()
 def revoke(name: str) -> None:
     """Refuse a token from its next call on."""
+    from trustguard.services.admin.tokens import revoke_token
     from trustguard.services.context import owner_context
-    from trustguard.services.tokens import revoke_token
 
     revoke_token(owner_context(), name)
     print(f"Revoked '{name}'.")

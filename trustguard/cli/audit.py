@@ -17,7 +17,7 @@ def verify(
 ) -> None:
     """Find an edited or removed entry. Exits with 1 if there is one."""
     from trustguard.data.reading import read_table
-    from trustguard.services.audit import head_of, verify_log
+    from trustguard.services.admin.audit import head_of, verify_log
 
     found = verify_log(reader_context(), head_of(read_table(head)) if Path(head).suffix else head)
     if found.fault:
@@ -30,7 +30,7 @@ def verify(
 def export(out: Annotated[Path, typer.Option(help="A .csv, .parquet or .xlsx file.")]) -> None:
     """Write the whole log, and print its head. Keep either where the workspace's users cannot change it."""
     from trustguard.data.writing import write_table
-    from trustguard.services.audit import head_of, log_table
+    from trustguard.services.admin.audit import head_of, log_table
 
     table = log_table(reader_context())
     write_table(table, out)

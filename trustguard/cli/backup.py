@@ -17,7 +17,7 @@ def backup(
     file: Annotated[Path, typer.Argument(help="The zip file to write.")], salvage: Salvage = False
 ) -> None:
     """Check the whole workspace and copy it into one file. The app may keep running."""
-    from trustguard.services.backups import back_up
+    from trustguard.services.admin.backups import back_up
     from trustguard.workspace.database import salvaging
 
     with salvaging() if salvage else nullcontext():
@@ -32,7 +32,7 @@ def restore(
     salvage: Salvage = False,
 ) -> None:
     """Check a backup and unpack it into TRUSTGUARD_HOME, which must be new or empty."""
-    from trustguard.services import backups
+    from trustguard.services.admin import backups
     from trustguard.workspace.settings import load_settings
 
     restored = backups.restore(file, salvage=salvage)

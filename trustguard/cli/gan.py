@@ -69,7 +69,7 @@ def gan(
         write_table(made.rows, out)
         judged = None
         if verdict:
-            from trustguard.models.gan_verdict import gan_verdict
+            from trustguard.models.evaluation.gan_verdict import gan_verdict
 
             judged = gan_verdict(frame, schema, gan_recipe=recipe, seed=seed, progress=progress)
     best, fidelity = made.checkpoint, made.checkpoint.fidelity

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from trustguard.services.context import Context
-    from trustguard.services.scorers import Scorer
+    from trustguard.services.scoring.scorers import Scorer
 
 history = typer.Typer(no_args_is_help=True, help="Give a product its past transactions.")
 uploads = typer.Typer(no_args_is_help=True, help="List the files that were recorded, or withdraw one.")
@@ -43,7 +43,7 @@ def ingest(
     from trustguard.scoring.batch import read_for
     from trustguard.services import ingestion
     from trustguard.services.history import keeps_records, missing_history
-    from trustguard.services.traffic import why_not_traffic
+    from trustguard.services.scoring.traffic import why_not_traffic
 
     context, frame, doubts = _context(), read_table(file), []
     scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
@@ -210,7 +210,7 @@ def _scorer(
 ) -> "Scorer":
     """The options say how this one file is written. They do not change the product."""
     from trustguard.services.products import scorer_for
-    from trustguard.services.scorers import serving_scorers
+    from trustguard.services.scoring.scorers import serving_scorers
 
     scorer = scorer_for(serving_scorers(context), product, frame.columns)
     options = {"day_first": day_first, "time_zone": time_zone, "decimal_comma": decimal_comma}

@@ -42,13 +42,13 @@ def simulate(
     out: OutTable, rows: Annotated[int, typer.Option(min=1, help="How many rows.")] = 100_000, seed: Seed = 0
 ) -> None:
     """Write labelled, simulated mobile-money traffic in PaySim's columns."""
-    from trustguard.data import simulator
+    from trustguard.data.simulation import mobile_money
     from trustguard.data.writing import check_writable, write_table
 
     check_writable(out)
     with progress_bars() as progress:
         progress("Simulating")
-        frame = simulator.simulate(rows, seed=seed)
+        frame = mobile_money.simulate(rows, seed=seed)
         progress("Writing")
         write_table(frame, out)
     print(f"Wrote {frame.height:,} simulated transactions to {out}.", file=sys.stderr)
@@ -178,8 +178,8 @@ def score(
 ) -> None:
     """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
     from trustguard.data.writing import protect_inputs
-    from trustguard.models.alert_rate import excess_alerts
     from trustguard.models.bundle import load_bundle
+    from trustguard.models.evaluation.alert_rate import excess_alerts
     from trustguard.scale.scoring import score_file
 
     protect_inputs(out, model)

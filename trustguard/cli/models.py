@@ -12,7 +12,7 @@ from trustguard.errors import InputError
 
 if TYPE_CHECKING:
     from trustguard.services.context import Context
-    from trustguard.services.registry import Entry
+    from trustguard.services.modelling.registry import Entry
 
 models = typer.Typer(no_args_is_help=True, help="List, import and promote the workspace's models.")
 products = typer.Typer(no_args_is_help=True, help="List the streams of traffic, such as Cards and Wallet.")
@@ -21,7 +21,7 @@ products = typer.Typer(no_args_is_help=True, help="List the streams of traffic, 
 @models.command(name="list")
 def list_models(as_json: Json = False) -> None:
     """Each kept model, the newest first."""
-    from trustguard.services import registry
+    from trustguard.services.modelling import registry
 
     entries = registry.list_models(_context_for_listing())
     if as_json:
@@ -42,8 +42,8 @@ def import_model(
 ) -> None:
     """Keep a bundle in the workspace. It scores nothing until it is promoted."""
     from trustguard.models.bundle import load_bundle
-    from trustguard.services import registry
     from trustguard.services.context import owner_context
+    from trustguard.services.modelling import registry
     from trustguard.services.products import product_called
 
     bundle, context = load_bundle(file), owner_context()
@@ -70,8 +70,8 @@ def promote(
     version: Annotated[str, typer.Argument(help="The bundle's version or its start, or a number: v3 or 3.")],
 ) -> None:
     """Make a model the live one of its product. Other products keep theirs."""
-    from trustguard.services import registry
     from trustguard.services.history import missing_history
+    from trustguard.services.modelling import registry
 
     context = _context_for_listing()
     entry = _model_called(registry.list_models(context), version)
@@ -86,7 +86,7 @@ def promote(
 def list_products(as_json: Json = False) -> None:
     """Each product's live model and the size of its history."""
     from trustguard.services import products as service
-    from trustguard.services import registry
+    from trustguard.services.modelling import registry
 
     context = _context_for_listing()
     live = {entry.model.product: entry for entry in registry.list_models(context) if entry.live}

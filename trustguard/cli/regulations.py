@@ -13,7 +13,7 @@ from trustguard.errors import InputError
 
 if TYPE_CHECKING:
     from trustguard.retrieval.provisions import Hit
-    from trustguard.services.regulations import DocumentResult, StoredLibrary
+    from trustguard.services.regulations.library import DocumentResult, StoredLibrary
 
 regulations = typer.Typer(no_args_is_help=True, help="Search regulations and policies, and manage them.")
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
@@ -46,7 +46,7 @@ def add(files: Annotated[list[Path], typer.Argument(help="PDF, Markdown or text 
     """Index documents in the workspace. One with the name of an earlier one replaces it."""
     from trustguard.retrieval.documents import read_file
     from trustguard.services.context import owner_context
-    from trustguard.services.regulations import add_documents
+    from trustguard.services.regulations.library import add_documents
 
     given = [(path.name, partial(read_file, path)) for path in dict.fromkeys(files)]
     with progress_bars() as progress:
@@ -58,7 +58,7 @@ def add(files: Annotated[list[Path], typer.Argument(help="PDF, Markdown or text 
 def fetch() -> None:
     """Download the catalogued PDFs that are missing from their issuers' sites, and index them."""
     from trustguard.services.context import owner_context
-    from trustguard.services.regulations import fetch_official, stored_library
+    from trustguard.services.regulations.library import fetch_official, stored_library
 
     with progress_bars() as progress:
         outcomes = fetch_official(owner_context(), progress=progress)
@@ -74,7 +74,7 @@ def fetch() -> None:
 def remove(name: Annotated[str, typer.Argument(help="The file's name, as `list` gives it.")]) -> None:
     """Take an added document out of the library."""
     from trustguard.services.context import owner_context
-    from trustguard.services.regulations import remove_document
+    from trustguard.services.regulations.library import remove_document
 
     print(remove_document(owner_context(), name).message)
 
@@ -102,7 +102,7 @@ def list_documents(as_json: AsJson = False) -> None:
 
 def _open_library() -> "StoredLibrary":
     from trustguard.services.context import OWNER, Context
-    from trustguard.services.regulations import stored_library
+    from trustguard.services.regulations.library import stored_library
     from trustguard.workspace.folder import own_or_blank_workspace
 
     current = stored_library(Context(OWNER, own_or_blank_workspace()))

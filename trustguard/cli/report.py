@@ -44,7 +44,7 @@ def report(
     from trustguard.reports.findings import ReportRequest
     from trustguard.reports.formats import format_of, save_report
     from trustguard.services.context import OWNER, Context
-    from trustguard.services.reports import write_report
+    from trustguard.services.regulations.reports import write_report
     from trustguard.workspace.folder import own_or_blank_workspace
 
     format_of(out)

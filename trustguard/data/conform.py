@@ -8,13 +8,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from trustguard.data import dates, headers
-from trustguard.data.amounts import doubtful_signs, drop_foreign_amounts, fold_directions
-from trustguard.data.cell_problems import Fault, cell_problems, joined, unreadable_as
-from trustguard.data.cells import CellReader
-from trustguard.data.event_layouts import other_layout
+from trustguard.data.inference import headers
+from trustguard.data.inference.event_layouts import other_layout
 from trustguard.data.labels import FraudValueNeeded, fraud_value_question
-from trustguard.data.origin import RowNames, excerpt
+from trustguard.data.parsing import dates
+from trustguard.data.parsing.amounts import doubtful_signs, drop_foreign_amounts, fold_directions
+from trustguard.data.parsing.cell_problems import Fault, cell_problems, joined, unreadable_as
+from trustguard.data.parsing.cells import CellReader
+from trustguard.data.parsing.origin import RowNames, excerpt
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.time_range import implausible_times
 from trustguard.data.values import as_text, name_key, nulls, spreadsheet_errors

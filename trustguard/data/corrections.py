@@ -8,17 +8,17 @@ from typing import Any, TypedDict, Unpack, cast
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns
-from trustguard.data.conventions import with_clock
 from trustguard.data.currencies import ZONES
-from trustguard.data.dates import is_zone
-from trustguard.data.event_layouts import listed_values, with_directions, with_outcomes, with_sign
-from trustguard.data.event_words import meaning_in_use, value_key
+from trustguard.data.inference.conventions import with_clock
+from trustguard.data.inference.event_layouts import listed_values, with_directions, with_outcomes, with_sign
+from trustguard.data.inference.event_words import meaning_in_use, value_key
+from trustguard.data.inference.shapes import Shape, sampled
 from trustguard.data.labels import Values, check_labelled, fraud_value_question, with_label_values
-from trustguard.data.origin import excerpt
+from trustguard.data.parsing.dates import is_zone
+from trustguard.data.parsing.origin import excerpt
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import check_weight, kind_for
 from trustguard.data.schema import DIRECTIONS, MEANINGS, Column, Meaning, Role, Schema
-from trustguard.data.shapes import Shape, sampled
 from trustguard.data.values import name_key
 from trustguard.errors import InputError
 

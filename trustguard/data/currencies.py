@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from trustguard.data import headers
+from trustguard.data.inference import headers
 from trustguard.data.schema import Role
 from trustguard.data.values import words
 

@@ -10,7 +10,7 @@ from enum import IntEnum
 import numpy as np
 import polars as pl
 
-from trustguard.data.event_words import meaning_of
+from trustguard.data.inference.event_words import meaning_of
 from trustguard.data.payment_kinds import is_incoming
 from trustguard.data.schema import Column, Meaning, Role, Schema
 from trustguard.data.values import FEW_CELLS

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from trustguard.data.origin import excerpt
+from trustguard.data.parsing.origin import excerpt
 from trustguard.data.schema import LabelValues, Role, Schema
 from trustguard.data.values import UNLABELLED, category_key, filled_text, parse_labels, stripped_text
 from trustguard.errors import InputError

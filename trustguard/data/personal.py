@@ -14,9 +14,9 @@ from statistics import fmean
 import numpy as np
 import polars as pl
 
-from trustguard.data import headers
-from trustguard.data.numbers import plain_digits
-from trustguard.data.shapes import Sampled, Shape
+from trustguard.data.inference import headers
+from trustguard.data.inference.shapes import Sampled, Shape
+from trustguard.data.parsing.numbers import plain_digits
 from trustguard.data.values import parse_labels, words
 
 NAME = "A name says who it was, not what happened."

@@ -13,13 +13,13 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias
 import polars as pl
 
 from trustguard.data import limits
-from trustguard.data.delimited import read_delimited
-from trustguard.data.json_tables import flattened, is_json, read_json
-from trustguard.data.layout import column_names
-from trustguard.data.names import plain_columns
-from trustguard.data.numbers import mixed_text
-from trustguard.data.origin import excerpt, origin_of
-from trustguard.data.workbooks import read_workbook
+from trustguard.data.parsing.delimited import read_delimited
+from trustguard.data.parsing.json_tables import flattened, is_json, read_json
+from trustguard.data.parsing.layout import column_names
+from trustguard.data.parsing.names import plain_columns
+from trustguard.data.parsing.numbers import mixed_text
+from trustguard.data.parsing.origin import excerpt, origin_of
+from trustguard.data.parsing.workbooks import read_workbook
 from trustguard.errors import InputError
 
 if TYPE_CHECKING:

@@ -5,16 +5,23 @@ from itertools import product
 
 import polars as pl
 
-from trustguard.data import dates, headers, personal
+from trustguard.data import personal
 from trustguard.data.conform import match_columns
-from trustguard.data.conventions import with_clock, with_currency, with_decimal_mark, with_money_columns
-from trustguard.data.event_layouts import tells, with_directions, with_outcomes
-from trustguard.data.joins import Joins
+from trustguard.data.inference import headers
+from trustguard.data.inference.conventions import (
+    with_clock,
+    with_currency,
+    with_decimal_mark,
+    with_money_columns,
+)
+from trustguard.data.inference.event_layouts import tells, with_directions, with_outcomes
+from trustguard.data.inference.joins import Joins
+from trustguard.data.inference.shapes import SAMPLE_ROWS, Sampled, Shape, sampled
 from trustguard.data.labels import MAX_LABEL_VALUES, ODD_LABEL_SHARE, value_counts
-from trustguard.data.origin import excerpt
+from trustguard.data.parsing import dates
+from trustguard.data.parsing.origin import excerpt
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import BALANCES, RESULT_COLUMNS, Column, Kind, Role, Schema
-from trustguard.data.shapes import SAMPLE_ROWS, Sampled, Shape, sampled
 from trustguard.data.values import FRAUD_WORDS, as_text, parse_labels, spread
 from trustguard.errors import InputError
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from trustguard.data.cells import CellReader
 from trustguard.data.conform import match_columns
 from trustguard.data.currencies import currencies_in_cells
-from trustguard.data.dates import all_at_midnight
+from trustguard.data.parsing.cells import CellReader
+from trustguard.data.parsing.dates import all_at_midnight
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.errors import InputError

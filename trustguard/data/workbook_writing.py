@@ -7,8 +7,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from trustguard.data.names import given_name
-from trustguard.data.origin import excerpt
+from trustguard.data.parsing.names import given_name
+from trustguard.data.parsing.origin import excerpt
 from trustguard.data.values import as_text
 from trustguard.errors import InputError
 

@@ -9,7 +9,7 @@ from typing import IO
 
 import polars as pl
 
-from trustguard.data.names import as_json, given_name, plain_columns, with_given_names
+from trustguard.data.parsing.names import as_json, given_name, plain_columns, with_given_names
 from trustguard.data.schema import Schema
 from trustguard.data.typed_cells import typed_cells
 from trustguard.data.values import as_text, filled_text

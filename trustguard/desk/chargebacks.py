@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from trustguard.data import headers
 from trustguard.data.conform import conform, match_columns
 from trustguard.data.events import has_direction
 from trustguard.data.facts import AMOUNT, ID, KNOWN, LABEL, facts_of
 from trustguard.data.identity import NOWHERE, may_match, named_by
+from trustguard.data.inference import headers
+from trustguard.data.inference.shapes import Shape, sampled
 from trustguard.data.schema import CONTENT, Column, Kind, Role, Schema
-from trustguard.data.shapes import Shape, sampled
 from trustguard.errors import InputError
 from trustguard.features.history import DAY
 from trustguard.ledger.labels import DATED

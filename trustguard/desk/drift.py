@@ -9,9 +9,9 @@ from trustguard.data.schema import Role
 from trustguard.desk.fields import SCORE, needs_history
 from trustguard.features.history import DAY
 from trustguard.features.transactions import Transactions
-from trustguard.models.alert_rate import excess_alerts
 from trustguard.models.bundle import Bundle
-from trustguard.models.evaluation import Floats
+from trustguard.models.evaluation.alert_rate import excess_alerts
+from trustguard.models.evaluation.metrics import Floats
 from trustguard.models.reference import Distribution, feature_numbers
 
 FEWEST_ROWS, MOST_ROWS = 500, 20_000

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from trustguard.desk.drift import DRIFTED, FEWEST_ROWS, WATCH, Drift, Shift
 from trustguard.desk.workload import Verdicts
-from trustguard.models.evaluation import share_interval
+from trustguard.models.evaluation.metrics import share_interval
 
 FEWEST_DECISIONS = 30
 TOLERATED_SHARE = 0.8

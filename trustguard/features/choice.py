@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from trustguard.data.names import literal_name
+from trustguard.data.parsing.names import literal_name
 from trustguard.data.schema import BALANCES, SETTLED_BALANCES, Column, Kind, Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.leaks import leaking_columns

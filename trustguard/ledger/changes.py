@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.data import headers
 from trustguard.data.facts import ACCOUNT, COUNTERPARTY, ID, INCOMING, KNOWN, LABEL, STATUS, TIME, TYPES
 from trustguard.data.identity import NOWHERE, Ints, Mask, Matching, reused_ids
+from trustguard.data.inference import headers
 from trustguard.data.schema import Kind, Role, Schema
 from trustguard.data.values import nulls
 from trustguard.errors import Unavailable

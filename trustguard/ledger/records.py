@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns
-from trustguard.data.event_words import meaning_of
 from trustguard.data.events import has_direction, has_status
 from trustguard.data.facts import ID, KNOWN, LABEL, TYPES, digested_columns, facts_of
+from trustguard.data.inference.event_words import meaning_of
 from trustguard.data.schema import RESULT_COLUMNS, Column, Kind, Role, Schema
 from trustguard.data.values import as_text, name_key, nulls
 

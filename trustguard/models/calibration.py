@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from trustguard.models.evaluation import Floats
+from trustguard.models.evaluation.metrics import Floats
 
 _FLATTEST = 0.01
 _LEGITIMATE_GROUPS = 2000

@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Literal
 
 from trustguard.balancing.methods import Stage
-from trustguard.models.evaluation import Figures
+from trustguard.models.evaluation.metrics import Figures
 from trustguard.models.recipes import Recipe
-from trustguard.models.sampling import Sample
+from trustguard.models.sampling.detection import Sample
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from statistics import fmean, stdev
 from typing import Any
 
-from trustguard.data.assumptions import assumptions
+from trustguard.data.inference.assumptions import assumptions
 from trustguard.models.bundle import Bundle
-from trustguard.models.evaluation import Figures
+from trustguard.models.evaluation.metrics import Figures
 
 _MOMENTS = {
     "before": "before a payment settles",

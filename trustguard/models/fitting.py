@@ -14,14 +14,14 @@ from trustguard.features.timeline import Ints
 from trustguard.models.calibration import Calibration
 from trustguard.models.classifiers.base import Classifier, Settings
 from trustguard.models.classifiers.families import FAMILIES
-from trustguard.models.evaluation import Floats, average_precision
-from trustguard.models.one_rule import OneRule
+from trustguard.models.evaluation.metrics import Floats, average_precision
+from trustguard.models.evaluation.one_rule import OneRule
+from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.predictor import Predictor
 from trustguard.models.recipes import Recipe
-from trustguard.models.scored_rows import ScoredRows
 from trustguard.models.splits import Split
-from trustguard.models.study import Study
 from trustguard.models.thresholds import Tradeoff
+from trustguard.models.training_data import Study
 from trustguard.progress import Progress, silent
 
 _VALIDATED_LEGITIMATE_ROWS = 300_000

@@ -9,7 +9,7 @@ import polars as pl
 from trustguard.data.schema import Column, Kind, Role
 from trustguard.features.feature import Unit
 from trustguard.features.feature_set import FeatureSet
-from trustguard.models.evaluation import Floats
+from trustguard.models.evaluation.metrics import Floats
 
 _DIGITS = 3
 _DECILES = np.arange(1, 10) / 10

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trustguard.errors import InputError
-from trustguard.models.evaluation import Floats, count_alerts
-from trustguard.models.scored_rows import ScoredRows
+from trustguard.models.evaluation.metrics import Floats, count_alerts
+from trustguard.models.evaluation.scored_rows import ScoredRows
 
 
 @dataclass(frozen=True)

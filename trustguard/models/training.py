@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trustguard.data.assumptions import lost_cells
 from trustguard.data.corrections import corrected, split_corrections
+from trustguard.data.inference.assumptions import lost_cells
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import SETTLED_BALANCES, Role, Schema
@@ -19,12 +19,12 @@ from trustguard.features.history import supports_history
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import CrossValidation, ModelCard, Part
-from trustguard.models.evaluation import Figures, average_precision
+from trustguard.models.evaluation.metrics import Figures, average_precision
+from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import Recipe, recipe_named
 from trustguard.models.reference import Reference
-from trustguard.models.scored_rows import ScoredRows
-from trustguard.models.study import Extract, Study
+from trustguard.models.training_data import Extract, Study
 from trustguard.models.traits import without_idle_traits
 from trustguard.progress import Progress, silent
 

@@ -6,10 +6,10 @@ import polars as pl
 
 from trustguard.data.schema import Role
 from trustguard.features.choice import without
-from trustguard.models.evaluation import paired_difference
+from trustguard.models.evaluation.metrics import paired_difference
 from trustguard.models.fitting import fit
 from trustguard.models.recipes import Recipe
-from trustguard.models.study import Study
+from trustguard.models.training_data import Study
 from trustguard.progress import Progress, silent
 
 _ROWS = 200_000

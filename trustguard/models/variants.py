@@ -10,11 +10,11 @@ from trustguard.balancing.methods import Stage
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
 from trustguard.features.transactions import Transactions
-from trustguard.models.evaluation import Difference, Figures, paired_difference
+from trustguard.models.evaluation.metrics import Difference, Figures, paired_difference
+from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import Recipe
-from trustguard.models.scored_rows import ScoredRows
-from trustguard.models.study import Study
+from trustguard.models.training_data import Study
 from trustguard.progress import Progress, silent
 
 

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 
 from charset_normalizer import from_bytes
 
-from trustguard.data.text import ENCODINGS
+from trustguard.data.parsing.text import ENCODINGS
 from trustguard.errors import InputError
 from trustguard.progress import Progress, silent
 from trustguard.retrieval.catalogue import Edition, load_catalogue, match_to_catalogue

@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from trustguard.data import limits
-from trustguard.data.names import plain_columns
-from trustguard.data.origin import Origin, with_origin
+from trustguard.data.parsing.names import plain_columns
+from trustguard.data.parsing.origin import Origin, with_origin
 from trustguard.errors import InputError
 
 PART_ROWS = 500_000

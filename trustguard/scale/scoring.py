@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.facts import facts_of
-from trustguard.data.names import with_given_names
-from trustguard.data.origin import RowNames, origin_of
+from trustguard.data.parsing.names import with_given_names
+from trustguard.data.parsing.origin import RowNames, origin_of
 from trustguard.data.reading import read_table
 from trustguard.data.writing import check_writable, protect_inputs, write_table
 from trustguard.errors import InputError

@@ -21,8 +21,8 @@ from trustguard.features.label_dates import with_believable_dates
 from trustguard.files import replacing
 from trustguard.models.bundle import Bundle
 from trustguard.models.recipes import recipe_named
-from trustguard.models.study import Extract
 from trustguard.models.training import run_training, train
+from trustguard.models.training_data import Extract
 from trustguard.progress import Progress, silent
 from trustguard.scale.keyed_history import KeyedHistory
 from trustguard.scale.parts import Part, needs_parts, parts_of

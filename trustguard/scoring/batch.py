@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from trustguard.data.cell_problems import joined
 from trustguard.data.conform import Conformed, conform, match_columns
 from trustguard.data.facts import facts_of
+from trustguard.data.parsing.cell_problems import joined
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError

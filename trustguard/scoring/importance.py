@@ -9,7 +9,7 @@ import polars as pl
 from trustguard.features.feature import Unit
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
-from trustguard.models.scored_rows import ScoredRows
+from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.scoring.words import shown
 
 _ROWS_OF_EACH_CLASS = 250

@@ -6,7 +6,7 @@ from typing import cast
 import polars as pl
 
 from trustguard.data import events
-from trustguard.data.cell_problems import is_misread, quoted
+from trustguard.data.parsing.cell_problems import is_misread, quoted
 from trustguard.data.schema import BALANCES, Role
 from trustguard.data.values import nulls
 from trustguard.features.feature_set import MAX_CATEGORIES

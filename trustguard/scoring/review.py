@@ -16,8 +16,8 @@ from trustguard.features.row_features import amount_moved
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
-from trustguard.models.sampling import undeclared_sample
-from trustguard.models.scored_rows import ScoredRows
+from trustguard.models.evaluation.scored_rows import ScoredRows
+from trustguard.models.sampling.detection import undeclared_sample
 from trustguard.progress import Progress, silent
 from trustguard.scoring.batch import Batch
 from trustguard.scoring.importance import Importance

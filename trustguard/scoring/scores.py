@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trustguard.data.names import with_given_names
+from trustguard.data.parsing.names import with_given_names
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import RESULT_COLUMNS
 from trustguard.data.values import nulls

@@ -21,12 +21,12 @@ from trustguard.ledger.labels import CONFLICT, DATED, ORIGIN, Origin
 from trustguard.ledger.records import KEY, new_key, rows_of
 from trustguard.ledger.snapshot import STANDING
 from trustguard.ledger.uploads import Upload
-from trustguard.services.caps import admitted, check_room, size_of
 from trustguard.services.context import Clearance, Context
-from trustguard.services.datasets import free_name
+from trustguard.services.demo.quotas import admitted, check_room, size_of
+from trustguard.services.desk.queue import desk_policy
 from trustguard.services.history import history_of, keeps_records
-from trustguard.services.queue import desk_policy
-from trustguard.services.scorers import Scorer
+from trustguard.services.modelling.datasets import free_name
+from trustguard.services.scoring.scorers import Scorer
 from trustguard.workspace import datasets, products
 from trustguard.workspace.database import now, rows_where_in
 from trustguard.workspace.datasets import Dataset

@@ -10,7 +10,7 @@ import polars as pl
 
 from trustguard.data.conform import match_columns, missing_columns
 from trustguard.data.corrections import CONVENTIONS, with_settings
-from trustguard.data.dates import DayOrderNeeded
+from trustguard.data.parsing.dates import DayOrderNeeded
 from trustguard.data.reading import read_table
 from trustguard.data.schema import CONTENT, Role, Schema
 from trustguard.desk.evidence import keep_model, kept_model
@@ -19,12 +19,12 @@ from trustguard.features.choice import without
 from trustguard.ledger.changes import Counts
 from trustguard.ledger.snapshot import Snapshot
 from trustguard.models.bundle import Bundle, cached_bundle
-from trustguard.services.caps import admitted
 from trustguard.services.context import Clearance, Context
-from trustguard.services.datasets import unused_name
+from trustguard.services.demo.quotas import admitted
 from trustguard.services.history import align_history, fill_history, keeps_records, missing_history
-from trustguard.services.jobs import Run, start_job
-from trustguard.services.scorers import Scorer, list_scorers
+from trustguard.services.jobs.runs import Run, start_job
+from trustguard.services.modelling.datasets import unused_name
+from trustguard.services.scoring.scorers import Scorer, list_scorers
 from trustguard.workspace import datasets, products, registry
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job

@@ -8,16 +8,16 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import RerunException
 
 from trustguard.errors import InputError
+from trustguard.services.admin.workspaces import remember_workspace
 from trustguard.services.context import Context
-from trustguard.services.workspaces import remember_workspace
-from trustguard.ui.access import BROWSER_COOKIE, visit
-from trustguard.ui.actions import refuse_stale_presses, show_outcome
-from trustguard.ui.address import DEMO, OWN, arrive, go, write_address
-from trustguard.ui.fields import field
-from trustguard.ui.sandbox import show_banner
-from trustguard.ui.session import session
-from trustguard.ui.sign_in import show_member
-from trustguard.ui.widgets import EndOfPage, input_errors
+from trustguard.ui.auth.access import BROWSER_COOKIE, visit
+from trustguard.ui.auth.sandbox import show_banner
+from trustguard.ui.auth.sign_in import show_member
+from trustguard.ui.components.actions import refuse_stale_presses, show_outcome
+from trustguard.ui.components.address import DEMO, OWN, arrive, go, write_address
+from trustguard.ui.components.fields import field
+from trustguard.ui.components.session import session
+from trustguard.ui.components.widgets import EndOfPage, input_errors
 
 HERE = Path(__file__).parent
 ICON = str(HERE / "icon.svg")

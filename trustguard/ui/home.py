@@ -6,15 +6,15 @@ from trustguard.data.display import chance
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import forget_history
 from trustguard.services.products import has_several_products, list_products
-from trustguard.services.regulations import library
-from trustguard.services.scorers import Scorer
-from trustguard.ui.actions import Action
-from trustguard.ui.address import OWN
-from trustguard.ui.desk import counted
+from trustguard.services.regulations.library import library
+from trustguard.services.scoring.scorers import Scorer
+from trustguard.ui.components.actions import Action
+from trustguard.ui.components.address import OWN
+from trustguard.ui.components.measures import show_figures, show_warnings
+from trustguard.ui.components.products import offer_history_fill
+from trustguard.ui.components.widgets import plain, simulated_badge
+from trustguard.ui.desk.common import counted
 from trustguard.ui.frame import switch_workspace
-from trustguard.ui.measures import show_figures, show_warnings
-from trustguard.ui.products import offer_history_fill
-from trustguard.ui.widgets import plain, simulated_badge
 from trustguard.workspace import datasets, registry
 
 LISTED = 4

@@ -10,8 +10,8 @@ import streamlit as st
 from streamlit.web.server.server_util import get_display_address, get_url
 
 from trustguard.errors import InputError
-from trustguard.ui.modes import server_mode
-from trustguard.ui.secrets_file import UnreadableSecrets
+from trustguard.ui.auth.modes import server_mode
+from trustguard.ui.auth.secrets_file import UnreadableSecrets
 from trustguard.ui.server import wait_until_warm
 
 

@@ -46,7 +46,7 @@ def _warm_up() -> None:
         finally:
             del sys.modules["sklearn"]
     import_module("pandas")
-    from trustguard.services.scorers import cached_bundle
+    from trustguard.services.scoring.scorers import cached_bundle
 
     with suppress(InputError):  # The page that needs it will say so.
         cached_bundle(shipped.DEMO_MODEL)

@@ -10,7 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from trustguard.data.origin import Origin, origin_metadata, stored_origin, with_origin
+from trustguard.data.parsing.origin import Origin, origin_metadata, stored_origin, with_origin
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
 from trustguard.files import replacing, stored

@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from trustguard.files import replacing
-from trustguard.models.scored_rows import ScoredRows
+from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.variants import Outcome
 from trustguard.scoring.importance import Importance
 from trustguard.scoring.review import Review

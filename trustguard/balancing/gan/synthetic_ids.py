@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform
-from trustguard.data.dates import all_at_midnight, parse_dates
-from trustguard.data.event_layouts import event_text
 from trustguard.data.events import incoming
+from trustguard.data.inference.event_layouts import event_text
 from trustguard.data.labels import read_labels
+from trustguard.data.parsing.dates import all_at_midnight, parse_dates
 from trustguard.data.schema import Column, Kind, Meaning, Role, Schema
 from trustguard.features.history import DAY, HOUR
 

@@ -1,0 +1,1 @@
+"""The evidence from which roles and conventions are inferred."""

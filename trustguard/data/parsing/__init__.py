@@ -1,0 +1,1 @@
+"""From bytes to a table, and from cells to numbers and dates."""

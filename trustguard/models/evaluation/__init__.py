@@ -1,0 +1,1 @@
+"""Measuring a model on rows that it did not learn from."""

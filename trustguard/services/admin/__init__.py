@@ -1,0 +1,1 @@
+"""Workspaces, members, tokens, backups and the audit log."""

@@ -1,0 +1,1 @@
+"""The demo's seeded desk, and the public demo's sandboxes and quotas."""

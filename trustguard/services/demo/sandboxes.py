@@ -1,0 +1,159 @@
+"""The public demo's sandboxes: a private home for each visitor, made from a template, deleted when idle."""
+
+import hashlib
+import shutil
+import threading
+import time
+from contextlib import suppress
+from datetime import date
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+from trustguard import shipped
+from trustguard.errors import InputError
+from trustguard.retrieval.search.vectors import close_stores
+from trustguard.services.admin.workspaces import enter_workspace, furnished_demo
+from trustguard.services.context import Actor, Clearance, Context, NotAllowed
+from trustguard.services.demo.quotas import MEGABYTE, bytes_in
+from trustguard.workspace.database import new_id
+from trustguard.workspace.folder import close_workspaces
+from trustguard.workspace.settings import load_settings
+
+SECONDS_BETWEEN_SWEEPS = 60
+YIELDS_AFTER_SECONDS = 15 * 60
+"""When every place is taken, a sandbox that has been idle for this long makes way."""
+_SEEN = "seen"
+_lock = threading.RLock()
+
+
+def visitor(token: str) -> Actor:
+    """The holder of a browser's secret token, in their sandbox. It is made if they have none."""
+    mark = hashlib.sha256(token.encode()).hexdigest()[:32]
+    with _lock:
+        try:
+            folder = next(_root().glob(f"visitor-{mark}-*"), None) or _new_sandbox(mark)
+            (folder / _SEEN).touch()
+        except OSError as error:
+            raise InputError(
+                f"The demo cannot make a sandbox ({error.strerror}). "
+                "Its host must set TRUSTGUARD_SANDBOXES to a folder with room that it can write to."
+            ) from error
+    return _visitor_in(folder)
+
+
+def start_again(context: Context) -> None:
+    if not context.actor.sandbox:
+        raise NotAllowed("Only a sandbox of the public demo can be emptied.")
+    _delete(context.actor.sandbox)
+
+
+def sweep() -> None:
+    """Delete what has expired, and any sandbox that small changes have grown far past its cap."""
+    settings = load_settings()
+    with _lock:
+        for folder in _sandboxes():
+            swollen = bytes_in(folder) > 2 * settings.demo_disk_mb * MEGABYTE
+            if swollen or _idle_seconds(folder) > settings.demo_minutes * 60:
+                _delete(folder)
+        for folder in [*_root().glob("template-*"), *_root().glob("scratch-*")]:
+            if not folder.name.startswith(_template().name) and _idle_seconds(folder) > YIELDS_AFTER_SECONDS:
+                _delete(folder)
+
+
+@cache
+def keep_sweeping() -> None:
+    """From now on, whether or not anyone visits."""
+
+    def forever() -> None:
+        while True:
+            with suppress(OSError):
+                sweep()
+            time.sleep(min(SECONDS_BETWEEN_SWEEPS, load_settings().demo_minutes * 60))
+
+    threading.Thread(target=forever, daemon=True).start()
+
+
+def complete_template() -> None:
+    """Furnish the desk once for all later visitors. The first does not wait for it."""
+    from trustguard.services.demo.seeding import furnish_desk
+
+    complete = _complete_template()
+    with FileLock(_root() / "template.lock"):
+        if not complete.exists():
+            scratch = _copy(ready_template())
+            furnish_desk(enter_workspace(_visitor_in(scratch), demo=True))
+            _publish(scratch, complete)
+
+
+def ready_template() -> Path:
+    """The fullest there is. A template never changes once it has its name."""
+    with _lock:
+        if _complete_template().exists():
+            return _complete_template()
+        if not _template().exists():
+            scratch = _root() / f"scratch-{new_id()}"
+            scratch.mkdir()
+            furnished_demo(_visitor_in(scratch))
+            _publish(scratch, _template())
+        return _template()
+
+
+def _new_sandbox(mark: str) -> Path:
+    present = sorted(_sandboxes(), key=_idle_seconds)
+    if len(present) >= load_settings().demo_visitors:
+        if _idle_seconds(present[-1]) < YIELDS_AFTER_SECONDS:
+            raise InputError("The demo has as many visitors as it can hold. Come back in a few minutes.")
+        _delete(present[-1])
+    # No name is used twice, so nothing that was cached for a deleted sandbox can be found again.
+    return _copy(ready_template()).rename(_root() / f"visitor-{mark}-{new_id()}")
+
+
+def _copy(template: Path) -> Path:
+    scratch = _root() / f"scratch-{new_id()}"
+    shutil.copytree(template, scratch)
+    (scratch / _SEEN).touch()
+    return scratch
+
+
+def _publish(scratch: Path, template: Path) -> None:
+    close_workspaces(scratch)
+    scratch.rename(template)
+
+
+def _delete(folder: Path) -> None:
+    """A running job sees its sandbox go, and ends."""
+    with _lock, suppress(FileNotFoundError):
+        gone = folder.rename(folder.with_name(f"scratch-{new_id()}"))
+        close_workspaces(folder)
+        close_stores(folder)
+        shutil.rmtree(gone, ignore_errors=True)
+
+
+def _visitor_in(folder: Path) -> Actor:
+    return Actor("visitor", Clearance.ADMIN, sandbox=folder)
+
+
+def _root() -> Path:
+    root = load_settings().sandboxes
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return root
+
+
+def _template() -> Path:
+    """A new one each day, since the demo's cases are dated, and for each demo model."""
+    return _root() / f"template-{date.today()}-{shipped.DEMO_MODEL.stat().st_mtime_ns}"
+
+
+def _complete_template() -> Path:
+    return Path(f"{_template()}-complete")
+
+
+def _sandboxes() -> list[Path]:
+    return list(_root().glob("visitor-*"))
+
+
+def _idle_seconds(folder: Path) -> float:
+    seen = folder / _SEEN
+    return time.time() - (seen if seen.exists() else folder).stat().st_mtime

@@ -1,0 +1,1 @@
+"""Alerts, cases, the queue, rules and monitoring."""

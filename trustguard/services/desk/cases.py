@@ -1,0 +1,320 @@
+"""Reading a case, and every step that an analyst takes on it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cache
+
+import polars as pl
+
+from trustguard.data.masking import masked_values
+from trustguard.data.schema import Role
+from trustguard.desk import cases, casework, evidence, policy, queue
+from trustguard.desk.case_context import Surroundings, around
+from trustguard.desk.cases import Alert, Case, Event, Outcome
+from trustguard.desk.casework import Decision, Hand, written
+from trustguard.desk.deadlines import Deadline, deadlines
+from trustguard.desk.evidence import Record
+from trustguard.desk.tables import alerts
+from trustguard.errors import InputError
+from trustguard.ledger import labels
+from trustguard.ledger.labels import CONFLICT, REPORTED_FRAUD
+from trustguard.ledger.records import KEY
+from trustguard.models.bundle import Bundle
+from trustguard.reports.findings import ReportRequest
+from trustguard.reports.results import Report
+from trustguard.scoring.results import Explanation
+from trustguard.services.admin.team import release_cases, teammates
+from trustguard.services.context import Clearance, Context
+from trustguard.services.history import history_of
+from trustguard.services.regulations.reports import write_report
+from trustguard.workspace.database import now
+
+MOST_LISTED_ALERTS = 200
+LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    case: Case
+    alerts: list[Alert]
+    """The largest expected loss first."""
+    history: list[Event]
+    deadlines: list[Deadline]
+    reported: set[int]
+    """The numbers of its alerts whose transactions are confirmed frauds, whatever an analyst decides."""
+    conflicts: set[int]
+    """Those of its alerts on which the decision and another source disagree."""
+
+
+def open_file(context: Context, number: int) -> CaseFile:
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        case = cases.get(connection, number)
+        filed = cases.alerts_where(connection, alerts.c.case_number == number, limit=MOST_LISTED_ALERTS)
+        owed = deadlines(case, policy.current(connection)) if case.due_on else []
+        history = cases.history(connection, number)
+    outcomes = history_of(context, case.product, model_of(context, filed[0]).schema).outcomes(
+        pl.Series([alert.key for alert in filed]).unique()
+    )
+    reported, conflicts = (set(outcomes.filter(which)[KEY]) for which in (REPORTED_FRAUD, CONFLICT))
+    return CaseFile(
+        case,
+        filed,
+        history,
+        owed,
+        *({a.number for a in filed if a.key in keys} for keys in (reported, conflicts)),
+    )
+
+
+def reported_frauds(context: Context, chosen: Sequence[Case]) -> dict[int, int]:
+    """For each of these cases that has any, how many undecided transactions are confirmed frauds already."""
+    context.require(Clearance.ANALYST)
+    counts = {}
+    with context.workspace.reading() as connection:
+        for case in chosen:
+            keys = pl.Series(KEY, [alert.key for alert in undecided(context, case)], pl.Int64)
+            if count := len(labels.reported_frauds(labels.read(connection, case.product, keys))):
+                counts[case.number] = count
+    return counts
+
+
+def model_of(context: Context, alert: Alert) -> Bundle:
+    context.require(Clearance.ANALYST)
+    return evidence.kept_model(context.workspace, alert.model)
+
+
+def types_of(context: Context, filed: Sequence[Alert]) -> list[str | None]:
+    context.require(Clearance.ANALYST)
+    inputs = evidence.stored_inputs(context.workspace, [alert.number for alert in filed])
+    return [inputs[a.number].get(model_of(context, a).schema.name(Role.TYPE) or "") for a in filed]
+
+
+def explanation_of(context: Context, alert: Alert) -> Explanation:
+    context.require(Clearance.ANALYST)
+    if alert.outcome:
+        return evidence.as_decided(context.workspace, alert.number).explanation
+    return _as_filed(context, alert)
+
+
+def report_on(context: Context, case: Case, alert: Alert) -> Report:
+    """A decided alert has the report that it was decided on."""
+    context.require(Clearance.ANALYST)
+    decided = evidence.as_decided(context.workspace, alert.number) if alert.outcome else None
+    return masked_values((decided or _record(context, case, alert)).report)
+
+
+def surroundings_of(context: Context, file: CaseFile) -> Surroundings | None:
+    context.require(Clearance.ANALYST)
+    bundle = model_of(context, file.alerts[0])
+    shared_ids = bool(bundle.features.history and bundle.features.history.accounts_receive)
+    return around(history_of(context, file.case.product, bundle.schema), file.alerts, shared_ids=shared_ids)
+
+
+def current(context: Context, seen: Sequence[Case]) -> list[Case]:
+    """These cases as they are now."""
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        return [cases.get(connection, case.number) for case in seen]
+
+
+def require_unchanged(context: Context, seen: Sequence[Case]) -> None:
+    """Refuse, saying who did what, if any of these cases has changed since it was read."""
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        for case in seen:
+            if cases.get(connection, case.number).version != case.version:
+                raise casework.stale(connection, case)
+
+
+def take_next(context: Context) -> Case | None:
+    """In a team, a case that is held by someone who is no member counts as free."""
+    team = _team(context)
+    with _hand(context) as hand:
+        if team:
+            release_cases(context, hand.connection, set(queue.assignees(hand.connection)) - set(team))
+        if case := casework.take_next(hand):
+            context.record(hand.connection, "case taken", case.title)
+    return case
+
+
+def assign(context: Context, chosen: Sequence[Case], assignee: str | None) -> list[Case]:
+    context.require(Clearance.ANALYST)
+    name = " ".join((assignee or "").split())[:LONGEST_NAME] or None
+    if name and (team := _team(context)):
+        name = name.lower()
+        if name not in team:
+            raise InputError(f"{name} is no member of the team, so nobody would work the case. Choose one.")
+    return _each(
+        context, chosen, "case assigned", lambda hand, case: casework.assign(hand, case, name), to=name
+    )
+
+
+def escalate(context: Context, chosen: Sequence[Case], reason: str) -> list[Case]:
+    why = written(reason, "reason")
+    return _each(
+        context, chosen, "case escalated", lambda hand, case: casework.escalate(hand, case, why), reason=why
+    )
+
+
+def close(context: Context, chosen: Sequence[Case], outcome: Outcome, reason: str) -> list[Case]:
+    """Alerts with no decision of their own take the case's outcome. A confirmed fraud keeps its label."""
+    context.require(Clearance.ANALYST)
+    why, decided = written(reason, "reason"), decider(context, now())
+    rest = {
+        case.number: [decided(case, alert, outcome) for alert in undecided(context, case)] for case in chosen
+    }
+
+    def closing(hand: Hand, case: Case) -> Case:
+        return casework.close(hand, case, outcome, why, rest[case.number])
+
+    return _each(context, chosen, "case closed", closing, outcome=outcome, reason=why)
+
+
+def decide(context: Context, case: Case, alert: Alert, outcome: Outcome) -> Case:
+    """One transaction of a case that stays open."""
+    context.require(Clearance.ANALYST)
+    if alert.case_number != case.number:
+        raise InputError(f"Alert {alert.number} is not part of {case.title}. Open its own case.")
+    decision = decider(context, now())(case, alert, outcome)
+    details = {"alert": alert.number, "outcome": outcome}
+    return _one(
+        context, case, "alert decided", lambda hand, _: casework.decide(hand, case, decision), **details
+    )
+
+
+def reopen(context: Context, case: Case, reason: str) -> Case:
+    why = written(reason, "reason")
+    return _one(context, case, "case reopened", lambda hand, _: casework.reopen(hand, case, why), reason=why)
+
+
+def add_note(context: Context, number: int, text: str) -> None:
+    """A note changes nothing that a colleague is deciding on, so it is never stale."""
+    with _hand(context) as hand:
+        case = cases.get(hand.connection, number)
+        casework.note(hand, number, "wrote a note", written(text, "note"))
+        context.record(hand.connection, "note added", case.title)
+
+
+def state_facts(context: Context, case: Case, facts: Sequence[str]) -> Case:
+    context.require(Clearance.ANALYST)
+    if facts:
+        ReportRequest(facts=facts)  # It refuses a fact that the rulebook does not know.
+    return _one(
+        context, case, "facts stated", lambda hand, _: casework.state_facts(hand, case, facts), facts=facts
+    )
+
+
+def record_dispute(context: Context, case: Case, notice_on: date) -> Case:
+    return _one(
+        context,
+        case,
+        "dispute recorded",
+        lambda hand, _: casework.dispute(hand, case, notice_on),
+        notice=notice_on,
+    )
+
+
+def answer_customer(context: Context, case: Case) -> Case:
+    return _one(context, case, "dispute answered", casework.answer_customer)
+
+
+def works_alone(context: Context) -> bool:
+    """The machine's owner has no colleagues, and nor has a visitor to the demo."""
+    return context.actor.owns_machine or context.workspace.demo
+
+
+def recommend_str(context: Context, case: Case, grounds: str) -> Case:
+    why, alone = written(grounds, "reason"), works_alone(context)
+    return _one(
+        context,
+        case,
+        "STR recommended",
+        lambda hand, _: casework.recommend_str(hand, case, why, alone=alone),
+        reason=why,
+        needs_approval=not alone,
+    )
+
+
+def review_str(context: Context, case: Case, reason: str, *, approve: bool) -> Case:
+    why, action = written(reason, "reason"), "STR approved" if approve else "STR declined"
+    return _one(
+        context,
+        case,
+        action,
+        lambda hand, _: casework.review_str(hand, case, why, approve=approve),
+        reason=why,
+    )
+
+
+def undecided(context: Context, case: Case) -> list[Alert]:
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        filed = cases.alerts_where(connection, alerts.c.case_number == case.number)
+    return [alert for alert in filed if alert.outcome is None and not alert.withdrawn_at]
+
+
+def decider(context: Context, at: datetime) -> Callable[[Case, Alert, Outcome], Decision]:
+    """Decisions are prepared before their transaction begins, so that writing a report holds nobody up."""
+    context.require(Clearance.ANALYST)
+
+    @cache
+    def present(product: str, model: str) -> float:
+        return history_of(context, product, evidence.kept_model(context.workspace, model).schema).present(at)
+
+    def decided(case: Case, alert: Alert, outcome: Outcome) -> Decision:
+        return Decision(alert, outcome, _record(context, case, alert), present(alert.product, alert.model))
+
+    return decided
+
+
+def _as_filed(context: Context, alert: Alert) -> Explanation:
+    with context.workspace.reading() as connection:
+        return evidence.as_filed(connection, model_of(context, alert), alert.number)
+
+
+def _record(context: Context, case: Case, alert: Alert) -> Record:
+    explanation = _as_filed(context, alert)
+    return Record(explanation, write_report(context, subject_of(case, alert, explanation), llm=False))
+
+
+def subject_of(case: Case, alert: Alert, explanation: Explanation) -> ReportRequest:
+    """A report takes in what the case has shown so far."""
+    implied = {"disputed": case.notice_on, "suspicion": case.str_recommended_by, "unusual": alert.raised_by}
+    facts = tuple(dict.fromkeys([*case.facts, *(fact for fact, holds in implied.items() if holds)]))
+    return ReportRequest(explanation=explanation, facts=facts)
+
+
+def _team(context: Context) -> list[str]:
+    """Everyone who may hold a case. Where nobody signs in, and in the demo, any name may."""
+    return [] if context.workspace.demo else teammates(context)
+
+
+@contextmanager
+def _hand(context: Context) -> Iterator[Hand]:
+    context.require(Clearance.ANALYST)
+    with context.workspace.writing() as connection:
+        yield Hand(connection, context.actor.name, now())
+
+
+def _each(
+    context: Context,
+    chosen: Sequence[Case],
+    action: str,
+    step: Callable[[Hand, Case], Case],
+    **details: object,
+) -> list[Case]:
+    """All of them or none."""
+    changed = []
+    with _hand(context) as hand:
+        for case in chosen:
+            changed.append(step(hand, case))
+            context.record(hand.connection, action, case.title, **details)
+    return changed
+
+
+def _one(
+    context: Context, case: Case, action: str, step: Callable[[Hand, Case], Case], **details: object
+) -> Case:
+    return _each(context, [case], action, step, **details)[0]

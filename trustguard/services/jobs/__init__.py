@@ -1,0 +1,1 @@
+"""Long work, done in worker processes."""

@@ -1,0 +1,1 @@
+"""Datasets, training, the GAN and the model registry."""

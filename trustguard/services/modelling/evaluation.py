@@ -1,0 +1,230 @@
+"""Putting a kept model on trial: measuring it on a dataset, against the champion, and by ablation."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import polars as pl
+from pydantic import TypeAdapter
+
+from trustguard.errors import InputError, Unavailable
+from trustguard.models.ablation import ablation_variants
+from trustguard.models.evaluation.comparison import (
+    Comparison,
+    Unseen,
+    bases,
+    fair_rows,
+    own_split,
+    unseen_rows,
+)
+from trustguard.models.sampling.detection import holds_partial_history
+from trustguard.models.splits import FEWEST_FRAUDS
+from trustguard.models.training_data import data_fingerprint
+from trustguard.models.variants import Experiment, compare_variants
+from trustguard.scoring.batch import Batch, read_for
+from trustguard.scoring.review import Review, Truth
+from trustguard.services.context import Clearance, Context
+from trustguard.services.history import earlier_than
+from trustguard.services.jobs.runs import Run, Work, list_jobs, start_job
+from trustguard.services.modelling.registry import Entry, find_model
+from trustguard.services.modelling.training import train_without_balances
+from trustguard.workspace import datasets, reviews
+from trustguard.workspace.datasets import Dataset
+from trustguard.workspace.jobs import Job
+
+
+@dataclass(frozen=True)
+class Contest:
+    comparison: Comparison
+    dataset: str
+    simulated: bool
+    basis: str
+
+
+CONTEST, EXPERIMENT = TypeAdapter(Contest), TypeAdapter(Experiment)
+
+
+def latest_job(context: Context, work: Work, **arguments: str) -> Job | None:
+    found = list_jobs(context, work, limit=None)
+    return next((job for job in found if arguments.items() <= job.arguments.items()), None)
+
+
+def is_outdated(context: Context, job: Job) -> bool:
+    """Whether a role or a setting of the job's dataset has been corrected since the job began."""
+    context.require(Clearance.ANALYST)
+    then = job.arguments.get("dataset_version")
+    dataset = datasets.find(context.workspace, job.arguments["dataset_id"])
+    return bool(dataset and then and dataset.version != then)
+
+
+def training_data(context: Context, entry: Entry) -> Dataset | None:
+    """The stored dataset that the model was trained on: by its record, or else by its contents."""
+    context.require(Clearance.ANALYST)
+    stored = datasets.listed(context.workspace)
+    recorded = next((dataset for dataset in stored if dataset.id == entry.model.dataset_id), None)
+    own = entry.card.parts
+    rows = sum(own[part].rows for part in own if part != "test" or not entry.card.separate_test)
+    alike = (dataset for dataset in stored if rows <= dataset.rows <= rows + entry.card.unlabelled_rows)
+    return recorded or next((d for d in alike if _fingerprint(d) == entry.card.data_fingerprint), None)
+
+
+def start_review(context: Context, entry: Entry, dataset_id: str) -> Job:
+    """Give a model that came without scored rows its curves. It changes no model, so any analyst may."""
+    context.require(Clearance.ANALYST)
+    return start_job(
+        context,
+        review_job,
+        f"Measuring {entry.title}",
+        clearance=Clearance.ANALYST,
+        model_id=entry.model.id,
+        origin=entry.origin,
+        dataset_id=dataset_id,
+    )
+
+
+def review_job(run: Run, *, model_id: str, origin: str, dataset_id: str) -> None:
+    run.progress("Reading the dataset")
+    entry, dataset = find_model(run.context, model_id), datasets.get(run.context.workspace, dataset_id)
+    bundle, frame = entry.bundle, dataset.read()
+    batch, split = _batch(run.context, entry, dataset, frame), own_split(bundle, frame)
+    own = split is not None and not bundle.card.separate_test
+    truth = Truth.of(frame, bundle.schema if own else dataset.schema).readable_in(batch)
+    if split and own:
+        parts = split.validation, split.test
+    else:
+        unseen = {entry.title: _unseen(run.context, entry, dataset, frame)}
+        parts = truth.halves(fair_rows(unseen, truth.labels, fewest=FEWEST_FRAUDS))
+    validation, test = (truth.scored(bundle, batch, rows, run.progress) for rows in parts)
+    run.progress("Explaining the results")
+    review = Review.of(bundle, batch.transactions, validation, test)
+    twin = train_without_balances(bundle, frame, None, run.progress) if own else None
+    summary = reviews.Summary(dataset.name, own, dataset.schema.simulated, twin)
+    find_model(run.context, model_id)  # One that was deleted meanwhile gets no results.
+    reviews.write(reviews.path_of(run.context.workspace, origin), review, summary)
+
+
+def contest_on_record(challenger: Entry, champion: Entry) -> Contest | None:
+    """Two models of one split need no scoring: their test rows are the same, and neither saw them."""
+    summaries = [entry.summary for entry in (challenger, champion)]
+    if not challenger.shares_rows_with(champion) or not all(s and s.own_test for s in summaries):
+        return None
+    assert summaries[0]
+    thresholds = challenger.facts.threshold, champion.facts.threshold
+    comparison = _compared(challenger.review_path, champion.review_path, thresholds)
+    basis = "Both were trained on one split, and these are its test rows."
+    return Contest(comparison, summaries[0].dataset, summaries[0].simulated, basis)
+
+
+def start_contest(context: Context, challenger: Entry, champion: Entry, dataset_id: str) -> Job:
+    context.require(Clearance.SCIENTIST)
+    title = f"Comparing v{challenger.model.number} with v{champion.model.number}"
+    return start_job(
+        context,
+        contest_job,
+        title,
+        challenger_id=challenger.model.id,
+        champion_id=champion.model.id,
+        dataset_id=dataset_id,
+        dataset_version=datasets.get(context.workspace, dataset_id).version,
+    )
+
+
+def contest_job(
+    run: Run, *, challenger_id: str, champion_id: str, dataset_id: str, dataset_version: str
+) -> Contest:
+    """`dataset_version` is kept with the job, for `is_outdated`."""
+    run.progress("Finding rows that neither model saw")
+    context, dataset = run.context, datasets.get(run.context.workspace, dataset_id)
+    entries = [find_model(context, model_id) for model_id in (challenger_id, champion_id)]
+    frame = dataset.read()
+    truth = Truth.of(frame, dataset.schema)
+    batches = [_batch(context, entry, dataset, frame) for entry in entries]
+    for batch in batches:
+        truth = truth.readable_in(batch)
+    unseen = {f"v{entry.model.number}": _unseen(context, entry, dataset, frame) for entry in entries}
+    rows = fair_rows(unseen, truth.labels)
+    challenger, champion = (
+        truth.scored(entry.bundle, batch, rows, run.progress)
+        for entry, batch in zip(entries, batches, strict=True)
+    )
+    comparison = Comparison.of(challenger, champion, (entries[0].facts.threshold, entries[1].facts.threshold))
+    return Contest(comparison, dataset.name, dataset.schema.simulated, bases(unseen))
+
+
+def start_ablation(context: Context, entry: Entry) -> Job:
+    context.require(Clearance.SCIENTIST)
+    dataset, test_dataset_id = training_data(context, entry), entry.facts.test_dataset_id
+    if dataset is None:
+        raise InputError("An ablation trains again, and this model's dataset is not here. Import it first.")
+    kept = {stored.id for stored in datasets.listed(context.workspace)}
+    if entry.card.separate_test and test_dataset_id not in kept:
+        raise InputError(
+            "This model was tested on a dataset that is not here, and an ablation on other rows could not be "
+            "compared with it. Train the recipe again, then run the ablation on that model."
+        )
+    return start_job(
+        context,
+        ablation_job,
+        f"Ablation of {entry.title}",
+        model_id=entry.model.id,
+        origin=entry.origin,
+        dataset_id=dataset.id,
+        test_dataset_id=test_dataset_id,
+    )
+
+
+def latest_ablation(context: Context, entry: Entry) -> Job | None:
+    """One that was tested on other rows than the model was says nothing about it."""
+    context.require(Clearance.ANALYST)
+    job = latest_job(context, ablation_job, origin=entry.origin)
+    return job if job and bool(job.arguments["test_dataset_id"]) == entry.card.separate_test else None
+
+
+def ablation_job(
+    run: Run, *, model_id: str, origin: str, dataset_id: str, test_dataset_id: str | None
+) -> Experiment:
+    """`origin` is what a page finds the result by."""
+    run.progress("Reading the dataset")
+    workspace, bundle = run.context.workspace, find_model(run.context, model_id).bundle
+    frame = datasets.get(workspace, dataset_id).read()
+    test = datasets.get(workspace, test_dataset_id).read() if test_dataset_id else None
+    weight = bundle.card.test.legit_weight if test_dataset_id else None
+    return compare_variants(
+        frame, bundle.schema, ablation_variants(bundle), test=test, test_weight=weight, progress=run.progress
+    )
+
+
+def _batch(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame) -> Batch:
+    """On other data than its own, a model draws on its product's history, as it would when live."""
+    bundle = entry.bundle
+    if bundle.uses_history and holds_partial_history(frame, dataset.schema):
+        raise InputError(
+            f"{entry.title} reads account history, and '{dataset.name}' is a sample, which holds only part "
+            "of each account's payments. Choose a whole dataset."
+        )
+    try:
+        foreign = bundle.uses_history and _fingerprint(dataset) != bundle.card.data_fingerprint
+        read = read_for(bundle, frame)
+        earlier = earlier_than(context, entry.model.product, bundle, read.frame) if foreign else None
+        return Batch.from_read(bundle, read, earlier)
+    except Unavailable:
+        raise
+    except InputError as error:
+        raise InputError(f"{entry.title} cannot score '{dataset.name}'. {error}") from error
+
+
+def _unseen(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame) -> Unseen:
+    own = training_data(context, entry)
+    return unseen_rows(entry.bundle, frame, own.read() if own and own.id != dataset.id else None)
+
+
+@lru_cache(maxsize=64)
+def _fingerprint(dataset: Dataset) -> str:
+    return data_fingerprint(dataset.read())
+
+
+@lru_cache(maxsize=32)
+def _compared(challenger: Path, champion: Path, thresholds: tuple[float, float]) -> Comparison:
+    first, second = reviews.read(challenger), reviews.read(champion)
+    assert first and second
+    return Comparison.of(first.test, second.test, thresholds)

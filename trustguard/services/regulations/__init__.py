@@ -1,0 +1,1 @@
+"""The regulations library and risk reports."""

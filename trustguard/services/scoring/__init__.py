@@ -1,0 +1,1 @@
+"""Scoring one transaction, a file or an API call."""

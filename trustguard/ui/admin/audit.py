@@ -1,0 +1,98 @@
+"""The Audit page's parts: searching the log, its entries, and verifying it."""
+
+import json
+from datetime import datetime, time, timedelta
+
+import polars as pl
+import streamlit as st
+
+from trustguard.data.masking import masked_values
+from trustguard.data.writing import table_bytes
+from trustguard.services.admin.audit import log_table, search_log, verify_log
+from trustguard.services.context import Clearance, Context
+from trustguard.ui.components.actions import Action
+from trustguard.ui.components.fields import remembered
+from trustguard.ui.components.widgets import attempt, show_error
+from trustguard.ui.desk.common import choose_page, table_height
+from trustguard.workspace.audit import Search
+
+PAGE = 50
+
+
+def choose_search() -> Search:
+    words = remembered(
+        st.text_input,
+        "Search the log",
+        name=("audit", "words"),
+        default="",
+        placeholder="Search who, what or details",
+        icon=":material/search:",
+        label_visibility="collapsed",
+    )
+    days = st.date_input(
+        "Period", [], key="audit_period", persist_state="session", label_visibility="collapsed", width=230
+    )
+    starts = [datetime.combine(day, time.min).astimezone() for day in days]
+    return (
+        Search(words=words, since=starts[0], before=starts[-1] + timedelta(1))
+        if starts
+        else Search(words=words)
+    )
+
+
+def offer_export(context: Context, search: Search) -> None:
+    Action(context, Clearance.ADMIN).download(
+        "Export",
+        "simulated-audit.csv" if context.workspace.demo else "audit.csv",
+        lambda: table_bytes(log_table(context, search), "csv"),
+        help="The entries that match. Keep a whole export elsewhere: its last row is the head.",
+    )
+
+
+def offer_verification(context: Context) -> None:
+    with st.popover("Verify", icon=":material/verified:", type="primary"), st.container(width=440):
+        head = st.text_input("An earlier head (optional)", help="With it, a cut-off end is found too.")
+        if st.button("Verify the chain"):
+            with attempt():
+                found = verify_log(context, head)
+                if found.fault:
+                    show_error(found.fault)
+                else:
+                    st.success("No entry was edited or removed. Keep this head somewhere else:")
+                    st.code(found.head, language=None, wrap_lines=True)
+
+
+def show_entries(context: Context, search: Search) -> None:
+    key = f"audit_page_{hash(search)}"
+    entries, total = search_log(context, search, page=st.session_state.get(key, 1), size=PAGE)
+    if not entries:
+        st.info("No entry matches. Decisions, rules, models and documents are logged as they change.")
+        return
+    rows = [
+        {
+            "Entry": entry.number,
+            "When": f"{entry.at.astimezone():%Y-%m-%d %H:%M:%S}",
+            "Who": entry.actor,
+            "What": entry.action[:1].upper() + entry.action[1:],
+            "Subject": entry.subject,
+            "Details": _told(entry.details),
+        }
+        for entry in entries
+    ]
+    st.dataframe(
+        pl.DataFrame(masked_values(rows)),
+        key="audit_entries",
+        hide_index=True,
+        height=table_height(len(rows), 15),
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(f"Entries: {total:,}, newest first. Each one's hash covers the one before it.")
+        choose_page(total, PAGE, key)
+
+
+def _told(details: str) -> str:
+    try:
+        facts = json.loads(details, parse_float=lambda digits: round(float(digits), 6)).items()
+        return " · ".join(f"{name.replace('_', ' ')}: {value}" for name, value in facts if value is not None)
+    except (ValueError, AttributeError):  # An entry that was tampered with must still be shown.
+        return details

@@ -1,0 +1,1 @@
+"""Widgets and page state that several features share."""

@@ -1,0 +1,1 @@
+"""The Queue, Case, Rules and Monitoring pages."""

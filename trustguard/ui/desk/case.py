@@ -1,0 +1,264 @@
+"""The Case page's parts: its heading, transactions, surroundings, history and report."""
+
+from datetime import date, datetime, timedelta
+from functools import partial
+from html import escape
+
+import polars as pl
+import streamlit as st
+
+from trustguard.data.display import chance, clipped, moment, money, readable
+from trustguard.data.events import Status
+from trustguard.data.masking import masked, masked_values
+from trustguard.data.schema import Role, Schema
+from trustguard.desk.case_context import Surroundings
+from trustguard.desk.cases import Alert, Case, Outcome, State
+from trustguard.desk.evidence import stored_inputs
+from trustguard.desk.queue import Search, View
+from trustguard.errors import InputError
+from trustguard.reports.rulebook import circumstances
+from trustguard.scoring.results import Explanation
+from trustguard.services.context import Context
+from trustguard.services.desk import cases
+from trustguard.services.desk.cases import CaseFile
+from trustguard.services.desk.queue import colleagues, find_cases
+from trustguard.services.products import has_several_products
+from trustguard.ui.components.actions import Action
+from trustguard.ui.components.address import go, show_subject, subject, subject_number
+from trustguard.ui.components.rows import pick_from
+from trustguard.ui.components.theme import show_chart
+from trustguard.ui.components.widgets import plain
+from trustguard.ui.desk import case_steps
+from trustguard.ui.desk.case_charts import network_chart, timeline_chart
+from trustguard.ui.desk.common import (
+    NO_ACCOUNT,
+    PRECEDENCE,
+    counted,
+    day,
+    due_words,
+    events_of,
+    expected_loss,
+    local,
+    status,
+    table_height,
+)
+from trustguard.ui.regulations.report import offer_downloads, show_report
+from trustguard.ui.scoring.verdict import show_waterfall
+
+_COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
+
+
+def chosen_case(context: Context) -> CaseFile | None:
+    """The one in the address, else the one last open, the analyst's own first, or the head of the queue."""
+    asked = subject("case")
+    if asked is not None and subject_number("case") is None:
+        raise InputError(f"There is no case '{clipped(asked, 20)}'. Choose one from the queue.")
+    number = subject_number("case")
+    if number is None:
+        views = (find_cases(context, Search(view=view), size=1) for view in (View.MINE, View.OPEN, View.ALL))
+        number = next((page.cases[0].number for page in views if page.cases), None)
+    file = None if number is None else cases.open_file(context, number)
+    show_subject("case", number)
+    return file
+
+
+def show_badges(context: Context, file: CaseFile) -> None:
+    case = file.case
+    standing = f"Closed: {status(case)}" if case.closed else status(case)
+    badges = [f":{_COLOURS.get(case.outcome or case.state, 'gray')}-badge[{standing}]"]
+    if has_several_products(context):
+        badges.append(f":gray-badge[{plain(case.product)} ]")
+    if case.assignee:
+        badges.append(f":gray-badge[:material/person: {plain(case.assignee)} ]")
+    if file.reported:
+        badges.append(f":red-badge[{counted(len(file.reported), 'confirmed fraud')}]")
+    if file.conflicts:
+        badges.append(f":orange-badge[{counted(len(file.conflicts), 'label conflict')}]")
+    if case.str_recommended_by:
+        stage = "awaits approval" if case.awaits_approval else "recommended"
+        badges.append(f":orange-badge[:material/flag: STR {stage}]")
+    facts = counted(case.alerts, "transaction")
+    if case.amount:
+        facts += f", {money(case.amount, case.currency)} · expected loss {expected_loss(case)}"
+    st.markdown(
+        f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[· {plain(facts)} ] {' '.join(badges)}"
+    )
+
+
+def offer_steps(context: Context, case: Case) -> None:
+    if case.closed:
+        if case.outcome:
+            case_steps.offer_reopening(context, case)
+        if case.due_on:
+            case_steps.offer_answer(context, case)
+    else:
+        case_steps.offer_closing(context, [case])
+        case_steps.offer_escalation(context, [case])
+        case_steps.offer_assignment(context, [case], colleagues(context))
+        case_steps.offer_dispute(context, case)
+    case_steps.offer_str(context, case)
+
+
+def show_deadlines(file: CaseFile) -> None:
+    if file.deadlines and file.case.notice_on:
+        owed = " ".join(
+            f"{d.duty} by **{day(d.on)}**, {due_words(d.on)} (EFT Act, {d.provision})."
+            for d in file.deadlines
+        )
+        late = file.deadlines[0].on <= date.today()
+        st.warning(
+            f"Disputed on {day(file.case.notice_on)}. {owed}",
+            icon=f":material/{'alarm' if late else 'timer'}:",
+        )
+
+
+def choose_alert(context: Context, file: CaseFile) -> Alert:
+    rows = _alert_rows(context, file)
+    table = pl.DataFrame(rows)
+    numbers, asked = [alert.number for alert in file.alerts], subject_number("alert")
+    chosen = asked if asked in numbers else numbers[0]
+    show_subject("alert", chosen if len(numbers) > 1 else None)
+    pick_from(
+        table.select(name for name in table.columns if any(table[name])),
+        numbers,
+        name="alerts",
+        chosen=chosen,
+        on_pick=lambda number: go(alert=number),
+        height=table_height(len(rows), 4),
+    )
+    if file.case.alerts > len(rows):
+        st.caption(f"The {len(rows)} largest expected losses of {file.case.alerts:,}.")
+    return file.alerts[numbers.index(chosen)]
+
+
+def show_origin(file: CaseFile, alert: Alert) -> None:
+    causes = ["the model"] if alert.by_model else []
+    if alert.raised_by:
+        causes.append(f"the rule {alert.raised_by}")
+    suppressed = f" It had been suppressed by {alert.suppressed_by}." if alert.suppressed_by else ""
+    cause = " and ".join(causes) or "an analyst"
+    st.caption(plain(f"Alert {alert.number}, raised by {cause}. Model {alert.model_version}.{suppressed}"))
+    if alert.withdrawn_at:
+        st.info(
+            f"This alert was withdrawn on {local(alert.withdrawn_at)}, because its upload was withdrawn or "
+            "its transaction corrected. It no longer counts.",
+            icon=":material/undo:",
+        )
+    elif alert.number in file.conflicts:
+        decided = f"Decided as {alert.outcome}, but" if alert.outcome else "Not decided, and"
+        if alert.number in file.reported:
+            clash = f"{decided} reported as a confirmed fraud. Its label is fraud."
+        else:
+            clash = f"{decided} a report or the data's own label disagrees."
+        st.warning(f"{clash}  \n:gray[{PRECEDENCE}]", icon=":material/label:")
+
+
+def show_evidence(context: Context, file: CaseFile, explanation: Explanation) -> None:
+    around = cases.surroundings_of(context, file)
+    left, right = st.columns([5, 6])
+    with left.container(gap="xsmall"):
+        _show_timeline(around, explanation.schema)
+        _show_history(context, file)
+    with right:
+        show_waterfall(explanation, key="case_waterfall", height=340)
+        _show_network(around, explanation.schema)
+
+
+def _show_timeline(around: Surroundings | None, schema: Schema) -> None:
+    st.markdown("**The account against its norm**")
+    if around is None or not schema.has(Role.AMOUNT):
+        st.caption("There is no timeline: it needs an account, a time and an amount in transaction history.")
+        return
+    show_chart(timeline_chart(around.timeline, schema), key="timeline", height=270)
+    if norm := around.timeline.norm:
+        low, median, high = (
+            money(round(value), schema.currency) for value in (norm.low, norm.median, norm.high)
+        )
+        st.caption(plain(f"{norm.payments:,} earlier payments: median {median}, most from {low} to {high}."))
+    else:
+        st.caption("The account made too few payments before this case to have a norm.")
+
+
+def _show_network(around: Surroundings | None, schema: Schema) -> None:
+    st.markdown("**Counterparties, two hops out**")
+    if around is None or not around.network.links:
+        st.caption("Transaction history has no counterparty of this account.")
+        return
+    show_chart(network_chart(around.network, schema), key="network", height=380)
+    if around.network.left_out:
+        st.caption(f"Known frauds and the largest flows come first. Not drawn: {around.network.left_out:,}.")
+
+
+def _show_history(context: Context, file: CaseFile) -> None:
+    st.markdown("**Notes and history**")
+    case_steps.offer_note(context, file.case)
+    lines = [(f"{local(event.at)} · {event.actor} {event.action}", event.text) for event in file.history]
+    lines.append((f"{local(file.case.opened_at)} · opened", ""))
+    style = "white-space: pre-wrap; overflow-wrap: anywhere; margin-bottom: 0.5rem"
+    entries = (
+        f'<div class="tg-faint">{escape(head)}</div><div dir="auto" style="{style}">{escape(text)}</div>'
+        for head, text in masked_values(lines)
+    )
+    st.html(f'<div style="max-height: 22rem; overflow-y: auto">{"".join(entries)}</div>')
+
+
+def show_case_report(context: Context, case: Case, alert: Alert, explanation: Explanation) -> None:
+    report = cases.report_on(context, case, alert)
+    side, main = st.columns([3, 7], gap="medium")
+    with side:
+        with st.container(horizontal=True, gap="xsmall"):
+            offer_downloads(context, report, about=(case.number, alert.number))
+        if alert.outcome:
+            st.caption(f"The report as it was when it was decided, on {local(report.created_at)}.")
+        else:
+            _ask_for_facts(context, case)
+    with main:
+        show_report(report, explanation, verdict=False)
+
+
+def _ask_for_facts(context: Context, case: Case) -> None:
+    offered = {
+        key: entry.label for key, entry in circumstances().items() if entry.offered or key in case.facts
+    }
+    Action(context, on=case.number, explain=partial(cases.require_unchanged, context, [case])).choice(
+        st.pills,
+        "What the data cannot show",
+        offered,
+        list(case.facts),
+        lambda facts: cases.state_facts(context, case, facts),
+        "The report is updated.",
+        format_func=offered.__getitem__,
+        selection_mode="multi",
+        wrap=True,
+    )
+
+
+def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
+    inputs, rows = stored_inputs(context.workspace, [alert.number for alert in file.alerts]), {}
+    for model in {alert.model for alert in file.alerts}:
+        alerts = [alert for alert in file.alerts if alert.model == model]
+        schema = cases.model_of(context, alerts[0]).schema
+        events = events_of([inputs[alert.number] for alert in alerts], schema)
+        for alert, (incoming, outcome) in zip(alerts, events, strict=True):
+            party = masked(alert.counterparty or "")
+            event = [] if outcome is Status.SETTLED else [outcome.name]
+            rows[alert.number] = {
+                "Time": _time_of(alert, schema),
+                "Amount": "" if alert.amount is None else money(alert.amount, None),
+                "Event": " ".join([*event, "credit"] if incoming else event).capitalize(),
+                "Chance": chance(alert.probability),
+                "Decision": "Withdrawn" if alert.withdrawn_at else (alert.outcome or "").capitalize(),
+                "Reported": "Fraud" if alert.number in file.reported else "",
+                "Type": readable(inputs[alert.number].get(schema.name(Role.TYPE) or "") or ""),
+                "To": "" if incoming else party,
+                "From": party if incoming else "",
+            }
+    return [rows[alert.number] for alert in file.alerts]
+
+
+def _time_of(alert: Alert, schema: Schema) -> str:
+    if alert.time is None:
+        return ""
+    return moment(
+        datetime(1970, 1, 1) + timedelta(microseconds=alert.time) if schema.dated else alert.time, schema
+    )

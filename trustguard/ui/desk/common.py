@@ -1,0 +1,117 @@
+"""What the desk's pages share: the demo's queue, moving to a case, and how times and steps are told."""
+
+from datetime import date, datetime
+from typing import Any, Literal
+
+import polars as pl
+import streamlit as st
+
+from trustguard.data import events
+from trustguard.data.display import moment, money
+from trustguard.data.events import Status
+from trustguard.data.schema import Role, Schema
+from trustguard.desk.cases import Case
+from trustguard.errors import InputError
+from trustguard.services.context import Context
+from trustguard.services.demo.seeding import furnish_desk, needs_furnishing
+from trustguard.services.desk.cases import take_next
+from trustguard.ui.components.actions import Action
+from trustguard.ui.components.address import go
+from trustguard.ui.components.widgets import simulated_badge
+
+NO_ACCOUNT = "no account"
+ROW_PIXELS = 33
+PRECEDENCE = (
+    "A confirmed fraud outranks an analyst's decision, which outranks a report that the transaction was "
+    "legitimate, which outranks the label that came with the data."
+)
+
+
+def enter_desk(context: Context) -> None:
+    if needs_furnishing(context.workspace):
+        with st.spinner("Simulating a few days at the desk"):
+            furnish_desk(context)
+
+
+def mark_demo(context: Context) -> None:
+    if context.workspace.demo:
+        simulated_badge()
+
+
+def go_to_case(number: int) -> None:
+    go("case", case=number, alert=None)
+
+
+def offer_next(context: Context, *, primary: bool = True) -> None:
+    def take() -> None:
+        case = take_next(context)
+        if case is None:
+            raise InputError("Every open case has been taken.")
+        go_to_case(case.number)
+
+    kind = "primary" if primary else "secondary"
+    Action(context).button("Take next", take, type=kind, icon=":material/skip_next:")
+
+
+def local(at: datetime) -> str:
+    return moment(at.astimezone(), Schema(()))
+
+
+def day(on: date) -> str:
+    return f"{on:%a} {on.day} {on:%b %Y}"
+
+
+def age(since: datetime) -> str:
+    hours = (datetime.now().astimezone() - since).total_seconds() / 3600
+    return (
+        f"{hours / 24:.0f} d" if hours >= 48 else f"{hours:.0f} h" if hours >= 1 else f"{hours * 60:.0f} min"
+    )
+
+
+def due_words(on: date) -> str:
+    left = (on - date.today()).days
+    return f"{-left} d overdue" if left < 0 else "due today" if left == 0 else f"due in {left} d"
+
+
+def status(case: Case) -> str:
+    if case.closed and not case.outcome:
+        return "Alerts withdrawn"
+    return (case.outcome or case.state).capitalize()
+
+
+def events_of(rows: list[dict[str, Any]], schema: Schema) -> list[tuple[bool, Status]]:
+    """For each conformed row, whether money came in, and whether it settled."""
+    names = [schema[role] for role in (Role.TYPE, Role.DIRECTION, Role.STATUS) if schema.has(role)]
+    if not names:
+        return [(False, Status.SETTLED)] * len(rows)
+    cells = pl.DataFrame(
+        [[row.get(name) for name in names] for row in rows], dict.fromkeys(names, pl.String), orient="row"
+    )
+    # The first column gives a constant formula the table's length.
+    read = cells.select(
+        pl.first().alias("any"), incoming=events.incoming(schema), status=events.status(schema)
+    )
+    return [(incoming, Status(code)) for _, incoming, code in read.rows()]
+
+
+def expected_loss(case: Case) -> str:
+    return money(round(case.expected_loss, 2 if case.expected_loss < 100 else 0), case.currency)
+
+
+def counted(count: float, noun: str) -> str:
+    """
+    >>> counted(1, "case"), counted(1200, "case")
+    ('1 case', '1,200 cases')
+    """
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def table_height(rows: int, most: int) -> int | Literal["content"]:
+    """Half a row shows that there are more."""
+    return "content" if rows <= most else round((most + 1.5) * ROW_PIXELS)
+
+
+def choose_page(total: int, size: int, key: str) -> None:
+    """Drawn below its list, which reads the page from `st.session_state` under `key`."""
+    if total > size:
+        st.pagination(-(-total // size), key=key)

@@ -1,0 +1,129 @@
+"""One condition of a rule as a row of widgets: a field, a test, and a value of the field's kind."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from trustguard.data.display import readable
+from trustguard.data.masking import masked_labels
+from trustguard.desk.fields import fields_of
+from trustguard.desk.rules import COMPARISONS, MEMBERSHIPS, TYPED_IN, Condition
+from trustguard.features.feature import Feature, Unit
+from trustguard.features.history import ENTITIES
+from trustguard.services.scoring.scorers import Scorer
+from trustguard.ui.components.fields import Widget, field
+
+Edit = Callable[[Callable[[Condition], Condition]], None]
+"""Stores a change to the condition as it is at that moment."""
+
+
+def ask_for_condition(
+    condition: Condition, scorer: Scorer, edit: Edit, *, name: object, currency: str | None
+) -> None:
+    fields = fields_of(scorer.bundle)
+
+    def ask(
+        widget: Widget,
+        label: str,
+        options: Iterable[Any] | None,
+        value: Any,
+        change: Callable[[Condition, Any], Condition],
+        **look: Any,
+    ) -> None:
+        field(
+            widget,
+            label,
+            options,
+            name=(name, label, None if label == "Field" else condition.field),
+            value=value,
+            on_change=lambda typed: edit(lambda now: change(now, typed)),
+            label_visibility="collapsed",
+            **look,
+        )
+
+    ask(
+        st.selectbox,
+        "Field",
+        dict.fromkeys([*fields, condition.field]),
+        condition.field,
+        lambda now, chosen: _blank(fields[chosen]) if chosen in fields else now,
+        format_func=lambda key: fields[key].label if key in fields else f"{readable(key)} (not in this data)",
+        width=300,
+    )
+    feature = fields.get(condition.field)
+    if feature is None:
+        return
+    if type(condition.value) is not type(_blank(feature).value):
+        st.caption("In this data the field is of another kind. Remove the condition.")
+    elif isinstance(condition.value, bool):
+        answer = "yes" if condition.value else "no"
+        ask(
+            st.selectbox,
+            "Test",
+            ["yes", "no"],
+            answer,
+            lambda now, said: replace(now, value=said == "yes"),
+            width=100,
+        )
+    else:
+        tests = MEMBERSHIPS if isinstance(condition.value, tuple) else COMPARISONS
+        ask(st.selectbox, "Test", tests, condition.test, lambda now, test: replace(now, test=test), width=100)
+        if isinstance(condition.value, tuple):
+            _ask_for_values(feature, condition.value, scorer, ask)
+        else:
+            _ask_for_limit(feature, condition.value, currency, ask)
+
+
+def _ask_for_values(
+    feature: Feature, chosen: tuple[str, ...], scorer: Scorer, ask: Callable[..., None]
+) -> None:
+    """New values have a box of their own, because a list drops what is typed into it without Enter."""
+    known = (
+        ()
+        if feature.name in ENTITIES
+        else scorer.bundle.categories.get(feature.formula.meta.root_names()[0], ())
+    )
+    labels = masked_labels([*chosen, *known])
+
+    def keep(now: Condition, kept: list[str]) -> Condition:
+        return replace(now, value=tuple(kept))
+
+    def add(now: Condition, typed: str) -> Condition:
+        new = [value.strip() for value in re.split(r"[,;]", typed) if value.strip()]
+        assert isinstance(now.value, tuple)
+        return replace(now, value=tuple(dict.fromkeys([*now.value, *new])))
+
+    ask(
+        st.multiselect,
+        "Values",
+        labels,
+        list(chosen),
+        keep,
+        format_func=labels.__getitem__,
+        placeholder="No value yet",
+    )
+    ask(st.text_input, "Add values", None, "", add, placeholder="Add, with commas between", width=210)
+
+
+def _ask_for_limit(feature: Feature, limit: float, currency: str | None, ask: Callable[..., None]) -> None:
+    size, unit = TYPED_IN.get(feature.unit, (1, ""))
+
+    def change(now: Condition, typed: float) -> Condition:
+        return replace(now, value=float(typed * size))
+
+    # Rounded, so that 7% comes back as the 7 that was typed.
+    ask(st.number_input, "Limit", None, round(limit / size, 9), change, step=1.0, format="%0.2f", width=170)
+    if feature.unit is Unit.MONEY:
+        unit = currency or ""
+    st.caption(unit, width="content")
+
+
+def _blank(feature: Feature) -> Condition:
+    if feature.unit is Unit.FLAG:
+        return Condition(feature.name, "is", True)
+    if feature.unit is Unit.CATEGORY:
+        return Condition(feature.name, "is", ())
+    return Condition(feature.name, ">", 0.0)

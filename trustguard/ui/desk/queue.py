@@ -1,0 +1,244 @@
+"""The Queue page's list: its views and filters, the cases, and what can be done to several at once."""
+
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import Any
+
+import polars as pl
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from trustguard.data.display import chance, money
+from trustguard.data.masking import masked, masked_values
+from trustguard.desk.queue import PAGE, Page, Search, View
+from trustguard.errors import InputError
+from trustguard.services.context import Context
+from trustguard.services.desk.alerts import open_suppressed
+from trustguard.services.desk.cases import current
+from trustguard.services.desk.queue import (
+    MOST_EXPORTED,
+    Overview,
+    export_cases,
+    find_cases,
+    suppressed_alerts,
+)
+from trustguard.services.products import has_several_products
+from trustguard.ui.components.actions import Action
+from trustguard.ui.components.address import choose_subject
+from trustguard.ui.components.fields import Widget, remembered
+from trustguard.ui.components.rows import button_column
+from trustguard.ui.components.session import session
+from trustguard.ui.desk.case_steps import TICKS, offer_assignment, offer_closing, offer_escalation
+from trustguard.ui.desk.common import (
+    NO_ACCOUNT,
+    age,
+    choose_page,
+    counted,
+    due_words,
+    expected_loss,
+    go_to_case,
+    local,
+    status,
+    table_height,
+)
+
+SUPPRESSED, SHOWN = "Suppressed", "queue_shown"
+ANYONE, NOBODY = "Anyone", "Nobody"
+VISIBLE_ROWS = 14
+NOTHING = {
+    View.OPEN: "No case is open. Scoring a file on the Batch page files its alerts here.",
+    View.MINE: "You have no case in hand. Take the next one.",
+    View.DUE: "No customer is waiting for an answer. Record a dispute on its case to start the clock.",
+    View.APPROVAL: "No recommendation to file an STR is waiting for a second person.",
+}
+
+
+def choose_view(overview: Overview) -> View | None:
+    """None stands for the suppressed alerts."""
+    counts = {view.value: f" :gray[{count:,}]" for view, count in overview.counts.items() if count}
+    titles = {name: name + counts.get(name, "") for name in (*(view.value for view in View), SUPPRESSED)}
+    chosen = choose_subject(
+        "view",
+        "View",
+        titles,
+        widget=st.segmented_control,
+        default=View.OPEN.value,
+        required=True,
+        label_visibility="collapsed",
+    )
+    return None if chosen == SUPPRESSED else View(chosen)
+
+
+def show_due(overview: Overview) -> None:
+    if (case := overview.first_due) and case.due_on:
+        words = f"{counted(overview.counts[View.DUE], 'dispute')}, the first {due_words(case.due_on)}"
+        st.badge(words, icon=":material/timer:", color="red" if case.due_on <= date.today() else "orange")
+
+
+def choose_search(view: View, overview: Overview, products: list[str]) -> Search:
+    def ask(widget: Widget, label: str, options: list[str] | None = None, **settings: Any) -> Any:
+        return remembered(widget, label, options, name=("queue", label), **settings)
+
+    account = ask(
+        st.text_input,
+        "Account",
+        default="",
+        placeholder="Search by account",
+        icon=":material/search:",
+        label_visibility="collapsed",
+        width=220,
+    )
+    product = ""
+    if len(products) > 1:
+        product = ask(
+            st.selectbox,
+            "Product",
+            ["", *products],
+            default="",
+            format_func=lambda name: name or "All products",
+            label_visibility="collapsed",
+            width=160,
+        )
+    with st.popover("Filter", icon=":material/filter_list:"):
+        who = ask(st.selectbox, "Assignee", [ANYONE, NOBODY, *overview.people], default=ANYONE)
+        loss = ask(st.number_input, "Expected loss of at least", default=0.0, min_value=0.0, step=1000.0)
+        percent = ask(
+            st.slider, "Chance of fraud of at least", default=0, min_value=0, max_value=99, format="%d%%"
+        )
+        by_rule = ask(st.checkbox, "Raised by a rule", default=False)
+    assignee = {ANYONE: None, NOBODY: ""}.get(who, who)
+    return Search(
+        view=view,
+        product=product or None,
+        account=account,
+        assignee=assignee,
+        least_loss=loss,
+        least_probability=percent / 100,
+        by_rule=by_rule,
+    )
+
+
+def offer_export(context: Context, search: Search) -> None:
+    Action(context).download(
+        "Export",
+        "simulated-cases.csv" if context.workspace.demo else "cases.csv",
+        partial(export_cases, context, search, "csv"),
+        help=f"The cases of this view and filter, up to {MOST_EXPORTED:,}.",
+    )
+
+
+def show_cases(context: Context, search: Search, overview: Overview, *, actions: DeltaGenerator) -> None:
+    page_key = f"queue_page_{hash(search)}"
+    table_key = f"{page_key}_{st.session_state.get(page_key, 1)}_{session().rounds[TICKS]}"
+    ticked = st.session_state.get(table_key, {}).get("selection", {}).get("rows", [])
+    # Ticks are positions, so the list keeps its order under them while colleagues work on.
+    if ticked and (held := st.session_state.get(SHOWN)):
+        page = replace(held, cases=current(context, held.cases))
+    else:
+        page = _found(context, search, page_key)
+    st.session_state[SHOWN] = page
+    if not page.cases:
+        filtered = search != Search(view=search.view)
+        st.info(
+            "No case matches the search or filter."
+            if filtered
+            else NOTHING.get(search.view, "No case is here yet.")
+        )
+        return
+    _show_table(page, table_key, with_product=has_several_products(context))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        order = "the earliest due first" if search.view is View.DUE else "by expected loss"
+        narrowed = "" if search == Search(view=search.view) else " that match"
+        st.caption(f"{counted(page.total, 'case')}{narrowed}, {order}. Tick some to act on them together.")
+        choose_page(page.total, PAGE, page_key)
+    if chosen := [page.cases[row] for row in ticked if not page.cases[row].closed]:
+        with actions:
+            st.markdown(f"**{len(chosen)} ticked**", width="content")
+            offer_assignment(context, chosen, overview.people)
+            offer_escalation(context, chosen)
+            offer_closing(context, chosen)
+
+
+def show_suppressed(context: Context) -> None:
+    def open_case(row: int) -> None:
+        try:
+            go_to_case(open_suppressed(context, alerts[row].number))
+        except InputError as error:
+            session().refusal = str(error)
+
+    alerts, total = suppressed_alerts(context, st.session_state.get("suppressed_page", 1))
+    if not alerts:
+        st.info("No rule has suppressed an alert. Those that one does stay listed here.")
+        return
+    rows = [
+        {
+            "Filed": local(alert.filed_at),
+            "Product": alert.product,
+            "Account": masked(alert.account or NO_ACCOUNT),
+            "Amount": money(alert.amount, alert.currency),
+            "Chance": chance(alert.probability),
+            "Suppressed by": alert.suppressed_by,
+            "Case": "Open a case",
+        }
+        for alert in alerts
+    ]
+    button = button_column("suppressed_opened", open_case, label="")
+    st.dataframe(
+        pl.DataFrame(masked_values(rows)).drop([] if has_several_products(context) else ["Product"]),
+        hide_index=True,
+        column_config={"Case": button},
+        height=table_height(len(rows), VISIBLE_ROWS),
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(f"{counted(total, 'alert')} that a rule kept out of the queue, newest first.")
+        choose_page(total, PAGE, "suppressed_page")
+
+
+def _found(context: Context, search: Search, page_key: str) -> Page:
+    page = find_cases(context, search, st.session_state.get(page_key, 1))
+    if page.total and not page.cases:
+        st.session_state[page_key] = 1
+        return find_cases(context, search)
+    return page
+
+
+def _show_table(page: Page, key: str, *, with_product: bool) -> None:
+    rows = [
+        {
+            "Case": f"Open {case.number}",
+            "Dispute": due_words(case.due_on) if case.due_on else "",
+            "Product": case.product if with_product else "",
+            "Account": masked(case.account or NO_ACCOUNT),
+            "Expected loss": expected_loss(case) if case.amount else "",
+            "Chance": chance(case.probability),
+            "Alerts": case.alerts,
+            "Age": age(case.opened_at),
+            "Status": status(case),
+            "Assignee": case.assignee or "",
+            "Why": case.headline[:1].upper() + case.headline[1:],
+        }
+        for case in page.cases
+    ]
+    table = pl.DataFrame(masked_values(rows))
+    unused = [name for name in ("Dispute", "Product", "Assignee") if not any(table[name])]
+    if set(table["Status"]) == {"Open"}:
+        unused.append("Status")
+    right = st.column_config.TextColumn(alignment="right")
+    st.dataframe(
+        table.drop(unused),
+        key=key,
+        on_select="rerun",
+        selection_mode="multi-row",
+        hide_index=True,
+        height=table_height(len(rows), VISIBLE_ROWS),
+        column_config={
+            "Case": button_column(
+                "queue_opened", lambda row: go_to_case(page.cases[row].number), pinned=True
+            ),
+            "Expected loss": right,
+            "Chance": right,
+            "Dispute": st.column_config.TextColumn(width=100),
+            "Assignee": st.column_config.TextColumn(width=135),
+        },
+    )

@@ -1,0 +1,1 @@
+"""The Data, Train, GAN and Models pages."""

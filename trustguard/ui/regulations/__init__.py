@@ -1,0 +1,1 @@
+"""The Regulations and Report pages."""

@@ -1,0 +1,1 @@
+"""The Score and Batch pages."""

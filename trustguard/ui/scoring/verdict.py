@@ -1,0 +1,83 @@
+"""One scored transaction as an analyst reads it: the verdict, the reasons, then the waterfall."""
+
+from html import escape
+
+import streamlit as st
+
+from trustguard.data.display import chance
+from trustguard.models.tiers import Tier, tier_floors
+from trustguard.scoring.results import Explanation
+from trustguard.ui.components.theme import FRAUD, LEGITIMATE, TIER_COLOURS, show_chart
+from trustguard.ui.scoring.waterfall import waterfall
+
+REASONS = 3
+ADVICE = {
+    Tier.LOW: "No alert",
+    Tier.MEDIUM: "No alert, but unusual",
+    Tier.HIGH: "Alert: review it",
+    Tier.CRITICAL: "Alert: review it first",
+}
+
+
+def show_verdict(explanation: Explanation, *, before: float | None = None) -> None:
+    """`before` is the probability before the last edit."""
+    tier, probability = explanation.tier, explanation.probability
+    st.html(
+        f"""<section class="tg-verdict" style="--tier: {TIER_COLOURS[tier]}" aria-live="polite">
+          <div class="tg-score">
+            <div><span class="tg-tier">{tier} risk</span> {ADVICE[tier]}</div>
+            <span class="tg-chance">{escape(chance(probability))}</span> {_change(probability, before)}
+            {_scale(explanation)}
+          </div>
+          <div class="tg-reasons">{_reasons(explanation)}</div>
+          {_problems(explanation)}
+        </section>"""
+    )
+
+
+def show_waterfall(explanation: Explanation, *, key: str, height: int = 380) -> None:
+    """As many bars as the height has room for."""
+    show_chart(waterfall(explanation, bars=(height - 80) // 28), key=key, height=height)
+
+
+def _change(probability: float, before: float | None) -> str:
+    if before is None:
+        return '<span class="tg-faint">chance of fraud</span>'
+    if chance(before) == chance(probability):
+        return '<span class="tg-faint">about the same as before</span>'
+    arrow, word, colour = ("▲", "up", FRAUD) if probability > before else ("▼", "down", LEGITIMATE)
+    return f'<b style="color: {colour}">{arrow} {word} from {escape(chance(before))}</b>'
+
+
+def _scale(explanation: Explanation) -> str:
+    steps = "".join(
+        f'<i title="{tier}: from {floor:.1%}" style="background: {TIER_COLOURS[tier]};'
+        f' opacity: {1 if tier is explanation.tier else 0.2}"></i>'
+        for tier, floor in tier_floors(explanation.threshold).items()
+    )
+    notes = [f"Alerts from {chance(explanation.threshold)}"]
+    if explanation.history_rows is not None:
+        count = explanation.history_rows
+        notes.append(
+            f"{count:,} earlier payment{'s' if count > 1 else ''}" if count else "no transaction history"
+        )
+    return f'<div class="tg-scale">{steps}</div><div class="tg-faint">{escape(" · ".join(notes))}</div>'
+
+
+def _reasons(explanation: Explanation) -> str:
+    worrying = [("▲", FRAUD, "raises the risk", fact) for fact in explanation.reasons]
+    calming = [("▼", LEGITIMATE, "lowers the risk", fact) for fact in explanation.reassurances]
+    leading, other = (calming, worrying) if explanation.tier is Tier.LOW else (worrying, calming)
+    items = "".join(
+        f'<li><span style="color: {colour}" title="{effect}">{arrow}</span>'
+        f"{escape(fact[:1].upper() + fact[1:])}</li>"
+        for arrow, colour, effect, fact in [*leading[:REASONS], *other[:1]]
+    )
+    return f"<ul>{items}</ul>"
+
+
+def _problems(explanation: Explanation) -> str:
+    if not explanation.problems:
+        return ""
+    told = escape("; ".join(explanation.problems))
+    return f'<div class="tg-problems" role="status"><b>Check the values:</b> {told}.</div>'
