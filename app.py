@@ -3,7 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from trustguard.services.demo.warmup import furnish_ahead
+from trustguard.services.demo.warmup import warm_up_demo
 from trustguard.ui.auth.gate import Gate
 from trustguard.ui.frame import ICON, framed
 from trustguard.ui.lifespan import start_up
@@ -38,7 +38,7 @@ def dashboard() -> None:
     page = st.navigation(sections, expanded=True)
     with framed(page.url_path or "home") as context:
         page.run()
-        furnish_ahead(context)
+        warm_up_demo(context)
 
 
 app = st.App(dashboard, middleware=[Middleware(Gate)], lifespan=start_up())

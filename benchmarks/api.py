@@ -42,7 +42,7 @@ from trustguard.workspace import registry
 
 PRODUCT = "wallets"
 TRAINING_ROWS, BASELINE_ROWS, WARM_UP_ROWS = 100_000, 30, 50
-MOST_IN_FLIGHT, TIMEOUT_SECONDS = 500, 10
+MAX_IN_FLIGHT, TIMEOUT_SECONDS = 500, 10
 BUSY_PARTIES, BUSY_CALLS = (10_000, 1_000_000), 200
 
 
@@ -108,14 +108,14 @@ async def apply_load(server: psutil.Process, address: str, token: str, bodies: l
 
     async with aiohttp.ClientSession(
         headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-        connector=aiohttp.TCPConnector(limit=MOST_IN_FLIGHT),
+        connector=aiohttp.TCPConnector(limit=MAX_IN_FLIGHT),
         timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
     ) as session:
         start = time.perf_counter()
         for number, body in enumerate(bodies):
             due = start + number / rate
             await asyncio.sleep(due - time.perf_counter())
-            if len(flying) >= MOST_IN_FLIGHT:
+            if len(flying) >= MAX_IN_FLIGHT:
                 load.errors += 1
                 continue
             flying.add(task := asyncio.create_task(send(body, due)))

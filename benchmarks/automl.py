@@ -10,7 +10,7 @@ from trustguard.data.schema import Role
 from trustguard.models.evaluation.metrics import average_precision, paired_difference
 from trustguard.models.recipes import recipe_named
 from trustguard.models.training import run_training
-from trustguard.models.training_data import Study
+from trustguard.models.training_data import TrainingData
 from trustguard.progress import silent
 from trustguard.scoring.batch import Batch
 
@@ -31,7 +31,7 @@ def compared(name: str, weight: float, split: str, seed: int) -> dict[str, objec
     labels = frame[schema[Role.LABEL]].to_numpy()
     # Some of its learners refuse blanks. A marker keeps what they say, where its own medians would not.
     matrix = np.nan_to_num(model.matrix(transactions.rows(np.arange(frame.height))), nan=-1)
-    rows = Study.of(frame, schema, model.card.recipe, None, silent).split
+    rows = TrainingData.of(frame, schema, model.card.recipe, None, silent).split
     train, validation, test = rows.train, rows.validation, rows.test
 
     weights = np.where(labels == 1, 1.0, weight)

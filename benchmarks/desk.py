@@ -19,7 +19,7 @@ from benchmarks import desk_stress
 from benchmarks.harness import show, timed
 from trustguard.data.simulation.mobile_money import simulate
 from trustguard.desk import filing, tables
-from trustguard.desk.casework import Hand
+from trustguard.desk.casework import CaseSession
 from trustguard.desk.filing import NewAlert
 from trustguard.desk.queue import Search, View
 from trustguard.ledger.records import new_key
@@ -60,7 +60,7 @@ def _fill(context: Context, scorer: Scorer, traffic: pl.DataFrame) -> None:
         copies = [_moved(new, turn) for new in real[: ALERTS - turn * len(real)]]
         at = now() - timedelta(90) * (1 - (turn + 1) / rounds)
         with context.workspace.writing() as connection:
-            filing.file(Hand(connection, "benchmark", at), copies, [])
+            filing.file(CaseSession(connection, "benchmark", at), copies, [])
 
 
 def _moved(new: NewAlert, turn: int) -> NewAlert:
@@ -86,7 +86,7 @@ def _open_next_case(context: Context) -> None:
     cases.types_of(context, file.alerts)
     cases.explanation_of(context, file.alerts[0])
     cases.report_on(context, file.case, file.alerts[0])
-    assert cases.surroundings_of(context, file)
+    assert cases.context_of_case(context, file)
 
 
 def _plain_queue(context: Context) -> None:

@@ -21,7 +21,7 @@ from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import recipe_named
 from trustguard.models.thresholds import Tradeoff
 from trustguard.models.training import Training, run_training
-from trustguard.models.training_data import Study
+from trustguard.models.training_data import TrainingData
 from trustguard.models.traits import without_idle_traits
 from trustguard.progress import silent
 
@@ -173,9 +173,11 @@ def _by_the_book(frame: pl.DataFrame, seed: int) -> Floats:
         frame.select(_day().is_between(days[0], days[-1])).to_series().arg_true().to_numpy().astype(np.int64)
         for days in (TRAINING_WEEK, TEST_WEEK)
     )
-    study = Study.of(frame, trustguard.infer_schema(frame), recipe, None, silent)
-    study = without_idle_traits(replace(study, split=study.splitter.split(week, test)), recipe, silent)
-    return tested(study, fit(study, study.split, recipe, silent), test, silent)[0].probability
+    prepared = TrainingData.of(frame, trustguard.infer_schema(frame), recipe, None, silent)
+    prepared = without_idle_traits(
+        replace(prepared, split=prepared.splitter.split(week, test)), recipe, silent
+    )
+    return tested(prepared, fit(prepared, prepared.split, recipe, silent), test, silent)[0].probability
 
 
 def _trained_since(first: date, frame: pl.DataFrame, seed: int) -> Floats:

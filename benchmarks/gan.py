@@ -27,7 +27,7 @@ from trustguard.models.variants import gain_words
 
 SETS = {"ULB": ("ulb", 1.0), "PaySim sample": ("paysim", 59.95), "Sparkov sample": ("sparkov_train", 92.0)}
 SEEDS = (0, 1, 2)
-MOST_HELD = 1000
+MAX_HELD = 1000
 
 
 def load(name: str) -> tuple[pl.DataFrame, Schema]:
@@ -41,7 +41,7 @@ def thirds(frame: pl.DataFrame, schema: Schema, seed: int) -> tuple[pl.DataFrame
         fraction=1, shuffle=True, seed=seed
     )
     cut = 2 * frauds.height // 3
-    return frauds[:cut], frauds[cut:].head(MOST_HELD)
+    return frauds[:cut], frauds[cut:].head(MAX_HELD)
 
 
 def plain_ffd(frauds: np.ndarray, epochs: int = 1000) -> np.ndarray:
@@ -107,7 +107,7 @@ def fidelities(name: str, frame: pl.DataFrame, schema: Schema, seed: int) -> Ite
     # ULB is measured on the published 29 features, which leave out its time.
     timeless = tuple(column for column in schema.columns if column.role is not Role.TIME)
     evaluator = FidelityEvaluator(learnt, replace(schema, columns=timeless) if name == "ULB" else schema)
-    yield "real training rows", evaluator.measure(learnt.head(MOST_HELD), held, thorough=True)
+    yield "real training rows", evaluator.measure(learnt.head(MAX_HELD), held, thorough=True)
     for recipe in ("ffd", "default"):
         made = training.train_gan(learnt, schema, gan_recipe(recipe), seed=seed).generator.rows(
             1000, seed=seed

@@ -20,19 +20,19 @@ from benchmarks.dashboard import window
 from benchmarks.full_size import ROWS, write_traffic
 from benchmarks.harness import run_python, show, timed
 from tests.browser.conftest import find_chromium, serving
-from trustguard.api.messages import MOST_ITEMS
+from trustguard.api.messages import MAX_ITEMS
 from trustguard.services.admin.tokens import create_token
 from trustguard.services.context import owner_context
 
 Steps = Iterator[tuple[str, Callable[[], object]]]
-MOST_ROWS_BY_API = 100_000
+MAX_ROWS_BY_API = 100_000
 PATIENCE_MS = 900_000
 LATER, LATEST = "later.csv", "latest.csv"
 
 
 def write_periods(folder: Path, rows: int) -> Path:
     """One population's traffic, cut into a file to train on, the next for the page, and one for the API."""
-    names = ["traffic.csv", LATER, LATEST][: 2 + (rows <= MOST_ROWS_BY_API)]
+    names = ["traffic.csv", LATER, LATEST][: 2 + (rows <= MAX_ROWS_BY_API)]
     write_traffic(whole := folder / "whole.parquet", len(names) * rows)
     for number, name in enumerate(names):
         pl.scan_parquet(whole).slice(number * rows, rows).sink_csv(folder / name)
@@ -78,7 +78,7 @@ def on_pages(table: Path, rows: int) -> Steps:
 
 def through_the_api(table: Path, rows: int) -> Steps:
     """Serves the model that the pages promoted, on the traffic after theirs."""
-    if rows > MOST_ROWS_BY_API:
+    if rows > MAX_ROWS_BY_API:
         return
     payments = pl.read_csv(table.with_name(LATEST)).drop("isFraud")
     items = [{"id": f"T{n}", "transaction": row} for n, row in enumerate(payments.iter_rows(named=True))]
@@ -88,8 +88,8 @@ def through_the_api(table: Path, rows: int) -> Steps:
     }
 
     def post_all(address: str) -> None:
-        for start in range(0, rows, MOST_ITEMS):
-            body = json.dumps({"transactions": items[start : start + MOST_ITEMS]}).encode()
+        for start in range(0, rows, MAX_ITEMS):
+            body = json.dumps({"transactions": items[start : start + MAX_ITEMS]}).encode()
             urllib.request.urlopen(urllib.request.Request(f"{address}/batch", body, headers)).read()
 
     with api.serving() as (_, address):

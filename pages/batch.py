@@ -3,7 +3,7 @@ from functools import partial
 import streamlit as st
 
 from trustguard.services.jobs.runs import list_jobs
-from trustguard.services.scoring.batches import Batch, batch_job
+from trustguard.services.scoring.batches import BatchRun, batch_job
 from trustguard.ui.auth.access import visit
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import show_tabs
@@ -37,7 +37,7 @@ job, upload = choose_batch(context, jobs) if jobs else (None, None)
 if job:
     show_progress(context, job)
 if job and job.result:
-    batch = Batch(context, job)
+    batch = BatchRun(context, job)
     show_totals(context, batch, upload)
     views = {"Riskiest rows": partial(show_rows, context, batch)}
     if batch.summary.doubtful:

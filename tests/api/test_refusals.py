@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 
-from trustguard.api.guard import MOST_BYTES
+from trustguard.api.guard import MAX_BYTES
 from trustguard.errors import InputError
 from trustguard.services.admin.tokens import create_token, list_tokens, revoke_token
 from trustguard.workspace import audit
@@ -79,9 +79,9 @@ def test_fields_are_read_as_in_a_file(api):
 
 def test_an_oversized_body_is_refused_by_its_stated_or_its_counted_length(api):
     stated = api.client.post(
-        "/v1/score", content=b"{}", headers=JSON | {"Content-Length": str(MOST_BYTES + 1)}
+        "/v1/score", content=b"{}", headers=JSON | {"Content-Length": str(MAX_BYTES + 1)}
     )
-    counted = api.client.post("/v1/score", content=iter([b" " * MOST_BYTES, b"{}"]), headers=JSON)
+    counted = api.client.post("/v1/score", content=iter([b" " * MAX_BYTES, b"{}"]), headers=JSON)
     assert [(r.status_code, r.json()["field"]) for r in (stated, counted)] == [(413, "body")] * 2
     crowd = api.client.post("/v1/score/batch", json={"transactions": api.bodies()[:1] * 1_001})
     assert (crowd.status_code, crowd.json()["field"]) == (422, "transactions")

@@ -178,7 +178,7 @@ def test_labels_reach_the_history_and_later_scores_once(api, bundle, database):
     assert api.post("/v1/labels", told) == {"added": 1, "repeated": 0}
     assert api.post("/v1/labels", told) == {"added": 0, "repeated": 1}
     labelled = api.stored(bundle.schema).row(-2, named=True)
-    assert (labelled["isFraud"], labelled[labels.ORIGIN]) == (1, labels.Origin.API)
+    assert (labelled["isFraud"], labelled[labels.ORIGIN]) == (1, labels.LabelSource.API)
 
     assert api.score(later | {"id": "after"})["raised_by"] == "Known fraud (v1)"
 

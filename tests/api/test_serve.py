@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from benchmarks.api import serving
-from trustguard.api.guard import MOST_BYTES
+from trustguard.api.guard import MAX_BYTES
 from trustguard.api.messages import EXAMPLE
 
 
@@ -29,7 +29,7 @@ def test_a_new_installation_serves_the_holder_of_a_token_until_it_is_revoked():
         status, answer = post(payment)
         assert (status, answer["simulated"], answer["action"] != "allow") == (200, True, True)
         # None of the promised body is ever sent.
-        assert post(None, **{"Content-Length": str(MOST_BYTES + 1)})[0] == 413
+        assert post(None, **{"Content-Length": str(MAX_BYTES + 1)})[0] == 413
         tokens("revoke", "switch")
         assert post(payment)[0] == 401
     assert "revoked" in tokens("list")

@@ -10,7 +10,7 @@ from trustguard import train
 from trustguard.data.simulation.mobile_money import simulate, simulated_schema
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search, View
-from trustguard.ledger.labels import ORIGIN, Origin
+from trustguard.ledger.labels import ORIGIN, LabelSource
 from trustguard.services.admin.workspaces import enter_workspace
 from trustguard.services.context import OWNER, Actor, Clearance, Context
 from trustguard.services.desk import cases
@@ -62,7 +62,7 @@ def test_batch_take_next_read_the_report_close_and_retrain_with_that_label(fresh
     )
     trained = registry.listed(context.workspace)[0]
     rows = datasets.get(context.workspace, trained.dataset_id).read()
-    learnt = rows.filter(pl.col(ORIGIN) == Origin.DECISION, pl.col("step") > DEMO_HOURS)
+    learnt = rows.filter(pl.col(ORIGIN) == LabelSource.DECISION, pl.col("step") > DEMO_HOURS)
     assert learnt.select("nameOrig", "isFraud").rows() == [(case.account, 1)] * case.alerts
     assert trained.product == case.product and app.errors() == []
 

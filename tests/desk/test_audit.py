@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from trustguard.desk.cases import Outcome
-from trustguard.desk.queue import Search as Cases
+from trustguard.desk.queue import LogSearch as Cases
 from trustguard.desk.queue import View
 from trustguard.services.admin.audit import search_log
 from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
@@ -12,7 +12,7 @@ from trustguard.services.desk import cases, queue
 from trustguard.services.labels import labelled_history
 from trustguard.services.scoring.scorers import list_scorers
 from trustguard.workspace import audit
-from trustguard.workspace.audit import Search
+from trustguard.workspace.audit import LogSearch
 from trustguard.workspace.database import now
 
 LOG = audit.table
@@ -55,10 +55,10 @@ def test_a_cut_off_end_shows_even_after_new_entries(logged, command, tmp_path):
 
 
 def test_admins_search_the_log_by_words_and_time(logged, desk):
-    assert [entry.subject for entry in search_log(logged, Search(words="NOTED 30%"))[0]] == ["Case 3"]
-    assert search_log(logged, Search(since=now() + timedelta(1))) == ([], 0)
+    assert [entry.subject for entry in search_log(logged, LogSearch(words="NOTED 30%"))[0]] == ["Case 3"]
+    assert search_log(logged, LogSearch(since=now() + timedelta(1))) == ([], 0)
     with pytest.raises(NotAllowed):
-        search_log(desk.person("Sana"), Search())
+        search_log(desk.person("Sana"), LogSearch())
 
 
 def test_a_backup_moves_the_whole_workspace(busy, command, database, tmp_path, monkeypatch, request):

@@ -152,7 +152,7 @@ def test_the_graph_reaches_two_hops_and_marks_known_frauds(desk, traffic):
     others = [payment(10, "victim", "mule", 5.0, 1), payment(11, "victim", "third hop", 5.0)]
     desk.score(pl.DataFrame([*usual, *others]))
     number = open_case(desk.context, desk.scorer.product, desk.scorer.bundle, payment(900, "A", "mule", 9e4))
-    found = cases.surroundings_of(desk.context, cases.open_file(desk.context, number))
+    found = cases.context_of_case(desk.context, cases.open_file(desk.context, number))
     parties = {party.name.strip("\u200b"): (party.hop, party.frauds) for party in found.network.parties}
     assert parties == {"A": (0, 0), "shop": (1, 0), "mule": (1, 1), "victim": (2, 1)}
     assert (found.timeline.rows.height, found.timeline.rows["in_case"][-1]) == (4, True)

@@ -10,7 +10,7 @@ from trustguard.desk.cases import Outcome
 from trustguard.desk.policy import Policy
 from trustguard.desk.workload import Verdicts
 from trustguard.errors import InputError
-from trustguard.ledger.labels import ORIGIN, Origin
+from trustguard.ledger.labels import ORIGIN, LabelSource
 from trustguard.models.training import train
 from trustguard.scoring.explanations import explain
 from trustguard.services import labels
@@ -37,9 +37,9 @@ def charge_back(desk, rows):
 @pytest.mark.parametrize(
     ("outcome", "expected"),
     [
-        (Outcome.FRAUD, (1, Origin.DECISION)),
-        (Outcome.LEGITIMATE, (0, Origin.DECISION)),
-        (Outcome.INCONCLUSIVE, (None, Origin.INCONCLUSIVE)),
+        (Outcome.FRAUD, (1, LabelSource.DECISION)),
+        (Outcome.LEGITIMATE, (0, LabelSource.DECISION)),
+        (Outcome.INCONCLUSIVE, (None, LabelSource.INCONCLUSIVE)),
     ],
 )
 def test_a_decision_is_a_label_until_the_case_is_reopened(busy, outcome, expected):
@@ -48,7 +48,7 @@ def test_a_decision_is_a_label_until_the_case_is_reopened(busy, outcome, expecte
     alert = busy.alerts(case)[0]
     assert state(busy, alert) == expected
     cases.reopen(busy.context, case, "A mistake")
-    assert state(busy, alert) == (None, Origin.WAITING)
+    assert state(busy, alert) == (None, LabelSource.WAITING)
 
 
 def test_a_decision_is_dated_reaches_account_history_and_survives_a_later_upload(busy):
@@ -62,17 +62,21 @@ def test_a_decision_is_dated_reaches_account_history_and_survives_a_later_upload
 
 
 def test_unreviewed_transactions_are_presumed_legitimate_only_after_the_period(busy):
-    assert Origin.PRESUMED not in ledger(busy)[ORIGIN]
+    assert LabelSource.PRESUMED not in ledger(busy)[ORIGIN]
     queue.set_policy(busy.context, Policy(presume_after_days=12))
     table = labels.labelled_history(busy.context, busy.scorer)
     waiting = {alert.transaction_id for case in busy.cases() for alert in busy.alerts(case)}
     old = busy.new.filter(pl.col("step") <= datetime.now() - timedelta(12), ~pl.col("txn").is_in(waiting))
-    assert set(table.frame.filter(pl.col(ORIGIN) == Origin.PRESUMED, isFraud=0)["txn"]) == set(old["txn"])
+    assert set(table.frame.filter(pl.col(ORIGIN) == LabelSource.PRESUMED, isFraud=0)["txn"]) == set(
+        old["txn"]
+    )
     counts = {origin: rows for origin, rows, _ in table.counts()}
     assert (
-        counts[Origin.WAITING] + counts[Origin.RECENT] == table.frame["isFraud"].null_count() > len(waiting)
+        counts[LabelSource.WAITING] + counts[LabelSource.RECENT]
+        == table.frame["isFraud"].null_count()
+        > len(waiting)
     )
-    assert counts[Origin.PRESUMED] == old.height > 0
+    assert counts[LabelSource.PRESUMED] == old.height > 0
 
 
 @pytest.mark.parametrize("columns", [["txn"], ["step", "nameOrig", "amount"]], ids=["by id", "by content"])
@@ -82,7 +86,7 @@ def test_chargebacks_become_dated_labels_once(busy, columns):
     file = pl.concat([rows, stranger]).select(*columns, pl.lit(day).alias("Chargeback Date"))
     first, again = charge_back(busy, file), charge_back(busy, file)
     assert [(r.added, r.repeated, r.unmatched.height) for r in (first, again)] == [(3, 0, 1), (0, 3, 1)]
-    charged = ledger(busy).filter(pl.col(ORIGIN) == Origin.CHARGEBACK)
+    charged = ledger(busy).filter(pl.col(ORIGIN) == LabelSource.CHARGEBACK)
     assert set(charged.select("txn", "isFraud", pl.col("label date").dt.date()).rows()) == {
         (txn, 1, day) for txn in rows["txn"]
     }
@@ -98,7 +102,10 @@ def test_closing_in_bulk_never_overwrites_a_chargeback_here_or_in_monitoring(bus
         assert cases.reported_frauds(busy.context, chosen) == {chosen[0].number: 1}
     cases.close(busy.context, chosen, Outcome.LEGITIMATE, "Cleared together")
     assert charge_back(busy, file).conflicts == 1
-    assert (state(busy, alert), state(busy, other)) == ((1, Origin.CHARGEBACK), (0, Origin.DECISION))
+    assert (state(busy, alert), state(busy, other)) == (
+        (1, LabelSource.CHARGEBACK),
+        (0, LabelSource.DECISION),
+    )
     opened = cases.open_file(busy.context, chosen[0].number)
     assert opened.reported == opened.conflicts == {alert.number}
     assert labels.label_conflicts(busy.context, busy.scorer)["txn"].to_list() == [alert.transaction_id]
@@ -114,7 +121,7 @@ def test_the_latest_report_stands_in_whatever_order_the_files_come(desk):
         for label, day in order:
             told = charge_back(desk, pl.DataFrame({"txn": txn, "isFraud": label, "Fraud Reported Date": day}))
             assert (told.added, told.dated_by) == (1, "Fraud Reported Date")
-    found = ledger(desk).filter(pl.col(ORIGIN) == Origin.CHARGEBACK)
+    found = ledger(desk).filter(pl.col(ORIGIN) == LabelSource.CHARGEBACK)
     assert found.select("isFraud", pl.col("label date").dt.date()).rows() == [reports[1]] * 2
 
 
@@ -138,7 +145,7 @@ def test_one_mistyped_time_moves_neither_drift_nor_what_is_presumed(desk, traffi
 
     def figures():
         drift = recent_drift(desk.context, desk.scorer, days=5)
-        return (ledger(desk)[ORIGIN] == Origin.PRESUMED).sum(), drift.rows, drift.scores.index
+        return (ledger(desk)[ORIGIN] == LabelSource.PRESUMED).sum(), drift.rows, drift.scores.index
 
     before = figures()
     desk.score(desk.new.tail(1).with_columns(step=mistyped, txn=pl.lit("stray"), amount=3.0))
@@ -150,7 +157,7 @@ def test_one_chargeback_labels_one_of_two_identical_payments(desk):
     desk.score(twins)
     for count in (1, 2):
         charge_back(desk, twins.head(count))
-        assert (ledger(desk)[ORIGIN] == Origin.CHARGEBACK).sum() == count
+        assert (ledger(desk)[ORIGIN] == LabelSource.CHARGEBACK).sum() == count
 
 
 @pytest.mark.parametrize(
@@ -164,7 +171,7 @@ def test_one_chargeback_labels_one_of_two_identical_payments(desk):
 def test_a_chargeback_file_that_cannot_be_used_changes_nothing(desk, file, message):
     with pytest.raises(InputError, match=message):
         charge_back(desk, pl.DataFrame(file))
-    assert set(ledger(desk)[ORIGIN]) == {Origin.FILE}
+    assert set(ledger(desk)[ORIGIN]) == {LabelSource.FILE}
 
 
 def test_a_model_trains_on_the_ledger_and_keeps_its_product(busy):

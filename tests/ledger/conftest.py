@@ -105,7 +105,7 @@ class Bank:
                 connection, id=job_id, kind="batch_job", title=name, actor="owner", pid=0, arguments=arguments
             )
         batches.batch_job(Run(job_id, self.context, folder, silent), **arguments)
-        return batches.Batch(self.context, jobs.get(workspace, job_id))
+        return batches.BatchRun(self.context, jobs.get(workspace, job_id))
 
     def ingest(self, rows):
         table(rows).write_csv(self.folder / "night.csv")

@@ -16,9 +16,9 @@ from trustguard.features.copies import first_copies
 from trustguard.models.evaluation.comparison import own_split
 from trustguard.models.recipes import recipe_named
 from trustguard.models.training import run_training
-from trustguard.models.training_data import Study
+from trustguard.models.training_data import TrainingData
 from trustguard.progress import silent
-from trustguard.scoring.review import Truth
+from trustguard.scoring.review import GroundTruth
 
 QUICK = {"hyperparameters": {"trees": 30, "patience": 0}}
 SHUFFLED = pl.row_index().shuffle(1)
@@ -52,8 +52,8 @@ def test_no_part_or_fold_shares_a_copy_with_another(noise, seed, by_time, number
     timed = noise.with_columns(step=pl.row_index() // 10, is_fraud=(pl.row_index() % 5 == 0).cast(int))
     rows = timed[origin].with_columns(**NUMBERINGS[numbering])
     recipe = recipe_named(seed=seed, split="time" if by_time else "random")
-    study = Study.of(rows, trustguard.infer_schema(rows), recipe, None, silent)
-    for split in (study.split, *study.splitter.folds(study.split.train, 3)):
+    prepared = TrainingData.of(rows, trustguard.infer_schema(rows), recipe, None, silent)
+    for split in (prepared.split, *prepared.splitter.folds(prepared.split.train, 3)):
         parts = [set(origin[part]) for part in (split.train, split.validation, split.test)]
         assert sum(map(len, parts)) == len(set.union(*parts))
 
@@ -69,7 +69,7 @@ def test_the_gan_and_a_review_hold_out_no_copies(noise):
     rows = pl.concat([noise, noise]).with_columns(zeile=SHUFFLED)
     schema = trustguard.infer_schema(rows)
     assert distinct_frauds(conform(rows, schema).strict(), schema).height == noise["is_fraud"].sum()
-    first, second = Truth.of(rows, schema).halves(np.arange(rows.height))
+    first, second = GroundTruth.of(rows, schema).halves(np.arange(rows.height))
     assert len(first) == len(second) and set(first % noise.height).isdisjoint(second % noise.height)
 
 

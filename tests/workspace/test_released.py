@@ -27,7 +27,7 @@ from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.jobs.runs import list_jobs
 from trustguard.services.modelling.registry import list_models
 from trustguard.services.products import list_products
-from trustguard.services.scoring.batches import Batch, batch_job
+from trustguard.services.scoring.batches import BatchRun, batch_job
 from trustguard.services.scoring.scorers import list_scorers
 from trustguard.sqlite import sqlite3
 from trustguard.workspace import audit, datasets, documents
@@ -77,7 +77,7 @@ def check_stores(context):
     (document,) = documents.listed(context.workspace)
     assert document.document.title in document.path.read_text()
     assert [token.name for token in list_tokens(context)] == ["switch"]
-    (batch,) = (Batch(context, job) for job in list_jobs(context, batch_job))
+    (batch,) = (BatchRun(context, job) for job in list_jobs(context, batch_job))
     assert batch.scored_rows().height == batch.summary.rows == 7_371
     riskiest = batch.listed()
     assert batch.explain(riskiest[0, 0]).probability == pytest.approx(riskiest["fraud_probability"][0])
@@ -96,7 +96,7 @@ def check_desk(context):
     decided = [cases.report_on(context, case, alert) for case, alert in alerts if alert.outcome]
     assert len(decided) == 8
     origins = Counter(row["origin"] for row in context.workspace.rows(labels.table.select()))
-    assert origins == {labels.Origin.DECISION: 8, labels.Origin.CHARGEBACK: 8}
+    assert origins == {labels.LabelSource.DECISION: 8, labels.LabelSource.CHARGEBACK: 8}
     assert [rule.name for rule in list_rules(context)] == ["Large"]
 
 
@@ -187,7 +187,7 @@ def test_alerts_outlive_a_forgotten_history_with_their_decisions(unpacked):
     assert transactions() == [0]
     assert desk_figures(context, scorer, days=36_500).verdicts.decided == 8
 
-    batch = Batch(context, job)
+    batch = BatchRun(context, job)
     alerted = pl.read_parquet(io.BytesIO(batch.export("parquet"))).filter("alert")
     every = scorer.bundle.with_threshold(1e-9)
     receipt = ingest(context, Arrival("past", every, read_for(every, alerted), "again.csv", alerted))
@@ -207,7 +207,7 @@ def test_rules_go_on_covering_every_source_and_a_history_needs_no_model(unpacked
     older = history_of(context, "older", list_scorers(context)[0].bundle.schema)
     records = older.labelled(older.records(), explained=True)
     assert records.height == 37_394 and records["cell:Card Number"].null_count() == 0
-    assert (records[labels.ORIGIN] == labels.Origin.CHARGEBACK).sum() == 8
+    assert (records[labels.ORIGIN] == labels.LabelSource.CHARGEBACK).sum() == 8
 
 
 FAMILIES = ["xgboost", "random-forest", "logistic", "ann"]

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
-from trustguard.api.messages import MOST_ITEMS
+from trustguard.api.messages import MAX_ITEMS
 from trustguard.errors import Unavailable
 from trustguard.services.scoring.serving import Call, Reply, Serving
 
@@ -26,7 +26,7 @@ class Coalescer:
 
     def _round(self) -> None:
         taken, size = [], 0
-        while self._waiting and size < MOST_ITEMS:
+        while self._waiting and size < MAX_ITEMS:
             taken.append(self._waiting.popleft())
             size += len(taken[-1][0].submissions)
         if taken:

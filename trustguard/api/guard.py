@@ -16,10 +16,10 @@ from trustguard.errors import Unavailable
 from trustguard.workspace import tokens
 from trustguard.workspace.folder import Workspace
 
-MOST_BYTES = 2_000_000
+MAX_BYTES = 2_000_000
 DOCS_FILES = "/docs-files"
 OPEN_PATHS = ("/health", "/docs", "/openapi.json")
-_TOO_LARGE = f"The body is over {MOST_BYTES // 10**6} MB. Send fewer transactions at a time."
+_TOO_LARGE = f"The body is over {MAX_BYTES // 10**6} MB. Send fewer transactions at a time."
 _NO_TOKEN = "Send 'Authorization: Bearer TOKEN'. An admin makes a token with `trustguard tokens create NAME`."
 
 log = logging.getLogger("uvicorn.error")
@@ -64,7 +64,7 @@ class Guard:
             scope["caller"] = given and await asyncio.to_thread(tokens.name_of, self._keeper, given)
             if not scope["caller"]:
                 return fault(401, _NO_TOKEN, "Authorization", **{"WWW-Authenticate": "Bearer"})
-        if int(headers.get("content-length", 0)) > MOST_BYTES:
+        if int(headers.get("content-length", 0)) > MAX_BYTES:
             return fault(413, _TOO_LARGE, "body")
         return None
 
@@ -77,7 +77,7 @@ def _limited(receive: Receive) -> Receive:
         nonlocal size
         message = await receive()
         size += len(message.get("body", b""))
-        if size > MOST_BYTES:
+        if size > MAX_BYTES:
             raise HTTPException(413, _TOO_LARGE)
         return message
 

@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from trustguard.data.masking import masked_values
 from trustguard.data.schema import Kind, Role
 from trustguard.models.tiers import Tier
-from trustguard.services.scoring.serving import Action
+from trustguard.services.scoring.serving import Recommendation
 
-MOST_ITEMS = 1_000
-MOST_FIELDS = 500
+MAX_ITEMS = 1_000
+MAX_FIELDS = 500
 _NO_NUL = r"^[^\x00]*$"
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=_NO_NUL)]
@@ -41,7 +41,7 @@ class Request(BaseModel):
 class Payment(Request):
     id: Name = Field(description="Unique to this transaction, and the same on a retry.", examples=["T-1001"])
     transaction: dict[Name, Cell] = Field(
-        description="The fields that `GET /v1/model` lists.", max_length=MOST_FIELDS, examples=[EXAMPLE]
+        description="The fields that `GET /v1/model` lists.", max_length=MAX_FIELDS, examples=[EXAMPLE]
     )
 
 
@@ -54,7 +54,7 @@ class OnePayment(Payment, ForProduct):
 
 
 class Payments(ForProduct):
-    transactions: list[Payment] = Field(min_length=1, max_length=MOST_ITEMS)
+    transactions: list[Payment] = Field(min_length=1, max_length=MAX_ITEMS)
 
 
 class Label(Request):
@@ -63,12 +63,12 @@ class Label(Request):
 
 
 class Labels(ForProduct):
-    labels: list[Label] = Field(min_length=1, max_length=MOST_ITEMS)
+    labels: list[Label] = Field(min_length=1, max_length=MAX_ITEMS)
 
 
 class Answer(BaseModel):
     id: str
-    action: Action
+    action: Recommendation
     fraud_probability: float
     risk_tier: Tier
     alert: bool = Field(description="Whether the model alone raises an alert.")

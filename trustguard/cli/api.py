@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 tokens = typer.Typer(no_args_is_help=True, help="Make, list and revoke the scoring API's tokens.")
-MOST_CONNECTIONS = 1_000
+MAX_CONNECTIONS = 1_000
 
 
 def serve(
@@ -35,7 +35,7 @@ def serve(
     if all(token.revoked_at for token in list_tokens(owner_context())):
         print("Calls need a token. Make one with `trustguard tokens create NAME`.", file=sys.stderr)
     gc.freeze()  # Otherwise a full collection walks every imported module while requests wait.
-    uvicorn.run(app, host=host, port=port, access_log=False, limit_concurrency=MOST_CONNECTIONS, ws="none")
+    uvicorn.run(app, host=host, port=port, access_log=False, limit_concurrency=MAX_CONNECTIONS, ws="none")
 
 
 @tokens.command()

@@ -13,7 +13,7 @@ from trustguard.data.inference.event_layouts import other_layout
 from trustguard.data.labels import FraudValueNeeded, fraud_value_question
 from trustguard.data.parsing import dates
 from trustguard.data.parsing.amounts import doubtful_signs, drop_foreign_amounts, fold_directions
-from trustguard.data.parsing.cell_problems import Fault, cell_problems, joined, unreadable_as
+from trustguard.data.parsing.cell_problems import CellFault, cell_problems, joined, unreadable_as
 from trustguard.data.parsing.cells import CellReader
 from trustguard.data.parsing.origin import RowNames, excerpt
 from trustguard.data.schema import Column, Kind, Role, Schema
@@ -86,7 +86,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
     reading = replace(schema, columns=(*schema.columns, extra)) if extra else schema
     reader = CellReader({name: frame[source] for name, source in sources.items()}, reading)
     columns: dict[str, pl.Series] = {}
-    faults: list[Fault] = []
+    faults: list[CellFault] = []
     for column in reading.columns:
         cells = reader.cells.get(column.name)
         if column.role is Role.IGNORED:
@@ -96,7 +96,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
         else:
             columns[column.name], bad = reader.read(column)
             if bad is not None and bad.any():
-                faults.append(Fault(column, cells, bad, unreadable_as(column, schema)))
+                faults.append(CellFault(column, cells, bad, unreadable_as(column, schema)))
     spare = [frame[name] for name in frame.columns if name not in sources.values()]
     columns |= _with_time_of_day(columns, reader, spare, required)
     faults += _drop_implausible_times(columns, reader)
@@ -142,16 +142,16 @@ def _missing(
     return [name for name in required if name not in sources and name not in map(schema.name, optional)]
 
 
-def _drop_implausible_times(columns: dict[str, pl.Series], reader: CellReader) -> list[Fault]:
+def _drop_implausible_times(columns: dict[str, pl.Series], reader: CellReader) -> list[CellFault]:
     time = reader.schema.column(Role.TIME)
     if time is None or (rows := implausible_times(columns[time.name], reader.schema)) is None:
         return []
     columns[time.name] = columns[time.name].set(rows, None)
     complaint = "an implausible time, far from all others"
-    return [Fault(time, reader.cells[time.name], rows, complaint, lost=True)]
+    return [CellFault(time, reader.cells[time.name], rows, complaint, lost=True)]
 
 
-def _with_problems(frame: pl.DataFrame, faults: list[Fault], schema: Schema) -> Conformed:
+def _with_problems(frame: pl.DataFrame, faults: list[CellFault], schema: Schema) -> Conformed:
     if not faults:
         return Conformed.of(frame)
     problems, mistakes, question = [], [], None

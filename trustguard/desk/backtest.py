@@ -18,7 +18,7 @@ from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.sampling.detection import undeclared_sample
 
-MOST_ROWS = 200_000
+MAX_ROWS = 200_000
 _PARTIAL = "A sample holds only part of each account's payments, and {} reads them. Choose whole traffic."
 
 
@@ -51,7 +51,7 @@ class Past:
             if schema.has(Role.TIME)
             else np.arange(frame.height)
         )
-        transactions, latest = Transactions.of(frame, schema, rules), np.sort(order[-MOST_ROWS:])
+        transactions, latest = Transactions.of(frame, schema, rules), np.sort(order[-MAX_ROWS:])
         rows = transactions.rows(latest)
         probability = bundle.probability(bundle.features.matrix(bundle.features.values(rows)))
         rows = rows.with_columns(pl.Series(SCORE, probability))
@@ -59,7 +59,7 @@ class Past:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class Backtest:
     transactions: int
     days: float | None
     matches: float
@@ -80,7 +80,7 @@ class Trial:
         return self.frauds / self.labelled if self.labelled else None
 
 
-def try_rule(rule: Rule, past: Past) -> Trial:
+def try_rule(rule: Rule, past: Past) -> Backtest:
     bundle, rows = past.bundle, past.rows
     schema, fields = bundle.schema, fields_of(bundle)
     if obstacle := rule.obstacle(fields, schema.currency):
@@ -95,7 +95,7 @@ def try_rule(rule: Rule, past: Past) -> Trial:
     span = (
         rows.select(schema.seconds().max() - schema.seconds().min()).item() if schema.has(Role.TIME) else None
     )
-    return Trial(
+    return Backtest(
         transactions=rows.height,
         days=span / DAY if span else None,
         matches=float(weight.filter(hit).sum()),

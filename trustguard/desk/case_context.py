@@ -12,9 +12,9 @@ from trustguard.desk.cases import Alert, gathering_key
 from trustguard.ledger.records import CELL, KEY, on_clock
 from trustguard.ledger.snapshot import STANDING, Snapshot
 
-MOST_POINTS = 400
+MAX_POINTS = 400
 FIRST_HOP, SECOND_HOP = 10, 4
-FEWEST_FOR_A_NORM = 3
+MIN_FOR_A_NORM = 3
 PAYEE_MARK = "\u200b"
 """Keeps a payee apart from a payer of the same name, where they are not one party."""
 _SETTLED = pl.col(STATUS) == Status.SETTLED.value
@@ -32,7 +32,7 @@ class Norm:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class AccountTimeline:
     rows: pl.DataFrame
     """time, amount, party, incoming, status, fraud, in_case."""
     norm: Norm | None
@@ -58,19 +58,19 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Network:
+class PartyGraph:
     parties: list[Party]
     links: list[Link]
     left_out: int
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    timeline: Timeline
-    network: Network
+class CaseContext:
+    timeline: AccountTimeline
+    network: PartyGraph
 
 
-def around(history: Snapshot, alerts: Sequence[Alert], *, shared_ids: bool) -> Surroundings | None:
+def around(history: Snapshot, alerts: Sequence[Alert], *, shared_ids: bool) -> CaseContext | None:
     """Without `shared_ids`, customer 5 is not terminal 5. None if the history lacks the account."""
     account, schema = alerts[0].account, history.schema
     if account is None or not schema.has(Role.TIME):
@@ -105,24 +105,24 @@ def around(history: Snapshot, alerts: Sequence[Alert], *, shared_ids: bool) -> S
 
     own = dealings([account], []).filter((pl.col("payer") == account) | (pl.col("payee") == account))
     return (
-        Surroundings(_timeline(own, account), _network(own, account, dealings, shared_ids))
+        CaseContext(_timeline(own, account), _network(own, account, dealings, shared_ids))
         if own.height
         else None
     )
 
 
-def _timeline(own: pl.DataFrame, account: str) -> Timeline:
+def _timeline(own: pl.DataFrame, account: str) -> AccountTimeline:
     incoming = pl.col("payer").ne_missing(account)
     rows = own.with_columns(incoming=incoming, party=pl.when(incoming).then("payer").otherwise("payee"))
     start = pl.col("time").filter("in_case").min().fill_null(pl.col("time").max())
     before = rows.filter(~incoming, _SETTLED, ~pl.col("fraud"), pl.col("time") < start)["amount"].drop_nulls()
     norm = None
-    if len(before) >= FEWEST_FOR_A_NORM:
+    if len(before) >= MIN_FOR_A_NORM:
         median, low, high = (float(before.quantile(share, "linear") or 0) for share in (0.5, 0.1, 0.9))
         norm = Norm(median, low, high, len(before))
     distance = (pl.col("time").to_physical() - start.to_physical()).abs()
-    nearest = rows.sort(~pl.col("in_case"), distance).head(MOST_POINTS).sort("time")
-    return Timeline(nearest.drop("payer", "payee"), norm)
+    nearest = rows.sort(~pl.col("in_case"), distance).head(MAX_POINTS).sort("time")
+    return AccountTimeline(nearest.drop("payer", "payee"), norm)
 
 
 def _network(
@@ -130,7 +130,7 @@ def _network(
     account: str,
     dealings: Callable[[list[str], list[str]], pl.DataFrame],
     shared_ids: bool,
-) -> Network:
+) -> PartyGraph:
     moved = _SETTLED | pl.col("in_case")
     own = own.filter(moved)
     first = _neighbours(own, account)
@@ -150,7 +150,7 @@ def _network(
         pl.len(), pl.col("amount").sum(), pl.col("fraud").sum(), pl.col("in_case").any()
     )
     parties = [Party(name, *place, counts.get(name, 0)) for name, place in reached.items()]
-    return Network(parties, [Link(*row) for row in links.rows()], len(seen) - len(reached))
+    return PartyGraph(parties, [Link(*row) for row in links.rows()], len(seen) - len(reached))
 
 
 def _neighbours(rows: pl.DataFrame, name: str) -> list[str]:

@@ -14,14 +14,14 @@ from trustguard.desk.evidence import Record
 from trustguard.desk.tables import alerts, cases, decisions, events
 from trustguard.errors import InputError
 from trustguard.ledger import labels
-from trustguard.ledger.labels import Origin
+from trustguard.ledger.labels import LabelSource
 
-LONGEST_TEXT = 5_000
+MAX_TEXT_LENGTH = 5_000
 MAX_NOTICE_YEARS = 10
-_LABELS: dict[Outcome, tuple[Origin, int | None]] = {
-    Outcome.FRAUD: (Origin.DECISION, 1),
-    Outcome.LEGITIMATE: (Origin.DECISION, 0),
-    Outcome.INCONCLUSIVE: (Origin.INCONCLUSIVE, None),
+_LABELS: dict[Outcome, tuple[LabelSource, int | None]] = {
+    Outcome.FRAUD: (LabelSource.DECISION, 1),
+    Outcome.LEGITIMATE: (LabelSource.DECISION, 0),
+    Outcome.INCONCLUSIVE: (LabelSource.INCONCLUSIVE, None),
 }
 
 
@@ -30,7 +30,7 @@ class Stale(InputError):
 
 
 @dataclass(frozen=True)
-class Hand:
+class CaseSession:
     """Who is changing cases, when, and in which transaction."""
 
     connection: sa.Connection
@@ -52,56 +52,58 @@ def written(text: str, what: str) -> str:
     text = text.replace("\0", "")
     if not text.strip():
         raise InputError(f"The {what} is empty. Write a few words.")
-    if len(text) > LONGEST_TEXT:
-        raise InputError(f"The {what} has {len(text):,} characters. Shorten it to {LONGEST_TEXT:,}.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise InputError(f"The {what} has {len(text):,} characters. Shorten it to {MAX_TEXT_LENGTH:,}.")
     return text
 
 
-def note(hand: Hand, number: int, action: str, text: str = "") -> None:
-    event = {"case_number": number, "at": hand.at, "actor": hand.actor, "action": action, "text": text}
-    hand.connection.execute(events.insert(), event)
+def note(session: CaseSession, number: int, action: str, text: str = "") -> None:
+    event = {"case_number": number, "at": session.at, "actor": session.actor, "action": action, "text": text}
+    session.connection.execute(events.insert(), event)
 
 
-def take_next(hand: Hand) -> Case | None:
+def take_next(session: CaseSession) -> Case | None:
     """The free case with the largest expected loss. Writers that run side by side skip one another's."""
     free = cases.select().where(cases.c.assignee.is_(None), cases.c.state == State.OPEN)
     first = free.order_by(cases.c.expected_loss.desc(), cases.c.number.desc()).limit(1)
-    row = hand.connection.execute(first.with_for_update(skip_locked=True)).mappings().first()
-    return _change(hand, Case.of(row), "took the case", assignee=hand.actor) if row else None
+    row = session.connection.execute(first.with_for_update(skip_locked=True)).mappings().first()
+    return _change(session, Case.of(row), "took the case", assignee=session.actor) if row else None
 
 
-def assign(hand: Hand, case: Case, assignee: str | None) -> Case:
+def assign(session: CaseSession, case: Case, assignee: str | None) -> Case:
     _while_open(case)
     return _change(
-        hand, case, "assigned it" if assignee else "unassigned it", assignee or "", assignee=assignee
+        session, case, "assigned it" if assignee else "unassigned it", assignee or "", assignee=assignee
     )
 
 
-def escalate(hand: Hand, case: Case, reason: str) -> Case:
+def escalate(session: CaseSession, case: Case, reason: str) -> Case:
     """It leaves its analyst's list and is never handed out by `take_next`."""
     _while_open(case)
-    return _change(hand, case, "escalated it", reason, state=State.ESCALATED, assignee=None)
+    return _change(session, case, "escalated it", reason, state=State.ESCALATED, assignee=None)
 
 
-def decide(hand: Hand, case: Case, decision: Decision) -> Case:
+def decide(session: CaseSession, case: Case, decision: Decision) -> Case:
     _while_open(case)
     if decision.alert.withdrawn_at:
         raise InputError(f"Alert {decision.alert.number} has been withdrawn, so there is nothing to decide.")
-    changed = _change(hand, case, f"marked alert {decision.alert.number} {decision.outcome}")
-    _keep(hand, [decision])
+    changed = _change(session, case, f"marked alert {decision.alert.number} {decision.outcome}")
+    _keep(session, [decision])
     return changed
 
 
-def close(hand: Hand, case: Case, outcome: Outcome, reason: str, rest: Sequence[Decision]) -> Case:
+def close(session: CaseSession, case: Case, outcome: Outcome, reason: str, rest: Sequence[Decision]) -> Case:
     """`rest` decides the alerts that had no decision of their own."""
     _while_open(case)
-    ending = {"state": State.CLOSED, "outcome": outcome, "closed_at": hand.at, "gathers": None}
-    due = _due(hand, replace(case, **ending)) if case.due_on else None  # type: ignore[arg-type]
-    assignee = case.assignee or hand.actor
-    closed = _change(hand, case, f"closed it as {outcome}", reason, **ending, due_on=due, assignee=assignee)
-    _keep(hand, rest)
+    ending = {"state": State.CLOSED, "outcome": outcome, "closed_at": session.at, "gathers": None}
+    due = _due(session, replace(case, **ending)) if case.due_on else None  # type: ignore[arg-type]
+    assignee = case.assignee or session.actor
+    closed = _change(
+        session, case, f"closed it as {outcome}", reason, **ending, due_on=due, assignee=assignee
+    )
+    _keep(session, rest)
     frauds = sa.exists().where(alerts.c.case_number == case.number, alerts.c.outcome == Outcome.FRAUD)
-    if hand.connection.scalar(sa.select(frauds)) != (outcome is Outcome.FRAUD):
+    if session.connection.scalar(sa.select(frauds)) != (outcome is Outcome.FRAUD):
         raise InputError(
             f"{case.title} is a fraud exactly if one of its transactions is. "
             "Change the outcome, or the decisions on its transactions."
@@ -109,27 +111,29 @@ def close(hand: Hand, case: Case, outcome: Outcome, reason: str, rest: Sequence[
     return closed
 
 
-def reopen(hand: Hand, case: Case, reason: str) -> Case:
+def reopen(session: CaseSession, case: Case, reason: str) -> Case:
     """Its labels are withdrawn until it is decided again. Its earlier decisions stay on record."""
     if not case.closed:
         raise InputError(f"{case.title} is not closed, so it cannot be reopened.")
     account = gathering_key(case.account)
     rival = sa.exists().where(cases.c.gathers == account, cases.c.product == case.product)
-    gathers = None if not case.account or hand.connection.scalar(sa.select(rival)) else account
-    due = _due(hand, replace(case, closed_at=None, outcome=None))
+    gathers = None if not case.account or session.connection.scalar(sa.select(rival)) else account
+    due = _due(session, replace(case, closed_at=None, outcome=None))
     opening = {"state": State.OPEN, "outcome": None, "closed_at": None, "gathers": gathers, "due_on": due}
-    reopened = _change(hand, case, "reopened it", reason, **opening, assignee=hand.actor)
+    reopened = _change(session, case, "reopened it", reason, **opening, assignee=session.actor)
     own = alerts.c.case_number == case.number
-    decided = hand.connection.scalars(sa.select(alerts.c.key).where(own, alerts.c.outcome.is_not(None))).all()
-    labels.add(hand.connection, case.product, [(key, Origin.REOPENED, None, 0.0) for key in decided])
-    hand.connection.execute(alerts.update().where(own).values(outcome=None))
+    decided = session.connection.scalars(
+        sa.select(alerts.c.key).where(own, alerts.c.outcome.is_not(None))
+    ).all()
+    labels.add(session.connection, case.product, [(key, LabelSource.REOPENED, None, 0.0) for key in decided])
+    session.connection.execute(alerts.update().where(own).values(outcome=None))
     return reopened
 
 
-def dispute(hand: Hand, case: Case, notice_on: date) -> Case:
+def dispute(session: CaseSession, case: Case, notice_on: date) -> Case:
     if case.closed:
         raise InputError(f"{case.title} is closed, and a dispute must be investigated. Reopen it first.")
-    today = hand.at.astimezone().date()
+    today = session.at.astimezone().date()
     if (today - notice_on).days > MAX_NOTICE_YEARS * 365.25:
         raise InputError(
             f"The date of notice, {notice_on}, is over {MAX_NOTICE_YEARS} years ago. Check its year."
@@ -138,42 +142,42 @@ def dispute(hand: Hand, case: Case, notice_on: date) -> Case:
         raise InputError(
             f"The date of notice, {notice_on}, is in the future. Give the day the customer told you."
         )
-    due = _due(hand, replace(case, notice_on=notice_on))
+    due = _due(session, replace(case, notice_on=notice_on))
     return _change(
-        hand, case, "recorded a dispute", f"Notice on {notice_on}", notice_on=notice_on, due_on=due
+        session, case, "recorded a dispute", f"Notice on {notice_on}", notice_on=notice_on, due_on=due
     )
 
 
-def answer_customer(hand: Hand, case: Case) -> Case:
+def answer_customer(session: CaseSession, case: Case) -> Case:
     """Stops the clock."""
     if not (case.closed and case.due_on):
         raise InputError(
             f"{case.title} has no result that is owed to the customer. Close a disputed case first."
         )
-    return _change(hand, case, "answered the customer", due_on=None)
+    return _change(session, case, "answered the customer", due_on=None)
 
 
-def state_facts(hand: Hand, case: Case, facts: Sequence[str]) -> Case:
+def state_facts(session: CaseSession, case: Case, facts: Sequence[str]) -> Case:
     _while_open(case)
-    return _change(hand, case, "stated the facts", ", ".join(facts) or "none", facts=list(facts))
+    return _change(session, case, "stated the facts", ", ".join(facts) or "none", facts=list(facts))
 
 
-def recommend_str(hand: Hand, case: Case, grounds: str, *, alone: bool) -> Case:
+def recommend_str(session: CaseSession, case: Case, grounds: str, *, alone: bool) -> Case:
     """Someone who works `alone` has nobody to ask."""
     if case.str_recommended_by:
         raise InputError(f"{case.str_recommended_by} has already recommended an STR on {case.title}.")
-    by = {"str_recommended_by": hand.actor, "str_approved_by": hand.actor if alone else None}
-    return _change(hand, case, "recommended an STR", grounds, **by)
+    by = {"str_recommended_by": session.actor, "str_approved_by": session.actor if alone else None}
+    return _change(session, case, "recommended an STR", grounds, **by)
 
 
-def review_str(hand: Hand, case: Case, reason: str, *, approve: bool) -> Case:
+def review_str(session: CaseSession, case: Case, reason: str, *, approve: bool) -> Case:
     if not case.awaits_approval:
         raise InputError(f"No recommendation on {case.title} is waiting for approval.")
     if not approve:
-        return _change(hand, case, "declined the STR", reason, str_recommended_by=None)
-    if hand.actor == case.str_recommended_by:
+        return _change(session, case, "declined the STR", reason, str_recommended_by=None)
+    if session.actor == case.str_recommended_by:
         raise InputError("You recommended this STR, so a second person must approve it. Ask a colleague.")
-    return _change(hand, case, "approved the STR", reason, str_approved_by=hand.actor)
+    return _change(session, case, "approved the STR", reason, str_approved_by=session.actor)
 
 
 def stale(connection: sa.Connection, case: Case) -> Stale:
@@ -189,15 +193,15 @@ def _while_open(case: Case) -> None:
         raise InputError(f"{case.title} is closed. Reopen it first.")
 
 
-def _due(hand: Hand, case: Case) -> date | None:
-    return due_date(case, policy.current(hand.connection))
+def _due(session: CaseSession, case: Case) -> date | None:
+    return due_date(case, policy.current(session.connection))
 
 
-def _change(hand: Hand, case: Case, action: str, text: str = "", /, **values: Any) -> Case:
+def _change(session: CaseSession, case: Case, action: str, text: str = "", /, **values: Any) -> Case:
     unchanged = cases.update().where(cases.c.number == case.number, cases.c.version == case.version)
-    if not hand.connection.execute(unchanged.values(version=case.version + 1, **values)).rowcount:
-        raise stale(hand.connection, case)
-    note(hand, case.number, action, text)
+    if not session.connection.execute(unchanged.values(version=case.version + 1, **values)).rowcount:
+        raise stale(session.connection, case)
+    note(session, case.number, action, text)
     return replace(case, version=case.version + 1, **values)
 
 
@@ -209,12 +213,12 @@ def _news(connection: sa.Connection, case: Case) -> str:
     return f"{event.actor} {event.action}" if event else "someone edited it"
 
 
-def _keep(hand: Hand, made: Sequence[Decision]) -> None:
+def _keep(session: CaseSession, made: Sequence[Decision]) -> None:
     for decision in made:
         number, outcome = decision.alert.number, decision.outcome
-        row = {"alert_number": number, "outcome": outcome, "actor": hand.actor, "at": hand.at}
-        hand.connection.execute(decisions.insert(), row | vars(decision.record))
-        hand.connection.execute(alerts.update().where(alerts.c.number == number).values(outcome=outcome))
+        row = {"alert_number": number, "outcome": outcome, "actor": session.actor, "at": session.at}
+        session.connection.execute(decisions.insert(), row | vars(decision.record))
+        session.connection.execute(alerts.update().where(alerts.c.number == number).values(outcome=outcome))
     if made:
         told = [(decision.alert.key, *_LABELS[decision.outcome], decision.dated) for decision in made]
-        labels.add(hand.connection, made[0].alert.product, told)
+        labels.add(session.connection, made[0].alert.product, told)

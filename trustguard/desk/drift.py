@@ -12,12 +12,12 @@ from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.evaluation.alert_rate import excess_alerts
 from trustguard.models.evaluation.metrics import Floats
-from trustguard.models.reference import Distribution, feature_numbers
+from trustguard.models.reference import BinnedDistribution, feature_numbers
 
-FEWEST_ROWS, MOST_ROWS = 500, 20_000
+MIN_ROWS, MAX_ROWS = 500, 20_000
 WATCH, DRIFTED = 0.1, 0.25
 """The customary marks for the population stability index."""
-_LEAST_SHARE = 1e-3
+_MIN_SHARE = 1e-3
 _SETTLED_HISTORY = ("_hour", "_day", "amount_vs_norm", "inflow_passed_on")
 
 
@@ -27,8 +27,8 @@ class Shift:
     label: str
     index: float
     """The population stability index, less what chance alone gives in a sample of this size."""
-    expected: Distribution
-    seen: Distribution
+    expected: BinnedDistribution
+    seen: BinnedDistribution
     counts: bool = True
     """False where it moves by itself: with the history's age, the arrival of labels, or a part of the day."""
 
@@ -47,12 +47,12 @@ class Drift:
 
 
 def sample_of(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.gather_every(-(-rows.height // MOST_ROWS) or 1)
+    return rows.gather_every(-(-rows.height // MAX_ROWS) or 1)
 
 
 def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = None) -> Drift | None:
     """`rows` are conformed, and `history` holds facts. None if they are too few to say anything."""
-    if rows.height < FEWEST_ROWS:
+    if rows.height < MIN_ROWS:
         return None
     features, reference, schema = bundle.features, bundle.reference, bundle.schema
     values = features.values(
@@ -82,8 +82,8 @@ def _steady(bundle: Bundle, name: str, span: float) -> bool:
     return not needs_history(feature) or name.endswith(_SETTLED_HISTORY)
 
 
-def _shift(name: str, label: str, expected: Distribution, values: Floats, counts: bool) -> Shift:
-    seen = Distribution.of(values, np.ones(len(values)), np.array(expected.edges))
-    before, after = (np.maximum(side.shares, _LEAST_SHARE) for side in (expected, seen))
+def _shift(name: str, label: str, expected: BinnedDistribution, values: Floats, counts: bool) -> Shift:
+    seen = BinnedDistribution.of(values, np.ones(len(values)), np.array(expected.edges))
+    before, after = (np.maximum(side.shares, _MIN_SHARE) for side in (expected, seen))
     index = float(((after - before) * np.log(after / before)).sum()) - len(expected.edges) / len(values)
     return Shift(name, label, max(index, 0.0), expected, seen, counts)

@@ -11,7 +11,7 @@ from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.desk.tables import alerts
 from trustguard.features.history import DAY
 from trustguard.features.label_dates import doubt_about_dates
-from trustguard.ledger.labels import ORIGIN, Origin
+from trustguard.ledger.labels import ORIGIN, LabelSource
 from trustguard.ledger.records import KEY, rows_of
 from trustguard.ledger.snapshot import Snapshot
 
@@ -29,7 +29,7 @@ class Labelled:
         totals = self.frame.group_by(ORIGIN).agg(
             pl.len(), pl.col(self.schema[Role.LABEL]).cast(pl.Int64).sum()
         )
-        return sorted(totals.rows(), key=lambda row: list(Origin).index(row[0]))
+        return sorted(totals.rows(), key=lambda row: list(LabelSource).index(row[0]))
 
 
 def labelled(history: Snapshot, *, after_days: int, at: datetime) -> Labelled | None:
@@ -39,7 +39,7 @@ def labelled(history: Snapshot, *, after_days: int, at: datetime) -> Labelled | 
         return None
     records = history.labelled(records.sort(TIME, maintain_order=True), explained=True)
     # Training trusts these label dates, so those that came with files are judged here.
-    from_file = pl.col(ORIGIN).eq_missing(Origin.FILE.value)
+    from_file = pl.col(ORIGIN).eq_missing(LabelSource.FILE.value)
     if doubt_about_dates(rows_of(records.filter(from_file), schema), schema):
         records = records.with_columns(pl.when(~from_file).then(KNOWN).alias(KNOWN))
     undecided = alerts.c.outcome.is_(None), alerts.c.withdrawn_at.is_(None), alerts.c.case_number.is_not(None)
@@ -48,13 +48,13 @@ def labelled(history: Snapshot, *, after_days: int, at: datetime) -> Labelled | 
     origin = pl.coalesce(
         ORIGIN,
         pl.when(pl.col(KEY).is_in(waiting))
-        .then(pl.lit(Origin.WAITING.value))
+        .then(pl.lit(LabelSource.WAITING.value))
         .when(pl.col(TIME) <= now - after_days * DAY)
-        .then(pl.lit(Origin.PRESUMED.value))
-        .otherwise(pl.lit(Origin.RECENT.value)),
+        .then(pl.lit(LabelSource.PRESUMED.value))
+        .otherwise(pl.lit(LabelSource.RECENT.value)),
     )
     # A presumption is dated today: scoring never sees one, so training must not find it in an account's past.
-    presumed = origin == Origin.PRESUMED.value
+    presumed = origin == LabelSource.PRESUMED.value
     records = records.with_columns(
         origin,
         pl.when(presumed).then(pl.lit(0, pl.Int8)).otherwise(LABEL).alias(LABEL),

@@ -12,7 +12,7 @@ from trustguard.data.facts import ACCOUNT
 from trustguard.data.schema import Role
 from trustguard.data.values import identifier_text, nulls
 from trustguard.desk.cases import State, gathering_key
-from trustguard.desk.casework import Hand, note
+from trustguard.desk.casework import CaseSession, note
 from trustguard.desk.evidence import evidence_of
 from trustguard.desk.screening import Scored
 from trustguard.desk.tables import alerts, cases, evidence
@@ -103,7 +103,7 @@ def is_by_hand(alert: Any) -> bool:
 
 
 def file(
-    hand: Hand,
+    session: CaseSession,
     ready: Sequence[NewAlert],
     stored: Sequence[sa.Row],
     corrected: Collection[int] = (),
@@ -120,7 +120,11 @@ def file(
         new = by_key.get(old.key)
         if old.key in corrected and old.outcome:
             decided += 1
-            note(hand, old.case_number, f"corrected the transaction of alert {old.number} after its decision")
+            note(
+                session,
+                old.case_number,
+                f"corrected the transaction of alert {old.number} after its decision",
+            )
         elif old.key in corrected and (new is None or new.gathers != gathering_key(old.account)):
             stale.append(old)
             continue
@@ -128,10 +132,10 @@ def file(
             followed.append(new)
         if new:
             new.number, new.case = old.number, old.case_number
-    withdraw(hand, stale, "corrected")
-    _follow(hand, followed)
+    withdraw(session, stale, "corrected")
+    _follow(session, followed)
     fresh = [new for new in ready if new.number is None]
-    _insert(hand, fresh, upload)
+    _insert(session, fresh, upload)
     moved = {old.key for old in stale} & by_key.keys()
     queued = [new.case is not None for new in fresh if new.alert[KEY] not in moved]
     return Filed(
@@ -144,28 +148,30 @@ def file(
     )
 
 
-def withdraw(hand: Hand, stored: Sequence[sa.Row], cause: str) -> None:
+def withdraw(session: CaseSession, stored: Sequence[sa.Row], cause: str) -> None:
     """The alerts stay on record. A case that is left with none closes, unless it has a dispute or an STR."""
     if stored:
-        chosen = alerts.update().where(alerts.c.number == sa.bindparam("chosen")).values(withdrawn_at=hand.at)
-        hand.connection.execute(chosen, [{"chosen": alert.number} for alert in stored])
+        chosen = (
+            alerts.update().where(alerts.c.number == sa.bindparam("chosen")).values(withdrawn_at=session.at)
+        )
+        session.connection.execute(chosen, [{"chosen": alert.number} for alert in stored])
         _recount(
-            hand,
+            session,
             [(a.case_number, f"withdrew alert {a.number}, as its transaction was {cause}") for a in stored],
         )
 
 
-def release(hand: Hand, alert_number: int) -> int:
+def release(session: CaseSession, alert_number: int) -> int:
     """Move a suppressed alert into a case, and return its number. It still names its rule."""
     chosen = alerts.c.number == alert_number
-    alert = hand.connection.execute(alerts.select().where(chosen, _STANDING)).mappings().first()
+    alert = session.connection.execute(alerts.select().where(chosen, _STANDING)).mappings().first()
     if alert is None or alert["case_number"]:
         raise InputError(
             "That alert is no longer among the suppressed ones. Look for its account in the queue."
         )
     released = NewAlert({**alert, "headline": BY_HAND}, {}, gathering_key(alert["account"]))
-    _gather(hand, [released])
-    hand.connection.execute(alerts.update().where(chosen).values(case_number=released.case))
+    _gather(session, [released])
+    session.connection.execute(alerts.update().where(chosen).values(case_number=released.case))
     return released.case or 0
 
 
@@ -178,38 +184,40 @@ def _headline(alert: Row) -> str:
     return alert["raised_by"] or alert["headline"] or ("The model's score" if alert["by_model"] else BY_HAND)
 
 
-def _insert(hand: Hand, fresh: Sequence[NewAlert], upload: int) -> None:
+def _insert(session: CaseSession, fresh: Sequence[NewAlert], upload: int) -> None:
     if not fresh:
         return
-    _gather(hand, [new for new in fresh if not new.alert["suppressed_by"]])
-    rows = [new.alert | {"case_number": new.case, "filed_at": hand.at, "upload": upload} for new in fresh]
-    for new, number in zip(fresh, _inserted(hand.connection, alerts, rows), strict=True):
+    _gather(session, [new for new in fresh if not new.alert["suppressed_by"]])
+    rows = [new.alert | {"case_number": new.case, "filed_at": session.at, "upload": upload} for new in fresh]
+    for new, number in zip(fresh, _inserted(session.connection, alerts, rows), strict=True):
         new.number = number
-    hand.connection.execute(evidence.insert(), [new.evidence | {"alert_number": new.number} for new in fresh])
+    session.connection.execute(
+        evidence.insert(), [new.evidence | {"alert_number": new.number} for new in fresh]
+    )
 
 
-def _follow(hand: Hand, followed: Sequence[NewAlert]) -> None:
+def _follow(session: CaseSession, followed: Sequence[NewAlert]) -> None:
     if not followed:
         return
     events = [(new.case, f"corrected the transaction of alert {new.number}") for new in followed]
-    _gather(hand, [new for new in followed if new.case is None and not new.alert["suppressed_by"]])
-    hand.connection.execute(
+    _gather(session, [new for new in followed if new.case is None and not new.alert["suppressed_by"]])
+    session.connection.execute(
         alerts.update().where(alerts.c.number == sa.bindparam("chosen")),
         [new.alert | {"case_number": new.case, "chosen": new.number} for new in followed],
     )
-    hand.connection.execute(
+    session.connection.execute(
         evidence.update().where(evidence.c.alert_number == sa.bindparam("chosen")),
         [new.evidence | {"chosen": new.number} for new in followed],
     )
-    _recount(hand, events)
+    _recount(session, events)
 
 
-def _recount(hand: Hand, events: list[tuple[int | None, str]]) -> None:
+def _recount(session: CaseSession, events: list[tuple[int | None, str]]) -> None:
     """Tell each case what happened to its alerts, and add them up again."""
-    connection, left = hand.connection, {number: list[Row]() for number, _ in events if number}
+    connection, left = session.connection, {number: list[Row]() for number, _ in events if number}
     for number, action in events:
         if number:
-            note(hand, number, action)
+            note(session, number, action)
     query = sa.select(*alerts.c["case_number", "probability", "amount", "raised_by", "headline"]).where(
         _STANDING
     )
@@ -220,17 +228,17 @@ def _recount(hand: Hand, events: list[tuple[int | None, str]]) -> None:
         if left[case.number]:
             values["headline"] = max(left[case.number], key=expected_loss)["headline"] or case.headline
         elif not (case.due_on or case.str_recommended_by):
-            values |= {"state": State.CLOSED, "closed_at": hand.at, "gathers": None}
+            values |= {"state": State.CLOSED, "closed_at": session.at, "gathers": None}
         connection.execute(cases.update().where(cases.c.number == case.number), values)
 
 
-def _gather(hand: Hand, members: Sequence[NewAlert]) -> None:
+def _gather(session: CaseSession, members: Sequence[NewAlert]) -> None:
     """Give each alert of one product its account's open case, or a new one."""
     if not members:
         return
     query = sa.select(cases.c.gathers, cases.c.number).where(cases.c.product == members[0].alert["product"])
     accounts = list({new.gathers for new in members} - {None})
-    found = rows_where_in(hand.connection, query, cases.c.gathers, accounts)
+    found = rows_where_in(session.connection, query, cases.c.gathers, accounts)
     groups: dict[str | int, _Group] = {account: _Group(number) for account, number in found}
     for position, new in enumerate(members):
         groups.setdefault(new.gathers or position, _Group(None)).members.append(new)
@@ -241,10 +249,10 @@ def _gather(hand: Hand, members: Sequence[NewAlert]) -> None:
         if group.case
     ]
     if grown:
-        hand.connection.execute(_GROWTH, grown)
+        session.connection.execute(_GROWTH, grown)
     fresh = [group for group in groups.values() if group.case is None]
-    opened = [_case(group, hand.at) for group in fresh]
-    for group, number in zip(fresh, _inserted(hand.connection, cases, opened), strict=True):
+    opened = [_case(group, session.at) for group in fresh]
+    for group, number in zip(fresh, _inserted(session.connection, cases, opened), strict=True):
         group.case = number
     for group in groups.values():
         for new in group.members:

@@ -12,7 +12,7 @@ from trustguard.desk.tables import policy as table
 from trustguard.errors import InputError
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-LONGEST_PRESUMPTION = 3650
+MAX_PRESUMPTION_DAYS = 3650
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +57,8 @@ def current(connection: sa.Connection) -> Policy:
 def save(connection: sa.Connection, policy: Policy) -> Policy:
     if not policy.business_days or not set(policy.business_days) <= set(WEEKDAYS):
         raise InputError(f"The institution needs a business day. Choose from {', '.join(WEEKDAYS)}.")
-    if not 1 <= policy.presume_after_days <= LONGEST_PRESUMPTION:
-        raise InputError(f"The period must be from 1 to {LONGEST_PRESUMPTION:,} days. Choose another.")
+    if not 1 <= policy.presume_after_days <= MAX_PRESUMPTION_DAYS:
+        raise InputError(f"The period must be from 1 to {MAX_PRESUMPTION_DAYS:,} days. Choose another.")
     if current(connection).version != policy.version:
         raise InputError("Someone changed these settings while you had them open. Look at them again.")
     saved = replace(policy, holidays=tuple(sorted(set(policy.holidays))), version=policy.version + 1)

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from trustguard.desk.drift import DRIFTED, FEWEST_ROWS, WATCH, Drift, Shift
+from trustguard.desk.drift import DRIFTED, MIN_ROWS, WATCH, Drift, Shift
 from trustguard.desk.workload import Verdicts
 from trustguard.models.evaluation.metrics import share_interval
 
-FEWEST_DECISIONS = 30
+MIN_DECISIONS = 30
 TOLERATED_SHARE = 0.8
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 POLICY = (
     f"Retrain when a steady feature, or the score alone, has shifted by {DRIFTED} or more, or when "
-    f"{FEWEST_DECISIONS} or more outcomes put precision clearly below {TOLERATED_SHARE:.0%} of the test's."
+    f"{MIN_DECISIONS} or more outcomes put precision clearly below {TOLERATED_SHARE:.0%} of the test's."
 )
 
 
@@ -31,12 +31,12 @@ class Statement:
 
 def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) -> Statement:
     drifted, moving = (drift.beyond(mark) if drift else [] for mark in (DRIFTED, WATCH))
-    judged = verdicts.decided >= FEWEST_DECISIONS
+    judged = verdicts.decided >= MIN_DECISIONS
     imprecise = (
         judged and share_interval(verdicts.frauds, verdicts.decided)[1] < TOLERATED_SHARE * tested_precision
     )
     if drift is None:
-        traffic = f"Drift needs at least {FEWEST_ROWS} recent transactions."
+        traffic = f"Drift needs at least {MIN_ROWS} recent transactions."
     elif moving:
         traffic = f"Traffic has {'drifted' if drifted else 'moved a little'}: {_named(drifted or moving)}."
     elif drift.scores.index >= WATCH:
@@ -54,7 +54,7 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) 
         f"Of its {verdicts.decided:,} alerts with a known outcome, {verdicts.precision:.0%} were fraud, "
         f"against {tested_precision:.0%} in its test."
         if judged
-        else f"Its precision is judged from {FEWEST_DECISIONS} known outcomes, and it has {verdicts.decided}."
+        else f"Its precision is judged from {MIN_DECISIONS} known outcomes, and it has {verdicts.decided}."
     )
     excess = (drift.excess_alerts,) if drift and drift.excess_alerts else ()
     quiet = Advice.WATCH if moving or excess else Advice.KEEP if drift else Advice.UNKNOWN
@@ -62,5 +62,5 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) 
 
 
 def _named(shifts: list[Shift]) -> str:
-    more = f"; and {len(shifts) - _MOST_NAMED} more" * (len(shifts) > _MOST_NAMED)
-    return "; ".join(f"{shift.label} ({shift.index:.2f})" for shift in shifts[:_MOST_NAMED]) + more
+    more = f"; and {len(shifts) - _MAX_NAMED} more" if len(shifts) > _MAX_NAMED else ""
+    return "; ".join(f"{shift.label} ({shift.index:.2f})" for shift in shifts[:_MAX_NAMED]) + more

@@ -23,7 +23,7 @@ from trustguard.workspace.database import new_id
 from trustguard.workspace.folder import Workspace
 
 Fields = Mapping[str, Feature]
-LONGEST_NAME, MOST_CONDITIONS = 80, 8
+MAX_NAME_LENGTH, MAX_CONDITIONS = 80, 8
 COMPARISONS: dict[str, Callable[[pl.Series, float], pl.Series]] = {
     ">": operator.gt,
     "≥": operator.ge,
@@ -141,10 +141,10 @@ _LATEST = sa.select(table.c.definition).where(table.c.latest)
 
 
 def check(rule: Rule, today: date) -> None:
-    if not 0 < len(rule.name.strip()) <= LONGEST_NAME:
-        raise InputError(f"A rule needs a name of at most {LONGEST_NAME} characters. Type one.")
-    if not 0 < len(rule.conditions) <= MOST_CONDITIONS:
-        raise InputError(f"A rule needs from 1 to {MOST_CONDITIONS} conditions. Add or remove one.")
+    if not 0 < len(rule.name.strip()) <= MAX_NAME_LENGTH:
+        raise InputError(f"A rule needs a name of at most {MAX_NAME_LENGTH} characters. Type one.")
+    if not 0 < len(rule.conditions) <= MAX_CONDITIONS:
+        raise InputError(f"A rule needs from 1 to {MAX_CONDITIONS} conditions. Add or remove one.")
     if rule.effect is Effect.SUPPRESS and rule.until is None:
         raise InputError("A rule suppresses alerts only until a date. Choose its last day.")
     if rule.on and not rule.in_force(today):

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from trustguard.data.facts import LABEL
 from trustguard.desk.cases import State
 from trustguard.desk.tables import alerts, cases
-from trustguard.ledger.labels import CONFLICT, ORIGIN, Origin
+from trustguard.ledger.labels import CONFLICT, ORIGIN, LabelSource
 from trustguard.ledger.records import KEY
 from trustguard.ledger.snapshot import Snapshot
 
@@ -33,7 +33,7 @@ class Verdicts:
         counted = (
             pl.col(LABEL) == 1,
             pl.col(LABEL) == 0,
-            pl.col(ORIGIN) == Origin.INCONCLUSIVE.value,
+            pl.col(ORIGIN) == LabelSource.INCONCLUSIVE.value,
             pl.col(CONFLICT),
         )
         return cls(*(outcomes.select(condition.sum()).item() for condition in counted))

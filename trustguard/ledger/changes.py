@@ -13,7 +13,17 @@ from trustguard.data.inference import headers
 from trustguard.data.schema import Kind, Role, Schema
 from trustguard.data.values import nulls
 from trustguard.errors import Unavailable
-from trustguard.ledger.records import CELL, FIXED, KEY, NO_UPLOAD, REVISION, STATE, UPLOAD, VERSION, State
+from trustguard.ledger.records import (
+    CELL,
+    FIXED,
+    KEY,
+    NO_UPLOAD,
+    REVISION,
+    STATE,
+    UPLOAD,
+    VERSION,
+    RecordState,
+)
 from trustguard.ledger.snapshot import STANDING, Snapshot
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.products import Product
@@ -96,7 +106,9 @@ class Changes:
             records[rows], earlier, snapshot.schema
         )
         back = np.zeros_like(new)
-        back[is_stored] = (replaced[STATE] == State.WITHDRAWN.value).to_numpy()[matching.stored[is_stored]]
+        back[is_stored] = (replaced[STATE] == RecordState.WITHDRAWN.value).to_numpy()[
+            matching.stored[is_stored]
+        ]
         added = new | (back & standing)
         total = {"added": added, "corrected": corrected & ~back, "unreadable": skipped}
         counted = {name: int(rows.sum()) for name, rows in total.items()}
@@ -127,7 +139,7 @@ class Changes:
             VERSION: pl.Series(version.astype(np.int32)),
             UPLOAD: pl.Series(np.full(len(whole), upload)),
             REVISION: nulls(pl.Int64(), len(whole)),
-            STATE: pl.Series(np.where(whole, State.STANDING, State.REPEAT).astype(np.int8)),
+            STATE: pl.Series(np.where(whole, RecordState.STANDING, RecordState.REPEAT).astype(np.int8)),
         }
         records = self.records.hstack([cells.alias(name) for name, cells in bookkeeping.items()])
         if whole.all():
@@ -160,7 +172,7 @@ def _with_cells(snapshot: Snapshot, facts: pl.DataFrame) -> pl.DataFrame:
 def _yielding(records: pl.DataFrame, matching: Matching, replaced: pl.DataFrame, upload: int) -> pl.DataFrame:
     """Blanks out whatever another upload has already said about a row, its label aside."""
     theirs = replaced[pl.Series(matching.stored).replace(NOWHERE, None)]
-    foreign = (theirs[UPLOAD] != upload) & (theirs[STATE] == State.STANDING.value)
+    foreign = (theirs[UPLOAD] != upload) & (theirs[STATE] == RecordState.STANDING.value)
     shared = [name for name in records.columns if name in theirs and name not in (KEY, LABEL, KNOWN)]
     return records.with_columns(
         records[n].set((foreign & theirs[n].is_not_null()).fill_null(False), None) for n in shared

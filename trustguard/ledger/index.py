@@ -13,7 +13,7 @@ from trustguard.features.history import HistoryRules
 from trustguard.features.history_columns import History
 from trustguard.features.timeline import Events, Timeline
 from trustguard.ledger import labels
-from trustguard.ledger.records import KEY, REVISION, STATE, VERSION, State, same_facts
+from trustguard.ledger.records import KEY, REVISION, STATE, VERSION, RecordState, same_facts
 from trustguard.ledger.snapshot import STANDING, Snapshot
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.products import Product
@@ -40,7 +40,7 @@ class Index:
         if sum(part.rows for part in snapshot.parts) > MAX_ROWS:
             return None
         history = History(snapshot.schema, rules, 2**27) if rules else None
-        withdrawn = snapshot.facts(pl.col(STATE) == State.WITHDRAWN.value)
+        withdrawn = snapshot.facts(pl.col(STATE) == RecordState.WITHDRAWN.value)
         traces = Timeline().changed(Events(traces_left(withdrawn)))
         index = cls(snapshot.product, snapshot.schema, rules, history, traces)
         for facts in snapshot.facts_in_turn(_ROWS_AT_ONCE):

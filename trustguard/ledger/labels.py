@@ -39,7 +39,7 @@ table = sa.Table(
 )
 
 
-class Origin(StrEnum):
+class LabelSource(StrEnum):
     FILE = "came with the data"
     DECISION = "analyst's decision"
     CHARGEBACK = "chargeback"
@@ -52,9 +52,9 @@ class Origin(StrEnum):
     RECENT = "too recent to presume"
 
 
-REPORTS = (Origin.CHARGEBACK.value, Origin.API.value)
+REPORTS = (LabelSource.CHARGEBACK.value, LabelSource.API.value)
 REPORTED_FRAUD = pl.col(ORIGIN).is_in(REPORTS) & (pl.col(LABEL) == 1)
-Label = tuple[int, Origin, int | None, float]
+Label = tuple[int, LabelSource, int | None, float]
 """A transaction's key, who says so, 1 or 0 or nothing, and when in the product's seconds."""
 
 
@@ -111,14 +111,14 @@ def resolved(records: pl.DataFrame, told: pl.DataFrame, *, explained: bool = Fal
     known = pl.when(since.is_null()).then(KNOWN).otherwise(pl.max_horizontal(since, TIME))
     found = {LABEL: label, KNOWN: known}
     if explained:
-        inconclusive = pl.col("analystorigin") == Origin.INCONCLUSIVE.value
+        inconclusive = pl.col("analystorigin") == LabelSource.INCONCLUSIVE.value
         found[ORIGIN] = (
             pl.when(by_report)
             .then("reportorigin")
             .when(analyst.is_not_null() | (inconclusive & own.is_null()))
             .then("analystorigin")
             .when(own.is_not_null())
-            .then(pl.lit(Origin.FILE.value))
+            .then(pl.lit(LabelSource.FILE.value))
         )
         # An export calls a row legitimate only for want of a report, so overruling that is no conflict.
         opposed = pl.any_horizontal(report != label, analyst != label, (own == 1) & (label == 0))

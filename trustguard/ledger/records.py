@@ -43,7 +43,7 @@ _UNSTORED = (Role.LABEL, Role.LABEL_DATE)
 _SHARED_ROLES = (Role.INPUT, Role.IGNORED)
 
 
-class State(IntEnum):
+class RecordState(IntEnum):
     STANDING = 0
     REPEAT = 1
     """Only a key and a version: another upload held this row too, and keeps it if the first is withdrawn."""

@@ -15,13 +15,13 @@ from trustguard.data.schema import Schema
 from trustguard.features.history import DAY
 from trustguard.features.transactions import shares_a_party
 from trustguard.ledger import labels
-from trustguard.ledger.records import FIXED, KEY, REVISION, STATE, VERSION, State, reread, same_facts
-from trustguard.ledger.store import Part, parts_of, reading_files
+from trustguard.ledger.records import FIXED, KEY, REVISION, STATE, VERSION, RecordState, reread, same_facts
+from trustguard.ledger.store import HistoryPart, parts_of, reading_files
 from trustguard.workspace import products
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.products import Product
 
-STANDING = pl.col(STATE) == State.STANDING.value
+STANDING = pl.col(STATE) == RecordState.STANDING.value
 _STRAY_ROWS, _STRAY_GAP = 10, 2 * DAY
 
 
@@ -30,7 +30,7 @@ class Snapshot:
     workspace: Workspace
     product: Product
     schema: Schema
-    parts: Sequence[Part]
+    parts: Sequence[HistoryPart]
 
     @classmethod
     def of(
@@ -141,7 +141,7 @@ class Snapshot:
         offset = datetime.strptime(zone, "%z").tzinfo if zone and zone[0] in "+-" else zone and ZoneInfo(zone)
         return (at.astimezone(offset or None).replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds()
 
-    def _facts_of(self, part: Part) -> pl.LazyFrame:
+    def _facts_of(self, part: HistoryPart) -> pl.LazyFrame:
         current = self._current(part.records)
         if not same_facts(part.schema, self.schema):
             with reading_files():
@@ -149,7 +149,7 @@ class Snapshot:
         return current.select(*FIXED)
 
     def _current(self, records: pl.LazyFrame) -> pl.LazyFrame:
-        records = records.filter(pl.col(STATE) != State.REPEAT.value)
+        records = records.filter(pl.col(STATE) != RecordState.REPEAT.value)
         if self._newest.is_empty():
             return records
         newest = pl.col(KEY).replace_strict(self._newest[KEY], self._newest[VERSION], default=0)
@@ -159,7 +159,7 @@ class Snapshot:
     @reading_files()
     def _newest(self) -> pl.DataFrame:
         """The latest version of each transaction that has more than one."""
-        is_later = (pl.col(VERSION) > 0) & (pl.col(STATE) != State.REPEAT.value)
+        is_later = (pl.col(VERSION) > 0) & (pl.col(STATE) != RecordState.REPEAT.value)
         scans = [
             part.records.filter(is_later).select(KEY, VERSION) for part in self.parts if part.corrections
         ]

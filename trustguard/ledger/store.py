@@ -23,7 +23,7 @@ from trustguard.data.facts import TIME
 from trustguard.data.schema import Schema
 from trustguard.errors import Unavailable
 from trustguard.files import replacing
-from trustguard.ledger.records import REVISION, STATE, VERSION, State, record_types
+from trustguard.ledger.records import REVISION, STATE, VERSION, RecordState, record_types
 from trustguard.workspace.database import insertion, json_text, metadata, new_id
 from trustguard.workspace.datasets import STORED_SCHEMA, version_of
 from trustguard.workspace.folder import Workspace
@@ -81,7 +81,7 @@ class Segment:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class HistoryPart:
     """Records that were read by one schema: a segment, or those in the buffer."""
 
     schema: Schema
@@ -91,14 +91,16 @@ class Part:
     segment: Segment | None = None
 
     @classmethod
-    def of(cls, workspace: Workspace, segment: Segment, schema: Schema) -> "Part":
+    def of(cls, workspace: Workspace, segment: Segment, schema: Schema) -> "HistoryPart":
         # An upload's file is written before its revision is known.
         scan = pl.scan_parquet(segment.path(workspace), glob=False)
         records = scan.with_columns(pl.col(REVISION).fill_null(segment.revision))
         return cls(schema, records, segment.rows, segment.corrections, segment)
 
 
-def parts_of(workspace: Workspace, connection: sa.Connection, product: str, after: int = -1) -> list[Part]:
+def parts_of(
+    workspace: Workspace, connection: sa.Connection, product: str, after: int = -1
+) -> list[HistoryPart]:
     """At least the records of the revisions after `after`, oldest first."""
 
     def rows_of(table: sa.Table) -> Sequence[sa.Row]:
@@ -108,11 +110,11 @@ def parts_of(workspace: Workspace, connection: sa.Connection, product: str, afte
     files, buffered = rows_of(segments), rows_of(buffer)
     used = layouts.select().where(layouts.c.id.in_({row.layout for row in (*files, *buffered)}))
     schemas = {name: _parsed(text) for name, text in connection.execute(used)}
-    parts = [Part.of(workspace, Segment(*row), schemas[row.layout]) for row in files]
+    parts = [HistoryPart.of(workspace, Segment(*row), schemas[row.layout]) for row in files]
     for layout, rows in groupby(buffered, lambda row: row.layout):
         text = "".join(row.records for row in rows).encode()
         records = pl.read_ndjson(text, schema=record_types(schemas[layout]))
-        parts.append(Part(schemas[layout], records.lazy(), records.height, _corrections(records)))
+        parts.append(HistoryPart(schemas[layout], records.lazy(), records.height, _corrections(records)))
     return parts
 
 
@@ -151,7 +153,11 @@ def add_to_buffer(
 
 
 def replace_parts(
-    connection: sa.Connection, workspace: Workspace, product: str, old: Sequence[Part], new: Sequence[Part]
+    connection: sa.Connection,
+    workspace: Workspace,
+    product: str,
+    old: Sequence[HistoryPart],
+    new: Sequence[HistoryPart],
 ) -> None:
     """The old files stay for a while, so that a reader who has their names can finish."""
     for part in old:
@@ -169,11 +175,11 @@ def replace_parts(
             add_segment(connection, part.segment, part.schema)
 
 
-def rewritten(workspace: Workspace, product: str, records: pl.DataFrame, schema: Schema) -> list[Part]:
+def rewritten(workspace: Workspace, product: str, records: pl.DataFrame, schema: Schema) -> list[HistoryPart]:
     """These records as a new file, for `replace_parts`. No records make no file."""
     if records.is_empty():
         return []
-    return [Part.of(workspace, write_segment(workspace, product, records, schema), schema)]
+    return [HistoryPart.of(workspace, write_segment(workspace, product, records, schema), schema)]
 
 
 def sole_writer(workspace: Workspace, product: str, timeout: float = -1) -> FileLock:
@@ -237,9 +243,9 @@ def reading_files() -> Iterator[None]:
         ) from error
 
 
-def _due_for_merging(parts: list[Part]) -> list[Part]:
+def _due_for_merging(parts: list[HistoryPart]) -> list[HistoryPart]:
     """A row is rewritten once for each eightfold growth of its file."""
-    alike: dict[tuple[str, int], list[Part]] = {}
+    alike: dict[tuple[str, int], list[HistoryPart]] = {}
     for part in parts:
         if part.segment:
             size = int(math.log(max(part.rows / 100, 1), FILES_MERGED))
@@ -255,7 +261,7 @@ def _mark(product: str) -> str:
 
 
 def _corrections(records: pl.DataFrame) -> int:
-    return int(((records[VERSION] > 0) & (records[STATE] != State.REPEAT.value)).sum())
+    return int(((records[VERSION] > 0) & (records[STATE] != RecordState.REPEAT.value)).sum())
 
 
 def _keep_layout(connection: sa.Connection, schema: Schema) -> str:

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from trustguard.errors import InputError, Unavailable
 from trustguard.ledger import store
-from trustguard.ledger.records import KEY, REVISION, STATE, UPLOAD, VERSION, State
+from trustguard.ledger.records import KEY, REVISION, STATE, UPLOAD, VERSION, RecordState
 from trustguard.ledger.snapshot import STANDING, Snapshot
-from trustguard.ledger.store import Part
+from trustguard.ledger.store import HistoryPart
 from trustguard.workspace.database import Moment, metadata, now
 from trustguard.workspace.folder import Workspace
 
@@ -89,8 +89,8 @@ def get(connection: sa.Connection, number: int) -> Upload:
 class Withdrawal:
     """A history without one upload. Its files count once `store.replace_parts` has committed."""
 
-    old: list[Part]
-    new: list[Part]
+    old: list[HistoryPart]
+    new: list[HistoryPart]
     after: Snapshot
     touched: pl.Series
     removed: pl.Series
@@ -113,17 +113,17 @@ class Withdrawal:
         ours = pl.concat(held)
         others = pl.concat(entries).filter(~own, pl.col(KEY).is_in(ours[KEY].implode())).collect()
         later = others.filter(pl.col(REVISION) > ours[REVISION].min()).sort(REVISION)
-        repeats = later.filter(pl.col(STATE) == State.REPEAT.value).unique([KEY, VERSION], keep="first")
-        versions = others.filter(pl.col(STATE) != State.REPEAT.value)[KEY]
+        repeats = later.filter(pl.col(STATE) == RecordState.REPEAT.value).unique([KEY, VERSION], keep="first")
+        versions = others.filter(pl.col(STATE) != RecordState.REPEAT.value)[KEY]
 
         old = [part for part, found in zip(before.parts, held, strict=True) if found.height]
-        new: list[Part] = []
+        new: list[HistoryPart] = []
         for part in old:
             records = part.records.collect()
             heir = records.select(KEY, VERSION).join(repeats, [KEY, VERSION], "left", maintain_order="left")[
                 UPLOAD
             ]
-            is_row = pl.col(STATE) != State.REPEAT.value
+            is_row = pl.col(STATE) != RecordState.REPEAT.value
             inherited = own & is_row & pl.lit(heir).is_not_null()
             last_trace = (
                 own
@@ -134,7 +134,7 @@ class Withdrawal:
             kept = records.with_columns(
                 pl.when(inherited).then(heir).otherwise(UPLOAD).alias(UPLOAD),
                 pl.when(last_trace & ~inherited)
-                .then(State.WITHDRAWN.value)
+                .then(RecordState.WITHDRAWN.value)
                 .otherwise(STATE)
                 .cast(pl.Int8)
                 .alias(STATE),
@@ -157,13 +157,17 @@ class Withdrawal:
         )
 
 
-def only_remembered(workspace: Workspace, product: str, parts: Sequence[Part], keys: pl.Series) -> list[Part]:
+def only_remembered(
+    workspace: Workspace, product: str, parts: Sequence[HistoryPart], keys: pl.Series
+) -> list[HistoryPart]:
     """What is left of a history that is forgotten: the transactions with these keys, as withdrawn ones."""
-    left: list[Part] = []
+    left: list[HistoryPart] = []
     for part in parts if len(keys) else ():
-        kept = part.records.filter(pl.col(KEY).is_in(keys.implode()), pl.col(STATE) != State.REPEAT.value)
+        kept = part.records.filter(
+            pl.col(KEY).is_in(keys.implode()), pl.col(STATE) != RecordState.REPEAT.value
+        )
         # A lost file is one reason to forget a history.
         with suppress(Unavailable), store.reading_files():
-            records = kept.with_columns(pl.lit(State.WITHDRAWN.value, pl.Int8).alias(STATE)).collect()
+            records = kept.with_columns(pl.lit(RecordState.WITHDRAWN.value, pl.Int8).alias(STATE)).collect()
             left += store.rewritten(workspace, product, records, part.schema)
     return left

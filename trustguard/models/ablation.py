@@ -7,7 +7,7 @@ from trustguard.balancing.methods import Balance
 from trustguard.data.schema import BALANCES
 from trustguard.models.bundle import Bundle
 from trustguard.models.recipes import Recipe
-from trustguard.models.variants import Experiment, Outcome, Variant, gain_words
+from trustguard.models.variants import Experiment, Variant, VariantResult, gain_words
 
 AS_TRAINED = "As trained"
 _SMOTE_RATIOS = (0.3, 0.5)
@@ -53,7 +53,7 @@ def verdict(experiment: Experiment) -> list[str]:
     return [headline, *map(_sentence, clear), *within]
 
 
-def _sentence(outcome: Outcome) -> str:
+def _sentence(outcome: VariantResult) -> str:
     chosen, held = outcome.validation_gain, outcome.test_gain
     if not held.exceeds_noise:
         echo = "On the test rows it is within the noise"

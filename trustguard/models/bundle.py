@@ -27,7 +27,7 @@ from trustguard.models.reference import Reference
 
 FORMAT = 1
 SUFFIX = ".tgm"
-MOST_BYTES = 1_000_000_000
+MAX_BYTES = 1_000_000_000
 _MANIFEST, _MODEL = "manifest.json", "model.npy"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -152,9 +152,9 @@ def _cached(source: Path | bytes, _modified: int | None) -> Bundle:
 def _opened(archive: zipfile.ZipFile, name: str) -> Bundle:
     unpacked = sum(member.file_size for member in archive.infolist())
     check_unpacked(unpacked)
-    if unpacked > MOST_BYTES:
+    if unpacked > MAX_BYTES:
         raise InputError(
-            f"{name} unpacks to more than {MOST_BYTES // 10**6:,} MB, the limit for a model bundle."
+            f"{name} unpacks to more than {MAX_BYTES // 10**6:,} MB, the limit for a model bundle."
         )
     text = archive.read(_MANIFEST)
     if json.loads(text)["format"] > FORMAT:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from trustguard.balancing.methods import Stage
-from trustguard.models.evaluation.metrics import Figures
+from trustguard.models.evaluation.metrics import Metrics
 from trustguard.models.recipes import Recipe
 from trustguard.models.sampling.detection import Sample
 
@@ -44,10 +44,10 @@ class ModelCard:
     threshold: float
     """The threshold behind the figures below."""
     validation_ap: float
-    test: Figures
+    test: Metrics
     baseline_rule: str
-    baseline: Figures
-    by_protocol: Figures | None = None
+    baseline: Metrics
+    by_protocol: Metrics | None = None
     """A published recipe's figures, measured the way that its authors did."""
     cross_validation: CrossValidation | None = None
     search_trials: int = 0

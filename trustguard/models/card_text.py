@@ -5,7 +5,7 @@ from typing import Any
 
 from trustguard.data.inference.assumptions import assumptions
 from trustguard.models.bundle import Bundle
-from trustguard.models.evaluation.metrics import Figures
+from trustguard.models.evaluation.metrics import Metrics
 
 _MOMENTS = {
     "before": "before a payment settles",
@@ -54,7 +54,7 @@ def card_text(bundle: Bundle) -> str:
     return "\n".join([*lines, *(f"\n{note}" for note in card.notes)])
 
 
-def _figures_line(name: str, figures: Figures) -> str:
+def _figures_line(name: str, figures: Metrics) -> str:
     low, high = figures.ap_interval
     return (
         f"  {name:<22}{f'{figures.ap:.4f} ({low:.3f}-{high:.3f})':<22}"

@@ -21,7 +21,7 @@ from trustguard.models.predictor import Predictor
 from trustguard.models.recipes import Recipe
 from trustguard.models.splits import Split
 from trustguard.models.thresholds import Tradeoff
-from trustguard.models.training_data import Study
+from trustguard.models.training_data import TrainingData
 from trustguard.progress import Progress, silent
 
 _VALIDATED_LEGITIMATE_ROWS = 300_000
@@ -40,12 +40,12 @@ class Fit:
     validation_rows: pl.DataFrame
 
 
-def fit(study: Study, split: Split, recipe: Recipe, progress: Progress) -> Fit:
+def fit(prepared: TrainingData, split: Split, recipe: Recipe, progress: Progress) -> Fit:
     progress("Computing features")
-    labels, transactions = study.labels, study.transactions
+    labels, transactions = prepared.labels, prepared.transactions
     learnt, thinning = rows_to_learn(split.train, labels, recipe.balancing, recipe.seed)
     rows = transactions.rows(learnt)
-    features = FeatureSet.fit(rows, study.schema, recipe.features, study.taken, transactions.rules)
+    features = FeatureSet.fit(rows, prepared.schema, recipe.features, prepared.taken, transactions.rules)
     real = Examples(features.matrix(features.values(rows)), labels[learnt])
     stages = [stage("Training rows", labels[split.train])]
     stages += [stage("Undersampling", real.labels)] if thinning > 1 else []
@@ -57,7 +57,7 @@ def fit(study: Study, split: Split, recipe: Recipe, progress: Progress) -> Fit:
     )
     validation_rows = transactions.rows(validated)
     validation = Examples(features.matrix(features.values(validation_rows)), labels[validated])
-    weight = study.schema.legit_weight * validation_thinning
+    weight = prepared.schema.legit_weight * validation_thinning
     classifier, settings, trials = _best(
         examples, validation, weight, stages[-1].fraud_rate, recipe, progress
     )
@@ -65,7 +65,7 @@ def fit(study: Study, split: Split, recipe: Recipe, progress: Progress) -> Fit:
     progress("Calibrating")
     log_odds = classifier.log_odds(classifier.output(validation.matrix))
     calibration = Calibration.fit(log_odds, validation.labels, weight)
-    scored = study.scored(validated, calibration.probability(log_odds), validation_thinning)
+    scored = prepared.scored(validated, calibration.probability(log_odds), validation_thinning)
     published_cut = float(calibration.probability(np.zeros(1))[0])
     return Fit(
         predictor=Predictor(features, classifier, calibration),
@@ -73,13 +73,15 @@ def fit(study: Study, split: Split, recipe: Recipe, progress: Progress) -> Fit:
         settings=settings,
         trials=trials,
         stages=tuple(stages),
-        one_rule=OneRule.fit(real, study.schema.legit_weight * thinning),
+        one_rule=OneRule.fit(real, prepared.schema.legit_weight * thinning),
         validation=scored,
         validation_rows=validation_rows,
     )
 
 
-def tested(study: Study, fitted: Fit, rows: Ints, progress: Progress) -> tuple[ScoredRows, ScoredRows]:
+def tested(
+    prepared: TrainingData, fitted: Fit, rows: Ints, progress: Progress
+) -> tuple[ScoredRows, ScoredRows]:
     """The model's and the one-rule baseline's scores on `rows`."""
 
     def scores(_: Ints, chunk: pl.DataFrame) -> tuple[Floats, NDArray[np.bool_]]:
@@ -87,9 +89,9 @@ def tested(study: Study, fitted: Fit, rows: Ints, progress: Progress) -> tuple[S
         return fitted.predictor.probability(matrix), fitted.one_rule.fires(matrix)
 
     probability, fired = zip(
-        *study.transactions.in_chunks(scores, partial(progress, "Testing"), rows), strict=True
+        *prepared.transactions.in_chunks(scores, partial(progress, "Testing"), rows), strict=True
     )
-    scored = study.scored(rows, np.concatenate(probability))
+    scored = prepared.scored(rows, np.concatenate(probability))
     return scored, replace(scored, probability=np.concatenate(fired).astype(np.float64))
 
 

@@ -17,7 +17,7 @@ _SCORE_QUANTILES = np.array([0.25, 0.5, 0.75, 0.9, 0.97, 0.99])
 
 
 @dataclass(frozen=True)
-class Distribution:
+class BinnedDistribution:
     edges: tuple[float, ...]
     shares: tuple[float, ...]
     """One for each band that the edges make, then one for blanks."""
@@ -31,8 +31,8 @@ class Distribution:
 
 @dataclass(frozen=True)
 class Reference:
-    features: dict[str, Distribution]
-    scores: Distribution
+    features: dict[str, BinnedDistribution]
+    scores: BinnedDistribution
     typical: dict[str, float | str | None]
     """A rounded median or the commonest value of each input column, to start a form with."""
     blanks: dict[str, float] = field(default_factory=dict)
@@ -48,8 +48,10 @@ class Reference:
                 edges = np.arange(-1.0, len(features.categories[name]) - 1)
             else:
                 edges = _edges(values[legitimate], _DECILES)
-            distributions[name] = Distribution.of(values, weights, edges)
-        scores = Distribution.of(probability, weights, _edges(probability[legitimate], _SCORE_QUANTILES))
+            distributions[name] = BinnedDistribution.of(values, weights, edges)
+        scores = BinnedDistribution.of(
+            probability, weights, _edges(probability[legitimate], _SCORE_QUANTILES)
+        )
         usual = rows.filter(legitimate)
         typical = {column.name: _typical(usual[column.name], column, features) for column in features.inputs}
         blanks = {

@@ -12,8 +12,8 @@ from trustguard.errors import InputError
 from trustguard.features.timeline import Ints
 
 HELD_SHARE = 0.2
-FEWEST_FRAUDS = 20
-_FEWEST_IN_A_PART = 3
+MIN_FRAUDS = 20
+_MIN_IN_A_PART = 3
 _UNLABELLED_PER_EARLY_LABEL = 4
 
 
@@ -96,13 +96,13 @@ class Splitter:
     def _checked(self, split: Split) -> Split:
         for name, rows in (("training", split.train), ("validation", split.validation), ("test", split.test)):
             frauds = int(self.labels[rows].sum())
-            if min(frauds, len(rows) - frauds) < _FEWEST_IN_A_PART:
+            if min(frauds, len(rows) - frauds) < _MIN_IN_A_PART:
                 how, remedy = (
                     ("by time", " or split at random") if self.seconds is not None else ("at random", "")
                 )
                 raise InputError(
                     f"Split {how}, the {name} part has {frauds:,} frauds and {len(rows) - frauds:,} "
-                    f"legitimate rows, and it needs at least {_FEWEST_IN_A_PART} of each. "
+                    f"legitimate rows, and it needs at least {_MIN_IN_A_PART} of each. "
                     f"Add more labelled rows{remedy}."
                 )
         return split
@@ -115,9 +115,9 @@ def check_classes(labels: Labels, column: str) -> None:
             f"Column '{column}' has only one class: {frauds:,} frauds and {legitimate:,} legitimate rows. "
             "Training needs both. Add the missing rows, or choose another label column."
         )
-    if min(frauds, legitimate) < FEWEST_FRAUDS:
+    if min(frauds, legitimate) < MIN_FRAUDS:
         kind = "frauds" if frauds < legitimate else "legitimate rows"
         raise InputError(
             f"Column '{column}' marks too few {kind}: {min(frauds, legitimate)}, where training "
-            f"needs at least {FEWEST_FRAUDS}. Add a longer period of labelled transactions."
+            f"needs at least {MIN_FRAUDS}. Add a longer period of labelled transactions."
         )

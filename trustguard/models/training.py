@@ -19,12 +19,12 @@ from trustguard.features.history import supports_history
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import CrossValidation, ModelCard, Part
-from trustguard.models.evaluation.metrics import Figures, average_precision
+from trustguard.models.evaluation.metrics import Metrics, average_precision
 from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import Recipe, recipe_named
 from trustguard.models.reference import Reference
-from trustguard.models.training_data import Extract, Study
+from trustguard.models.training_data import Extract, TrainingData
 from trustguard.models.traits import without_idle_traits
 from trustguard.progress import Progress, silent
 
@@ -80,13 +80,13 @@ def run_training(
 ) -> Training:
     """`test_weight` is the sampling weight of `test`, where it is not that of `frame`."""
     started = time.perf_counter()
-    study = Study.of(frame, schema, recipe, test, progress, extract, test_weight=test_weight)
-    study, given_weight = without_idle_traits(study, recipe, progress), schema.legit_weight
-    split, schema = study.split, study.schema
-    fitted = fit(study, split, recipe, progress)
+    prepared = TrainingData.of(frame, schema, recipe, test, progress, extract, test_weight=test_weight)
+    prepared, given_weight = without_idle_traits(prepared, recipe, progress), schema.legit_weight
+    split, schema = prepared.split, prepared.schema
+    fitted = fit(prepared, split, recipe, progress)
     recipe = replace(recipe, hyperparameters=dict(fitted.settings), search_seconds=0)
-    cross_validation = _cross_validated(study, recipe, progress) if recipe.folds else None
-    scored, by_rule = tested(study, fitted, split.test, progress)
+    cross_validation = _cross_validated(prepared, recipe, progress) if recipe.folds else None
+    scored, by_rule = tested(prepared, fitted, split.test, progress)
 
     progress("Writing the model card")
     predictor, validation = fitted.predictor, fitted.validation
@@ -97,21 +97,21 @@ def run_training(
         validation.probability[every],
         validation.legit_weight,
     )
-    periods = [period for rows in (split.train, split.validation) if (period := study.period(rows))]
+    periods = [period for rows in (split.train, split.validation) if (period := prepared.period(rows))]
     card = ModelCard(
         recipe=recipe,
         trained_at=datetime.now(UTC).replace(microsecond=0),
-        data_fingerprint=study.fingerprint,
+        data_fingerprint=prepared.fingerprint,
         simulated=schema.simulated,
         legit_weight=schema.legit_weight,
         moment="after" if any(map(schema.has, SETTLED_BALANCES)) else "before",
-        split="random" if study.splitter.seconds is None else "time",
+        split="random" if prepared.splitter.seconds is None else "time",
         separate_test=test is not None,
-        parts={name: Part(len(rows), int(study.labels[rows].sum())) for name, rows in vars(split).items()},
-        unlabelled_rows=int((study.labels < 0).sum()),
+        parts={name: Part(len(rows), int(prepared.labels[rows].sum())) for name, rows in vars(split).items()},
+        unlabelled_rows=int((prepared.labels < 0).sum()),
         seen_until=max((last for _, last in periods), default=None),
         features=tuple(feature.label for feature in predictor.features.features),
-        left_out=left_out(schema, study.taken),
+        left_out=left_out(schema, prepared.taken),
         stages=fitted.stages,
         threshold=fitted.threshold,
         validation_ap=_ap(validation),
@@ -121,10 +121,10 @@ def run_training(
         by_protocol=_by_protocol(scored, fitted.threshold, recipe),
         cross_validation=cross_validation,
         search_trials=fitted.trials,
-        notes=tuple(_notes(study, recipe, given_weight)),
-        sample=study.weights.sample,
-        test_sample=study.weights.test_sample,
-        copies_by=study.copies_by,
+        notes=tuple(_notes(prepared, recipe, given_weight)),
+        sample=prepared.weights.sample,
+        test_sample=prepared.weights.test_sample,
+        copies_by=prepared.copies_by,
         seconds=time.perf_counter() - started,
     )
     # Our own sampling of a large table says nothing about the traffic that the model will meet.
@@ -132,16 +132,18 @@ def run_training(
         given_weight = card.sample.weight or given_weight
     features = replace(predictor.features, schema=replace(schema, legit_weight=given_weight))
     bundle = Bundle(features, predictor.classifier, predictor.calibration, fitted.threshold, reference, card)
-    return Training(bundle, validation, scored, study.transactions)
+    return Training(bundle, validation, scored, prepared.transactions)
 
 
-def _cross_validated(study: Study, recipe: Recipe, progress: Progress) -> CrossValidation:
+def _cross_validated(prepared: TrainingData, recipe: Recipe, progress: Progress) -> CrossValidation:
     """Each fold repeats the whole recipe, balancing included, on rows outside the test part."""
-    figures: list[Figures] = []
-    for fold in study.splitter.folds(np.union1d(study.split.train, study.split.validation), recipe.folds):
+    figures: list[Metrics] = []
+    for fold in prepared.splitter.folds(
+        np.union1d(prepared.split.train, prepared.split.validation), recipe.folds
+    ):
         progress("Cross-validating", len(figures) / recipe.folds)
-        fitted = fit(study, fold, recipe, silent)
-        figures.append(tested(study, fitted, fold.test, silent)[0].figures(fitted.threshold))
+        fitted = fit(prepared, fold, recipe, silent)
+        figures.append(tested(prepared, fitted, fold.test, silent)[0].figures(fitted.threshold))
     return CrossValidation(tuple(fold.ap for fold in figures), tuple(fold.f1 for fold in figures))
 
 
@@ -149,7 +151,7 @@ def _ap(scored: ScoredRows) -> float:
     return average_precision(scored.labels, scored.probability, legit_weight=scored.legit_weight)
 
 
-def _by_protocol(scored: ScoredRows, threshold: float, recipe: Recipe) -> Figures | None:
+def _by_protocol(scored: ScoredRows, threshold: float, recipe: Recipe) -> Metrics | None:
     if recipe.protocol is None:
         return None
     balancing_weight = float((scored.labels == 1).sum() / (scored.labels == 0).sum())
@@ -158,9 +160,9 @@ def _by_protocol(scored: ScoredRows, threshold: float, recipe: Recipe) -> Figure
     )
 
 
-def _notes(study: Study, recipe: Recipe, given_weight: float) -> Iterator[str]:
-    schema, weights, labels = study.schema, study.weights, study.labels
-    if early := len(study.splitter.settled(np.flatnonzero(labels[: study.own_rows] >= 0))[1]):
+def _notes(prepared: TrainingData, recipe: Recipe, given_weight: float) -> Iterator[str]:
+    schema, weights, labels = prepared.schema, prepared.weights, prepared.labels
+    if early := len(prepared.splitter.settled(np.flatnonzero(labels[: prepared.own_rows] >= 0))[1]):
         yield (
             f"The latest period is mostly unlabelled. Its {early:,} labelled rows were learnt from, "
             "and the figures come from the period before it."
@@ -174,15 +176,15 @@ def _notes(study: Study, recipe: Recipe, given_weight: float) -> Iterator[str]:
     partial = given_weight > 1 or (weights.sample and weights.sample.partial_history)
     if partial and recipe.features.history and supports_history(replace(schema, legit_weight=1)):
         yield "Account history is off, because a sample holds only part of each account's payments."
-    if (firsts := study.splitter.first_copies) is not None:
+    if (firsts := prepared.splitter.first_copies) is not None:
         copies = int((firsts != np.arange(len(firsts))).sum())
         yield f"Rows that repeat an earlier row: {copies:,}. Each was kept in the same part as that row."
-    if study.own_rows < len(labels) and (
-        seen := int((labels[study.own_rows :] >= 0).sum()) - len(study.split.test)
+    if prepared.own_rows < len(labels) and (
+        seen := int((labels[prepared.own_rows :] >= 0).sum()) - len(prepared.split.test)
     ):
         yield f"Test rows that are also among the rows learnt from, and were left out: {seen:,}."
-    yield from lost_cells(study.lost, schema)
+    yield from lost_cells(prepared.lost, schema)
     if account := schema.name(Role.ACCOUNT):
-        blank = study.transactions.frame[account].null_count() - study.lost[account]
+        blank = prepared.transactions.frame[account].null_count() - prepared.lost[account]
         if blank > 0:
             yield f"Rows with no account, which were used without an account's history: {blank:,}."

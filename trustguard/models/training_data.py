@@ -43,7 +43,7 @@ class Extract:
 
 
 @dataclass(frozen=True)
-class Study:
+class TrainingData:
     schema: Schema
     """Its sampling weight is `weights.own`."""
     taken: tuple[str, ...]

@@ -9,7 +9,7 @@ from trustguard.features.choice import without
 from trustguard.models.evaluation.metrics import paired_difference
 from trustguard.models.fitting import fit
 from trustguard.models.recipes import Recipe
-from trustguard.models.training_data import Study
+from trustguard.models.training_data import TrainingData
 from trustguard.progress import Progress, silent
 
 _ROWS = 200_000
@@ -20,15 +20,17 @@ _REASON = (
 )
 
 
-def without_idle_traits(study: Study, recipe: Recipe, progress: Progress) -> Study:
+def without_idle_traits(prepared: TrainingData, recipe: Recipe, progress: Progress) -> TrainingData:
     """Traits stay only if they raise validation AP by more than one standard error."""
-    traits = [name for name in _traits(study) if name not in study.taken]
+    traits = [name for name in _traits(prepared) if name not in prepared.taken]
     if not traits or recipe.features.kind != "all":
-        return study
+        return prepared
     progress("Weighing customer traits")
-    lean = replace(study, schema=without(study.schema, dict.fromkeys(traits, _REASON)))
+    lean = replace(prepared, schema=without(prepared.schema, dict.fromkeys(traits, _REASON)))
     quick = Recipe(features=recipe.features, seed=recipe.seed)
-    rich_scores, lean_scores = (fit(each, study.split, quick, silent).validation for each in (study, lean))
+    rich_scores, lean_scores = (
+        fit(each, prepared.split, quick, silent).validation for each in (prepared, lean)
+    )
     gain = paired_difference(
         rich_scores.labels,
         rich_scores.probability,
@@ -36,15 +38,15 @@ def without_idle_traits(study: Study, recipe: Recipe, progress: Progress) -> Stu
         legit_weight=rich_scores.legit_weight,
     )
     low, high = gain.interval
-    return study if gain.ap > (high - low) / _STANDARD_ERRORS_IN_INTERVAL else lean
+    return prepared if gain.ap > (high - low) / _STANDARD_ERRORS_IN_INTERVAL else lean
 
 
-def _traits(study: Study) -> list[str]:
-    schema = study.schema
+def _traits(prepared: TrainingData) -> list[str]:
+    schema = prepared.schema
     inputs = [column.name for column in schema.columns if column.role is Role.INPUT]
     if not inputs or not schema.has(Role.ACCOUNT, Role.AMOUNT):
         return []
-    rows = study.transactions.frame[study.split.train[:_ROWS]]
+    rows = prepared.transactions.frame[prepared.split.train[:_ROWS]]
     regulars = rows.filter(pl.len().over(schema[Role.ACCOUNT]) > 1)
     if regulars.height < rows.height / 2:
         return []

@@ -10,11 +10,11 @@ from trustguard.balancing.methods import Stage
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
 from trustguard.features.transactions import Transactions
-from trustguard.models.evaluation.metrics import Difference, Figures, paired_difference
+from trustguard.models.evaluation.metrics import Difference, Metrics, paired_difference
 from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.fitting import fit, tested
 from trustguard.models.recipes import Recipe
-from trustguard.models.training_data import Study
+from trustguard.models.training_data import TrainingData
 from trustguard.progress import Progress, silent
 
 
@@ -27,12 +27,12 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class VariantResult:
     """Choose by the validation rows. The test rows only show whether the choice holds."""
 
     name: str
-    validation: Figures
-    test: Figures
+    validation: Metrics
+    test: Metrics
     validation_gain: Difference
     test_gain: Difference
     stages: tuple[Stage, ...]
@@ -41,7 +41,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Experiment:
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[VariantResult, ...]
     """The first is the reference that every gain is measured from."""
     skipped: dict[str, str]
 
@@ -61,24 +61,26 @@ def compare_variants(
         raise InputError("Variants can be compared only on the same rows. Give them one split and one seed.")
     skipped = {variant.name: variant.skipped for variant in variants if variant.skipped}
     wanted = [variant for variant in variants if not variant.skipped]
-    outcomes: list[Outcome] = []
+    outcomes: list[VariantResult] = []
     reference: list[ScoredRows] = []
-    for variant, study in _studied(frame, schema, wanted, test, test_weight, indexed, progress):
+    for variant, prepared in _studied(frame, schema, wanted, test, test_weight, indexed, progress):
         started = time.perf_counter()
         try:
-            fitted = fit(study, study.split, variant.recipe, silent)
+            fitted = fit(prepared, prepared.split, variant.recipe, silent)
         except InputError as error:
             if not outcomes:
                 raise
             skipped[variant.name] = str(error)
             continue
-        held, _ = tested(study, fitted, study.split.test, silent)
+        held, _ = tested(prepared, fitted, prepared.split.test, silent)
         scored = [fitted.validation, held]
         seconds, reference = time.perf_counter() - started, reference or scored
         on_validation, on_test = (rows.figures(fitted.threshold) for rows in scored)
         validation_gain, test_gain = map(gain, scored, reference)
         outcomes.append(
-            Outcome(variant.name, on_validation, on_test, validation_gain, test_gain, fitted.stages, seconds)
+            VariantResult(
+                variant.name, on_validation, on_test, validation_gain, test_gain, fitted.stages, seconds
+            )
         )
     return Experiment(tuple(outcomes), skipped)
 
@@ -107,12 +109,12 @@ def _studied(
     test_weight: float | None,
     indexed: Transactions | None,
     progress: Progress,
-) -> Iterator[tuple[Variant, Study]]:
+) -> Iterator[tuple[Variant, TrainingData]]:
     """Neighbours with the same features share one reading of the rows and their history."""
     for position, variant in enumerate(variants):
         progress(f"Training: {variant.name}", position / len(variants))
         if not position or variant.recipe.features != variants[position - 1].recipe.features:
-            study = Study.of(
+            prepared = TrainingData.of(
                 frame, schema, variant.recipe, test, silent, indexed=indexed, test_weight=test_weight
             )
-        yield variant, study
+        yield variant, prepared

@@ -14,7 +14,7 @@ from trustguard.reports.llm import LlmWriter, WriterFailed
 from trustguard.reports.notes import read_note
 from trustguard.reports.passages import further_passages, uncatalogued
 from trustguard.reports.payment import ScoredTransaction
-from trustguard.reports.results import Edition, Fact, Finding, Report, ReportText, Source
+from trustguard.reports.results import CitedEdition, Fact, Finding, Report, ReportText, Source
 from trustguard.reports.rulebook import duties_for
 from trustguard.reports.writer import write
 from trustguard.retrieval.library import Library
@@ -74,7 +74,7 @@ def build_report(
         note=note,
         findings=findings,
         editions=tuple(
-            dict.fromkeys(Edition(c.document, c.title, c.edition, c.official) for c in draft.citations)
+            dict.fromkeys(CitedEdition(c.document, c.title, c.edition, c.official) for c in draft.citations)
         ),
         writer=writer,
         dropped=dropped,

@@ -9,7 +9,7 @@ from trustguard.data.events import has_direction
 from trustguard.data.masking import masked
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.reports.payment import ScoredTransaction
-from trustguard.reports.results import Effect, Fact, Score
+from trustguard.reports.results import Fact, Score, ScoreEffect
 from trustguard.scoring.results import Explanation
 
 SHOWN_EFFECTS = 9
@@ -66,9 +66,9 @@ def shown_value(value: Any, column: Column, schema: Schema) -> str:
 
 def score_of(explanation: Explanation) -> Score:
     shown, rest = explanation.contributions[:SHOWN_EFFECTS], explanation.contributions[SHOWN_EFFECTS:]
-    effects = [Effect(part.label, masked(part.shown), part.shap) for part in shown]
+    effects = [ScoreEffect(part.label, masked(part.shown), part.shap) for part in shown]
     if rest:
-        effects.append(Effect("All other inputs", "", sum(part.shap for part in rest)))
+        effects.append(ScoreEffect("All other inputs", "", sum(part.shap for part in rest)))
     return Score(
         probability=explanation.probability,
         tier=explanation.tier,

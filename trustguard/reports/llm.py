@@ -40,7 +40,7 @@ class DutyText(BaseModel):
     statement: str
 
 
-class Reply(BaseModel):
+class LlmReply(BaseModel):
     summary: str
     duties: list[DutyText]
 
@@ -62,7 +62,7 @@ class LlmWriter:
         duties = tuple(Claim(" ".join(duty.statement.split()), duty.citation) for duty in reply.duties)
         return replace(draft, summary=" ".join(reply.summary.split()), duties=duties, steps=())
 
-    def _ask(self, case: str) -> Reply:
+    def _ask(self, case: str) -> LlmReply:
         key, address = os.environ.get("OPENAI_API_KEY"), self.base_url or os.environ.get("OPENAI_BASE_URL")
         if not key and not address:
             raise WriterFailed("neither OPENAI_API_KEY nor TRUSTGUARD_LLM_BASE_URL is set")
@@ -75,7 +75,7 @@ class LlmWriter:
                 completion = client.chat.completions.parse(
                     model=self.model,
                     messages=[{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": case}],
-                    response_format=Reply,
+                    response_format=LlmReply,
                     store=False,
                     **self._limits(),
                 )

@@ -23,7 +23,7 @@ from trustguard.retrieval.search.vocabulary import terms
 MAX_PASSAGES = 4
 MAX_PER_TOPIC = 2
 MAX_READ = 8
-SHORTEST_PARAGRAPH = 60
+MIN_PARAGRAPH_LENGTH = 60
 # In the cross-encoder's logits. A report asks more of a passage than a search does: nobody asked for it.
 ENOUGH = 2.0
 FOR_ITS_WORDS = 8.0
@@ -99,7 +99,7 @@ def _paragraphs_of(document: Document) -> Iterator[Provision]:
         if any(clause.text.rstrip().endswith((":", "-", "—")) for clause in clauses) or len(clauses) == 1:
             yield passage.provision
             continue
-        for clause in (clause for clause in clauses if len(clause.text) >= SHORTEST_PARAGRAPH):
+        for clause in (clause for clause in clauses if len(clause.text) >= MIN_PARAGRAPH_LENGTH):
             yield provision_of(document, [clause], clause.trail[-1] if clause.trail else "")
 
 

@@ -40,7 +40,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Effect:
+class ScoreEffect:
     """One bar of the waterfall."""
 
     label: str
@@ -62,7 +62,7 @@ class Score:
     base: float
     output: float
     scale: str
-    effects: tuple[Effect, ...]
+    effects: tuple[ScoreEffect, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +121,7 @@ class Dropped:
 
 
 @dataclass(frozen=True)
-class Edition:
+class CitedEdition:
     document: str
     title: str
     edition: str
@@ -134,7 +134,7 @@ class Report(ReportText):
     score: Score | None
     note: str
     findings: tuple[Finding, ...]
-    editions: tuple[Edition, ...]
+    editions: tuple[CitedEdition, ...]
     writer: str
     dropped: tuple[Dropped, ...]
     notices: tuple[str, ...]

@@ -20,7 +20,7 @@ from trustguard.features.history import EARLIER_ROWS, ENTITIES, HistoryRules
 from trustguard.features.history_columns import History
 from trustguard.features.transactions import together
 from trustguard.scale.exchange import receive, send
-from trustguard.scale.parts import Part
+from trustguard.scale.parts import FilePart
 
 _NAMES = (ID, ACCOUNT, COUNTERPARTY, TYPE)
 """These facts travel as hashes."""
@@ -35,7 +35,7 @@ class KeyedHistory:
     folder: Path
     schema: Schema
     rules: HistoryRules
-    parts: tuple[Part, ...]
+    parts: tuple[FilePart, ...]
     own_parts: int
     """The parts after these only add history."""
 

@@ -7,19 +7,19 @@ import polars as pl
 
 from trustguard.data import limits
 from trustguard.data.parsing.names import plain_columns
-from trustguard.data.parsing.origin import Origin, with_origin
+from trustguard.data.parsing.origin import RowOrigin, with_origin
 from trustguard.errors import InputError
 
 PART_ROWS = 500_000
-MOST_ROWS_IN_MEMORY = 8_000_000
+MAX_ROWS_IN_MEMORY = 8_000_000
 
 
 @dataclass(frozen=True)
-class Part:
+class FilePart:
     path: Path
     start: int
     rows: int
-    origin: Origin
+    origin: RowOrigin
     """That of the whole file."""
 
     def read(self, most: int | None = None) -> pl.DataFrame:
@@ -32,20 +32,20 @@ class Part:
 
 def needs_parts(path: Path) -> bool:
     return path.is_dir() or (
-        path.suffix.lower() == ".parquet" and path.is_file() and _rows(path) > MOST_ROWS_IN_MEMORY
+        path.suffix.lower() == ".parquet" and path.is_file() and _rows(path) > MAX_ROWS_IN_MEMORY
     )
 
 
-def parts_of(path: Path) -> list[Part]:
+def parts_of(path: Path) -> list[FilePart]:
     """In the order of the files' paths."""
     if not path.exists():
         raise InputError(f"There is nothing at '{path}'. Check the path.")
     names = {file.resolve(): name for file, name in _files(path)}
     parts = []
     for file, name in names.items():
-        rows, origin = _rows(file), Origin(within=name)
+        rows, origin = _rows(file), RowOrigin(within=name)
         parts += [
-            Part(file, start, min(PART_ROWS, rows - start), origin) for start in range(0, rows, PART_ROWS)
+            FilePart(file, start, min(PART_ROWS, rows - start), origin) for start in range(0, rows, PART_ROWS)
         ]
     if not parts:
         raise InputError(f"'{path}' holds no rows of Parquet. Give a Parquet file, or a folder of them.")

@@ -14,7 +14,7 @@ from trustguard.progress import Progress
 Task = Callable[[int], Any]
 Runner = Callable[[str, Task, int], list[Any]]
 """Runs a named stage's task for each number below a count, and gives the results in order."""
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def runner(spark: str | None, progress: Progress) -> Iterator[Runner]:
 def _in_threads(progress: Progress, stage: str, task: Task, count: int) -> list[Any]:
     progress(stage, 0)
     results = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
         for result in pool.map(task, range(count)):
             results.append(result)
             progress(stage, len(results) / count)

@@ -21,7 +21,7 @@ from trustguard.files import replacing
 from trustguard.models.bundle import Bundle, cached_bundle
 from trustguard.progress import Progress, silent
 from trustguard.scale.keyed_history import KeyedHistory
-from trustguard.scale.parts import Part, needs_parts, parts_of
+from trustguard.scale.parts import FilePart, needs_parts, parts_of
 from trustguard.scale.runners import Runner, runner
 from trustguard.scoring.batch import Batch, read_for, read_history
 from trustguard.scoring.scores import score_batch, with_results
@@ -121,7 +121,7 @@ class _Work:
     """Small enough to send to every task."""
 
     bundle: bytes
-    parts: list[Part]
+    parts: list[FilePart]
     history: KeyedHistory | None
     folder: Path
     suffix: str
@@ -160,7 +160,7 @@ class _Work:
         return self.folder / f"part-{number:06}{self.suffix}"
 
 
-def _parts(path: Path | None, copy: Path) -> list[Part]:
+def _parts(path: Path | None, copy: Path) -> list[FilePart]:
     """A day's CSV file may be scored against years of Parquet, or the other way round."""
     if path is None:
         return []

@@ -25,7 +25,7 @@ from trustguard.models.training import run_training, train
 from trustguard.models.training_data import Extract
 from trustguard.progress import Progress, silent
 from trustguard.scale.keyed_history import KeyedHistory
-from trustguard.scale.parts import Part, needs_parts, parts_of
+from trustguard.scale.parts import FilePart, needs_parts, parts_of
 from trustguard.scale.runners import runner
 
 SAMPLED_ROWS = 3_000_000
@@ -85,7 +85,7 @@ def train_file(
 
 @dataclass(frozen=True)
 class _Sampling:
-    parts: list[Part]
+    parts: list[FilePart]
     schema: Schema
     share: float
     seed: int

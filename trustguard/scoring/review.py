@@ -68,7 +68,7 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Truth:
+class GroundTruth:
     """A table's labels, amounts and times, read by its own schema, to measure any model against."""
 
     schema: Schema

@@ -17,7 +17,7 @@ from trustguard.data.facts import ID, TYPES, identifier_key
 from trustguard.data.identity import may_match
 from trustguard.data.schema import Role
 from trustguard.desk import filing, rules
-from trustguard.desk.casework import Hand
+from trustguard.desk.casework import CaseSession
 from trustguard.desk.evidence import keep_model
 from trustguard.desk.fields import fields_of, has_history, history_rules
 from trustguard.desk.filing import Filed, NewAlert
@@ -255,11 +255,11 @@ def _record(
             store.add_segment(connection, segment, schema, product.revision)
         elif not upload:
             store.add_to_buffer(connection, name, records, schema, product.revision)
-        hand, stored = (
-            Hand(connection, context.actor.name, at),
+        session, stored = (
+            CaseSession(connection, context.actor.name, at),
             filing.standing(connection, name, list({*asked, *corrected})),
         )
-        filed = filing.file(hand, ready, stored, set(corrected), upload.id if upload else NO_UPLOAD)
+        filed = filing.file(session, ready, stored, set(corrected), upload.id if upload else NO_UPLOAD)
         told = {"alerts": filed.new, "suppressed": filed.suppressed, "model": arrival.bundle.version}
         if upload:
             upload = uploads.add(connection, replace(upload, counts=upload.counts | {"alerts": filed.new}))

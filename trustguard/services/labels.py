@@ -17,7 +17,7 @@ from trustguard.desk.feedback import Labelled
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
 from trustguard.ledger import labels, uploads
-from trustguard.ledger.labels import CONFLICT, DATED, ORIGIN, Origin
+from trustguard.ledger.labels import CONFLICT, DATED, ORIGIN, LabelSource
 from trustguard.ledger.records import KEY, new_key, rows_of
 from trustguard.ledger.snapshot import STANDING
 from trustguard.ledger.uploads import Upload
@@ -95,7 +95,7 @@ def import_labels(context: Context, scorer: Scorer, source: Path | IO[bytes], na
     present = history.present(now())
     reports, upload_id = read_reports(file, history, present), new_key()
     with context.workspace.writing() as connection:
-        new = _news(connection, product, reports.found, Origin.CHARGEBACK, present)
+        new = _news(connection, product, reports.found, LabelSource.CHARGEBACK, present)
         labels.add(connection, product, new, upload_id)
         counts = {
             "added": len(new),
@@ -134,7 +134,7 @@ def take_labels(context: Context, told: dict[tuple[str, Schema], list[tuple[int,
         for (product, schema), said in told.items():
             found = pl.DataFrame(said, {KEY: pl.Int64, LABEL: pl.Int8}, orient="row").unique(KEY, keep="last")
             found = found.with_columns(pl.lit(None, pl.Float64).alias(DATED))
-            if new := _news(connection, product, found, Origin.API, present[product, schema]):
+            if new := _news(connection, product, found, LabelSource.API, present[product, schema]):
                 labels.add(connection, product, new)
                 context.record(connection, "labels sent", product, labels=len(new))
                 added += len(new)
@@ -170,7 +170,7 @@ def label_conflicts(context: Context, scorer: Scorer) -> pl.DataFrame:
 
 
 def _news(
-    connection: sa.Connection, product: str, found: pl.DataFrame, origin: Origin, present: float
+    connection: sa.Connection, product: str, found: pl.DataFrame, origin: LabelSource, present: float
 ) -> list[labels.Label]:
     """A dated report is not new if it was made before. An undated one is not if it was the last one made."""
     earlier = labels.read(connection, product, found[KEY]).filter(origin=origin.value)

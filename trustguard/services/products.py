@@ -35,7 +35,7 @@ MIN_SHARED_COLUMNS = 0.75
 
 
 @dataclass(frozen=True)
-class Overview:
+class ProductOverview:
     product: Product
     transactions: int
     models: int
@@ -57,10 +57,10 @@ def has_several_products(context: Context) -> bool:
     return len(product_names(context)) > 1
 
 
-def list_products(context: Context) -> list[Overview]:
+def list_products(context: Context) -> list[ProductOverview]:
     models = [model.product for model in registry.listed(context.workspace)]
     histories = (Snapshot.of(context.workspace, name, Schema(())) for name in product_names(context))
-    return [Overview(each.product, each.size(), models.count(each.product.name)) for each in histories]
+    return [ProductOverview(each.product, each.size(), models.count(each.product.name)) for each in histories]
 
 
 def product_called(context: Context, typed: str) -> str:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from trustguard.data.conform import Conformed
 from trustguard.data.schema import Schema
 from trustguard.desk import filing
-from trustguard.desk.casework import Hand
+from trustguard.desk.casework import CaseSession
 from trustguard.desk.evidence import kept_model
 from trustguard.desk.filing import NewAlert
 from trustguard.desk.tables import alerts
@@ -79,7 +79,7 @@ def withdraw_upload(context: Context, number: int, reason: str = "") -> Withdraw
             products.advance(connection, name, rewritten=True)
             own_labels = labels.table.delete().where(labels.table.c.upload == upload.id)
             withdrawn, decided = _withdraw_alerts(
-                Hand(connection, context.actor.name, now()), upload, plan, ready
+                CaseSession(connection, context.actor.name, now()), upload, plan, ready
             )
             done = Withdrawn(
                 removed=len(plan.removed),
@@ -108,9 +108,11 @@ def _alerts_as_before(context: Context, plan: Withdrawal, bundle: Bundle) -> lis
     return ready_to_file(context, assess(context, arrival, history=plan.after), corrected=records[KEY])
 
 
-def _withdraw_alerts(hand: Hand, upload: Upload, plan: Withdrawal, ready: list[NewAlert]) -> tuple[int, int]:
+def _withdraw_alerts(
+    session: CaseSession, upload: Upload, plan: Withdrawal, ready: list[NewAlert]
+) -> tuple[int, int]:
     """How many were withdrawn, and how many stay because they were decided."""
-    connection, restored = hand.connection, set(plan.restored)
+    connection, restored = session.connection, set(plan.restored)
     own = connection.scalars(sa.select(alerts.c.key).where(alerts.c.upload == upload.id)).all()
     inherited = [{"chosen": key, "upload": plan.heirs[key]} for key in own if key in plan.heirs]
     if inherited:
@@ -119,7 +121,7 @@ def _withdraw_alerts(hand: Hand, upload: Upload, plan: Withdrawal, ready: list[N
     orphaned = {*plan.removed, *(key for key in own if key not in plan.heirs)} - restored
     stored = filing.standing(connection, upload.product, list(orphaned))
     undecided = [alert for alert in stored if not alert.outcome]
-    filing.withdraw(hand, undecided, "withdrawn")
+    filing.withdraw(session, undecided, "withdrawn")
     earlier = filing.standing(connection, upload.product, list(restored))
-    followed = filing.file(hand, ready, earlier, restored, NO_UPLOAD)
+    followed = filing.file(session, ready, earlier, restored, NO_UPLOAD)
     return len(undecided) + followed.withdrawn, len(stored) - len(undecided)

@@ -29,7 +29,7 @@ table = sa.Table(
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     number: int
     at: datetime
     actor: str
@@ -45,7 +45,7 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class LogSearch:
     words: str = ""
     """Each must be somewhere in the actor, action, subject or details."""
     since: datetime | None = None
@@ -71,7 +71,7 @@ def append(
         name: value if name == "version" else masked_values(value, _masked) for name, value in details.items()
     }
     last = connection.execute(table.select().order_by(table.c.number.desc()).limit(1)).first()
-    entry = Entry(last.number + 1 if last else 1, now(), actor, action, subject, json_text(details))
+    entry = LogEntry(last.number + 1 if last else 1, now(), actor, action, subject, json_text(details))
     sealed = replace(entry, hash=entry.hash_after(last.hash if last else ""))
     connection.execute(insertion(table, sealed))
 
@@ -81,18 +81,18 @@ def _masked(text: str) -> str:
     return masked_text(text) if _ADDRESS.fullmatch(text) else masked_for_good(text)
 
 
-def latest(workspace: Workspace, limit: int = 20) -> list[Entry]:
+def latest(workspace: Workspace, limit: int = 20) -> list[LogEntry]:
     """Newest first."""
-    return found(workspace, Search(), limit=limit)
+    return found(workspace, LogSearch(), limit=limit)
 
 
-def found(workspace: Workspace, search: Search, skip: int = 0, limit: int | None = None) -> list[Entry]:
+def found(workspace: Workspace, search: LogSearch, skip: int = 0, limit: int | None = None) -> list[LogEntry]:
     """Newest first."""
     query = table.select().where(*search.conditions()).order_by(table.c.number.desc())
-    return [Entry(**row) for row in workspace.rows(query.offset(skip).limit(limit))]
+    return [LogEntry(**row) for row in workspace.rows(query.offset(skip).limit(limit))]
 
 
-def count(workspace: Workspace, search: Search) -> int:
+def count(workspace: Workspace, search: LogSearch) -> int:
     query = sa.select(sa.func.count(table.c.number).label("entries")).where(*search.conditions())
     return workspace.rows(query)[0]["entries"]
 
@@ -108,7 +108,7 @@ def first_break(workspace: Workspace) -> int | None:
     with workspace.reading() as connection:
         rows = connection.execute(table.select().order_by(table.c.number)).mappings()
         for expected, row in enumerate(rows, start=1):
-            entry = Entry(**row)
+            entry = LogEntry(**row)
             if entry.hash != entry.hash_after(previous):
                 return expected
             previous = entry.hash

@@ -10,7 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from trustguard.data.parsing.origin import Origin, origin_metadata, stored_origin, with_origin
+from trustguard.data.parsing.origin import RowOrigin, origin_metadata, stored_origin, with_origin
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
 from trustguard.files import replacing, stored
@@ -50,7 +50,7 @@ class Dataset:
         return version_of(self.schema)
 
     @property
-    def origin(self) -> Origin:
+    def origin(self) -> RowOrigin:
         return stored_origin(stored(self.path))
 
     def scan(self) -> pl.LazyFrame:

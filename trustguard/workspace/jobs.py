@@ -41,7 +41,7 @@ points = sa.Table(
 )
 
 
-class State(StrEnum):
+class JobState(StrEnum):
     RUNNING = "running"
     DONE = "done"
     FAILED = "failed"
@@ -57,7 +57,7 @@ class Job:
     actor: str
     arguments: dict[str, Any]
     pid: int
-    state: State
+    state: JobState
     stages: list[str]
     """Those begun so far; the last is the current one."""
     fraction: float | None
@@ -71,7 +71,7 @@ class Job:
 
     @property
     def running(self) -> bool:
-        return self.state is State.RUNNING
+        return self.state is JobState.RUNNING
 
     @property
     def seconds(self) -> float:
@@ -84,7 +84,7 @@ def folder_of(workspace: Workspace, job_id: str) -> Path:
 
 def add(connection: sa.Connection, **request: Any) -> None:
     """`request` holds the id, kind, title, actor, arguments and pid."""
-    connection.execute(table.insert().values(**request, state=State.RUNNING, stages=[], started_at=now()))
+    connection.execute(table.insert().values(**request, state=JobState.RUNNING, stages=[], started_at=now()))
 
 
 def advance(
@@ -102,7 +102,7 @@ def advance(
 
 
 def end(
-    connection: sa.Connection, job_id: str, state: State, *, result: Any = None, cause: str | None = None
+    connection: sa.Connection, job_id: str, state: JobState, *, result: Any = None, cause: str | None = None
 ) -> bool:
     """A job ends once. False if it already had."""
     ending = _while_running(job_id).values(state=state, result=result, cause=cause, ended_at=now())
@@ -132,7 +132,7 @@ def curve(workspace: Workspace, job_id: str) -> list[dict[str, Any]]:
 
 
 def _while_running(job_id: str) -> sa.Update:
-    return table.update().where(table.c.id == job_id, table.c.state == State.RUNNING)
+    return table.update().where(table.c.id == job_id, table.c.state == JobState.RUNNING)
 
 
 def _jobs(workspace: Workspace, condition: sa.ColumnElement[bool], limit: int | None) -> list[Job]:
@@ -141,5 +141,5 @@ def _jobs(workspace: Workspace, condition: sa.ColumnElement[bool], limit: int | 
 
 
 def _job(workspace: Workspace, row: dict[str, Any]) -> Job:
-    state = State(row.pop("state"))
+    state = JobState(row.pop("state"))
     return Job(**row, state=state, folder=folder_of(workspace, row["id"]))

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from trustguard.files import replacing
 from trustguard.models.evaluation.scored_rows import ScoredRows
-from trustguard.models.variants import Outcome
+from trustguard.models.variants import VariantResult
 from trustguard.scoring.importance import Importance
 from trustguard.scoring.review import Review
 from trustguard.workspace.folder import Workspace
@@ -27,7 +27,7 @@ class Summary:
     own_test: bool
     """Whether they are the rows behind the model's card."""
     simulated: bool
-    without_balances: Outcome | None = None
+    without_balances: VariantResult | None = None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from trustguard.services.regulations.reports import may_use_llm, write_report
 from trustguard.services.scoring.batches import start_batch
 from trustguard.services.scoring.scorers import list_scorers
 from trustguard.workspace import datasets
-from trustguard.workspace.jobs import State
+from trustguard.workspace.jobs import JobState
 
 POLICY = b"# Policy\n\n1. Staff shall call the customer before releasing a held payment.\n"
 WORK = """
@@ -173,7 +173,7 @@ def test_runs_take_turns_and_end_with_their_sandbox(work):
     assert find_job(second, behind.id).stages == find_job(second, last.id).stages == [WAITING]
     stop_job(second, last.id)
     sandboxes.start_again(first)
-    assert until(second, behind, lambda job: "Sleeping" in job.stages).state is State.RUNNING
+    assert until(second, behind, lambda job: "Sleeping" in job.stages).state is JobState.RUNNING
     until(second, behind, lambda _: not psutil.pid_exists(ahead.pid))
     assert not first.actor.sandbox.exists()
 

@@ -177,12 +177,12 @@ def test_an_imported_models_figures_do_not_pass_for_those_of_a_new_threshold(con
     wider = models.set_threshold(empty, entry.model.id, 0.001)
     assert (entry.test_figures, wider.test_figures) == (kept[0].card.test, None)
     early = imported(empty, EARLY, "same rows")
-    evaluation.review_job(here(empty), model_id=wider.model.id, origin=wider.origin, dataset_id=early.id)
+    evaluation.evaluation_job(here(empty), model_id=wider.model.id, origin=wider.origin, dataset_id=early.id)
     assert wider.test_figures == kept[0].review.test.figures(0.001)
 
 
 def test_a_comparison_is_outdated_once_its_dataset_is_corrected(context, kept):
-    job = evaluation.start_contest(context, kept[1], kept[0], kept[0].model.dataset_id)
+    job = evaluation.start_comparison(context, kept[1], kept[0], kept[0].model.dataset_id)
     stop_job(context, job.id)
     correct_dataset(context, kept[0].model.dataset_id, name="renamed")
     assert not evaluation.is_outdated(context, job)
@@ -236,14 +236,14 @@ def test_an_exported_model_holds_no_rows_and_gets_its_curves_back_from_its_data(
 
     month = imported(empty, MONTH, "month")
     assert evaluation.training_data(empty, entry) is None
-    evaluation.review_job(here(empty), model_id=entry.model.id, origin=entry.origin, dataset_id=month.id)
+    evaluation.evaluation_job(here(empty), model_id=entry.model.id, origin=entry.origin, dataset_id=month.id)
     halves = entry.review.validation.rows, entry.review.test.rows
     assert sorted(np.concatenate(halves)) == list(range(kept[0].review.test.rows[0], MONTH.height))
     assert not entry.summary.own_test
 
     early = imported(empty, EARLY, "same rows")
     assert evaluation.training_data(empty, entry) == early
-    evaluation.review_job(here(empty), model_id=entry.model.id, origin=entry.origin, dataset_id=early.id)
+    evaluation.evaluation_job(here(empty), model_id=entry.model.id, origin=entry.origin, dataset_id=early.id)
     assert entry.review.test.figures(entry.facts.threshold) == entry.card.test
     assert entry.review.validation.days == pytest.approx(kept[0].review.validation.days)
 
@@ -252,34 +252,34 @@ def test_the_demo_model_is_measured_on_the_rows_of_its_card():
     demo = enter_workspace(OWNER, demo=True)
     (entry,) = models.list_models(demo)
     dataset = evaluation.training_data(demo, entry)
-    evaluation.review_job(here(demo), model_id=entry.model.id, origin=entry.origin, dataset_id=dataset.id)
+    evaluation.evaluation_job(here(demo), model_id=entry.model.id, origin=entry.origin, dataset_id=dataset.id)
     assert entry.summary.own_test, "the simulator has changed: rebuild the demo model"
     assert entry.review.test.figures(entry.facts.threshold).ap == pytest.approx(entry.card.test.ap, abs=1e-3)
 
 
 def test_a_contest_uses_only_rows_that_neither_model_saw(context, kept):
-    def contest(challenger, champion, dataset_id):
+    def compared(challenger, champion, dataset_id):
         ids = {"challenger_id": challenger.model.id, "champion_id": champion.model.id}
-        return evaluation.contest_job(
+        return evaluation.comparison_job(
             here(context), dataset_id=dataset_id, dataset_version="", **ids
         ).comparison
 
     by_time, logistic, at_random = kept
     early, month = by_time.model.dataset_id, imported(context, MONTH, "month").id
-    assert evaluation.contest_on_record(logistic, by_time).comparison == contest(logistic, by_time, early)
-    assert evaluation.contest_on_record(at_random, by_time) is None
+    assert evaluation.comparison_on_record(logistic, by_time).comparison == compared(logistic, by_time, early)
+    assert evaluation.comparison_on_record(at_random, by_time) is None
     in_both = len(np.intersect1d(by_time.review.test.rows, at_random.review.test.rows))
-    assert contest(at_random, by_time, early).champion.rows == in_both
-    assert contest(at_random, by_time, month).champion.rows == in_both + 2000
+    assert compared(at_random, by_time, early).champion.rows == in_both
+    assert compared(at_random, by_time, month).champion.rows == in_both + 2000
     with pytest.raises(InputError, match="no labelled row that is known to be unseen"):
-        contest(logistic, by_time, imported(context, EARLY.head(900), "first days").id)
+        compared(logistic, by_time, imported(context, EARLY.head(900), "first days").id)
     with pytest.raises(InputError, match="cannot score 'thin'"):
-        contest(logistic, by_time, imported(context, MONTH.drop("type"), "thin").id)
+        compared(logistic, by_time, imported(context, MONTH.drop("type"), "thin").id)
 
 
 def test_deleting_the_dataset_leaves_the_results_but_no_identifier_in_them(context, kept):
     delete_dataset(context, kept[0].model.dataset_id)
-    assert evaluation.contest_on_record(kept[1], kept[0]).comparison.champion == kept[0].card.test
+    assert evaluation.comparison_on_record(kept[1], kept[0]).comparison.champion == kept[0].card.test
     assert load_bundle(kept[0].model.path).version == kept[0].facts.version
     with zipfile.ZipFile(kept[0].review_path) as archive:
         text = (

@@ -23,7 +23,7 @@ from trustguard.services.desk.queue import find_cases
 from trustguard.services.history import fill_history
 from trustguard.services.jobs.runs import Run
 from trustguard.services.products import list_products
-from trustguard.services.scoring.batches import UPLOAD, Batch, batch_job, sample_rows, template
+from trustguard.services.scoring.batches import UPLOAD, BatchRun, batch_job, sample_rows, template
 from trustguard.services.scoring.scorers import list_scorers
 from trustguard.services.scoring.what_if import NUMBER, browse, dataset_row, examples, try_transaction
 from trustguard.services.uploads import list_uploads
@@ -67,7 +67,7 @@ def run_batch(scorer, frame, record=True, progress=silent, **more):
     with context.workspace.writing() as connection:
         jobs.add(connection, id=job_id, actor="owner", pid=0, kind="batch_job", title="", arguments=settings)
     batch_job(Run(job_id, context, folder, progress), **settings)
-    return Batch(context, jobs.get(context.workspace, job_id))
+    return BatchRun(context, jobs.get(context.workspace, job_id))
 
 
 def probabilities(batch):
@@ -225,7 +225,7 @@ def test_a_batch_that_is_cut_short_at_its_last_step_leaves_nothing(scorer, endin
     def stop(stage, *_, **__):
         if stage == "Recording":
             with context.workspace.writing() as connection:
-                jobs.end(connection, jobs.listed(context.workspace)[0].id, jobs.State.STOPPED)
+                jobs.end(connection, jobs.listed(context.workspace)[0].id, jobs.JobState.STOPPED)
 
     before = recorded()
     if ending == "killed":

@@ -35,7 +35,7 @@ def build_network(architecture: Architecture, seed: int = 0) -> keras.Sequential
     return keras.Sequential(layers)
 
 
-class Network:
+class GanNetwork:
     """A Keras model with its optimiser."""
 
     def __init__(self, architecture: Architecture, optimizer: keras.Optimizer, seed: int) -> None:
@@ -76,7 +76,7 @@ class Trainer(ABC):
     ) -> None:
         """`conditions` holds each real point's group as indicators."""
         self.generator, self.discriminator = (
-            Network(architecture, self._optimizer(learning_rate), 2 * seed + place)
+            GanNetwork(architecture, self._optimizer(learning_rate), 2 * seed + place)
             for place, architecture in enumerate(architectures)
         )
         self._points, self._conditions = tf.constant(points, tf.float32), tf.constant(conditions)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from trustguard.data.currencies import currency_column, header_is_foreign, is_foreign
 from trustguard.data.events import has_direction, meaning_codes, types_tell_direction
 from trustguard.data.inference import headers
-from trustguard.data.parsing.cell_problems import Fault
+from trustguard.data.parsing.cell_problems import CellFault
 from trustguard.data.parsing.origin import excerpt
 from trustguard.data.schema import Meaning, Role, Schema
 from trustguard.data.values import FEW_CELLS, as_text, category_text, nulls
@@ -110,7 +110,7 @@ def doubtful_signs(columns: Columns, schema: Schema) -> pl.Series | None:
 
 def fold_directions(
     columns: Columns, cells: Columns, schema: Schema, required: Collection[str]
-) -> list[Fault]:
+) -> list[CellFault]:
     """Leave each amount's size in the amount column, and its direction in the direction column.
 
     `columns` are typed, and are changed in place. `cells` are those that the file has, as it wrote them.
@@ -136,7 +136,9 @@ def fold_directions(
         both = untold & (np.abs(money.amount) > 0) & (np.abs(money.credit) > 0)
         if both.any():
             sizes[both] = np.nan
-            faults.append(Fault(credit, cells[credit.name], pl.Series(both), "in a row that is a debit too"))
+            faults.append(
+                CellFault(credit, cells[credit.name], pl.Series(both), "in a row that is a debit too")
+            )
     columns[amount.name] = pl.Series(sizes, nan_to_null=True)
     if credit:
         columns[credit.name] = pl.Series(np.where(told == IN, sizes, np.nan), nan_to_null=True)
@@ -165,7 +167,7 @@ def _check_told_otherwise(name: str, sizes: Numbers, schema: Schema) -> None:
 
 def drop_foreign_amounts(
     columns: Columns, frame: pl.DataFrame, sources: dict[str, str], schema: Schema
-) -> Fault | None:
+) -> CellFault | None:
     """Amounts are not converted, so one in another currency becomes null. `frame` is the file as read."""
     amount, currency = schema.column(Role.AMOUNT), schema.currency
     if amount is None or not currency:
@@ -189,4 +191,4 @@ def drop_foreign_amounts(
     for name in filter(None, map(schema.name, (Role.AMOUNT, Role.CREDIT))):
         columns[name] = columns[name].set(rows, None)
     complaint = f"not in {currency}, going by '{excerpt(named)}' (amounts are not converted)"
-    return Fault(amount, written, rows, complaint, lost=True) if rows.any() else None
+    return CellFault(amount, written, rows, complaint, lost=True) if rows.any() else None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from trustguard.data.currencies import mark_pattern
 from trustguard.data.parsing import layout
-from trustguard.data.parsing.origin import Origin, with_origin
+from trustguard.data.parsing.origin import RowOrigin, with_origin
 from trustguard.data.parsing.skipping import TITLE, skipped_rows
 
 _RULER = rf"^[\s`=_*+-]*$|^[(\[]?{mark_pattern()}\.?[)\]]?$"
@@ -47,7 +47,7 @@ class Block:
 
 
 def table_of(
-    blocks: list[Block], head: Head, origin: Origin, narrow: Narrow = layout.narrowed
+    blocks: list[Block], head: Head, origin: RowOrigin, narrow: Narrow = layout.narrowed
 ) -> pl.DataFrame:
     """The transactions among narrowed blocks. `narrow` types a block again once it has lost other rows."""
     *titles, (_, header) = head
@@ -66,7 +66,7 @@ def table_of(
     return with_origin(frame, located(replace(origin, skipped=_sentence(skipped, origin)), kept))
 
 
-def located(origin: Origin, blocks: list[Block]) -> Origin:
+def located(origin: RowOrigin, blocks: list[Block]) -> RowOrigin:
     """`origin` with the lines of the blocks' rows."""
     jumps, lines, start = [np.array([0])], [np.array([1])], 0
     for block in blocks:
@@ -79,7 +79,7 @@ def located(origin: Origin, blocks: list[Block]) -> Origin:
     return replace(origin, jumps=np.concatenate(jumps), lines=np.concatenate(lines))
 
 
-def _sentence(skipped: dict[int, str], origin: Origin) -> str | None:
+def _sentence(skipped: dict[int, str], origin: RowOrigin) -> str | None:
     """
     >>> _sentence({1: "above the header", 2: "above the header", 9: "a total"}, Origin("Line"))
     'Skipped lines 1 to 2 (above the header) and line 9 (a total).'

@@ -14,7 +14,7 @@ MAX_QUOTED_VALUES = 2_000
 
 
 @dataclass(frozen=True)
-class Fault:
+class CellFault:
     """Some cells of one column, and what is wrong with them."""
 
     column: Column
@@ -38,7 +38,7 @@ def quoted(cells: pl.Series) -> pl.Series:
     return text.replace_strict(values, shown, default="a value", return_dtype=pl.String)
 
 
-def cell_problems(fault: Fault) -> pl.Series:
+def cell_problems(fault: CellFault) -> pl.Series:
     """A phrase for each bad cell of a column, and null for the others."""
     column, cells, rows = fault.column, fault.cells, fault.rows.arg_true()
     values = cells.gather(rows)

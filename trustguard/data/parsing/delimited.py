@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from trustguard.data import limits
 from trustguard.data.parsing import layout
 from trustguard.data.parsing.blocks import Block, table_of
-from trustguard.data.parsing.origin import Origin
+from trustguard.data.parsing.origin import RowOrigin
 from trustguard.data.parsing.skipping import CellType, cell_type, usual_types
 from trustguard.data.parsing.text import BLOCK_BYTES, text_blocks
 from trustguard.errors import InputError
@@ -65,7 +65,7 @@ def read_delimited(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
     except _BadLinesError as error:
         message, *indexes = error.args
         raise InputError(message.format(*(f"{lines + 1 + index:,}" for index in indexes))) from error
-    return table_of(blocks, dialect.head, Origin("Line"))
+    return table_of(blocks, dialect.head, RowOrigin("Line"))
 
 
 def _typed_blocks(first: bytes, rest: Iterable[bytes], dialect: _Dialect) -> Iterator[tuple[Block, int]]:

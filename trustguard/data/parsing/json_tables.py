@@ -11,7 +11,7 @@ import polars as pl
 from trustguard.data import limits
 from trustguard.data.parsing import layout
 from trustguard.data.parsing.blocks import Block, located
-from trustguard.data.parsing.origin import Origin, excerpt, with_origin
+from trustguard.data.parsing.origin import RowOrigin, excerpt, with_origin
 from trustguard.data.parsing.text import pieces, text_blocks
 from trustguard.data.values import nulls
 from trustguard.errors import InputError
@@ -30,9 +30,9 @@ def read_json(stream: IO[bytes], packed_bytes: int) -> pl.DataFrame:
     """Cells get the types that they would have in a CSV file. A list stays a list."""
     try:
         if _is_json_lines(_start(stream, 2 * limits.MAX_LINE_BYTES)):
-            return _table(_line_blocks(stream, packed_bytes), Origin("Line"))
+            return _table(_line_blocks(stream, packed_bytes), RowOrigin("Line"))
         records = _records(_document(stream, packed_bytes))
-        return _table(iter([_block(records, range(1, len(records) + 1), "Record")]), Origin("Record"))
+        return _table(iter([_block(records, range(1, len(records) + 1), "Record")]), RowOrigin("Record"))
     except RecursionError as error:
         raise InputError("The JSON is nested too deeply to be a table.") from error
     except UnicodeError as error:
@@ -173,7 +173,7 @@ def _text(cell: Any) -> str | None:
     return str(cell) if type(cell) in (str, int, float) else json.dumps(cell, ensure_ascii=False)
 
 
-def _table(blocks: Iterator[Block], origin: Origin) -> pl.DataFrame:
+def _table(blocks: Iterator[Block], origin: RowOrigin) -> pl.DataFrame:
     """An object may lack fields that others have."""
     kept: list[Block] = []
     names: dict[str, None] = {}

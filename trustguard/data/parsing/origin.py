@@ -23,7 +23,7 @@ _METADATA_KEY = "trustguard.origin"
 
 
 @dataclass(frozen=True, eq=False)
-class Origin:
+class RowOrigin:
     """The default is that of a table with no lines of its own, whose rows are counted from 1."""
 
     unit: str = "Row"
@@ -58,7 +58,7 @@ class Origin:
 class RowNames:
     """`names[index]` is a row's name at the start of a sentence, such as "Line 103 (Txn ID T1099)"."""
 
-    origin: Origin = field(default_factory=Origin)
+    origin: RowOrigin = field(default_factory=RowOrigin)
     ids: pl.Series | None = None
 
     @classmethod
@@ -80,20 +80,20 @@ def excerpt(text: str) -> str:
 
 
 # Polars frames carry no metadata, so each origin is kept here for as long as its frame lives.
-_origins: dict[int, tuple[int, Origin]] = {}
+_origins: dict[int, tuple[int, RowOrigin]] = {}
 
 
-def with_origin(frame: pl.DataFrame, origin: Origin) -> pl.DataFrame:
+def with_origin(frame: pl.DataFrame, origin: RowOrigin) -> pl.DataFrame:
     """The same frame, now known to `origin_of`."""
     _origins[id(frame)] = (frame.height, origin)
     weakref.finalize(frame, _origins.pop, id(frame), None)
     return frame
 
 
-def origin_of(frame: pl.DataFrame) -> Origin:
+def origin_of(frame: pl.DataFrame) -> RowOrigin:
     """Only the very frame that was read has lines: one made from it may have other rows, or another order."""
     height, origin = _origins.get(id(frame), (None, None))
-    return origin if origin and height == frame.height else Origin()
+    return origin if origin and height == frame.height else RowOrigin()
 
 
 def origin_metadata(frame: pl.DataFrame) -> dict[str, str]:
@@ -105,12 +105,12 @@ def origin_metadata(frame: pl.DataFrame) -> dict[str, str]:
     return {_METADATA_KEY: json.dumps(fields)}
 
 
-def stored_origin(path: Path) -> Origin:
+def stored_origin(path: Path) -> RowOrigin:
     with path.open("rb") as stream:
         stored = pl.read_parquet_metadata(stream).get(_METADATA_KEY)
     if stored is None:
-        return Origin()
+        return RowOrigin()
     fields = json.loads(stored)
     steps = np.frombuffer(zlib.decompress(base64.b64decode(fields.pop("steps"))), "<i8")
     jumps, lines = steps.reshape(2, -1).cumsum(axis=1)
-    return Origin(**fields, jumps=jumps, lines=lines)
+    return RowOrigin(**fields, jumps=jumps, lines=lines)

@@ -12,7 +12,7 @@ import polars as pl
 from trustguard.data.parsing import layout
 from trustguard.data.parsing.blocks import Block, table_of
 from trustguard.data.parsing.delimited import SEPARATORS, read_delimited
-from trustguard.data.parsing.origin import Origin
+from trustguard.data.parsing.origin import RowOrigin
 from trustguard.data.parsing.workbook_size import check_workbook_size
 from trustguard.data.values import EXACT_IN_A_FLOAT
 from trustguard.errors import InputError
@@ -44,7 +44,7 @@ def read_workbook(content: bytes) -> pl.DataFrame:
         ) from error
     body.columns = layout.column_names(head[-1])
     rows = Block(body, np.arange(body.height) + len(head) + 1).without_blank_rows().narrowed(_narrowed)
-    return table_of([rows], list(enumerate(head, 1)), Origin("Row", f"sheet '{sheet}'"), _narrowed)
+    return table_of([rows], list(enumerate(head, 1)), RowOrigin("Row", f"sheet '{sheet}'"), _narrowed)
 
 
 def _largest_table(book: "ExcelReader") -> tuple[str, Sequence[layout.Row]]:

@@ -10,10 +10,10 @@ from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
 from trustguard.data.values import spread
 
 ROWS_A_CLASS = 50_000
-MOST_CORRELATED = 12
+MAX_CORRELATED = 12
 _CLASSES = {"fraud": 1, "legitimate": 0, "unlabelled": None}
 _BINS = 40
-_MOST_CATEGORIES = 15
+_MAX_CATEGORIES = 15
 _SKEWED = 50
 
 
@@ -63,7 +63,7 @@ def distribution_of(cells: dict[str, pl.Series]) -> Distribution | None:
     if not filled:
         return None
     together = pl.concat(filled.values())
-    many = together.dtype.is_numeric() and together.n_unique() > _MOST_CATEGORIES
+    many = together.dtype.is_numeric() and together.n_unique() > _MAX_CATEGORIES
     return _histogram(filled) if many else _commonest(filled)
 
 
@@ -74,7 +74,7 @@ def _commonest(cells: dict[str, pl.Series]) -> Distribution:
     }
     values = sorted({value for share in shares.values() for value in share})
     values.sort(key=lambda value: -max(share.get(value, 0) for share in shares.values()))
-    kept = values[:_MOST_CATEGORIES]
+    kept = values[:_MAX_CATEGORIES]
     kept = kept if isinstance(kept[0], str) else sorted(kept)
     names = [value if isinstance(value, str) else f"{value:g}" for value in kept]
     return Distribution(
@@ -123,7 +123,7 @@ def correlations(frame: pl.DataFrame, schema: Schema, label: pl.Series) -> pl.Da
     if numbers.width < 2:
         return None
     matrix = _weighted_correlations(numbers.cast(pl.Float64).fill_null(strategy="mean").to_numpy(), weights)
-    kept = np.sort(np.argsort(-np.abs(matrix[0]), kind="stable")[:MOST_CORRELATED])
+    kept = np.sort(np.argsort(-np.abs(matrix[0]), kind="stable")[:MAX_CORRELATED])
     return pl.DataFrame(matrix[np.ix_(kept, kept)], schema=[numbers.columns[index] for index in kept])
 
 

@@ -11,8 +11,8 @@ from trustguard.data.schema import Role, Schema
 from trustguard.data.values import category_key, spread
 
 _PERIODS = {"minute": 60, "hour": 3600, "day": 86_400, "week": 7 * 86_400, "30 days": 30 * 86_400}
-_MOST_PERIODS = 200
-_MOST_TYPES = 15
+_MAX_PERIODS = 200
+_MAX_TYPES = 15
 _PROBLEMS_SHOWN = 100
 
 
@@ -120,7 +120,7 @@ def _period(seconds: pl.Series) -> str:
     times = spread(seconds, 20_000).unique().sort()
     if len(times) < 2:
         return "day"
-    finest = max((times[-1] - times[0]) / _MOST_PERIODS, times.diff().drop_nulls().sort()[0])
+    finest = max((times[-1] - times[0]) / _MAX_PERIODS, times.diff().drop_nulls().sort()[0])
     return next((name for name, length in _PERIODS.items() if length >= finest), "30 days")
 
 
@@ -137,7 +137,7 @@ def _by_type(types: pl.Series, label: pl.Series, weight: float) -> pl.DataFrame:
     totals = pl.col("rows", "frauds", "labelled").sum()
     keys = pl.Series("key", [category_key(name) for name in counts["group"]], pl.String)
     merged = counts.with_columns(keys).group_by("key", maintain_order=True).agg(pl.first("group"), totals)
-    name = pl.when(pl.int_range(pl.len()) < _MOST_TYPES).then("group").otherwise(pl.lit("Other"))
+    name = pl.when(pl.int_range(pl.len()) < _MAX_TYPES).then("group").otherwise(pl.lit("Other"))
     return _with_rate(merged.group_by(name.alias("group"), maintain_order=True).agg(totals), weight)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trustguard.data.simulation.population import HOURS, Orders, Payment, Population
+from trustguard.data.simulation.population import HOURS, Orders, Population, WalletType
 
 DAILY_LIMIT = 50_000
 """The rupee limit that structured payments stay just under."""
@@ -51,7 +51,7 @@ def _mule_cash_outs(people: Population, hour: NDArray, mule: NDArray) -> Orders:
     share = np.where(people.chance(0.7, count), 1, people.random.uniform(0.85, 1, count))
     later = hour + people.random.integers(1, 3, count)
     return Orders.of(
-        later, Payment.CASH_OUT, mule, people.any_of(people.agents, count), share=share, fraud=True
+        later, WalletType.CASH_OUT, mule, people.any_of(people.agents, count), share=share, fraud=True
     )
 
 
@@ -59,7 +59,9 @@ def _takeovers(people: Population, count: int) -> list[Orders]:
     """A stolen PIN: the balance goes to a mule, who takes it out in cash."""
     victim, hour = people.some_customers(count), _fraud_hours(people, count)
     mule = _mules(people, victim)
-    drain = Orders.of(hour, Payment.TRANSFER, victim, mule, share=_drained_shares(people, count), fraud=True)
+    drain = Orders.of(
+        hour, WalletType.TRANSFER, victim, mule, share=_drained_shares(people, count), fraud=True
+    )
     return [drain, _mule_cash_outs(people, hour, mule)]
 
 
@@ -67,7 +69,9 @@ def _cash_drains(people: Population, count: int) -> list[Orders]:
     """A stolen phone, emptied at an agent whom its owner never uses."""
     victim, agent = people.some_customers(count), people.any_of(people.agents, count)
     share = _drained_shares(people, count)
-    return [Orders.of(_fraud_hours(people, count), Payment.CASH_OUT, victim, agent, share=share, fraud=True)]
+    return [
+        Orders.of(_fraud_hours(people, count), WalletType.CASH_OUT, victim, agent, share=share, fraud=True)
+    ]
 
 
 def _mule_fan_ins(people: Population, count: int) -> list[Orders]:
@@ -77,7 +81,7 @@ def _mule_fan_ins(people: Population, count: int) -> list[Orders]:
     victim = people.some_customers(len(scam))
     rupees = people.as_people_round(people.usual_rupees[victim] * people.random.uniform(2, 7, len(scam)))
     hour = start[scam] + people.random.integers(0, 8, len(scam))
-    paid = Orders.of(hour, Payment.TRANSFER, victim, mule[scam], rupees=rupees, fraud=True)
+    paid = Orders.of(hour, WalletType.TRANSFER, victim, mule[scam], rupees=rupees, fraud=True)
     return [paid, _mule_cash_outs(people, start + 7, mule)]
 
 
@@ -85,13 +89,17 @@ def _structuring(people: Population, count: int) -> list[Orders]:
     """A large deposit leaves in quick pieces, each just under the limit."""
     owner, start = people.some_customers(count), _fraud_hours(people, count)
     pieces = people.random.integers(3, 6, count)
-    deposit = Orders.of(start, Payment.CASH_IN, owner, people.home_agent[owner], rupees=pieces * DAILY_LIMIT)
+    deposit = Orders.of(
+        start, WalletType.CASH_IN, owner, people.home_agent[owner], rupees=pieces * DAILY_LIMIT
+    )
     run = np.arange(count).repeat(pieces)
     hour = start[run] + people.random.integers(1, 6, len(run))
     rupees = _just_under_the_limit(people, len(run))
     return [
         deposit,
-        Orders.of(hour, Payment.TRANSFER, owner[run], _mules(people, owner[run]), rupees=rupees, fraud=True),
+        Orders.of(
+            hour, WalletType.TRANSFER, owner[run], _mules(people, owner[run]), rupees=rupees, fraud=True
+        ),
     ]
 
 
@@ -102,7 +110,7 @@ def _just_under_the_limit(people: Population, count: int) -> NDArray:
 def _sweeps(people: Population, count: int) -> list[Orders]:
     """People empty their own wallets too, but by day and to an agent or a payee whom they know."""
     owner, in_cash = people.some_customers(count), people.chance(0.55, count)
-    payment = np.where(in_cash, Payment.CASH_OUT, Payment.TRANSFER)
+    payment = np.where(in_cash, WalletType.CASH_OUT, WalletType.TRANSFER)
     receiver = np.where(in_cash, people.home_agent[owner], people.payees[owner, 0])
     return [
         Orders.of(people.usual_hours(owner), payment, owner, receiver, share=_drained_shares(people, count))
@@ -119,8 +127,8 @@ def _remittances(people: Population, families: int) -> list[Orders]:
     rupees = people.as_people_round(people.usual_rupees[sender] * people.random.uniform(1, 4, len(family)))
     collected = hour + people.random.choice([1, 2, 3, 22, 24, 26], len(family))
     return [
-        Orders.of(hour, Payment.TRANSFER, sender, home[family], rupees=rupees),
-        Orders.of(collected, Payment.CASH_OUT, home[family], agent[family], share=1),
+        Orders.of(hour, WalletType.TRANSFER, sender, home[family], rupees=rupees),
+        Orders.of(collected, WalletType.CASH_OUT, home[family], agent[family], share=1),
     ]
 
 
@@ -132,7 +140,7 @@ def _savings_committees(people: Population, count: int) -> list[Orders]:
     dues = people.random.choice([2_000, 5_000, 10_000], count)[committee]
     return [
         Orders.of(
-            hour, Payment.TRANSFER, people.others(collector[committee]), collector[committee], rupees=dues
+            hour, WalletType.TRANSFER, people.others(collector[committee]), collector[committee], rupees=dues
         )
     ]
 
@@ -141,10 +149,10 @@ def _supplier_payments(people: Population, count: int) -> list[Orders]:
     """A shopkeeper deposits the takings and pays regular suppliers as much as the limit allows."""
     owner = people.some_customers(count)
     start = people.usual_hours(owner)
-    deposit = Orders.of(start, Payment.CASH_IN, owner, people.home_agent[owner], rupees=3 * DAILY_LIMIT)
+    deposit = Orders.of(start, WalletType.CASH_IN, owner, people.home_agent[owner], rupees=3 * DAILY_LIMIT)
     payments = [
         Orders.of(
-            start + wait, Payment.TRANSFER, owner, supplier, rupees=_just_under_the_limit(people, count)
+            start + wait, WalletType.TRANSFER, owner, supplier, rupees=_just_under_the_limit(people, count)
         )
         for wait, supplier in zip((1, 2, 24), people.payees[owner].T, strict=True)
     ]

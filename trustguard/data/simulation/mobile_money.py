@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from trustguard.data.schema import Column, Kind, Meaning, Role, Schema
 from trustguard.data.simulation.episodes import fraud_orders, look_alike_orders
-from trustguard.data.simulation.population import Orders, Payment, Population
+from trustguard.data.simulation.population import Orders, Population, WalletType
 from trustguard.errors import InputError
 
 MAX_ROWS = 100_000_000
 _FLAGGED_ABOVE = 200_000
-_LEAST_PAISA = 1_000
+_MIN_PAISA = 1_000
 _STRIDE, _NAMES = 387_420_489, 2_000_000_000
 _WAYS = (
     ("CASH_IN", Meaning.IN),
@@ -87,12 +87,12 @@ def _settle(orders: Orders, turns: NDArray, balance: NDArray, people: Population
         held = balance[turn.sender]
         np.copyto(paid, (held * turn.share).astype(np.int64), where=turn.share > 0)
         np.minimum(paid, held, out=paid, where=turn.fraud)
-        short = (turn.type != Payment.CASH_IN) & (
-            (paid > held) | ((paid < _LEAST_PAISA) & (held < 10 * _LEAST_PAISA))
+        short = (turn.type != WalletType.CASH_IN) & (
+            (paid > held) | ((paid < _MIN_PAISA) & (held < 10 * _MIN_PAISA))
         )
         if short.any():
             paid[short] = (paid[short] * 2 // 50_000 + 1) * 50_000
-            turn.type[short], turn.fraud[short] = Payment.CASH_IN, False
+            turn.type[short], turn.fraud[short] = WalletType.CASH_IN, False
             turn.receiver[short] = people.home_agent[turn.sender[short] % people.customers]
         sent = _sent(turn.type, paid)
         balance[turn.sender] -= sent
@@ -102,7 +102,7 @@ def _settle(orders: Orders, turns: NDArray, balance: NDArray, people: Population
 
 def _sent(payment: NDArray, paisa: NDArray) -> NDArray:
     """A cash-in moves e-money the other way, from the agent to the customer."""
-    return np.where(payment == Payment.CASH_IN, -paisa, paisa)
+    return np.where(payment == WalletType.CASH_IN, -paisa, paisa)
 
 
 def _balances_after(orders: Orders, sent: NDArray, opening: NDArray) -> NDArray:
@@ -127,7 +127,7 @@ def _table(
 ) -> pl.DataFrame:
     rows, sent = len(orders), _sent(orders.type, paisa)
     sender_after, receiver_after = _balances_after(orders, sent, opening)
-    sender, receiver, to_shop = orders.sender, orders.receiver, orders.type == Payment.PAYMENT
+    sender, receiver, to_shop = orders.sender, orders.receiver, orders.type == WalletType.PAYMENT
     offset = int(people.random.integers(10**9))
     if not repeat_customers:
         unused = people.accounts + np.arange(rows)
@@ -135,7 +135,7 @@ def _table(
         receiver = np.where(to_shop, unused, receiver)
     columns = (
         np.maximum(orders.hour, 1).astype(np.int64),
-        pl.Series([payment.name for payment in Payment]).gather(orders.type),
+        pl.Series([payment.name for payment in WalletType]).gather(orders.type),
         paisa / 100,
         _names(sender, np.zeros(rows), offset),
         (sender_after + sent) / 100,
@@ -144,6 +144,6 @@ def _table(
         (receiver_after - sent) / 100,
         receiver_after / 100,
         orders.fraud.astype(np.int64),
-        ((orders.type == Payment.TRANSFER) & (paisa > _FLAGGED_ABOVE * 100)).astype(np.int64),
+        ((orders.type == WalletType.TRANSFER) & (paisa > _FLAGGED_ABOVE * 100)).astype(np.int64),
     )
     return pl.DataFrame({column.name: cells for column, cells in zip(_COLUMNS, columns, strict=True)})

@@ -12,7 +12,7 @@ _ROWS_A_CUSTOMER = 30
 _FAVOURITES = 3
 
 
-class Payment(IntEnum):
+class WalletType(IntEnum):
     PAYMENT = 0
     CASH_OUT = 1
     CASH_IN = 2
@@ -127,7 +127,7 @@ class Population:
         for bound in _TYPE_MIXES.cumsum(axis=1).T[:-1]:
             payment += draw > bound[self.segment[sender]]
         rupees = self.usual_rupees[sender] * _SIZE_BY_TYPE[payment] * self.random.lognormal(0, 0.55, count)
-        rupees = np.where(payment == Payment.PAYMENT, rupees, self.as_people_round(rupees))
+        rupees = np.where(payment == WalletType.PAYMENT, rupees, self.as_people_round(rupees))
         return Orders.of(
             self.usual_hours(sender), payment, sender, self._receivers(sender, payment), rupees=rupees
         )
@@ -140,7 +140,7 @@ class Population:
         count = len(sender)
         favourite, habit = self.random.integers(0, _FAVOURITES, count), self.chance(0.9, count)
         return np.select(
-            [payment == Payment.PAYMENT, payment == Payment.TRANSFER, payment == Payment.DEBIT],
+            [payment == WalletType.PAYMENT, payment == WalletType.TRANSFER, payment == WalletType.DEBIT],
             [
                 np.where(habit, self.shops[sender, favourite], self.any_of(self.merchants, count)),
                 np.where(habit, self.payees[sender, favourite], self.others(sender)),

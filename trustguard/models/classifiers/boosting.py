@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import xgboost
 
 _ROUNDS_PER_POINT = 10
-_FEWEST_TREES = (80, 300)
+_MIN_TREES = (80, 300)
 _CHEAP_ROW_PASSES = 3_000_000
 _ROWS_WORTH_TABLES = 150
 
@@ -69,7 +69,7 @@ class Boosting(Classifier):
         booster = xgboost.Booster(parameters, [learnt, watched])
         trees, patience = int(settings["trees"]), settings["patience"]
         # The ranking still improves after the loss has settled, so go on while that is cheap.
-        fewest = np.clip(_CHEAP_ROW_PASSES / len(train.labels), *_FEWEST_TREES)
+        fewest = np.clip(_CHEAP_ROW_PASSES / len(train.labels), *_MIN_TREES)
         best_loss, best_size = np.inf, 0
         for size in range(1, trees + 1):
             booster.update(learnt, size - 1)

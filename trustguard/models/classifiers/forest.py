@@ -20,7 +20,7 @@ from trustguard.models.classifiers.base import (
 from trustguard.progress import Progress
 
 _TREES_PER_POINT = 10
-_SMALLEST_VOTE = 1e-6
+_MIN_VOTE = 1e-6
 
 
 class Forest(Classifier):
@@ -47,7 +47,7 @@ class Forest(Classifier):
         trees = int(settings["trees"])
         for size in (*range(_TREES_PER_POINT, trees, _TREES_PER_POINT), trees):
             forest.set_params(n_estimators=size).fit(train.matrix, train.labels, train.weights)
-            votes = forest.predict_proba(held.matrix)[:, 1].clip(_SMALLEST_VOTE, 1 - _SMALLEST_VOTE)
+            votes = forest.predict_proba(held.matrix)[:, 1].clip(_MIN_VOTE, 1 - _MIN_VOTE)
             held_loss = log_loss(held.labels, votes, sample_weight=held.weights)
             progress(FITTING, size / trees, step=size, validation_loss=held_loss)
         grown = [_arrays(estimator.tree_, trees) for estimator in forest.estimators_]
@@ -76,7 +76,7 @@ class Forest(Classifier):
 
     def log_odds(self, output: Floats) -> Floats:
         # The offset keeps unanimous votes finite without making ties.
-        return np.log((output + _SMALLEST_VOTE) / (1 - output + _SMALLEST_VOTE))
+        return np.log((output + _MIN_VOTE) / (1 - output + _MIN_VOTE))
 
 
 def _arrays(tree: Any, trees: int) -> Arrays:

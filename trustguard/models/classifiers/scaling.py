@@ -8,7 +8,7 @@ from trustguard.features.feature_set import Matrix
 from trustguard.models.classifiers.base import Arrays, Floats, Hyperparameter
 
 LOG_SCALE = Hyperparameter("Put inputs on a log scale (1) or not (0)", 1, 0, 1)
-_MOST_DEVIATIONS = 30
+_MAX_DEVIATIONS = 30
 
 
 def fit_scaling(train: Examples, *, log_scale: bool) -> Arrays:
@@ -28,7 +28,7 @@ def fit_scaling(train: Examples, *, log_scale: bool) -> Arrays:
 def scaled(matrix: Matrix, state: Arrays) -> Floats:
     """Standardised columns with a blank at the mean, then a flag for each column that is sometimes blank."""
     standard = (_squashed(matrix, bool(state["log_scale"])) - state["centre"]) / state["spread"]
-    standard = np.nan_to_num(standard, copy=False).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    standard = np.nan_to_num(standard, copy=False).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
     return np.hstack([standard, np.isnan(matrix[:, state["sometimes_blank"]])])
 
 

@@ -17,7 +17,7 @@ from trustguard.models.classifiers.base import Floats
 
 _DEEPEST = 8
 """A pattern is one byte."""
-_MOST_ENTRIES = 30_000_000
+_MAX_ENTRIES = 30_000_000
 _ROWS_AT_ONCE = 256
 _UNUSED = -1
 
@@ -98,7 +98,7 @@ def shap_tables(trees: list[dict[str, Any]], width: int) -> ShapTables | None:
 
     depth = max(len(levels) - 1, 1)
     worth, tested, shares = map(np.concatenate, zip(*ends, strict=True))
-    if len(worth) * depth << depth > _MOST_ENTRIES or not (shares > 0).all():
+    if len(worth) * depth << depth > _MAX_ENTRIES or not (shares > 0).all():
         return None
     gifts = _gifts(worth, shares[:, :depth])
     places = [np.nonzero(tested == each) for each in range(width)]

@@ -15,7 +15,7 @@ from trustguard.errors import InputError
 from trustguard.features.copies import first_copies
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import Part
-from trustguard.models.evaluation.metrics import Difference, Figures
+from trustguard.models.evaluation.metrics import Difference, Metrics
 from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.splits import Split, Splitter
 from trustguard.models.training_data import data_fingerprint
@@ -26,8 +26,8 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Comparison:
-    challenger: Figures
-    champion: Figures
+    challenger: Metrics
+    champion: Metrics
     gain: Difference
 
     @classmethod

@@ -6,9 +6,9 @@ import polars as pl
 
 from trustguard.balancing.methods import Balance
 from trustguard.data.schema import Schema
-from trustguard.models.evaluation.metrics import Difference, Figures
+from trustguard.models.evaluation.metrics import Difference, Metrics
 from trustguard.models.recipes import recipe_named
-from trustguard.models.training_data import Study
+from trustguard.models.training_data import TrainingData
 from trustguard.models.traits import without_idle_traits
 from trustguard.models.variants import Variant, compare_variants, gain_words
 from trustguard.progress import Progress, silent
@@ -19,14 +19,14 @@ _RIVALS = {"No balancing": Balance.NONE, "Class weights": Balance.WEIGHTS, "SMOT
 @dataclass(frozen=True)
 class Rival:
     name: str
-    test: Figures
+    test: Metrics
     gan_lead: Difference
     """The AP with the GAN less the AP with this method, on the same test rows."""
 
 
 @dataclass(frozen=True)
 class GanVerdict:
-    gan: Figures
+    gan: Metrics
     rivals: tuple[Rival, ...]
     """The first has no balancing."""
     sample: bool
@@ -66,12 +66,12 @@ def gan_verdict(
         for name, method in methods.items()
     ]
     usual = recipe_named(seed=seed)
-    study = without_idle_traits(Study.of(frame, schema, usual, None, progress), usual, progress)
-    schema = replace(study.schema, legit_weight=schema.legit_weight)
+    prepared = without_idle_traits(TrainingData.of(frame, schema, usual, None, progress), usual, progress)
+    schema = replace(prepared.schema, legit_weight=schema.legit_weight)
     # With the GAN as the reference, each rival's gain is the GAN's lead turned round.
     gan, *others = compare_variants(frame, schema, variants, progress=progress).outcomes
     rivals = tuple(Rival(other.name, other.test, _turned(other.test_gain)) for other in others)
-    return GanVerdict(gan.test, rivals, sample=study.weights.own > 1)
+    return GanVerdict(gan.test, rivals, sample=prepared.weights.own > 1)
 
 
 def _turned(difference: Difference) -> Difference:

@@ -15,7 +15,7 @@ _TAILS = (2.5, 97.5)
 
 
 @dataclass(frozen=True)
-class Figures:
+class Metrics:
     rows: int
     frauds: int
     fraud_rate: float
@@ -98,7 +98,7 @@ def evaluate(
     *,
     amounts: ArrayLike | None = None,
     legit_weight: float = 1.0,
-) -> Figures:
+) -> Metrics:
     """Figures for labelled rows. `legit_weight` is how many legitimate rows each one stands for."""
     fraud, scores = _both_classes(labels), np.asarray(probability, np.float64)
     ranking = _Rankings(fraud, [scores], legit_weight)
@@ -107,7 +107,7 @@ def evaluate(
     caught, frauds = map(int, counts.caught)
     false_alerts, legitimate = map(float, counts.false_alerts)
     value_caught, value = (0, 0) if counts.value_caught is None else counts.value_caught
-    return Figures(
+    return Metrics(
         rows=len(fraud),
         frauds=frauds,
         fraud_rate=frauds / (frauds + legitimate),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from trustguard.models.evaluation.metrics import Figures, Floats, evaluate
+from trustguard.models.evaluation.metrics import Floats, Metrics, evaluate
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ScoredRows:
     days: float | None
     """How many days of the whole traffic these rows stand for, where there is a time column."""
 
-    def figures(self, threshold: float) -> Figures:
+    def figures(self, threshold: float) -> Metrics:
         return evaluate(
             self.labels, self.probability, threshold, amounts=self.amounts, legit_weight=self.legit_weight
         )

@@ -8,7 +8,7 @@ import polars as pl
 from trustguard.errors import InputError
 from trustguard.services.context import Clearance, Context
 from trustguard.workspace import audit
-from trustguard.workspace.audit import Entry, Search
+from trustguard.workspace.audit import LogEntry, LogSearch
 
 _COLUMNS = {"number": pl.Int64} | dict.fromkeys(
     ("at", "actor", "action", "subject", "details", "hash"), pl.String
@@ -21,7 +21,9 @@ class Verification:
     fault: str | None
 
 
-def search_log(context: Context, search: Search, *, page: int = 1, size: int = 50) -> tuple[list[Entry], int]:
+def search_log(
+    context: Context, search: LogSearch, *, page: int = 1, size: int = 50
+) -> tuple[list[LogEntry], int]:
     """A page of entries, newest first, and how many match."""
     context.require(Clearance.ADMIN)
     return audit.found(context.workspace, search, (page - 1) * size, size), audit.count(
@@ -29,10 +31,10 @@ def search_log(context: Context, search: Search, *, page: int = 1, size: int = 5
     )
 
 
-def log_table(context: Context, search: Search | None = None) -> pl.DataFrame:
+def log_table(context: Context, search: LogSearch | None = None) -> pl.DataFrame:
     """Oldest first, with every value as it was hashed."""
     context.require(Clearance.ADMIN)
-    entries = reversed(audit.found(context.workspace, search or Search()))
+    entries = reversed(audit.found(context.workspace, search or LogSearch()))
     rows = [(e.number, e.at.isoformat(), e.actor, e.action, e.subject, e.details, e.hash) for e in entries]
     return pl.DataFrame(rows, _COLUMNS, orient="row")
 

@@ -52,7 +52,7 @@ def needed_files(workspace: Workspace) -> Iterator[NeededFile]:
         yield NeededFile(evidence.kept_path(workspace, row["model"]), "the evidence of alerts")
     for stored in documents.listed(workspace):
         yield NeededFile(stored.path, f"the document '{stored.document.name}'", stored.document.sha256)
-    done = [job for job in jobs.listed(workspace) if job.state is jobs.State.DONE]
+    done = [job for job in jobs.listed(workspace) if job.state is jobs.JobState.DONE]
     for job in done:
         if bundle := job.arguments.get("bundle"):
             yield NeededFile(evidence.kept_path(workspace, bundle), f"the run '{job.title}'")
@@ -74,7 +74,7 @@ def _outputs(job: jobs.Job) -> list[str]:
 def _model_files(workspace: Workspace, done: list[jobs.Job]) -> Iterator[NeededFile]:
     """An imported model has no review until one is asked for."""
     reviewed = {model_id for job in done if job.kind == "train_job" for model_id in job.result}
-    reviewed |= {job.arguments["origin"] for job in done if job.kind == "review_job"}
+    reviewed |= {job.arguments["origin"] for job in done if job.kind == "evaluation_job"}
     for model in registry.listed(workspace):
         owner, origin = f"the model v{model.number}", model.details.get("origin") or model.id
         yield NeededFile(model.path, owner)

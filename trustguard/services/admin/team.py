@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 import sqlalchemy as sa
 
 from trustguard.desk.cases import Case, State
-from trustguard.desk.casework import Hand, assign
+from trustguard.desk.casework import CaseSession, assign
 from trustguard.desk.tables import cases
 from trustguard.errors import InputError
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed, clearance_of
@@ -78,10 +78,10 @@ def remove_role(context: Context, email: str) -> None:
 def release_cases(context: Context, connection: sa.Connection, assignees: Collection[str]) -> None:
     """Inside the caller's transaction, put these people's unfinished cases back into the queue."""
     context.require(Clearance.ANALYST)
-    hand = Hand(connection, context.actor.name, now())
+    session = CaseSession(connection, context.actor.name, now())
     held = cases.select().where(cases.c.assignee.in_(assignees), cases.c.state != State.CLOSED)
     for case in map(Case.of, connection.execute(held).mappings().all()):
-        assign(hand, case, None)
+        assign(session, case, None)
         context.record(connection, "case released", case.title, held_by=case.assignee)
 
 

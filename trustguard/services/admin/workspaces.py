@@ -18,31 +18,33 @@ FURNISHER = Actor("TrustGuard", Clearance.ADMIN)
 
 
 def enter_workspace(actor: Actor, *, demo: bool) -> Context:
-    return Context(actor, furnished_demo(actor) if demo else actor.own_workspace())
+    return Context(actor, seeded_demo(actor) if demo else actor.own_workspace())
 
 
-def furnished_demo(actor: Actor) -> Workspace:
+def seeded_demo(actor: Actor) -> Workspace:
     """The demo workspace, given its simulated dataset, history and live model on first use."""
     demo = actor.demo_workspace()
     if not registry.live(demo):
-        with FileLock(demo.folder / "furnishing.lock"):
+        with FileLock(demo.folder / "seeding.lock"):
             if not registry.live(demo):
-                _furnish(furnishing(actor, demo))
+                _seed(seeding(actor, demo))
     return demo
 
 
-def furnishing(actor: Actor, demo: Workspace) -> Context:
-    """The furnisher stays inside the sandbox of the visitor for whom it works."""
+def seeding(actor: Actor, demo: Workspace) -> Context:
+    """The seeder stays inside the sandbox of the visitor for whom it works."""
     return Context(replace(FURNISHER, sandbox=actor.sandbox), demo)
 
 
 def demo_was_last_open(actor: Actor) -> bool:
     """At first, a member of a team starts in the team's data, and anyone else in the demo."""
-    return _marker(actor).exists() == actor.member
+    has_switched = _marker(actor).exists()
+    return has_switched if actor.member else not has_switched
 
 
 def remember_workspace(actor: Actor, *, demo: bool) -> None:
-    if demo == actor.member:
+    starts_in_demo = not actor.member
+    if demo != starts_in_demo:
         _marker(actor).touch()
     else:
         _marker(actor).unlink(missing_ok=True)
@@ -54,7 +56,7 @@ def _marker(actor: Actor) -> Path:
     return actor.own_workspace().folder / (f"in-demo-{mark}" if actor.member else "open-at-start")
 
 
-def _furnish(context: Context) -> None:
+def _seed(context: Context) -> None:
     from trustguard.data.simulation.mobile_money import simulated_schema
     from trustguard.demo import demo_transactions
 
@@ -63,7 +65,7 @@ def _furnish(context: Context) -> None:
     dataset = datasets.write(workspace, DEMO_DATASET, frame, schema)
     bundle = shipped.DEMO_MODEL.read_bytes()
     model = registry.write(workspace, DEMO_MODEL, bundle, product=DEMO_DATASET, dataset_id=dataset.id)
-    with context.changing(Clearance.ADMIN, "demo furnished", DEMO_DATASET) as connection:
+    with context.changing(Clearance.ADMIN, "demo seeded", DEMO_DATASET) as connection:
         datasets.add(connection, dataset)
         registry.add(connection, model)
         registry.promote(connection, model.id, actor=context.actor.name)

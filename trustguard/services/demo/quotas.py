@@ -82,7 +82,7 @@ def admitted(actor: Actor, incoming: int = 0) -> Iterator[None]:
         yield
 
 
-def hurried(actor: Actor, progress: Progress) -> Progress:
+def with_deadline(actor: Actor, progress: Progress) -> Progress:
     """For reading a document, which happens in the server and holds up other visitors' files."""
     deadline = time.monotonic() + READING_SECONDS
 

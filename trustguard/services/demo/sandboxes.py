@@ -14,7 +14,7 @@ from filelock import FileLock
 from trustguard import shipped
 from trustguard.errors import InputError
 from trustguard.retrieval.search.vectors import close_stores
-from trustguard.services.admin.workspaces import enter_workspace, furnished_demo
+from trustguard.services.admin.workspaces import enter_workspace, seeded_demo
 from trustguard.services.context import Actor, Clearance, Context, NotAllowed
 from trustguard.services.demo.quotas import MEGABYTE, bytes_in
 from trustguard.workspace.database import new_id
@@ -76,14 +76,14 @@ def keep_sweeping() -> None:
 
 
 def complete_template() -> None:
-    """Furnish the desk once for all later visitors. The first does not wait for it."""
-    from trustguard.services.demo.seeding import furnish_desk
+    """Seed the desk once for all later visitors. The first does not wait for it."""
+    from trustguard.services.demo.seeding import seed_demo
 
     complete = _complete_template()
     with FileLock(_root() / "template.lock"):
         if not complete.exists():
             scratch = _copy(ready_template())
-            furnish_desk(enter_workspace(_visitor_in(scratch), demo=True))
+            seed_demo(enter_workspace(_visitor_in(scratch), demo=True))
             _publish(scratch, complete)
 
 
@@ -95,7 +95,7 @@ def ready_template() -> Path:
         if not _template().exists():
             scratch = _root() / f"scratch-{new_id()}"
             scratch.mkdir()
-            furnished_demo(_visitor_in(scratch))
+            seeded_demo(_visitor_in(scratch))
             _publish(scratch, _template())
         return _template()
 

@@ -15,7 +15,7 @@ from trustguard.data.facts import LABEL
 from trustguard.demo import demo_transactions
 from trustguard.desk import cases, casework, evidence, rules
 from trustguard.desk.cases import Case, Outcome
-from trustguard.desk.casework import Decision, Hand
+from trustguard.desk.casework import CaseSession, Decision
 from trustguard.desk.evidence import Record
 from trustguard.desk.rules import Condition, Effect, Rule
 from trustguard.desk.tables import alerts
@@ -26,7 +26,7 @@ from trustguard.models.bundle import Bundle, cached_bundle
 from trustguard.reports.building import build_report
 from trustguard.retrieval.library import Library
 from trustguard.scoring.batch import read_for
-from trustguard.services.admin.workspaces import DEMO_DATASET, FURNISHER, furnishing
+from trustguard.services.admin.workspaces import DEMO_DATASET, FURNISHER, seeding
 from trustguard.services.context import Clearance, Context
 from trustguard.services.desk.cases import subject_of
 from trustguard.services.history import history_of
@@ -36,7 +36,7 @@ from trustguard.workspace import audit
 from trustguard.workspace.database import now
 from trustguard.workspace.folder import Workspace
 
-FURNISHED = "demo queue furnished"
+FURNISHED = "demo queue seeded"
 DAYS, WORKED_UNTIL_DAYS_AGO = 6, 3
 ANALYSTS = ("Simulated analyst 1", "Simulated analyst 2")
 _REASONS = {
@@ -46,18 +46,18 @@ _REASONS = {
 }
 
 
-def needs_furnishing(workspace: Workspace) -> bool:
+def needs_seeding(workspace: Workspace) -> bool:
     done = sa.select(audit.table.c.number).where(audit.table.c.action == FURNISHED).limit(1)
     return workspace.demo and not workspace.rows(done)
 
 
-def furnish_desk(context: Context) -> None:
+def seed_demo(context: Context) -> None:
     context.require(Clearance.ANALYST)
     workspace = context.workspace
-    if needs_furnishing(workspace):
-        with FileLock(workspace.folder / "furnishing.lock"):
-            if needs_furnishing(workspace):
-                _furnish(furnishing(context.actor, workspace), cached_bundle(shipped.DEMO_MODEL))
+    if needs_seeding(workspace):
+        with FileLock(workspace.folder / "seeding.lock"):
+            if needs_seeding(workspace):
+                _seed(seeding(context.actor, workspace), cached_bundle(shipped.DEMO_MODEL))
 
 
 def _rules() -> list[Rule]:
@@ -71,7 +71,7 @@ def _rules() -> list[Rule]:
     ]
 
 
-def _furnish(context: Context, bundle: Bundle) -> None:
+def _seed(context: Context, bundle: Bundle) -> None:
     """Each step can be repeated, and the last marks the desk as done."""
     # The last rows are the Batch page's sample, and are left for the visitor to file.
     frame, schema, start = demo_transactions().head(-SAMPLE_ROWS), bundle.schema, now()
@@ -108,29 +108,29 @@ class _Story:
     """Not the user's library, whose own documents would have to be searched for every report."""
 
     def work(self, case: Case, turn: int, start: datetime) -> None:
-        hand = Hand(self.connection, ANALYSTS[turn % 2], case.opened_at + timedelta(hours=1))
+        session = CaseSession(self.connection, ANALYSTS[turn % 2], case.opened_at + timedelta(hours=1))
         old = start - case.opened_at > timedelta(WORKED_UNTIL_DAYS_AGO)
         if turn % 19 == 2:
-            notice = hand.at.astimezone().date() - timedelta(turn % 7)
-            casework.dispute(hand, casework.assign(hand, case, hand.actor), notice)
+            notice = session.at.astimezone().date() - timedelta(turn % 7)
+            casework.dispute(session, casework.assign(session, case, session.actor), notice)
         elif turn % 23 == 7:
-            casework.escalate(hand, case, "Simulated: the payee appears in other cases.")
+            casework.escalate(session, case, "Simulated: the payee appears in other cases.")
         elif old and turn % 6:
-            self._close(hand, case, unsure=turn % 17 == 4)
+            self._close(session, case, unsure=turn % 17 == 4)
         elif turn % 9 == 0:
-            casework.assign(hand, case, hand.actor)
-            casework.note(hand, case.number, "wrote a note", "Simulated: left a message for the customer.")
+            casework.assign(session, case, session.actor)
+            casework.note(session, case.number, "wrote a note", "Simulated: left a message for the customer.")
 
-    def _close(self, hand: Hand, case: Case, *, unsure: bool) -> None:
+    def _close(self, session: CaseSession, case: Case, *, unsure: bool) -> None:
         made = []
         for alert in cases.alerts_where(self.connection, alerts.c.case_number == case.number):
             found = Outcome.FRAUD if alert.key in self.frauds else Outcome.LEGITIMATE
             outcome = Outcome.INCONCLUSIVE if unsure else found
             explanation = evidence.as_filed(self.connection, self.bundle, alert.number)
             report = build_report(subject_of(case, alert, explanation), self.digest)
-            record = Record(explanation, replace(report, created_at=hand.at.replace(microsecond=0)))
+            record = Record(explanation, replace(report, created_at=session.at.replace(microsecond=0)))
             made.append(Decision(alert, outcome, record, self.present))
         outcome = min((decision.outcome for decision in made), key=list(Outcome).index)
-        casework.close(hand, case, outcome, _REASONS[outcome], made)
+        casework.close(session, case, outcome, _REASONS[outcome], made)
         details = {"outcome": outcome, "reason": _REASONS[outcome]}
-        audit.append(self.connection, hand.actor, "case closed", case.title, details)
+        audit.append(self.connection, session.actor, "case closed", case.title, details)

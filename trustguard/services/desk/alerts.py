@@ -6,7 +6,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from trustguard.desk import filing
-from trustguard.desk.casework import Hand, note
+from trustguard.desk.casework import CaseSession, note
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
@@ -29,10 +29,10 @@ def open_case(context: Context, product: str, bundle: Bundle, transaction: dict[
         raise InputError(f"This transaction cannot be scored: {read.problems[0]}")
 
     def give_case(connection: sa.Connection, receipt: Receipt) -> None:
-        hand, (alert,) = Hand(connection, context.actor.name, now()), receipt.alerts
+        session, (alert,) = CaseSession(connection, context.actor.name, now()), receipt.alerts
         if alert.case is None or (receipt.filed and receipt.filed.new):
-            alert.case = alert.case or filing.release(hand, alert.number or 0)
-            note(hand, alert.case, "added a transaction")
+            alert.case = alert.case or filing.release(session, alert.number or 0)
+            note(session, alert.case, "added a transaction")
             context.record(connection, "case opened", f"Case {alert.case}")
 
     return ingest(context, Arrival(product, bundle, read, by_hand=True), finish=give_case).alerts[0].case or 0
@@ -44,8 +44,8 @@ def open_suppressed(context: Context, alert_number: int) -> int:
     with context.workspace.writing() as connection:
         if given := connection.scalar(sa.select(alerts.c.case_number).where(alerts.c.number == alert_number)):
             return given
-        hand = Hand(connection, context.actor.name, now())
-        number = filing.release(hand, alert_number)
-        note(hand, number, "added a suppressed alert")
+        session = CaseSession(connection, context.actor.name, now())
+        number = filing.release(session, alert_number)
+        note(session, number, "added a suppressed alert")
         context.record(connection, "case opened", f"Case {number}", alert=alert_number)
     return number

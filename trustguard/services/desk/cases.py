@@ -11,9 +11,9 @@ import polars as pl
 from trustguard.data.masking import masked_values
 from trustguard.data.schema import Role
 from trustguard.desk import cases, casework, evidence, policy, queue
-from trustguard.desk.case_context import Surroundings, around
+from trustguard.desk.case_context import CaseContext, around
 from trustguard.desk.cases import Alert, Case, Event, Outcome
-from trustguard.desk.casework import Decision, Hand, written
+from trustguard.desk.casework import CaseSession, Decision, written
 from trustguard.desk.deadlines import Deadline, deadlines
 from trustguard.desk.evidence import Record
 from trustguard.desk.tables import alerts
@@ -31,8 +31,8 @@ from trustguard.services.history import history_of
 from trustguard.services.regulations.reports import write_report
 from trustguard.workspace.database import now
 
-MOST_LISTED_ALERTS = 200
-LONGEST_NAME = 200
+MAX_LISTED_ALERTS = 200
+MAX_NAME_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def open_file(context: Context, number: int) -> CaseFile:
     context.require(Clearance.ANALYST)
     with context.workspace.reading() as connection:
         case = cases.get(connection, number)
-        filed = cases.alerts_where(connection, alerts.c.case_number == number, limit=MOST_LISTED_ALERTS)
+        filed = cases.alerts_where(connection, alerts.c.case_number == number, limit=MAX_LISTED_ALERTS)
         owed = deadlines(case, policy.current(connection)) if case.due_on else []
         history = cases.history(connection, number)
     outcomes = history_of(context, case.product, model_of(context, filed[0]).schema).outcomes(
@@ -105,7 +105,7 @@ def report_on(context: Context, case: Case, alert: Alert) -> Report:
     return masked_values((decided or _record(context, case, alert)).report)
 
 
-def surroundings_of(context: Context, file: CaseFile) -> Surroundings | None:
+def context_of_case(context: Context, file: CaseFile) -> CaseContext | None:
     context.require(Clearance.ANALYST)
     bundle = model_of(context, file.alerts[0])
     shared_ids = bool(bundle.features.history and bundle.features.history.accounts_receive)
@@ -131,30 +131,34 @@ def require_unchanged(context: Context, seen: Sequence[Case]) -> None:
 def take_next(context: Context) -> Case | None:
     """In a team, a case that is held by someone who is no member counts as free."""
     team = _team(context)
-    with _hand(context) as hand:
+    with _hand(context) as session:
         if team:
-            release_cases(context, hand.connection, set(queue.assignees(hand.connection)) - set(team))
-        if case := casework.take_next(hand):
-            context.record(hand.connection, "case taken", case.title)
+            release_cases(context, session.connection, set(queue.assignees(session.connection)) - set(team))
+        if case := casework.take_next(session):
+            context.record(session.connection, "case taken", case.title)
     return case
 
 
 def assign(context: Context, chosen: Sequence[Case], assignee: str | None) -> list[Case]:
     context.require(Clearance.ANALYST)
-    name = " ".join((assignee or "").split())[:LONGEST_NAME] or None
+    name = " ".join((assignee or "").split())[:MAX_NAME_LENGTH] or None
     if name and (team := _team(context)):
         name = name.lower()
         if name not in team:
             raise InputError(f"{name} is no member of the team, so nobody would work the case. Choose one.")
     return _each(
-        context, chosen, "case assigned", lambda hand, case: casework.assign(hand, case, name), to=name
+        context, chosen, "case assigned", lambda session, case: casework.assign(session, case, name), to=name
     )
 
 
 def escalate(context: Context, chosen: Sequence[Case], reason: str) -> list[Case]:
     why = written(reason, "reason")
     return _each(
-        context, chosen, "case escalated", lambda hand, case: casework.escalate(hand, case, why), reason=why
+        context,
+        chosen,
+        "case escalated",
+        lambda session, case: casework.escalate(session, case, why),
+        reason=why,
     )
 
 
@@ -166,8 +170,8 @@ def close(context: Context, chosen: Sequence[Case], outcome: Outcome, reason: st
         case.number: [decided(case, alert, outcome) for alert in undecided(context, case)] for case in chosen
     }
 
-    def closing(hand: Hand, case: Case) -> Case:
-        return casework.close(hand, case, outcome, why, rest[case.number])
+    def closing(session: CaseSession, case: Case) -> Case:
+        return casework.close(session, case, outcome, why, rest[case.number])
 
     return _each(context, chosen, "case closed", closing, outcome=outcome, reason=why)
 
@@ -180,21 +184,23 @@ def decide(context: Context, case: Case, alert: Alert, outcome: Outcome) -> Case
     decision = decider(context, now())(case, alert, outcome)
     details = {"alert": alert.number, "outcome": outcome}
     return _one(
-        context, case, "alert decided", lambda hand, _: casework.decide(hand, case, decision), **details
+        context, case, "alert decided", lambda session, _: casework.decide(session, case, decision), **details
     )
 
 
 def reopen(context: Context, case: Case, reason: str) -> Case:
     why = written(reason, "reason")
-    return _one(context, case, "case reopened", lambda hand, _: casework.reopen(hand, case, why), reason=why)
+    return _one(
+        context, case, "case reopened", lambda session, _: casework.reopen(session, case, why), reason=why
+    )
 
 
 def add_note(context: Context, number: int, text: str) -> None:
     """A note changes nothing that a colleague is deciding on, so it is never stale."""
-    with _hand(context) as hand:
-        case = cases.get(hand.connection, number)
-        casework.note(hand, number, "wrote a note", written(text, "note"))
-        context.record(hand.connection, "note added", case.title)
+    with _hand(context) as session:
+        case = cases.get(session.connection, number)
+        casework.note(session, number, "wrote a note", written(text, "note"))
+        context.record(session.connection, "note added", case.title)
 
 
 def state_facts(context: Context, case: Case, facts: Sequence[str]) -> Case:
@@ -202,7 +208,11 @@ def state_facts(context: Context, case: Case, facts: Sequence[str]) -> Case:
     if facts:
         ReportRequest(facts=facts)  # It refuses a fact that the rulebook does not know.
     return _one(
-        context, case, "facts stated", lambda hand, _: casework.state_facts(hand, case, facts), facts=facts
+        context,
+        case,
+        "facts stated",
+        lambda session, _: casework.state_facts(session, case, facts),
+        facts=facts,
     )
 
 
@@ -211,7 +221,7 @@ def record_dispute(context: Context, case: Case, notice_on: date) -> Case:
         context,
         case,
         "dispute recorded",
-        lambda hand, _: casework.dispute(hand, case, notice_on),
+        lambda session, _: casework.dispute(session, case, notice_on),
         notice=notice_on,
     )
 
@@ -231,7 +241,7 @@ def recommend_str(context: Context, case: Case, grounds: str) -> Case:
         context,
         case,
         "STR recommended",
-        lambda hand, _: casework.recommend_str(hand, case, why, alone=alone),
+        lambda session, _: casework.recommend_str(session, case, why, alone=alone),
         reason=why,
         needs_approval=not alone,
     )
@@ -243,7 +253,7 @@ def review_str(context: Context, case: Case, reason: str, *, approve: bool) -> C
         context,
         case,
         action,
-        lambda hand, _: casework.review_str(hand, case, why, approve=approve),
+        lambda session, _: casework.review_str(session, case, why, approve=approve),
         reason=why,
     )
 
@@ -292,29 +302,29 @@ def _team(context: Context) -> list[str]:
 
 
 @contextmanager
-def _hand(context: Context) -> Iterator[Hand]:
+def _hand(context: Context) -> Iterator[CaseSession]:
     context.require(Clearance.ANALYST)
     with context.workspace.writing() as connection:
-        yield Hand(connection, context.actor.name, now())
+        yield CaseSession(connection, context.actor.name, now())
 
 
 def _each(
     context: Context,
     chosen: Sequence[Case],
     action: str,
-    step: Callable[[Hand, Case], Case],
+    step: Callable[[CaseSession, Case], Case],
     **details: object,
 ) -> list[Case]:
     """All of them or none."""
     changed = []
-    with _hand(context) as hand:
+    with _hand(context) as session:
         for case in chosen:
-            changed.append(step(hand, case))
-            context.record(hand.connection, action, case.title, **details)
+            changed.append(step(session, case))
+            context.record(session.connection, action, case.title, **details)
     return changed
 
 
 def _one(
-    context: Context, case: Case, action: str, step: Callable[[Hand, Case], Case], **details: object
+    context: Context, case: Case, action: str, step: Callable[[CaseSession, Case], Case], **details: object
 ) -> Case:
     return _each(context, [case], action, step, **details)[0]

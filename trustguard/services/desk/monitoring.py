@@ -5,7 +5,7 @@ from functools import lru_cache
 import polars as pl
 
 from trustguard.data.facts import TIME
-from trustguard.desk.drift import FEWEST_ROWS, Drift, drift_of, sample_of
+from trustguard.desk.drift import MIN_ROWS, Drift, drift_of, sample_of
 from trustguard.desk.workload import Workload, workload
 from trustguard.features.history import DAY
 from trustguard.ledger.records import REVISION, rows_of
@@ -42,7 +42,7 @@ def _drift(context: Context, scorer: Scorer, days: int, _state: object) -> Drift
         recent = pl.col(TIME).is_between(latest - days * DAY, latest, "right")
     else:
         arrivals = history.facts()[REVISION].sort()
-        recent = pl.col(REVISION) >= (arrivals.tail(FEWEST_ROWS).min() or 0)
+        recent = pl.col(REVISION) >= (arrivals.tail(MIN_ROWS).min() or 0)
     sample = sample_of(history.records(STANDING & recent).sort(TIME))
     rows = rows_of(history.labelled(sample), bundle.schema)
     return drift_of(bundle, rows, history.history_of(sample) if bundle.uses_history else None)

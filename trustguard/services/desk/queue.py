@@ -21,8 +21,8 @@ from trustguard.services.context import Clearance, Context
 from trustguard.services.history import history_of
 from trustguard.services.scoring.scorers import Scorer
 
-MOST_EXPORTED = 100_000
-MOST_TRANSACTIONS = 500
+MAX_EXPORTED = 100_000
+MAX_TRANSACTIONS = 500
 _EXPORTED = (
     *("number", "state", "outcome", "assignee", "alerts", "amount", "expected_loss", "currency"),
     *("probability", "headline", "opened_at", "closed_at", "notice_on", "due_on"),
@@ -30,14 +30,14 @@ _EXPORTED = (
 
 
 @dataclass(frozen=True)
-class Overview:
+class QueueOverview:
     counts: dict[View, int]
     """Of the views that call for work."""
     people: list[str]
     first_due: Case | None
 
 
-def overview(context: Context) -> Overview:
+def overview(context: Context) -> QueueOverview:
     context.require(Clearance.ANALYST)
     me = context.actor.name
     with context.workspace.reading() as connection:
@@ -45,7 +45,7 @@ def overview(context: Context) -> Overview:
             view: queue.count(connection, view, me) for view in View if view not in (View.CLOSED, View.ALL)
         }
         due = queue.page(connection, Search(view=View.DUE), me, size=1).cases
-        return Overview(counts, colleagues(context), next(iter(due), None))
+        return QueueOverview(counts, colleagues(context), next(iter(due), None))
 
 
 def colleagues(context: Context) -> list[str]:
@@ -68,8 +68,8 @@ def suppressed_alerts(context: Context, page: int = 1) -> tuple[list[Alert], int
 
 
 def export_cases(context: Context, search: Search, suffix: str) -> bytes:
-    """The first MOST_EXPORTED. Nothing about an STR leaves in it, and card numbers and CNICs are masked."""
-    found = find_cases(context, search, size=MOST_EXPORTED).cases
+    """The first MAX_EXPORTED. Nothing about an STR leaves in it, and card numbers and CNICs are masked."""
+    found = find_cases(context, search, size=MAX_EXPORTED).cases
     columns: dict[str, Any] = {"account": [case.account and masked(case.account) for case in found]}
     if len({case.product for case in found}) > 1:
         columns["product"] = masked_values([case.product for case in found])
@@ -88,7 +88,7 @@ def transactions_of(context: Context, scorer: Scorer, account: str) -> pl.DataFr
         return pl.DataFrame()
     own = STANDING & (pl.col(ACCOUNT) == gathering_key(account))
     history = history_of(context, scorer.product, schema)
-    latest = history.records(own).sort(TIME, descending=True, nulls_last=True).head(MOST_TRANSACTIONS)
+    latest = history.records(own).sort(TIME, descending=True, nulls_last=True).head(MAX_TRANSACTIONS)
     return rows_of(history.labelled(latest), schema)
 
 

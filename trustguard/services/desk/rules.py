@@ -5,7 +5,7 @@ from datetime import date
 from functools import lru_cache
 
 from trustguard.desk import rules
-from trustguard.desk.backtest import Past, Trial, try_rule
+from trustguard.desk.backtest import Backtest, Past, try_rule
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import Rule
 from trustguard.desk.templates import templates
@@ -60,7 +60,7 @@ def save_rule(context: Context, scorer: Scorer, rule: Rule) -> Rule:
     return saved
 
 
-def try_on_past(context: Context, scorer: Scorer, rule: Rule, dataset: Dataset | None = None) -> Trial:
+def try_on_past(context: Context, scorer: Scorer, rule: Rule, dataset: Dataset | None = None) -> Backtest:
     """On a dataset, or else on the history of the model's product. Nothing is written."""
     context.require(Clearance.ANALYST)
     if not rule.conditions:

@@ -29,7 +29,7 @@ from trustguard.services.demo.quotas import RUNS_IN_LINE, RUNS_PER_VISITOR, chec
 from trustguard.workspace import jobs
 from trustguard.workspace.database import json_text, new_id
 from trustguard.workspace.folder import Workspace, open_workspace
-from trustguard.workspace.jobs import Job, State
+from trustguard.workspace.jobs import Job, JobState
 from trustguard.workspace.settings import load_settings
 
 Work = Callable[..., Any]
@@ -92,7 +92,7 @@ def start_job(
         for name, content in (files or {}).items():
             (folder / name).write_bytes(content)
         worker = _spawn(job_id, folder, sandbox)
-    threading.Thread(target=_mourn, args=(context, job_id, worker), daemon=True).start()
+    threading.Thread(target=_watch_worker_exit, args=(context, job_id, worker), daemon=True).start()
     assert worker.stdin
     # The worker waits for its order, so it cannot run ahead of its record.
     with suppress(BrokenPipeError), worker.stdin as orders:
@@ -123,7 +123,7 @@ def stop_job(context: Context, job_id: str) -> None:
     job = find_job(context, job_id)
     context.require(clearance_over(context, job))
     with context.workspace.writing() as connection:
-        if not jobs.end(connection, job.id, State.STOPPED):
+        if not jobs.end(connection, job.id, JobState.STOPPED):
             return
         context.record(connection, "job stopped", job.title, job=job.id)
     if worker := _worker_of(job):
@@ -145,7 +145,7 @@ def delete_job(context: Context, job_id: str) -> None:
 def fail_job(workspace: Workspace, job_id: str, cause: str) -> None:
     """Record why a job that had not ended cannot go on, and discard its outputs."""
     with workspace.writing() as connection:
-        if jobs.end(connection, job_id, State.FAILED, cause=cause):
+        if jobs.end(connection, job_id, JobState.FAILED, cause=cause):
             shutil.rmtree(jobs.folder_of(workspace, job_id), ignore_errors=True)
 
 
@@ -192,7 +192,7 @@ def _spawn(job_id: str, folder: Path, sandbox: Path | None) -> subprocess.Popen[
         )
 
 
-def _mourn(context: Context, job_id: str, worker: subprocess.Popen[bytes]) -> None:
+def _watch_worker_exit(context: Context, job_id: str, worker: subprocess.Popen[bytes]) -> None:
     """Only the parent learns how a worker died."""
     code, workspace, sandbox = worker.wait(), context.workspace, context.actor.sandbox
     _in_line.pop(job_id, None)

@@ -61,7 +61,7 @@ def work(job_id: str, order: Order) -> None:
         result = do(Run(job.id, Context(order.actor, workspace), job.folder, recorder), **job.arguments)
         recorder.flush()
         with workspace.writing() as connection:
-            jobs.end(connection, job.id, jobs.State.DONE, result=result)
+            jobs.end(connection, job.id, jobs.JobState.DONE, result=result)
     except InputError as error:
         fail_job(workspace, job.id, str(error))
     except Exception as error:

@@ -28,7 +28,7 @@ from trustguard.services.demo.quotas import admitted, size_of
 from trustguard.workspace import datasets
 from trustguard.workspace.datasets import Dataset
 
-_LONGEST_NAME = 80
+_MAX_NAME_LENGTH = 80
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ def _imported(context: Context, source: Path | IO[bytes], file_name: str, progre
 
 def free_name(context: Context, wanted: str, *, besides: str = "") -> str:
     context.require(Clearance.ANALYST)
-    name = " ".join(wanted.split())[:_LONGEST_NAME]
+    name = " ".join(wanted.split())[:_MAX_NAME_LENGTH]
     if not name:
         raise InputError("The dataset needs a name. Type one.")
     taken = {dataset.name for dataset in datasets.listed(context.workspace) if dataset.id != besides}

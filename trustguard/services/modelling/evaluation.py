@@ -1,4 +1,4 @@
-"""Putting a kept model on trial: measuring it on a dataset, against the champion, and by ablation."""
+"""Evaluating a kept model: on a dataset, against the champion, and by ablation."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,11 +18,11 @@ from trustguard.models.evaluation.comparison import (
     unseen_rows,
 )
 from trustguard.models.sampling.detection import holds_partial_history
-from trustguard.models.splits import FEWEST_FRAUDS
+from trustguard.models.splits import MIN_FRAUDS
 from trustguard.models.training_data import data_fingerprint
 from trustguard.models.variants import Experiment, compare_variants
 from trustguard.scoring.batch import Batch, read_for
-from trustguard.scoring.review import Review, Truth
+from trustguard.scoring.review import GroundTruth, Review
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import earlier_than
 from trustguard.services.jobs.runs import Run, Work, list_jobs, start_job
@@ -34,14 +34,14 @@ from trustguard.workspace.jobs import Job
 
 
 @dataclass(frozen=True)
-class Contest:
+class ChampionChallenger:
     comparison: Comparison
     dataset: str
     simulated: bool
     basis: str
 
 
-CONTEST, EXPERIMENT = TypeAdapter(Contest), TypeAdapter(Experiment)
+CHAMPION_CHALLENGER, EXPERIMENT = TypeAdapter(ChampionChallenger), TypeAdapter(Experiment)
 
 
 def latest_job(context: Context, work: Work, **arguments: str) -> Job | None:
@@ -68,12 +68,12 @@ def training_data(context: Context, entry: Entry) -> Dataset | None:
     return recorded or next((d for d in alike if _fingerprint(d) == entry.card.data_fingerprint), None)
 
 
-def start_review(context: Context, entry: Entry, dataset_id: str) -> Job:
+def start_evaluation(context: Context, entry: Entry, dataset_id: str) -> Job:
     """Give a model that came without scored rows its curves. It changes no model, so any analyst may."""
     context.require(Clearance.ANALYST)
     return start_job(
         context,
-        review_job,
+        evaluation_job,
         f"Measuring {entry.title}",
         clearance=Clearance.ANALYST,
         model_id=entry.model.id,
@@ -82,18 +82,18 @@ def start_review(context: Context, entry: Entry, dataset_id: str) -> Job:
     )
 
 
-def review_job(run: Run, *, model_id: str, origin: str, dataset_id: str) -> None:
+def evaluation_job(run: Run, *, model_id: str, origin: str, dataset_id: str) -> None:
     run.progress("Reading the dataset")
     entry, dataset = find_model(run.context, model_id), datasets.get(run.context.workspace, dataset_id)
     bundle, frame = entry.bundle, dataset.read()
     batch, split = _batch(run.context, entry, dataset, frame), own_split(bundle, frame)
     own = split is not None and not bundle.card.separate_test
-    truth = Truth.of(frame, bundle.schema if own else dataset.schema).readable_in(batch)
+    truth = GroundTruth.of(frame, bundle.schema if own else dataset.schema).readable_in(batch)
     if split and own:
         parts = split.validation, split.test
     else:
         unseen = {entry.title: _unseen(run.context, entry, dataset, frame)}
-        parts = truth.halves(fair_rows(unseen, truth.labels, fewest=FEWEST_FRAUDS))
+        parts = truth.halves(fair_rows(unseen, truth.labels, fewest=MIN_FRAUDS))
     validation, test = (truth.scored(bundle, batch, rows, run.progress) for rows in parts)
     run.progress("Explaining the results")
     review = Review.of(bundle, batch.transactions, validation, test)
@@ -103,7 +103,7 @@ def review_job(run: Run, *, model_id: str, origin: str, dataset_id: str) -> None
     reviews.write(reviews.path_of(run.context.workspace, origin), review, summary)
 
 
-def contest_on_record(challenger: Entry, champion: Entry) -> Contest | None:
+def comparison_on_record(challenger: Entry, champion: Entry) -> ChampionChallenger | None:
     """Two models of one split need no scoring: their test rows are the same, and neither saw them."""
     summaries = [entry.summary for entry in (challenger, champion)]
     if not challenger.shares_rows_with(champion) or not all(s and s.own_test for s in summaries):
@@ -112,15 +112,15 @@ def contest_on_record(challenger: Entry, champion: Entry) -> Contest | None:
     thresholds = challenger.facts.threshold, champion.facts.threshold
     comparison = _compared(challenger.review_path, champion.review_path, thresholds)
     basis = "Both were trained on one split, and these are its test rows."
-    return Contest(comparison, summaries[0].dataset, summaries[0].simulated, basis)
+    return ChampionChallenger(comparison, summaries[0].dataset, summaries[0].simulated, basis)
 
 
-def start_contest(context: Context, challenger: Entry, champion: Entry, dataset_id: str) -> Job:
+def start_comparison(context: Context, challenger: Entry, champion: Entry, dataset_id: str) -> Job:
     context.require(Clearance.SCIENTIST)
     title = f"Comparing v{challenger.model.number} with v{champion.model.number}"
     return start_job(
         context,
-        contest_job,
+        comparison_job,
         title,
         challenger_id=challenger.model.id,
         champion_id=champion.model.id,
@@ -129,15 +129,15 @@ def start_contest(context: Context, challenger: Entry, champion: Entry, dataset_
     )
 
 
-def contest_job(
+def comparison_job(
     run: Run, *, challenger_id: str, champion_id: str, dataset_id: str, dataset_version: str
-) -> Contest:
+) -> ChampionChallenger:
     """`dataset_version` is kept with the job, for `is_outdated`."""
     run.progress("Finding rows that neither model saw")
     context, dataset = run.context, datasets.get(run.context.workspace, dataset_id)
     entries = [find_model(context, model_id) for model_id in (challenger_id, champion_id)]
     frame = dataset.read()
-    truth = Truth.of(frame, dataset.schema)
+    truth = GroundTruth.of(frame, dataset.schema)
     batches = [_batch(context, entry, dataset, frame) for entry in entries]
     for batch in batches:
         truth = truth.readable_in(batch)
@@ -148,7 +148,7 @@ def contest_job(
         for entry, batch in zip(entries, batches, strict=True)
     )
     comparison = Comparison.of(challenger, champion, (entries[0].facts.threshold, entries[1].facts.threshold))
-    return Contest(comparison, dataset.name, dataset.schema.simulated, bases(unseen))
+    return ChampionChallenger(comparison, dataset.name, dataset.schema.simulated, bases(unseen))
 
 
 def start_ablation(context: Context, entry: Entry) -> Job:

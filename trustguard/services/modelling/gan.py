@@ -24,7 +24,7 @@ from trustguard.files import replacing
 from trustguard.models.evaluation.gan_verdict import GanVerdict, gan_verdict
 from trustguard.models.recipes import recipe_named
 from trustguard.models.splits import HELD_SHARE
-from trustguard.models.training_data import Study
+from trustguard.models.training_data import TrainingData
 from trustguard.progress import silent
 from trustguard.services.context import Clearance, Context
 from trustguard.services.jobs.runs import Run, clearance_over, list_jobs, start_job
@@ -207,6 +207,6 @@ def _training_frauds(dataset: datasets.Dataset, seed: int) -> pl.DataFrame:
     """In random order, from the part that the default recipe trains on."""
     rows, schema = conform(dataset.read(), dataset.schema).strict(), dataset.schema
     check_enough(distinct_frauds(rows, schema).height, "this dataset", _MIN_IN_A_DATASET)
-    study = Study.of(rows, schema, recipe_named(history=False, seed=seed), None, silent)
-    training = study.split.train[study.labels[study.split.train] == 1]
+    prepared = TrainingData.of(rows, schema, recipe_named(history=False, seed=seed), None, silent)
+    training = prepared.split.train[prepared.labels[prepared.split.train] == 1]
     return distinct_frauds(rows[training], schema).sample(fraction=1, shuffle=True, seed=seed)

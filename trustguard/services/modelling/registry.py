@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from trustguard.errors import InputError
 from trustguard.models.bundle import SUFFIX, Bundle, cached_bundle, load_bundle
 from trustguard.models.card import ModelCard
-from trustguard.models.evaluation.metrics import Figures
+from trustguard.models.evaluation.metrics import Metrics
 from trustguard.scoring.review import Review
 from trustguard.services.context import Clearance, Context
 from trustguard.services.demo.quotas import admitted, check_room
@@ -71,7 +71,7 @@ class Entry:
         return reviews.summary(self.review_path)
 
     @property
-    def test_figures(self) -> Figures | None:
+    def test_figures(self) -> Metrics | None:
         """The card's figures at the model's threshold. None if that has moved and no test rows are here."""
         if self.facts.threshold == self.card.threshold:
             return self.card.test

@@ -17,7 +17,7 @@ from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.recipe_words import recipe_words
 from trustguard.models.recipes import Recipe, recipe_from
 from trustguard.models.training import run_training
-from trustguard.models.variants import Outcome, compare_variants
+from trustguard.models.variants import VariantResult, compare_variants
 from trustguard.progress import Progress
 from trustguard.scoring.batch import Batch
 from trustguard.scoring.review import Review
@@ -28,7 +28,7 @@ from trustguard.services.modelling.registry import write_model
 from trustguard.services.products import product_called, product_for
 from trustguard.workspace import datasets, jobs, registry, reviews
 from trustguard.workspace.datasets import Dataset
-from trustguard.workspace.jobs import Job, State
+from trustguard.workspace.jobs import Job, JobState
 from trustguard.workspace.registry import StoredModel
 
 
@@ -121,7 +121,7 @@ def train_without_balances(
     test: pl.DataFrame | None,
     progress: Progress,
     indexed: Transactions | None = None,
-) -> Outcome | None:
+) -> VariantResult | None:
     variant = without_balances(bundle)
     if variant is None:
         return None
@@ -169,7 +169,7 @@ def _register(run: Run, models: list[StoredModel]) -> list[str]:
     """The run ends in the transaction that adds its models, so a stopped or failed run never has one."""
     ids = [model.id for model in models]
     with run.context.workspace.writing() as connection:
-        if jobs.end(connection, run.id, State.DONE, result=ids):
+        if jobs.end(connection, run.id, JobState.DONE, result=ids):
             for model in models:
                 registry.add(connection, model)
                 run.context.record(connection, "model trained", model.name, version=model.details["version"])

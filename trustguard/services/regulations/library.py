@@ -18,7 +18,7 @@ from trustguard.retrieval.documents import SUFFIXES, read_document, read_file
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.provisions import Document, Provision
 from trustguard.services.context import Clearance, Context
-from trustguard.services.demo.quotas import admitted, check_text, hurried
+from trustguard.services.demo.quotas import admitted, check_text, with_deadline
 from trustguard.workspace import documents
 from trustguard.workspace.documents import STORED_DOCUMENT, StoredDocument
 from trustguard.workspace.folder import Workspace, open_workspace
@@ -87,7 +87,7 @@ def add_document(
     before, owner = stored_library(context), _library_context(context)
     name = PureWindowsPath(name).name
     with admitted(context.actor, len(content)):
-        reading = hurried(context.actor, progress)
+        reading = with_deadline(context.actor, progress)
         document = read_document(content, name, catalogue=before.library.catalogue, progress=reading)
     if twin := next((held for held in before.library.documents if _is_same_text(held, document)), None):
         return DocumentResult(

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 from trustguard.data.display import chance
 from trustguard.data.facts import facts_of, identifier_key
 from trustguard.data.parsing.origin import (
-    Origin,
     RowNames,
+    RowOrigin,
     origin_metadata,
     origin_of,
     stored_origin,
@@ -32,7 +32,7 @@ from trustguard.features.transactions import shares_a_party
 from trustguard.files import stored
 from trustguard.ledger.changes import Counts
 from trustguard.models.bundle import Bundle
-from trustguard.models.evaluation.metrics import Figures, evaluate
+from trustguard.models.evaluation.metrics import Metrics, evaluate
 from trustguard.models.sampling.detection import Sample
 from trustguard.models.tiers import Tier
 from trustguard.scoring.batch import TAKEN_AS_UNLABELLED, read_for, read_history
@@ -60,7 +60,7 @@ SAMPLE_ROWS = 5_000
 
 
 @dataclass(frozen=True)
-class Summary:
+class BatchSummary:
     rows: int
     tiers: dict[Tier, int]
     alerted_amount: float | None
@@ -92,14 +92,14 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchRun:
     """A batch job that has ended well."""
 
     context: Context
     job: Job
 
     @property
-    def summary(self) -> Summary:
+    def summary(self) -> BatchSummary:
         return _SUMMARY.validate_python(self.job.result)
 
     @property
@@ -107,7 +107,7 @@ class Batch:
         return kept_model(self.context.workspace, self.job.arguments["bundle"])
 
     @cached_property
-    def origin(self) -> Origin:
+    def origin(self) -> RowOrigin:
         """The rows' lines in the uploaded file, and the lines that were skipped."""
         return stored_origin(stored(self.job.folder / RESULTS))
 
@@ -133,7 +133,7 @@ class Batch:
         """The riskiest rows, or the first with a problem: conformed, numbered from 1 and scored."""
         return self._scan(DOUBTFUL if doubtful else RISKIEST).collect()
 
-    def figures(self, *, legit_weight: float = 1.0) -> Figures:
+    def figures(self, *, legit_weight: float = 1.0) -> Metrics:
         """How the model did on the labelled rows."""
         schema = self.bundle.schema
         amount = schema.name(Role.AMOUNT)
@@ -191,7 +191,7 @@ class Batch:
         return pl.scan_parquet(stored(self.job.folder / name), glob=False)
 
 
-_SUMMARY = TypeAdapter(Summary)
+_SUMMARY = TypeAdapter(BatchSummary)
 
 
 def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, record: bool = True) -> Job:
@@ -205,7 +205,7 @@ def start_batch(context: Context, scorer: Scorer, name: str, content: bytes, *, 
     )
 
 
-def file_as_traffic(context: Context, batch: Batch) -> Job:
+def file_as_traffic(context: Context, batch: BatchRun) -> Job:
     """Score a file that was kept out again, on the user's word that it is real and whole."""
     context.require(Clearance.ANALYST)
     job = batch.job
@@ -219,7 +219,7 @@ def file_as_traffic(context: Context, batch: Batch) -> Job:
 
 def batch_job(
     run: Run, *, name: str, model: str, bundle: str, product: str, record: bool, vouched: bool = False
-) -> Summary:
+) -> BatchSummary:
     """`model` is the model's name, for the list of batches, and `bundle` names the desk's copy of it."""
     run.progress("Opening the file")
     context, scoring, frame = (
@@ -227,7 +227,7 @@ def batch_job(
         kept_model(run.context.workspace, bundle),
         _given_table(run.folder, name),
     )
-    summaries: list[Summary] = []
+    summaries: list[BatchSummary] = []
 
     def admit(assessment: Assessment) -> bool:
         wanted = record and keeps_records(context, scoring.schema)
@@ -249,7 +249,7 @@ def batch_job(
                 upload=upload,
             )
         )
-        if not jobs.end(connection, run.id, jobs.State.DONE, result=summaries[-1]):
+        if not jobs.end(connection, run.id, jobs.JobState.DONE, result=summaries[-1]):
             raise InputError("The run was stopped.")
 
     arrival = Arrival(product, scoring, read_for(scoring, frame), name, frame)
@@ -281,7 +281,7 @@ def _given_table(folder: Path, name: str) -> pl.DataFrame:
     return frame
 
 
-def _save(folder: Path, frame: pl.DataFrame, assessment: Assessment) -> Summary:
+def _save(folder: Path, frame: pl.DataFrame, assessment: Assessment) -> BatchSummary:
     bundle, rows = assessment.scored.bundle, assessment.scored.batch.transactions.frame
     scored = with_results(rows, assessment.scored.results).with_row_index(NUMBER, offset=1)
     results = with_origin(with_results(frame, assessment.scored.results), origin_of(frame))
@@ -300,10 +300,10 @@ def _save(folder: Path, frame: pl.DataFrame, assessment: Assessment) -> Summary:
     return replace(_summary(scored, bundle), revision=assessment.changes.product.revision)
 
 
-def _summary(scored: pl.DataFrame, bundle: Bundle) -> Summary:
+def _summary(scored: pl.DataFrame, bundle: Bundle) -> BatchSummary:
     label, amount = bundle.schema[Role.LABEL], bundle.schema.name(Role.AMOUNT)
     labels = scored[label].filter(scored[PROBABILITY].is_not_null())
-    return Summary(
+    return BatchSummary(
         rows=scored.height,
         tiers={tier: int((scored["risk_tier"] == tier.value).sum()) for tier in Tier},
         alerted_amount=float(scored.filter("alert").select(amount_moved(bundle.schema).abs().sum()).item())

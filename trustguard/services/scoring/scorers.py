@@ -7,7 +7,7 @@ from typing import Any
 
 from trustguard import shipped
 from trustguard.models.bundle import Bundle, cached_bundle
-from trustguard.services.admin.workspaces import DEMO_DATASET, DEMO_MODEL, furnished_demo
+from trustguard.services.admin.workspaces import DEMO_DATASET, DEMO_MODEL, seeded_demo
 from trustguard.services.context import Clearance, Context
 from trustguard.workspace import datasets, products, registry
 from trustguard.workspace.datasets import Dataset
@@ -76,6 +76,6 @@ def _scorer(model: StoredModel, stored: list[Dataset], *, live: bool) -> Scorer:
 
 def _demo_scorer(context: Context) -> Scorer:
     """The shipped bundle, whatever has been trained or deleted in the demo since."""
-    demo = furnished_demo(context.actor)
+    demo = seeded_demo(context.actor)
     simulated = [dataset for dataset in datasets.listed(demo) if dataset.name == DEMO_DATASET]
     return Scorer(DEMO_MODEL, shipped.DEMO_MODEL, DEMO_DATASET, simulated[-1] if simulated else None)

@@ -48,7 +48,7 @@ MAX_ROWS_BEHIND = 50_000
 _NO_ALERT = {"raised_by": None, "suppressed_by": None}
 
 
-class Action(StrEnum):
+class Recommendation(StrEnum):
     ALLOW = "allow"
     REVIEW = "review"
     HOLD = "hold"
@@ -301,10 +301,10 @@ def _answers(receipt: Receipt) -> Iterator[dict[str, Any]]:
     model = {"model": scored.bundle.version, "simulated": scored.bundle.schema.simulated}
     for row, (result, key) in enumerate(zip(scored.results.to_dicts(), scored.facts[KEY], strict=True)):
         verdict = verdicts.get(row, _NO_ALERT)
-        action = Action.HOLD if result["risk_tier"] == Tier.CRITICAL else Action.REVIEW
+        action = Recommendation.HOLD if result["risk_tier"] == Tier.CRITICAL else Recommendation.REVIEW
         stands = row in verdicts and not verdict["suppressed_by"]
         yield (
-            {"action": (action if stands else Action.ALLOW).value}
+            {"action": (action if stands else Recommendation.ALLOW).value}
             | result
             | {"reasons": result["reasons"].split(SEPARATOR) if result["reasons"] else []}
             | {

@@ -17,8 +17,8 @@ from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
 
 PROBLEM = "submission:problem"
-LARGEST_AMOUNT = 1e15
-LARGEST_SECONDS = 1e11
+MAX_AMOUNT = 1e15
+MAX_SECONDS = 1e11
 _CHECKED = (*CONTENT, Role.LABEL, Role.LABEL_DATE)
 
 
@@ -132,7 +132,7 @@ def _check_sizes(rows: pl.DataFrame, schema: Schema, positions: list[int]) -> No
             continue
         cells = rows[schema[role]]
         per_second = 1e6 if cells.dtype.is_temporal() else 1 / schema.seconds_per_tick
-        largest = LARGEST_AMOUNT if role is Role.AMOUNT else LARGEST_SECONDS * per_second
+        largest = MAX_AMOUNT if role is Role.AMOUNT else MAX_SECONDS * per_second
         for position, cell in zip(positions, cells.cast(pl.Float64).to_list(), strict=True):
             if abs(cell or 0) > largest:
                 raise Refusal(

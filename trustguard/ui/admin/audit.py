@@ -14,12 +14,12 @@ from trustguard.ui.components.actions import Action
 from trustguard.ui.components.fields import remembered
 from trustguard.ui.components.widgets import attempt, show_error
 from trustguard.ui.desk.common import choose_page, table_height
-from trustguard.workspace.audit import Search
+from trustguard.workspace.audit import LogSearch
 
 PAGE = 50
 
 
-def choose_search() -> Search:
+def choose_search() -> LogSearch:
     words = remembered(
         st.text_input,
         "Search the log",
@@ -34,13 +34,13 @@ def choose_search() -> Search:
     )
     starts = [datetime.combine(day, time.min).astimezone() for day in days]
     return (
-        Search(words=words, since=starts[0], before=starts[-1] + timedelta(1))
+        LogSearch(words=words, since=starts[0], before=starts[-1] + timedelta(1))
         if starts
-        else Search(words=words)
+        else LogSearch(words=words)
     )
 
 
-def offer_export(context: Context, search: Search) -> None:
+def offer_export(context: Context, search: LogSearch) -> None:
     Action(context, Clearance.ADMIN).download(
         "Export",
         "simulated-audit.csv" if context.workspace.demo else "audit.csv",
@@ -62,7 +62,7 @@ def offer_verification(context: Context) -> None:
                     st.code(found.head, language=None, wrap_lines=True)
 
 
-def show_entries(context: Context, search: Search) -> None:
+def show_entries(context: Context, search: LogSearch) -> None:
     key = f"audit_page_{hash(search)}"
     entries, total = search_log(context, search, page=st.session_state.get(key, 1), size=PAGE)
     if not entries:

@@ -140,13 +140,13 @@ def _found(context: Context, reference: str) -> Shown | None:
     holder, _, row = rest.rpartition("~")
     if kind == IN_BATCH:
         from trustguard.services.scoring.batches import (  # The Score page starts sooner without it.
-            Batch,
+            BatchRun,
             batch_job,
         )
 
         jobs = (job for job in list_jobs(context, batch_job, limit=None) if job.id == holder and job.result)
         if (job := next(jobs, None)) and row.isdecimal():
-            return Shown(reference, _once(reference, lambda: Batch(context, job).explain(int(row[:18]))))
+            return Shown(reference, _once(reference, lambda: BatchRun(context, job).explain(int(row[:18]))))
         return None
     scorer = next((scorer for scorer in list_scorers(context) if scorer.key == holder), None)
     draft = _draft(context, scorer, row) if scorer else None

@@ -10,7 +10,7 @@ from trustguard.services.jobs.runs import clearance_over, find_job, stop_job
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import choose_subject
 from trustguard.ui.components.widgets import input_errors, plain, show_error
-from trustguard.workspace.jobs import Job, State
+from trustguard.workspace.jobs import Job, JobState
 
 SECONDS_BETWEEN_LOOKS = 0.7
 
@@ -19,9 +19,9 @@ def show_job(context: Context, job: Job, *, live: Callable[[Job], None] | None =
     """Follow a running job, calling `live` at each look, and rerun the whole page when it ends."""
     if job.running:
         _follow(context, job.id, live)
-    elif job.state is State.FAILED:
+    elif job.state is JobState.FAILED:
         show_error(f"{job.title} failed. {job.cause}")
-    elif job.state is State.STOPPED:
+    elif job.state is JobState.STOPPED:
         st.info(f"{plain(job.title)} was stopped.", icon=":material/stop_circle:")
 
 

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from trustguard.models.card import ModelCard
-from trustguard.models.evaluation.metrics import Figures
+from trustguard.models.evaluation.metrics import Metrics
 from trustguard.ui.components.widgets import plain
 
 
-def show_figures(figures: Figures, *, baseline: Figures | None = None, at_threshold: bool = True) -> None:
+def show_figures(figures: Metrics, *, baseline: Metrics | None = None, at_threshold: bool = True) -> None:
     """Of figures from another threshold than the model's, only those that hold for any are shown."""
     low, high = figures.ap_interval
     rival = f" One rule alone gets {baseline.ap:.3f}." if baseline else ""

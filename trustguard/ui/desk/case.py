@@ -11,7 +11,7 @@ from trustguard.data.display import chance, clipped, moment, money, readable
 from trustguard.data.events import Status
 from trustguard.data.masking import masked, masked_values
 from trustguard.data.schema import Role, Schema
-from trustguard.desk.case_context import Surroundings
+from trustguard.desk.case_context import CaseContext
 from trustguard.desk.cases import Alert, Case, Outcome, State
 from trustguard.desk.evidence import stored_inputs
 from trustguard.desk.queue import Search, View
@@ -154,7 +154,7 @@ def show_origin(file: CaseFile, alert: Alert) -> None:
 
 
 def show_evidence(context: Context, file: CaseFile, explanation: Explanation) -> None:
-    around = cases.surroundings_of(context, file)
+    around = cases.context_of_case(context, file)
     left, right = st.columns([5, 6])
     with left.container(gap="xsmall"):
         _show_timeline(around, explanation.schema)
@@ -164,7 +164,7 @@ def show_evidence(context: Context, file: CaseFile, explanation: Explanation) ->
         _show_network(around, explanation.schema)
 
 
-def _show_timeline(around: Surroundings | None, schema: Schema) -> None:
+def _show_timeline(around: CaseContext | None, schema: Schema) -> None:
     st.markdown("**The account against its norm**")
     if around is None or not schema.has(Role.AMOUNT):
         st.caption("There is no timeline: it needs an account, a time and an amount in transaction history.")
@@ -179,7 +179,7 @@ def _show_timeline(around: Surroundings | None, schema: Schema) -> None:
         st.caption("The account made too few payments before this case to have a norm.")
 
 
-def _show_network(around: Surroundings | None, schema: Schema) -> None:
+def _show_network(around: CaseContext | None, schema: Schema) -> None:
     st.markdown("**Counterparties, two hops out**")
     if around is None or not around.network.links:
         st.caption("Transaction history has no counterparty of this account.")

@@ -10,7 +10,7 @@ from trustguard.data.display import clipped, money
 from trustguard.data.events import Status
 from trustguard.data.masking import masked
 from trustguard.data.schema import Schema
-from trustguard.desk.case_context import PAYEE_MARK, Link, Network, Party, Timeline
+from trustguard.desk.case_context import PAYEE_MARK, AccountTimeline, Link, Party, PartyGraph
 from trustguard.features.history import DAY
 from trustguard.ui.components.theme import ACCENT, FRAUD, LEGITIMATE, NEUTRAL, chart_text, translucent
 from trustguard.ui.desk.common import counted
@@ -20,7 +20,7 @@ IN_CASE = "#B9860B"
 _BELOW = {"orientation": "h", "y": -0.02, "yanchor": "top", "x": 0}
 
 
-def timeline_chart(timeline: Timeline, schema: Schema) -> go.Figure:
+def timeline_chart(timeline: AccountTimeline, schema: Schema) -> go.Figure:
     rows, dated, figure = timeline.rows, schema.dated, go.Figure()
     ordinary = ~pl.col("in_case") & ~pl.col("fraud")
     settled, declined, reversal = (ordinary & (pl.col("status") == status.value) for status in Status)
@@ -54,7 +54,7 @@ def timeline_chart(timeline: Timeline, schema: Schema) -> go.Figure:
     )
 
 
-def network_chart(network: Network, schema: Schema) -> go.Figure:
+def network_chart(network: PartyGraph, schema: Schema) -> go.Figure:
     places, figure = _places(network.parties), go.Figure()
     for name, colour, width in (
         ("Payments", translucent(NEUTRAL, 0.5), 1),

@@ -10,7 +10,7 @@ from typing import Any
 import streamlit as st
 
 from trustguard.desk.cases import Alert, Case, Outcome
-from trustguard.desk.casework import LONGEST_TEXT
+from trustguard.desk.casework import MAX_TEXT_LENGTH
 from trustguard.errors import InputError
 from trustguard.services.context import Context
 from trustguard.services.desk import cases
@@ -35,7 +35,9 @@ class _Step:
         return remembered(widget, label, options, name=(self.name, label), **settings)
 
     def ask_text(self, label: str, *, height: int = 90, **settings: Any) -> str:
-        return draft_text(label, name=(self.name, label), max_chars=LONGEST_TEXT, height=height, **settings)
+        return draft_text(
+            label, name=(self.name, label), max_chars=MAX_TEXT_LENGTH, height=height, **settings
+        )
 
     def button(self, label: str, work: Callable[[], object], done: str, *, primary: bool = True) -> None:
         def take() -> None:

@@ -13,7 +13,7 @@ from trustguard.data.schema import Role, Schema
 from trustguard.desk.cases import Case
 from trustguard.errors import InputError
 from trustguard.services.context import Context
-from trustguard.services.demo.seeding import furnish_desk, needs_furnishing
+from trustguard.services.demo.seeding import needs_seeding, seed_demo
 from trustguard.services.desk.cases import take_next
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import go
@@ -28,9 +28,9 @@ PRECEDENCE = (
 
 
 def enter_desk(context: Context) -> None:
-    if needs_furnishing(context.workspace):
+    if needs_seeding(context.workspace):
         with st.spinner("Simulating a few days at the desk"):
-            furnish_desk(context)
+            seed_demo(context)
 
 
 def mark_demo(context: Context) -> None:

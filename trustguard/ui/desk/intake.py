@@ -12,8 +12,8 @@ from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk.filing import Filed
-from trustguard.desk.policy import LONGEST_PRESUMPTION, WEEKDAYS, read_holidays
-from trustguard.ledger.labels import ORIGIN, Origin
+from trustguard.desk.policy import MAX_PRESUMPTION_DAYS, WEEKDAYS, read_holidays
+from trustguard.ledger.labels import ORIGIN, LabelSource
 from trustguard.models.bundle import Bundle
 from trustguard.services.context import Clearance, Context
 from trustguard.services.desk.alerts import open_case
@@ -140,7 +140,7 @@ def _ask_for_policy(context: Context) -> None:
         period = st.number_input(
             "Days until an unreviewed transaction is presumed legitimate",
             1,
-            LONGEST_PRESUMPTION,
+            MAX_PRESUMPTION_DAYS,
             policy.presume_after_days,
         )
 
@@ -182,7 +182,7 @@ def show_label_origins(dataset: Dataset) -> None:
     if dataset.product:
         counts = dataset.scan().group_by(ORIGIN).len().sort("len", ORIGIN, descending=True).collect()
         st.caption("Labels: " + " · ".join(f"{origin} **{rows:,}**" for origin, rows in counts.rows()))
-        if Origin.RECENT.value in counts[ORIGIN]:
+        if LabelSource.RECENT.value in counts[ORIGIN]:
             st.caption(
                 "Of the latest transactions, only reviewed ones and confirmed frauds have a label yet. "
                 "The model learns from them, and is tested on the period before."

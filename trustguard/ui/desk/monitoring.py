@@ -21,7 +21,7 @@ from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.common import PRECEDENCE, age, counted, go_to_case, table_height
 from trustguard.ui.modelling.model_charts import titled_figure
 
-MOST_BARS = 9
+MAX_BARS = 9
 MAX_CONFLICTS = 500
 
 
@@ -118,7 +118,7 @@ def show_drift(drift: Drift | None, bundle: Bundle) -> None:
     every = {shift.label: shift for shift in (*steady, *drift.features)}
     left, right = st.columns(2)
     with left:
-        show_chart(_shifts_chart(steady[:MOST_BARS]), key="shifts", height=330)
+        show_chart(_shifts_chart(steady[:MAX_BARS]), key="shifts", height=330)
     with right.container(gap="xsmall"):
         worst = max(steady, key=lambda shift: shift.index)
         label = st.selectbox(

@@ -17,8 +17,8 @@ from trustguard.services.context import Context
 from trustguard.services.desk.alerts import open_suppressed
 from trustguard.services.desk.cases import current
 from trustguard.services.desk.queue import (
-    MOST_EXPORTED,
-    Overview,
+    MAX_EXPORTED,
+    QueueOverview,
     export_cases,
     find_cases,
     suppressed_alerts,
@@ -54,7 +54,7 @@ NOTHING = {
 }
 
 
-def choose_view(overview: Overview) -> View | None:
+def choose_view(overview: QueueOverview) -> View | None:
     """None stands for the suppressed alerts."""
     counts = {view.value: f" :gray[{count:,}]" for view, count in overview.counts.items() if count}
     titles = {name: name + counts.get(name, "") for name in (*(view.value for view in View), SUPPRESSED)}
@@ -70,13 +70,13 @@ def choose_view(overview: Overview) -> View | None:
     return None if chosen == SUPPRESSED else View(chosen)
 
 
-def show_due(overview: Overview) -> None:
+def show_due(overview: QueueOverview) -> None:
     if (case := overview.first_due) and case.due_on:
         words = f"{counted(overview.counts[View.DUE], 'dispute')}, the first {due_words(case.due_on)}"
         st.badge(words, icon=":material/timer:", color="red" if case.due_on <= date.today() else "orange")
 
 
-def choose_search(view: View, overview: Overview, products: list[str]) -> Search:
+def choose_search(view: View, overview: QueueOverview, products: list[str]) -> Search:
     def ask(widget: Widget, label: str, options: list[str] | None = None, **settings: Any) -> Any:
         return remembered(widget, label, options, name=("queue", label), **settings)
 
@@ -124,11 +124,11 @@ def offer_export(context: Context, search: Search) -> None:
         "Export",
         "simulated-cases.csv" if context.workspace.demo else "cases.csv",
         partial(export_cases, context, search, "csv"),
-        help=f"The cases of this view and filter, up to {MOST_EXPORTED:,}.",
+        help=f"The cases of this view and filter, up to {MAX_EXPORTED:,}.",
     )
 
 
-def show_cases(context: Context, search: Search, overview: Overview, *, actions: DeltaGenerator) -> None:
+def show_cases(context: Context, search: Search, overview: QueueOverview, *, actions: DeltaGenerator) -> None:
     page_key = f"queue_page_{hash(search)}"
     table_key = f"{page_key}_{st.session_state.get(page_key, 1)}_{session().rounds[TICKS]}"
     ticked = st.session_state.get(table_key, {}).get("selection", {}).get("rows", [])

@@ -1,4 +1,4 @@
-"""The Rules page's parts: the list, a rule built from widgets, its trial and its versions."""
+"""The Rules page's parts: the list, a rule built from widgets, its backtest and its versions."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -11,11 +11,11 @@ import polars as pl
 import streamlit as st
 
 from trustguard.data.masking import masked_values
-from trustguard.desk.backtest import Trial
+from trustguard.desk.backtest import Backtest
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import (
-    LONGEST_NAME,
-    MOST_CONDITIONS,
+    MAX_CONDITIONS,
+    MAX_NAME_LENGTH,
     Condition,
     Effect,
     Fields,
@@ -102,7 +102,7 @@ def build_rule(editor: Editor, scorer: Scorer) -> Rule:
             **look,
         )
 
-    ask(st.text_input, "Name", "name", max_chars=LONGEST_NAME)
+    ask(st.text_input, "Name", "name", max_chars=MAX_NAME_LENGTH)
     if rule.basis:
         st.info(plain(rule.basis), icon=":material/gavel:")
     _ask_for_conditions(editor, scorer, currency)
@@ -158,7 +158,7 @@ def _ask_for_conditions(editor: Editor, scorer: Scorer, currency: str | None) ->
             icon=":material/add:",
             type="tertiary",
             on_click=lambda: editor.change(conditions=(*editor.rule.conditions, another)),
-            disabled=len(conditions) >= MOST_CONDITIONS,
+            disabled=len(conditions) >= MAX_CONDITIONS,
         )
 
 
@@ -172,7 +172,7 @@ def offer_steps(context: Context, scorer: Scorer, editor: Editor, rule: Rule) ->
         place = st.selectbox(
             "Past data", places, label_visibility="collapsed", width=190, placeholder="No past data"
         )
-        # A trial is shown only for as long as the editor says what was tried.
+        # A backtest is shown only for as long as the editor says what was tried.
         tried = repr((scorer.key, place, rule.conditions, rule.effect))
         with trying:
             Action(context).button(
@@ -185,8 +185,8 @@ def offer_steps(context: Context, scorer: Scorer, editor: Editor, rule: Rule) ->
         _offer_saving(context, scorer, editor, rule)
     if editor.saved.version and editor.rule != editor.saved:
         _show_unsaved(editor)
-    if trial := results.get(tried):
-        _show_trial(trial, rule)
+    if backtest := results.get(tried):
+        _show_backtest(backtest, rule)
 
 
 def _offer_saving(context: Context, scorer: Scorer, editor: Editor, rule: Rule) -> None:
@@ -261,32 +261,32 @@ def _entry(key: str, rule: Rule, fields: Fields, badge: str, chosen: str) -> Non
         st.caption(f"{plain(rule.words(fields))}  \n{badge}")
 
 
-def _show_trial(trial: Trial, rule: Rule) -> None:
+def _show_backtest(backtest: Backtest, rule: Rule) -> None:
     raises = rule.effect is Effect.RAISE
     noun = "Alerts" if raises else "Suppressed"
-    beyond = f", {trial.beyond_model:,.0f} beyond the model's" if raises else ""
+    beyond = f", {backtest.beyond_model:,.0f} beyond the model's" if raises else ""
     tiles = [
         (
-            f"{noun} a day" if trial.days else noun,
-            f"{trial.a_day or trial.matches:,.1f}",
-            f"{trial.matches:,.0f} in all{beyond}.",
+            f"{noun} a day" if backtest.days else noun,
+            f"{backtest.a_day or backtest.matches:,.1f}",
+            f"{backtest.matches:,.0f} in all{beyond}.",
         ),
         (
             "Precision",
-            "–" if trial.precision is None else f"{trial.precision:.1%}",
-            f"{counted(trial.frauds, 'fraud')} in {trial.labelled:,.0f} with a label.",
+            "–" if backtest.precision is None else f"{backtest.precision:.1%}",
+            f"{counted(backtest.frauds, 'fraud')} in {backtest.labelled:,.0f} with a label.",
         ),
         (
             "Frauds that the model missed",
-            f"{trial.frauds_beyond_model:,}",
-            f"The rule finds these, of the model's {trial.model_missed:,} misses.",
+            f"{backtest.frauds_beyond_model:,}",
+            f"The rule finds these, of the model's {backtest.model_missed:,} misses.",
         )
         if raises
-        else ("Frauds suppressed", f"{trial.frauds:,}", "The model caught them, and nobody would look."),
+        else ("Frauds suppressed", f"{backtest.frauds:,}", "The model caught them, and nobody would look."),
     ]
     show_tiles(tiles)
-    period = f" over {trial.days:,.0f} days" if trial.days else ""
+    period = f" over {backtest.days:,.0f} days" if backtest.days else ""
     st.caption(
-        f"On the latest {trial.transactions:,} transactions{period}. "
+        f"On the latest {backtest.transactions:,} transactions{period}. "
         "The model misses less on rows that it was trained on."
     )

@@ -23,7 +23,7 @@ from trustguard.ui.modelling.gan_monitor import show_architectures, show_history
 from trustguard.ui.modelling.profile_charts import distribution_chart
 from trustguard.ui.modelling.recipe_form import GAN_TITLES, MAX_SEED
 from trustguard.workspace.datasets import Dataset
-from trustguard.workspace.jobs import Job, State
+from trustguard.workspace.jobs import Job, JobState
 
 _MAX_ROWS = 1_000_000
 _PREVIEWED_ROWS = 100
@@ -99,7 +99,7 @@ def choose_gan_run(context: Context, runs: list[Job]) -> Job:
 
 def show_run(context: Context, job: Job, chosen: GanRecipe) -> None:
     show_job(context, job, live=partial(watch, context))
-    history = history_of(job) if job.state is State.DONE else None
+    history = history_of(job) if job.state is JobState.DONE else None
     if history is None:
         show_architectures(gan_recipe(job.arguments["recipe"]) if job.running else chosen)
         return

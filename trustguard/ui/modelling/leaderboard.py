@@ -10,17 +10,17 @@ import streamlit as st
 
 from trustguard.data.display import chance
 from trustguard.data.inference.assumptions import assumptions
-from trustguard.models.evaluation.metrics import Figures
-from trustguard.models.variants import Outcome
+from trustguard.models.evaluation.metrics import Metrics
+from trustguard.models.variants import VariantResult
 from trustguard.services.context import Clearance, Context
 from trustguard.services.modelling.evaluation import (
-    CONTEST,
-    Contest,
-    contest_job,
-    contest_on_record,
+    CHAMPION_CHALLENGER,
+    ChampionChallenger,
+    comparison_job,
+    comparison_on_record,
     is_outdated,
     latest_job,
-    start_contest,
+    start_comparison,
 )
 from trustguard.services.modelling.registry import Entry
 from trustguard.ui.components.actions import Action
@@ -58,7 +58,7 @@ def choose_model(entries: list[Entry], *, with_product: bool) -> Entry:
     return by_number[choose_subject("version", "Model", titles, label_visibility="collapsed", width=400)]
 
 
-def rows_words(figures: Figures, *, simulated: bool) -> str:
+def rows_words(figures: Metrics, *, simulated: bool) -> str:
     weight = figures.legit_weight
     sample = f" of a sample, each legitimate one standing for {weight:g}," if weight > 1 else ""
     return (
@@ -81,7 +81,7 @@ def show_notes(entry: Entry) -> None:
         st.caption(plain(" ".join(notes)))
 
 
-def figure_cells(figures: Figures) -> dict[str, Any]:
+def figure_cells(figures: Metrics) -> dict[str, Any]:
     low, high = figures.ap_interval
     return {
         "AP": figures.ap,
@@ -125,7 +125,7 @@ def show_comparisons(context: Context, entries: list[Entry], chosen: Entry) -> N
     if champion is None:
         st.info("No model is live yet. Promote one, and the Score and Batch pages will use it.")
     elif champion is not chosen:
-        _show_contest(context, chosen, champion)
+        _show_comparison(context, chosen, champion)
     _show_leaderboards(entries, chosen)
 
 
@@ -148,25 +148,25 @@ def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
             show_leaderboard(group)
 
 
-def _show_contest(context: Context, challenger: Entry, champion: Entry) -> None:
+def _show_comparison(context: Context, challenger: Entry, champion: Entry) -> None:
     title = f"Challenger v{challenger.model.number} against the live model, v{champion.model.number}"
     with st.card(title, icon=":material/compare_arrows:", height="content"):
         ids = {"challenger_id": challenger.model.id, "champion_id": champion.model.id}
-        job = latest_job(context, contest_job, **ids)
+        job = latest_job(context, comparison_job, **ids)
         if job:
             show_job(context, job)
-        contest = contest_on_record(challenger, champion)
+        compared = comparison_on_record(challenger, champion)
         if job and job.result and is_outdated(context, job):
             st.info("The dataset of the last comparison has been corrected since. Compare the two again.")
         elif job and job.result:
-            contest = CONTEST.validate_python(job.result)
-        if contest:
-            _show_outcome(contest, challenger, champion)
+            compared = CHAMPION_CHALLENGER.validate_python(job.result)
+        if compared:
+            _show_outcome(compared, challenger, champion)
         if job and job.running:
             return
         other = Action(context, Clearance.SCIENTIST, on=challenger.model.id)
-        with other.popover("Compare on another dataset") if contest else st.container():
-            _offer_contest(context, challenger, champion)
+        with other.popover("Compare on another dataset") if compared else st.container():
+            _offer_comparison(context, challenger, champion)
 
 
 def offer_run_on_dataset(
@@ -194,16 +194,16 @@ def offer_run_on_dataset(
         action.button(button, lambda: start(chosen))
 
 
-def _offer_contest(context: Context, challenger: Entry, champion: Entry) -> None:
+def _offer_comparison(context: Context, challenger: Entry, champion: Entry) -> None:
     action = Action(context, Clearance.SCIENTIST, on=(challenger.model.id, champion.model.id))
     label = "Score both on the rows that neither saw in"
     offer_run_on_dataset(
-        action, challenger, label, "Compare", partial(start_contest, context, challenger, champion)
+        action, challenger, label, "Compare", partial(start_comparison, context, challenger, champion)
     )
 
 
-def _show_outcome(contest: Contest, challenger: Entry, champion: Entry) -> None:
-    comparison = contest.comparison
+def _show_outcome(compared: ChampionChallenger, challenger: Entry, champion: Entry) -> None:
+    comparison = compared.comparison
     st.markdown(f"**{plain(comparison.verdict)}**")
     show_table(
         [
@@ -211,8 +211,8 @@ def _show_outcome(contest: Contest, challenger: Entry, champion: Entry) -> None:
             for entry, figures in ((challenger, comparison.challenger), (champion, comparison.champion))
         ]
     )
-    rows = rows_words(comparison.challenger, simulated=contest.simulated)
-    st.caption(f"From {plain(contest.dataset)}: {rows}. {plain(contest.basis)}")
+    rows = rows_words(comparison.challenger, simulated=compared.simulated)
+    st.caption(f"From {plain(compared.dataset)}: {rows}. {plain(compared.basis)}")
 
 
 def _short(entry: Entry) -> str:
@@ -220,7 +220,7 @@ def _short(entry: Entry) -> str:
     return f"v{entry.model.number} · {name}" + (" (live)" if entry.live else "")
 
 
-def outcome_row(name: str, outcome: Outcome) -> dict[str, Any]:
+def outcome_row(name: str, outcome: VariantResult) -> dict[str, Any]:
     cells = figure_cells(outcome.test)
     return {"Model": name, "Val. AP": outcome.validation.ap, **cells, "Time": duration(outcome.seconds)}
 
@@ -237,7 +237,7 @@ def _model_row(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _twin(entry: Entry) -> Outcome | None:
+def _twin(entry: Entry) -> VariantResult | None:
     return summary.without_balances if (summary := entry.summary) else None
 
 

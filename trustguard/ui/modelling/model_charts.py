@@ -10,16 +10,16 @@ import polars as pl
 from trustguard.balancing.methods import Stage
 from trustguard.data.display import clipped
 from trustguard.models.evaluation.curves import Curve
-from trustguard.models.evaluation.metrics import Figures
+from trustguard.models.evaluation.metrics import Metrics
 from trustguard.models.thresholds import Tradeoff
-from trustguard.models.variants import Outcome
+from trustguard.models.variants import VariantResult
 from trustguard.scoring.importance import Influence
 from trustguard.ui.components.theme import ACCENT, FRAUD, LEGITIMATE, NEUTRAL, chart_text, translucent
 
 _SHARE_AXIS = {"tickformat": ".0%", "range": [-0.02, 1.03]}
 _LOG_SHARE_AXIS = {"type": "log", "tickformat": ".1~p", "dtick": 1}
 _LEGEND_BELOW = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
-_LONGEST_LABEL = 46
+_MAX_LABEL_LENGTH = 46
 
 
 def loss_chart(points: Sequence[dict[str, Any]], title: str) -> go.Figure:
@@ -46,7 +46,7 @@ def stages_chart(stages: Sequence[Stage]) -> go.Figure:
     return figure.update_xaxes(range=[0, 1.9 * max(stage.fraud_rate for stage in stages)])
 
 
-def precision_recall_chart(curve: Curve, figures: Figures, baseline: Figures | None) -> go.Figure:
+def precision_recall_chart(curve: Curve, figures: Metrics, baseline: Metrics | None) -> go.Figure:
     figure = titled_figure(
         "Precision against recall",
         {"title": "Frauds caught", **_SHARE_AXIS},
@@ -56,7 +56,7 @@ def precision_recall_chart(curve: Curve, figures: Figures, baseline: Figures | N
     return _marked(figure, figures, baseline, lambda at: (at.recall, at.precision))
 
 
-def roc_chart(curve: Curve, figures: Figures, baseline: Figures | None) -> go.Figure:
+def roc_chart(curve: Curve, figures: Metrics, baseline: Metrics | None) -> go.Figure:
     """On a plain axis, every rate of false alerts that a team could afford would lie on the left edge."""
     least = 0.5 / (figures.rows - figures.frauds)
     figure = titled_figure(
@@ -76,7 +76,7 @@ def roc_chart(curve: Curve, figures: Figures, baseline: Figures | None) -> go.Fi
     )
 
 
-def confusion_chart(figures: Figures) -> go.Figure:
+def confusion_chart(figures: Metrics) -> go.Figure:
     cells: list[list[tuple[float, str]]] = [
         [(figures.caught, "caught"), (figures.missed, "missed")],
         [(figures.false_alerts, "false alerts"), (figures.passed, "rightly passed")],
@@ -171,7 +171,7 @@ def tradeoff_chart(tradeoff: Tradeoff, chosen: float) -> go.Figure:
     return figure.add_vline(chosen, line={"color": NEUTRAL, "width": 2}).update_layout(hovermode="x unified")
 
 
-def gains_chart(outcomes: Sequence[Outcome]) -> go.Figure:
+def gains_chart(outcomes: Sequence[VariantResult]) -> go.Figure:
     figure = titled_figure(
         "Change in AP, with its 95% paired interval",
         {"zeroline": True, "zerolinewidth": 2, "zerolinecolor": NEUTRAL, "tickformat": ".4~f"},
@@ -218,9 +218,9 @@ def _add_guide(figure: go.Figure, diagonal: np.ndarray, name: str) -> None:
 
 def _marked(
     figure: go.Figure,
-    figures: Figures,
-    baseline: Figures | None,
-    place: Callable[[Figures], tuple[float, float]],
+    figures: Metrics,
+    baseline: Metrics | None,
+    place: Callable[[Metrics], tuple[float, float]],
 ) -> go.Figure:
     for name, at, colour, symbol in (
         ("Threshold", figures, ACCENT, "circle"),
@@ -234,7 +234,7 @@ def _marked(
 
 
 def _feature_axis(features: Sequence[Influence]) -> dict[str, Any]:
-    labels = [clipped(feature.label, _LONGEST_LABEL) for feature in features]
+    labels = [clipped(feature.label, _MAX_LABEL_LENGTH) for feature in features]
     return {
         "tickvals": list(range(len(features))),
         "ticktext": [chart_text(label) for label in labels],

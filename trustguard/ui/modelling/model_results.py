@@ -12,11 +12,11 @@ from trustguard.scoring.review import WORST, Review
 from trustguard.services.context import Clearance, Context
 from trustguard.services.modelling.evaluation import (
     EXPERIMENT,
+    evaluation_job,
     latest_ablation,
     latest_job,
-    review_job,
     start_ablation,
-    start_review,
+    start_evaluation,
     training_data,
 )
 from trustguard.services.modelling.registry import Entry
@@ -42,11 +42,11 @@ COUNT = st.column_config.NumberColumn(format="%,.0f")
 
 def follow_measuring(context: Context, entry: Entry) -> None:
     """A model that came without scored rows is measured at once, if the data that it learnt from is here."""
-    job = latest_job(context, review_job, origin=entry.origin)
+    job = latest_job(context, evaluation_job, origin=entry.origin)
     untried = job is None and not entry.review_path.exists() and not entry.card.separate_test
     if untried and (dataset := training_data(context, entry)):
         with attempt():
-            job = start_review(context, entry, dataset.id)
+            job = start_evaluation(context, entry, dataset.id)
     if job:
         show_job(context, job)
 
@@ -54,7 +54,7 @@ def follow_measuring(context: Context, entry: Entry) -> None:
 def review_or_offer(context: Context, entry: Entry) -> Review | None:
     if review := entry.review:
         return review
-    if not ((job := latest_job(context, review_job, origin=entry.origin)) and job.running):
+    if not ((job := latest_job(context, evaluation_job, origin=entry.origin)) and job.running):
         with st.card("This model came without scored rows", icon=":material/query_stats:", height="content"):
             st.markdown("A bundle holds no transactions. Its curves, SHAP values and mistakes need some.")
             _offer_measuring(context, entry)
@@ -182,7 +182,7 @@ def show_ablation(context: Context, entry: Entry) -> None:
 
 
 def _offer_measuring(context: Context, entry: Entry) -> None:
-    label, start = "Score the rows that it never saw in", partial(start_review, context, entry)
+    label, start = "Score the rows that it never saw in", partial(start_evaluation, context, entry)
     offer_run_on_dataset(Action(context, on=entry.origin), entry, label, "Measure", start)
 
 

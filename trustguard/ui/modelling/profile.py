@@ -5,7 +5,7 @@ import streamlit as st
 
 from trustguard.data.display import moment
 from trustguard.data.masking import masked
-from trustguard.data.profiling.distributions import MOST_CORRELATED, ROWS_A_CLASS
+from trustguard.data.profiling.distributions import MAX_CORRELATED, ROWS_A_CLASS
 from trustguard.data.profiling.profile import Profile
 from trustguard.data.schema import Role, Schema
 from trustguard.data.values import as_text
@@ -30,15 +30,16 @@ def _inspected(_context: Context, path: str, dataset_id: str, schema: str) -> In
 
 def show_balance(profile: Profile, schema: Schema) -> None:
     balance, sample = profile.balance, schema.legit_weight > 1
-    tiles = {"Transactions" + " in the sample" * sample: (f"{profile.rows:,}", _span(profile, schema))}
+    title = "Transactions in the sample" if sample else "Transactions"
+    tiles = {title: (f"{profile.rows:,}", _span(profile, schema))}
     if balance.frauds or balance.legitimate:
-        unlabelled = f", {balance.unlabelled:,} unlabelled" * bool(balance.unlabelled)
+        unlabelled = f", {balance.unlabelled:,} unlabelled" if balance.unlabelled else ""
         one_in = f"1 in {1 / balance.fraud_rate:,.0f}" if balance.frauds else "none"
         tiles |= {
             "Frauds": (f"{balance.frauds:,}", f"{balance.legitimate:,} legitimate{unlabelled}"),
-            "Fraud rate" + ", weighted" * sample: (
+            "Fraud rate, weighted" if sample else "Fraud rate": (
                 f"{balance.fraud_rate:.2%}",
-                one_in + f"; {balance.rate_in_file:.1%} of the sample" * sample,
+                f"{one_in}; {balance.rate_in_file:.1%} of the sample" if sample else one_in,
             ),
             "“Always legitimate” scores": (
                 f"{balance.always_legitimate_accuracy:.2%}",
@@ -91,7 +92,7 @@ def show_distributions(profile: Profile, dataset: Dataset) -> None:
     if profile.correlations is not None:
         with right:
             show_chart(charts.correlation_chart(profile.correlations, dataset.schema), height=414)
-            st.caption(f"Pearson's, at the real fraud rate, for up to {MOST_CORRELATED} columns.")
+            st.caption(f"Pearson's, at the real fraud rate, for up to {MAX_CORRELATED} columns.")
 
 
 def show_quality(profile: Profile, dataset: Dataset) -> None:

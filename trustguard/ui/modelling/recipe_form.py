@@ -31,7 +31,7 @@ SETTINGS_IN_A_ROW = 4
 
 
 @dataclass(frozen=True)
-class Request:
+class TrainingRequest:
     recipes: list[Recipe]
     test_dataset_id: str | None
     product: str
@@ -55,7 +55,7 @@ class _Form:
         return _Form((*self.scope, part))
 
 
-def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) -> Request:
+def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) -> TrainingRequest:
     """The test set and the product belong to the dataset, so another recipe keeps them."""
     about_data = _Form((dataset.id,))
     left, middle, right = st.columns(3, gap="medium")
@@ -85,7 +85,7 @@ def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) ->
         )
         for family in families
     ]
-    return Request(recipes, test_dataset_id or None, product)
+    return TrainingRequest(recipes, test_dataset_id or None, product)
 
 
 def _balancing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:

@@ -22,10 +22,10 @@ from trustguard.ui.components.widgets import plain
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.modelling.leaderboard import rows_words, show_leaderboard, show_notes
 from trustguard.ui.modelling.model_charts import loss_chart, stages_chart
-from trustguard.ui.modelling.recipe_form import Request
+from trustguard.ui.modelling.recipe_form import TrainingRequest
 from trustguard.workspace import jobs
 from trustguard.workspace.datasets import Dataset
-from trustguard.workspace.jobs import Job, State
+from trustguard.workspace.jobs import Job, JobState
 
 STEPS = {
     "1 · Split": "The latest fifth is set aside for the test. Columns that give the label away are left out.",
@@ -48,7 +48,7 @@ def show_steps() -> None:
         place.markdown(f"**{title}**  \n:gray[{meaning}]")
 
 
-def offer_start(context: Context, dataset: Dataset, request: Request, *, busy: bool) -> None:
+def offer_start(context: Context, dataset: Dataset, request: TrainingRequest, *, busy: bool) -> None:
     def start() -> None:
         settings = {"test_dataset_id": request.test_dataset_id, "product": request.product}
         go(run=start_training(context, dataset.id, request.recipes, **settings).id)
@@ -75,7 +75,7 @@ def _plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:
 
 def show_run(context: Context, job: Job) -> None:
     show_job(context, job, live=lambda job: _show_losses(context, job, latest_only=True))
-    if job.state is not State.DONE:
+    if job.state is not JobState.DONE:
         return
     made = [entry for entry in list_models(context) if entry.model.id in job.result]
     if not made:

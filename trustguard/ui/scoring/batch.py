@@ -29,8 +29,8 @@ from trustguard.services.products import (
 )
 from trustguard.services.scoring.batches import (
     PROBABILITY,
-    Batch,
-    Summary,
+    BatchRun,
+    BatchSummary,
     file_as_traffic,
     sample_rows,
     start_batch,
@@ -151,7 +151,7 @@ def choose_batch(context: Context, jobs: list[Job]) -> tuple[Job, Upload | None]
             )
         ]
         if job.result:
-            _offer_results(context, Batch(context, job))
+            _offer_results(context, BatchRun(context, job))
         if (upload := uploads[job.id]) and not upload.withdrawn_at:
             offer_withdrawal(context, upload)
 
@@ -172,7 +172,7 @@ def choose_batch(context: Context, jobs: list[Job]) -> tuple[Job, Upload | None]
     return job, upload
 
 
-def show_totals(context: Context, batch: Batch, upload: Upload | None) -> None:
+def show_totals(context: Context, batch: BatchRun, upload: Upload | None) -> None:
     summary, schema = batch.summary, batch.bundle.schema
     if upload:
         show_withdrawal(upload)
@@ -204,7 +204,7 @@ def show_totals(context: Context, batch: Batch, upload: Upload | None) -> None:
         st.warning(_doubts(batch), icon=":material/warning:")
 
 
-def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None:
+def show_rows(context: Context, batch: BatchRun, *, doubtful: bool = False) -> None:
     """A list on the left, and the chosen row explained on the right. Rows go by their place in the file."""
     listed, name = batch.listed(doubtful=doubtful), ROW_TO_CHECK if doubtful else ROW
     unit, lines = batch.origin.unit, batch.origin.numbers(listed[NUMBER].to_numpy() - 1)
@@ -245,7 +245,7 @@ def show_rows(context: Context, batch: Batch, *, doubtful: bool = False) -> None
         show_waterfall(explanation, key="row_waterfall", height=340)
 
 
-def show_outcome(batch: Batch) -> None:
+def show_outcome(batch: BatchRun) -> None:
     """How the model did against the file's labels."""
     labelled, frauds, weight = batch.summary.labelled, batch.summary.labelled_frauds, 1.0
     if frauds in (0, labelled):
@@ -270,7 +270,7 @@ def show_outcome(batch: Batch) -> None:
     )
 
 
-def _show_kept_out(context: Context, batch: Batch) -> None:
+def _show_kept_out(context: Context, batch: BatchRun) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.info(
             f"Scored, but kept out of the queue and transaction history: {batch.summary.kept_out}.",
@@ -293,7 +293,7 @@ def _turn_to(job: Job | None) -> None:
     go(batch=job and job.id, row=None, row_to_check=None, batch_tab=None)
 
 
-def _offer_results(context: Context, batch: Batch) -> None:
+def _offer_results(context: Context, batch: BatchRun) -> None:
     stem = PurePath(batch.job.arguments["name"]).stem
     stem += "-scored-by-simulated-model" if batch.bundle.schema.simulated else "-scored"
     formats = {"CSV": "csv", "Parquet": "parquet"} | (
@@ -309,14 +309,14 @@ def _described(job: Job, upload: Upload | None, *, with_product: bool) -> str:
     return "  ·  ".join([name, *product, job.arguments["model"], started_at(job)])
 
 
-def _tier_tile(summary: Summary, tier: Tier) -> str:
+def _tier_tile(summary: BatchSummary, tier: Tier) -> str:
     count = summary.tiers[tier]
     share = f"{count / summary.rows:.1%}" if count * 1000 >= summary.rows or not count else "&lt;0.1%"
     figures = f'<b>{count:,}</b><span class="tg-faint">{share}</span>'
     return f'<div style="--tier: {TIER_COLOURS[tier]}">{tier}{figures}</div>'
 
 
-def _doubts(batch: Batch) -> str:
+def _doubts(batch: BatchRun) -> str:
     summary, first = batch.summary, batch.listed(doubtful=True).row(0, named=True)
     counts = {
         "Not scored": summary.unscored,

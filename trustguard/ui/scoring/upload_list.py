@@ -6,7 +6,7 @@ import polars as pl
 import streamlit as st
 
 from trustguard.data.masking import masked_values
-from trustguard.desk.casework import LONGEST_TEXT
+from trustguard.desk.casework import MAX_TEXT_LENGTH
 from trustguard.ledger.uploads import HISTORY, LABELS, SCORED, Upload
 from trustguard.services.context import Context
 from trustguard.services.products import has_several_products
@@ -51,7 +51,7 @@ def offer_withdrawal(context: Context, upload: Upload) -> None:
     with action.popover("Withdraw", icon=":material/undo:"), st.container(width=360):
         st.markdown(f"Withdraw **{plain(upload.title)}**? {loses}")
         label = "Reason, for the audit log"
-        reason = remembered(st.text_input, label, name=draft, default="", max_chars=LONGEST_TEXT)
+        reason = remembered(st.text_input, label, name=draft, default="", max_chars=MAX_TEXT_LENGTH)
         action.button("Withdraw the upload", withdraw, "Withdrawn.", type="primary")
 
 

@@ -37,7 +37,7 @@ IDENTITY = {**dict.fromkeys(NAMES, pl.String), "time": pl.Float64, "amount": pl.
 FIRST_RECENT, FIRST_WITHDRAWN = 2**61, 2**60
 STANDING, WITHDRAWN = 0, 2
 DECISIONS = {"fraud": 1, "legitimate": 0, "inconclusive": None}
-JOB_KINDS = {"contest_job": "contest_job"}
+JOB_KINDS = {"contest_job": "comparison_job", "review_job": "evaluation_job"}
 Row = dict[str, Any]
 
 
