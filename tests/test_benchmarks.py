@@ -11,7 +11,7 @@ import benchmarks
 from benchmarks import expert_script
 from benchmarks.real_shaped import redrawn
 
-NEEDS_AN_EXTRA = {"automl": "flaml"}
+NEEDS_AN_EXTRA = {"automl": "flaml", "stores": "duckdb"}
 
 
 @pytest.mark.parametrize("name", [module.name for module in pkgutil.iter_modules(benchmarks.__path__)])

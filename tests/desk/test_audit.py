@@ -4,8 +4,7 @@ from datetime import timedelta
 import pytest
 
 from trustguard.desk.cases import Outcome
-from trustguard.desk.queue import LogSearch as Cases
-from trustguard.desk.queue import View
+from trustguard.desk.queue import Search, View
 from trustguard.services.admin.audit import search_log
 from trustguard.services.context import OWNER, Clearance, Context, NotAllowed, owner_context
 from trustguard.services.desk import cases, queue
@@ -63,9 +62,9 @@ def test_admins_search_the_log_by_words_and_time(logged, desk):
 
 def test_a_backup_moves_the_whole_workspace(busy, command, database, tmp_path, monkeypatch, request):
     def contents(context):
-        (case,) = queue.find_cases(context, Cases(view=View.CLOSED)).cases
+        (case,) = queue.find_cases(context, Search(view=View.CLOSED)).cases
         report = cases.report_on(context, case, cases.open_file(context, case.number).alerts[0])
-        waiting = cases.open_file(context, queue.find_cases(context, Cases()).cases[0].number).alerts[0]
+        waiting = cases.open_file(context, queue.find_cases(context, Search()).cases[0].number).alerts[0]
         counts = labelled_history(context, list_scorers(context)[0]).counts()
         return case, report, cases.explanation_of(context, waiting), counts
 

@@ -12,7 +12,7 @@ from trustguard.desk.retraining import Advice, statement
 from trustguard.desk.workload import Verdicts
 from trustguard.models.card_text import card_fields, card_text
 from trustguard.models.evaluation.alert_rate import excess_alerts
-from trustguard.scoring.batch import read_for
+from trustguard.scoring.batch import read_for, read_history
 
 QUICK = {"hyperparameters": {"trees": 20}}
 
@@ -60,5 +60,7 @@ def test_alerts_far_above_the_cards_rate_are_pointed_out_and_no_others(model, tr
 
 def test_monitoring_says_first_that_alerts_are_far_above_the_cards_rate(model, traffic):
     attack = traffic.filter((pl.col("isFraud") == 1) | (pl.row_index() % 20 == 0))
-    said = statement(drift_of(model, read_for(model, attack).frame, traffic), Verdicts(), 0.9)
+    said = statement(
+        drift_of(model, read_for(model, attack).frame, read_history(model, traffic)), Verdicts(), 0.9
+    )
     assert said.advice is not Advice.KEEP and said.reasons[0].startswith("The model alerts on")

@@ -135,8 +135,10 @@ def set_conventions(context: Context, scorer: Scorer, **conventions: Any) -> Sco
     An analyst may answer what a file can ask: the day order, and a zone that nobody has given yet.
     Returns the scorer as it reads from now on.
     """
+    context.require(Clearance.ANALYST)
     asked = {"day_first"} if scorer.bundle.schema.time_zone else {"day_first", "time_zone"}
-    context.require(Clearance.ANALYST if set(conventions) <= asked else Clearance.SCIENTIST)
+    if not set(conventions) <= asked:
+        context.require(Clearance.SCIENTIST)
     checked = with_settings(scorer.bundle.schema, **conventions)
     stated = {name: getattr(checked, name) for name in CONVENTIONS if name in conventions}
     with context.workspace.writing() as connection:

@@ -19,10 +19,10 @@ from trustguard.models.sampling.detection import find_sample
 from trustguard.progress import silent
 from trustguard.scale import training as by_parts
 from trustguard.services.context import OWNER, Context
+from trustguard.services.history import history_of
 from trustguard.services.jobs.runs import Run
 from trustguard.services.modelling.datasets import import_upload
 from trustguard.services.modelling.training import train_job
-from trustguard.workspace import ledger
 from trustguard.workspace.folder import open_workspace
 
 QUICK = {"hyperparameters": {"trees": 20}}
@@ -211,8 +211,8 @@ def test_a_sample_never_seeds_the_ledger(whole, tmp_path):
     upload = BytesIO(thinned(whole).write_csv().encode())
     dataset, recipes = import_upload(context, upload, "a.csv"), [asdict(recipe_named(**QUICK))]
     run = Run("here", context, tmp_path, silent)
-    assert train_job(run, dataset_id=dataset.id, recipes=recipes, test_dataset_id=None, source="shops")
-    assert ledger.sources(context.workspace) == []
+    assert train_job(run, dataset_id=dataset.id, recipes=recipes, test_dataset_id=None, product="shops")
+    assert history_of(context, "shops", dataset.schema).size() == 0
 
 
 @pytest.mark.parametrize(

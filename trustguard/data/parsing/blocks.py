@@ -81,7 +81,7 @@ def located(origin: RowOrigin, blocks: list[Block]) -> RowOrigin:
 
 def _sentence(skipped: dict[int, str], origin: RowOrigin) -> str | None:
     """
-    >>> _sentence({1: "above the header", 2: "above the header", 9: "a total"}, Origin("Line"))
+    >>> _sentence({1: "above the header", 2: "above the header", 9: "a total"}, RowOrigin("Line"))
     'Skipped lines 1 to 2 (above the header) and line 9 (a total).'
     """
     runs: list[list[int]] = []

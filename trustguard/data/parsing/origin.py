@@ -39,7 +39,7 @@ class RowOrigin:
     def numbers(self, rows: Any) -> Any:
         """The line of a row, or of each in an array, given its index.
 
-        >>> Origin("Line", jumps=np.array([0, 1]), lines=np.array([2, 5])).numbers(np.arange(3)).tolist()
+        >>> RowOrigin("Line", jumps=np.array([0, 1]), lines=np.array([2, 5])).numbers(np.arange(3)).tolist()
         [2, 5, 6]
         """
         jump = np.searchsorted(self.jumps, rows, side="right") - 1
