@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trustguard.data.reading import read_table as read_table
     from trustguard.data.roles import infer_schema as infer_schema
+    from trustguard.data.simulation.bank.export import simulate_bank as simulate_bank
     from trustguard.data.simulation.mobile_money import simulate as simulate
     from trustguard.data.writing import write_table as write_table
     from trustguard.errors import InputError as InputError
@@ -37,6 +38,7 @@ _HOMES = {
     "score": "scoring.scores",
     "score_file": "scale.scoring",
     "simulate": "data.simulation.mobile_money",
+    "simulate_bank": "data.simulation.bank.export",
     "train": "models.training",
     "train_file": "scale.training",
     "write_table": "data.writing",

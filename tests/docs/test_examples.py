@@ -168,7 +168,21 @@ def test_correcting_roles(block, rows, printed):
     assert (schema.currency, schema.time_zone) == ("PKR", "Asia/Karachi")
 
 
-@example("data.md", "Simulated data")
+@example("data.md", "A bank")
+def test_simulating_a_bank(block):
+    (simulated,) = run_block(block)
+    customers = set(read_table("bank-customers.csv")["Customer ID"])
+    for table in (simulated.out, "bank-events.csv"):
+        assert set(read_table(table)["Customer ID"]) <= customers
+
+
+@example("data.md", "A bank", "python")
+def test_the_truth_about_a_simulated_bank(block, printed):
+    shown = "\n".join(printed(block))
+    assert "scenario" in shown and "collector" in shown
+
+
+@example("data.md", "Mobile money")
 def test_simulating(block):
     (simulated,) = run_block(block)
     traffic = read_table(simulated.out)

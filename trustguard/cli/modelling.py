@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -39,19 +39,44 @@ _SHOWN_CONTRIBUTIONS = 10
 
 
 def simulate(
-    out: OutTable, rows: Annotated[int, typer.Option(min=1, help="How many rows.")] = 100_000, seed: Seed = 0
+    out: OutTable,
+    kind: Annotated[
+        Literal["mobile-money", "bank"],
+        typer.Option(help="Mobile money in PaySim's columns, or a bank with its customer and event tables."),
+    ] = "mobile-money",
+    rows: Annotated[int, typer.Option(min=1, help="How many rows.")] = 100_000,
+    seed: Seed = 0,
 ) -> None:
-    """Write labelled, simulated mobile-money traffic in PaySim's columns."""
+    """Write labelled, simulated transactions."""
     from trustguard.data.simulation import mobile_money
+    from trustguard.data.simulation.bank.export import simulate_bank
     from trustguard.data.writing import check_writable, write_table
 
     check_writable(out)
+    paths = {"transactions": out}
+    if kind == "bank":
+        paths |= {table: _side_table_path(out, table) for table in ("customers", "events")}
     with progress_bars() as progress:
         progress("Simulating")
-        frame = mobile_money.simulate(rows, seed=seed)
+        if kind == "bank":
+            bank = simulate_bank(rows, seed=seed)
+            frames = [bank.transactions, bank.customers, bank.events]
+        else:
+            frames = [mobile_money.simulate(rows, seed=seed)]
         progress("Writing")
-        write_table(frame, out)
-    print(f"Wrote {frame.height:,} simulated transactions to {out}.", file=sys.stderr)
+        for frame, path in zip(frames, paths.values(), strict=True):
+            write_table(frame, path)
+    for frame, (table, path) in zip(frames, paths.items(), strict=True):
+        print(f"Wrote {frame.height:,} simulated {table} to {path}.", file=sys.stderr)
+
+
+def _side_table_path(out: Path, table: str) -> Path:
+    """bank-events.csv for bank.csv. The user did not name it, so it is replaced only along with `out`."""
+    ending = "".join(out.suffixes[-2:]) if out.suffix.lower() in (".gz", ".zip") else out.suffix
+    path = out.with_name(f"{out.name.removesuffix(ending)}-{table}{ending}")
+    if path.expanduser().exists() and not out.expanduser().exists():
+        raise InputError(f"The simulated {table} would overwrite '{path}'. Give the output another name.")
+    return path
 
 
 def train(

@@ -4,6 +4,7 @@ import polars as pl
 
 from trustguard.data.facts import ACCOUNT
 from trustguard.data.schema import Role
+from trustguard.data.simulation.bank.identifiers import are_bank_accounts
 from trustguard.data.simulation.mobile_money import are_simulated
 from trustguard.desk.screening import Scored
 from trustguard.models.bundle import Bundle
@@ -18,13 +19,18 @@ def why_not_traffic(context: Context, scored: Scored) -> str | None:
     """The evidence, in words, that these rows are simulated or were picked for their fraud."""
     context.require(Clearance.ANALYST)
     rows, schema = scored.batch.read.frame, scored.bundle.schema
-    if schema.has(Role.ACCOUNT) and are_simulated(rows[schema[Role.ACCOUNT]].head(_NAMES_LOOKED_AT)):
+    if schema.has(Role.ACCOUNT) and _made_up(rows[schema[Role.ACCOUNT]]):
         oldest = next(history_of(context, scored.product, schema).facts_in_turn(1), None)
-        if oldest is None or not are_simulated(oldest[ACCOUNT].head(_NAMES_LOOKED_AT)):
+        if oldest is None or not _made_up(oldest[ACCOUNT]):
             return "its accounts were made up by TrustGuard's simulator"
     # Labels alone count. High scores may be an attack under way, whose alerts must not wait.
     sample = sample_in(scored.bundle, rows)
     return f"{sample.evidence}, as in a sample" if sample and sample.partial_history else None
+
+
+def _made_up(accounts: pl.Series) -> bool:
+    names = accounts.head(_NAMES_LOOKED_AT)
+    return are_simulated(names) or are_bank_accounts(names)
 
 
 def sample_in(bundle: Bundle, rows: pl.DataFrame) -> Sample | None:

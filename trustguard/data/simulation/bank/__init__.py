@@ -1,0 +1,1 @@
+"""A simulated Pakistani bank: its transactions, its customers and their events."""
