@@ -7,8 +7,8 @@ from trustguard.data.simulation.bank import activity as bank
 from trustguard.data.simulation.bank.activity import NONE, Activity, Scenario, stays_in_bank
 from trustguard.data.simulation.bank.population import MINUTE, Population
 
-CHANNELS = ("Mobile App", "Internet Banking", "POS", "ATM", "Branch", "Inward Clearing", "System")
-APP, WEB, POS, ATM, BRANCH, INWARD, SYSTEM = range(len(CHANNELS))
+CHANNELS = ("Mobile App", "Internet Banking", "POS", "ATM", "Branch", "Inward Clearing")
+APP, WEB, POS, ATM, BRANCH, INWARD = range(len(CHANNELS))
 _REVERSED_SHARE, _MIN_RETRIED_SHARE = 0.006, 0.01
 _DO_NOT_HONOUR, _WRONG_PIN, _SWITCH_DOWN = 5, 55, 91
 _APPROVED = pl.col("response") == bank.APPROVED
@@ -60,16 +60,11 @@ def _with_context(rows: pl.DataFrame, people: Population) -> pl.DataFrame:
     customer = people.owner[rows["account"].to_numpy()]
     handled = (rows["device"].to_numpy() != NONE) & ~credit
     online, on_web = ~credit & (kind <= bank.BILL), people.chance(people.web_share[customer], count)
+    # A reversal is booked to its payment's channel.
+    remote = online | (rows["reversal"].to_numpy() & (kind <= bank.BILL))
     channel = np.select(
-        [
-            rows["reversal"].to_numpy(),
-            online & on_web,
-            online,
-            kind == bank.CARD,
-            kind == bank.ATM,
-            kind == bank.DEPOSIT,
-        ],
-        [SYSTEM, WEB, APP, POS, ATM, BRANCH],
+        [remote & on_web, remote, kind == bank.CARD, kind == bank.ATM, kind == bank.DEPOSIT],
+        [WEB, APP, POS, ATM, BRANCH],
         INWARD,
     )
     phone = np.where(
