@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import trustguard
 from trustguard.data.schema import Column, Kind, Role, Schema
-from trustguard.features import activity, timeline
+from trustguard.features import event_index, timeline
 from trustguard.features.history import PREFIX, HistoryRules, accounts_receive
 from trustguard.features.transactions import Transactions
 
@@ -112,7 +112,7 @@ def test_rows_in_both_the_file_and_its_history_count_once_and_keep_their_labels(
 
 def test_many_rows_take_a_quicker_path_to_the_same_scores(model, traffic, scored, monkeypatch):
     assert traffic.height >= timeline.MANY_ROWS
-    for module in (timeline, activity):
+    for module in (timeline, event_index):
         monkeypatch.setattr(module, "MANY_ROWS", 10**9)
     assert trustguard.score(model, traffic).equals(scored)
 

@@ -18,11 +18,10 @@ from trustguard.data.parsing.dates import is_zone
 from trustguard.data.parsing.origin import excerpt
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import check_weight, kind_for
-from trustguard.data.schema import DIRECTIONS, MEANINGS, Column, Meaning, Role, Schema
+from trustguard.data.schema import DIRECTIONS, MEANINGS, SHARED_ROLES, Column, Meaning, Role, Schema
 from trustguard.data.values import name_key
 from trustguard.errors import InputError
 
-_SHARED_ROLES = (Role.INPUT, Role.IGNORED)
 _DIRECTION_ROLES = (Role.AMOUNT, Role.CREDIT, Role.DIRECTION, Role.TYPE)
 CONVENTIONS = ("day_first", "time_zone", "currency", "decimal_comma")
 """The fields of a schema that say how its source writes things."""
@@ -86,7 +85,7 @@ def corrected(schema: Schema, frame: pl.DataFrame, **given: Unpack[Corrections])
 def columns_needed(schema: Schema, changed: Collection[str]) -> set[str]:
     """The columns that `corrected` may read, so that the others of a large table can stay on disk."""
     # An identifier is read only if another column takes its role.
-    unread = (*_SHARED_ROLES, *(() if changed else (Role.ID, Role.ACCOUNT, Role.COUNTERPARTY)))
+    unread = (*SHARED_ROLES, *(() if changed else (Role.ID, Role.ACCOUNT, Role.COUNTERPARTY)))
     return {*changed, *(c.name for c in schema.columns if c.role not in unread and not c.derived)}
 
 
@@ -136,10 +135,13 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
     wanted = {name: role for name, role in wanted.items() if name in frame.columns}
     taken: dict[Role, str] = {}
     for name, role in wanted.items():
-        if role not in _SHARED_ROLES and taken.setdefault(role, name) != name:
+        if role not in SHARED_ROLES and taken.setdefault(role, name) != name:
             raise InputError(f"Both '{taken[role]}' and '{name}' are set as the {role}. Choose one of them.")
     new = replace(
-        schema, columns=tuple(_corrected(column, frame, wanted, taken) for column in schema.columns)
+        schema,
+        columns=tuple(
+            _corrected(column, frame, wanted, taken, dated=schema.dated) for column in schema.columns
+        ),
     )
     if new.name(Role.LABEL) != schema.name(Role.LABEL):
         new = replace(new, label_values=None)
@@ -218,7 +220,7 @@ def _role(typed: Role | str) -> Role:
 
 
 def _corrected(
-    column: Column, frame: pl.DataFrame, wanted: dict[str, Role], taken: dict[Role, str]
+    column: Column, frame: pl.DataFrame, wanted: dict[str, Role], taken: dict[Role, str], *, dated: bool
 ) -> Column:
     if column.name not in wanted and column.role in taken:
         return replace(
@@ -237,10 +239,10 @@ def _corrected(
         raise InputError(
             f"'{column.name}' cannot be the time: it holds neither dates nor numbers. Choose another."
         )
-    if role is Role.INPUT and cells.shape in (Shape.DATE, Shape.TIME_OF_DAY):
+    if role is Role.INPUT and (cells.shape is Shape.TIME_OF_DAY or (cells.shape is Shape.DATE and not dated)):
         raise InputError(
-            f"'{column.name}' holds dates or times, which a model cannot take as they are. "
-            "Make it the time, the birth date or the label date, or ignore it."
+            f"'{column.name}' holds dates or times, which a model can take only as the time since that date. "
+            "Give the payments a date, or ignore this column."
         )
     return Column(column.name, role, kind_for(role, cells))
 

@@ -5,13 +5,14 @@ They are the same whatever a table calls its columns, and however it spells an i
 
 import re
 import zlib
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
 from trustguard.data import events
 from trustguard.data.schema import Column, Kind, Role, Schema
-from trustguard.data.values import FEW_CELLS, category_key, name_key, nulls
+from trustguard.data.values import FEW_CELLS, as_text, category_key, name_key, nulls
 
 ID, ACCOUNT, COUNTERPARTY, TIME, AMOUNT, TYPE, LABEL = (
     role.value
@@ -29,13 +30,15 @@ TYPES: dict[str, pl.DataType] = {
     INCOMING: pl.Boolean(),
     DIGEST: pl.Int64(),
 }
+CELL = "cell:"
+"""Before the name of a user's column that is kept beside the facts."""
 _ALREADY_A_KEY = r"[A-Z][0-9A-Z_-]*|[1-9][0-9]*|0"
 _UNDIGESTED = (Role.IGNORED, Role.ID, Role.TIME, Role.TIME_OF_DAY, Role.AMOUNT, Role.LABEL, Role.LABEL_DATE)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def facts_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """The facts of conformed rows, row for row. A fact that the schema lacks is null."""
+def facts_of(rows: pl.DataFrame, schema: Schema, carried: Collection[str] = ()) -> pl.DataFrame:
+    """The facts of conformed rows, and their cells in the `carried` columns. A missing fact is null."""
     found: dict[str, pl.Series] = {
         role.value: identifier_key(rows[schema[role]])
         for role in (Role.ID, Role.ACCOUNT, Role.COUNTERPARTY)
@@ -55,7 +58,23 @@ def facts_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
         cells = found[name] if name in found else nulls(TYPES[name], rows.height)
         return cells if cells.dtype == TYPES[name] else cells.cast(TYPES[name])
 
-    return pl.DataFrame({name: typed(name) for name in TYPES})
+    cells = [as_cell(rows[column.name], column) for column in schema.columns if column.name in carried]
+    return pl.DataFrame({name: typed(name) for name in TYPES} | {each.name: each for each in cells})
+
+
+def as_cell(cells: pl.Series, column: Column) -> pl.Series:
+    kind = cell_type(column)
+    if cells.dtype != kind:
+        cells = as_text(cells) if kind == pl.String else cells.cast(kind)
+    return cells.alias(CELL + column.name)
+
+
+def cell_type(column: Column) -> pl.DataType:
+    if column.role is Role.IGNORED or column.kind not in (Kind.NUMBER, Kind.DATETIME):
+        return pl.String()
+    if column.kind is Kind.NUMBER:
+        return pl.Float64()
+    return pl.Time() if column.role is Role.TIME_OF_DAY else pl.Datetime("us")
 
 
 def identifier_key(cells: pl.Series) -> pl.Series:
@@ -67,11 +86,15 @@ def identifier_key(cells: pl.Series) -> pl.Series:
     text = cells if cells.dtype == pl.String else cells.cast(pl.String)
     if _are_keys(text):
         return text
-    compact = pl.first().str.to_uppercase().str.replace_all(r"\s+", "")
+    return text.to_frame().lazy().select(identifier_spelling(pl.first())).collect().to_series()
+
+
+def identifier_spelling(text: pl.Expr) -> pl.Expr:
+    compact = text.str.to_uppercase().str.replace_all(r"\s+", "")
     # In a short identifier a hyphen may matter: 1-23 is not 12-3.
     long_number = compact.str.contains(r"^\+?(?:\d-?){10,}$")
     key = pl.when(long_number).then(compact.str.replace_all("[+-]", "")).otherwise(compact)
-    return text.to_frame().lazy().select(key.str.replace(r"^0+(\d+)$", "${1}")).collect().to_series()
+    return key.str.replace(r"^0+(\d+)$", "${1}")
 
 
 def digested_columns(schema: Schema) -> list[Column]:

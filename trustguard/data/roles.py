@@ -14,26 +14,33 @@ from trustguard.data.inference.conventions import (
     with_decimal_mark,
     with_money_columns,
 )
+from trustguard.data.inference.entities import SENSITIVE, coordinate_roles, is_entity, is_sensitive
 from trustguard.data.inference.event_layouts import tells, with_directions, with_outcomes
 from trustguard.data.inference.joins import Joins
+from trustguard.data.inference.other_dates import with_other_dates
 from trustguard.data.inference.shapes import SAMPLE_ROWS, Sampled, Shape, sampled
 from trustguard.data.labels import MAX_LABEL_VALUES, ODD_LABEL_SHARE, value_counts
 from trustguard.data.parsing import dates
 from trustguard.data.parsing.origin import excerpt
 from trustguard.data.reading import as_frame
-from trustguard.data.schema import BALANCES, RESULT_COLUMNS, Column, Kind, Role, Schema
+from trustguard.data.schema import BALANCES, COORDINATES, RESULT_COLUMNS, Column, Kind, Role, Schema
 from trustguard.data.values import FRAUD_WORDS, as_text, parse_labels, spread
 from trustguard.errors import InputError
 
 MAX_CATEGORIES = 100
 _DATE_ROLES = (Role.LABEL_DATE, Role.BIRTH_DATE, Role.TIME)
-_IDENTIFIER_ROLES = (Role.ACCOUNT, Role.COUNTERPARTY, Role.ID)
+_IDENTIFIER_ROLES = (Role.ACCOUNT, Role.COUNTERPARTY, Role.ID, Role.ENTITY)
 _ORDER = (
     *(role for role in headers.NAMINGS if role not in (Role.CREDIT, Role.TYPE)),
     *headers.EVENT_NAMINGS,
     Role.TYPE,
 )
 _CLASHING_SHARE = 0.3
+_FREE_TEXT, _MANY_VALUES = (
+    "It is free text or an identifier.",
+    "It has too many different values to learn from.",
+)
+_ENTITY_REASONS = (personal.IDENTIFIER, personal.CONTACT, _FREE_TEXT, _MANY_VALUES)
 
 
 def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight: float = 1.0) -> Schema:
@@ -43,6 +50,7 @@ def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight:
     columns = [sampled(cells) for cells in frame]
     joins = Joins.of(frame, [column for column in columns if _rank(Role.ACCOUNT, column, None) is not None])
     roles = with_money_columns(_assigned(columns, _named_label(frame, label), joins), columns)
+    roles |= coordinate_roles([column for column in columns if column.name not in roles])
     found = {roles[column.name]: column for column in columns if column.name in roles}
     described = [
         Column(column.name, roles[column.name], kind_for(roles[column.name], column))
@@ -53,6 +61,8 @@ def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight:
     schema = with_currency(Schema(tuple(described), legit_weight=legit_weight), columns)
     schema = with_decimal_mark(schema, frame)
     schema = with_clock(schema, found[Role.TIME], frame) if Role.TIME in found else schema
+    dates_left = [c.name for c in columns if c.shape is Shape.DATE and c.name not in roles and not c.constant]
+    schema = with_other_dates(schema, frame, dates_left)
     by_type = Role.TYPE in found and not joins.is_lookalike(found[Role.TYPE].name)
     return with_outcomes(with_directions(schema, frame, by_type=by_type), frame)
 
@@ -72,7 +82,7 @@ def kind_for(role: Role, column: Sampled) -> Kind:
         return Kind.TEXT
     if role in (Role.TYPE, Role.DIRECTION, Role.STATUS, Role.CURRENCY):
         return Kind.CATEGORY
-    if role in (Role.AMOUNT, Role.CREDIT, *BALANCES):
+    if role in (Role.AMOUNT, Role.CREDIT, *BALANCES, *COORDINATES):
         return Kind.NUMBER
     if role in (Role.TIME_OF_DAY, Role.LABEL_DATE, Role.BIRTH_DATE):
         return Kind.DATETIME
@@ -215,6 +225,8 @@ def _input_or_ignored(column: Sampled, found: dict[Role, Sampled], *, scored: bo
         if scored and column.name in RESULT_COLUMNS
         else _reason_to_ignore(column, kind, found)
     )
+    if reason in _ENTITY_REASONS and Role.TIME in found and is_entity(column):
+        return Column(column.name, Role.ENTITY, Kind.TEXT)
     return Column(column.name, Role.IGNORED if reason else Role.INPUT, kind, reason)
 
 
@@ -233,6 +245,8 @@ def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -
             if Role.TIME in found
             else "It is a raw date or time."
         )
+    if is_sensitive(column):
+        return SENSITIVE
     if reason := personal.personal_reason(column):
         return reason
     if headers.COORDINATE.rank(column.name) is not None and column.distinct > 2:
@@ -240,11 +254,7 @@ def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -
     if _is_identifier(column):
         return personal.IDENTIFIER
     if kind is Kind.CATEGORY and (column.distinct > MAX_CATEGORIES or _nearly_unique(column)):
-        return (
-            "It is free text or an identifier."
-            if _nearly_unique(column)
-            else "It has too many different values to learn from."
-        )
+        return _FREE_TEXT if _nearly_unique(column) else _MANY_VALUES
     return ""
 
 

@@ -25,13 +25,21 @@ class Role(StrEnum):
     COUNTERPARTY_BALANCE_BEFORE = "counterparty balance before"
     COUNTERPARTY_BALANCE_AFTER = "counterparty balance after"
     BIRTH_DATE = "birth date"
+    LATITUDE = "latitude"
+    LONGITUDE = "longitude"
+    HOME_LATITUDE = "home latitude"
+    HOME_LONGITUDE = "home longitude"
     ID = "id"
+    ENTITY = "entity"
     INPUT = "input"
     IGNORED = "ignored"
 
 
 SETTLED_BALANCES = (Role.BALANCE_AFTER, Role.COUNTERPARTY_BALANCE_AFTER)
 BALANCES = (Role.BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_BEFORE, *SETTLED_BALANCES)
+COORDINATES = (Role.LATITUDE, Role.LONGITUDE, Role.HOME_LATITUDE, Role.HOME_LONGITUDE)
+SHARED_ROLES = (Role.ENTITY, Role.INPUT, Role.IGNORED)
+"""Several columns may have one of these. An entity, such as a device, is used only through its history."""
 CONTENT = (Role.TIME, Role.ACCOUNT, Role.COUNTERPARTY, Role.AMOUNT)
 """What tells one payment from another where there is no id."""
 RESULT_COLUMNS = ("fraud_probability", "risk_tier", "alert", "reasons", "history_rows", "problem")

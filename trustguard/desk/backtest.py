@@ -8,7 +8,7 @@ import polars as pl
 
 from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
-from trustguard.desk.fields import SCORE, fields_of, has_history, history_rules
+from trustguard.desk.fields import SCORE, fields_of, history_rules
 from trustguard.desk.rules import Effect, Rule
 from trustguard.desk.screening import limits_read_by, look_at_history
 from trustguard.errors import InputError
@@ -45,7 +45,7 @@ class Past:
         frame = conform(frame, schema, required=()).frame
         if is_sample and bundle.uses_history:
             raise InputError(_PARTIAL.format("the model"))
-        rules = history_rules(bundle) if has_history(schema) else None
+        rules = history_rules(bundle)
         order = (
             frame[schema[Role.TIME]].arg_sort().to_numpy()
             if schema.has(Role.TIME)

@@ -6,10 +6,20 @@ from dataclasses import dataclass
 import polars as pl
 
 from trustguard.data.events import Status
-from trustguard.data.facts import ACCOUNT, AMOUNT, COUNTERPARTY, INCOMING, LABEL, STATUS, TIME, identifier_key
+from trustguard.data.facts import (
+    ACCOUNT,
+    AMOUNT,
+    CELL,
+    COUNTERPARTY,
+    INCOMING,
+    LABEL,
+    STATUS,
+    TIME,
+    identifier_key,
+)
 from trustguard.data.schema import Role
 from trustguard.desk.cases import Alert, gathering_key
-from trustguard.ledger.records import CELL, KEY, on_clock
+from trustguard.ledger.records import KEY, on_clock
 from trustguard.ledger.snapshot import STANDING, Snapshot
 
 MAX_POINTS = 400

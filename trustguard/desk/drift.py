@@ -7,6 +7,7 @@ import polars as pl
 
 from trustguard.data.schema import Role
 from trustguard.desk.fields import SCORE, needs_history
+from trustguard.features.feature import Unit
 from trustguard.features.history import DAY
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
@@ -74,11 +75,11 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
 
 
 def _steady(bundle: Bundle, name: str, span: float) -> bool:
+    feature = next(feature for feature in bundle.features.features if feature.name == name)
     if name in bundle.features.columns:
-        return True
+        return feature.unit is not Unit.SECONDS  # The time since a date grows with the calendar.
     if name == "hour":
         return span >= 3 * DAY
-    feature = next(feature for feature in bundle.features.features if feature.name == name)
     return not needs_history(feature) or name.endswith(_SETTLED_HISTORY)
 
 

@@ -14,27 +14,35 @@ from trustguard.data.display import column_label
 from trustguard.data.payment_kinds import is_cash
 from trustguard.data.schema import Role, Schema
 from trustguard.data.values import name_key
+from trustguard.features.entity_candidates import named_entities
 from trustguard.features.feature import Feature, Unit
-from trustguard.features.history import ENTITIES, PREFIX, HistoryRules, supports_history
+from trustguard.features.history import PARTIES, PREFIX, HistoryRules, supports_history
 from trustguard.features.history_features import history_features
 from trustguard.features.row_features import INPUT_ROLES, USUAL_FOR_TYPE, column_feature, derived_features
 from trustguard.models.bundle import Bundle
 
 SCORE = "desk:score"
+_ENTITY = "entity "
 
 
 def fields_of(bundle: Bundle) -> dict[str, Feature]:
     return _fields(bundle.schema, history_rules(bundle))
 
 
-def history_rules(bundle: Bundle) -> HistoryRules:
-    """A rule may look at history although the model does not."""
-    return bundle.features.history or HistoryRules()
+def history_rules(bundle: Bundle) -> HistoryRules | None:
+    """All the history that a rule may read, which is more than the model does."""
+    rules, schema = bundle.features.history, bundle.schema
+    if rules is None and not supports_history(replace(schema, legit_weight=1.0)):
+        return None
+    return (rules or HistoryRules()).with_entities(named_entities(schema))
 
 
-def has_history(schema: Schema) -> bool:
-    """The traffic that rules see is whole, even where the model learnt from a sample."""
-    return supports_history(replace(schema, legit_weight=1.0))
+def has_parties(schema: Schema) -> bool:
+    return schema.has(Role.TIME) and any(map(schema.has, PARTIES))
+
+
+def is_identifier(field: str) -> bool:
+    return field in PARTIES or field.startswith(_ENTITY)
 
 
 def needs_history(field: Feature) -> bool:
@@ -42,7 +50,7 @@ def needs_history(field: Feature) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _fields(schema: Schema, rules: HistoryRules) -> dict[str, Feature]:
+def _fields(schema: Schema, rules: HistoryRules | None) -> dict[str, Feature]:
     found = [*_columns(schema), Feature("score", "Model's score", Unit.SHARE, pl.col(SCORE))]
     found += [f for f in derived_features(schema) if USUAL_FOR_TYPE not in f.formula.meta.root_names()]
     if schema.has(Role.TYPE):
@@ -52,7 +60,7 @@ def _fields(schema: Schema, rules: HistoryRules) -> dict[str, Feature]:
     for status in (events.Status.DECLINED, events.Status.REVERSED) if events.has_status(schema) else ():
         name = status.name.lower()
         found.append(Feature(name, name.capitalize(), Unit.FLAG, events.status(schema) == status.value))
-    if has_history(schema):
+    if rules:
         found += [*history_features(schema, rules), *_running_totals(schema)]
     return {field.name: field for field in found}
 
@@ -62,8 +70,11 @@ def _columns(schema: Schema) -> Iterator[Feature]:
         if column.role in INPUT_ROLES:
             key = f"column {name_key(column.name)}" if column.role is Role.INPUT else column.role.value
             yield replace(column_feature(column, schema), name=key)
-        elif column.role in ENTITIES:
+        elif column.role in PARTIES:
             yield Feature(column.role.value, column_label(column), Unit.CATEGORY, pl.col(column.name))
+        elif column.role is Role.ENTITY:
+            name = _ENTITY + name_key(column.name)
+            yield Feature(name, column_label(column), Unit.CATEGORY, pl.col(column.name))
 
 
 def _running_totals(schema: Schema) -> Iterator[Feature]:

@@ -15,10 +15,11 @@ from trustguard.data.display import money, readable
 from trustguard.data.facts import identifier_key
 from trustguard.data.masking import masked_labels
 from trustguard.data.values import category_key, identifier_text
+from trustguard.desk.fields import is_identifier
 from trustguard.desk.tables import rules as table
 from trustguard.errors import InputError
 from trustguard.features.feature import Feature, Unit
-from trustguard.features.history import ENTITIES, HOUR
+from trustguard.features.history import HOUR
 from trustguard.workspace.database import new_id
 from trustguard.workspace.folder import Workspace
 
@@ -32,7 +33,13 @@ COMPARISONS: dict[str, Callable[[pl.Series, float], pl.Series]] = {
     "=": operator.eq,
 }
 MEMBERSHIPS = ("is", "is not")
-TYPED_IN = {Unit.SHARE: (0.01, "%"), Unit.SECONDS: (HOUR, " hours"), Unit.TIMES: (1, "×")}
+TYPED_IN = {
+    Unit.SHARE: (0.01, "%"),
+    Unit.SECONDS: (HOUR, " hours"),
+    Unit.TIMES: (1, "×"),
+    Unit.KM: (1, " km"),
+    Unit.SPEED: (1, " km/h"),
+}
 """The unit in which a person states a limit, where it is not the field's own."""
 
 
@@ -55,7 +62,7 @@ class Condition:
         if not isinstance(self.value, tuple):
             return COMPARISONS[self.test](cells.cast(pl.Float64).fill_nan(None), self.value).fill_null(False)
         cells = identifier_text(cells)
-        if self.field in ENTITIES:
+        if is_identifier(self.field):
             typed = identifier_text(pl.Series(self.value, dtype=pl.String))
             cells, wanted = identifier_key(cells), identifier_key(typed).drop_nulls().to_list()
         else:

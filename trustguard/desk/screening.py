@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from trustguard.desk.fields import SCORE, fields_of, needs_history
+from trustguard.desk.fields import SCORE, fields_of, history_rules, needs_history
 from trustguard.desk.rules import Effect, Rule
+from trustguard.features.entities import Entity
 from trustguard.features.history import LIMIT_COLUMNS
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.batch import Batch
@@ -34,6 +35,12 @@ class Scored:
 def look_at_history(rules: Sequence[Rule], bundle: Bundle) -> bool:
     fields = fields_of(bundle)
     return any(needs_history(fields[condition.field]) for rule in rules for condition in rule.conditions)
+
+
+def entities_read_by(rules: Sequence[Rule], bundle: Bundle) -> list[Entity]:
+    offered = history_rules(bundle) if rules else None
+    read = {condition.field.rpartition(": ")[0] for rule in rules for condition in rule.conditions}
+    return [entity for entity in offered.entities if entity.name in read] if offered else []
 
 
 def limits_read_by(rules: Sequence[Rule], bundle: Bundle) -> set[str]:

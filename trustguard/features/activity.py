@@ -1,63 +1,38 @@
 """Each party's payments, credits, declines and known outcomes, as timelines that take a change cheaply."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data import events
-from trustguard.data.events import Status
-from trustguard.data.facts import AMOUNT, INCOMING, KNOWN, LABEL, STATUS, TIME
+from trustguard.data.facts import CELL
 from trustguard.data.schema import Role, Schema
-from trustguard.errors import InputError
-from trustguard.features.history import DAY, ENTITIES, WINDOWS, HistoryRules, end_of_day
-from trustguard.features.timeline import MANY_ROWS, NONE, Events, Ints, Numbering, Timeline
+from trustguard.features.event_index import KINDS, NOBODY, EventIndex, Mask, Named, TimedRows, side_by_side
+from trustguard.features.history import PARTIES, WINDOWS, HistoryRules
+from trustguard.features.places import point
+from trustguard.features.timeline import NONE, Events, Ints, Numbering
 
-CENTS = 100
-_NOBODY = -1
-_PAID, _RECEIVED, _REVERSAL, _KINDS = 0, 1, 2, 4
-_NO_EVENTS = Timeline()
-
-Result = TypeVar("Result")
-Mask = NDArray[np.bool_]
-Named = Iterator[tuple[str, Events]]
+STEPS_IN_A_DEGREE = 10_000
+_PAID, _RECEIVED, _REVERSAL = 0, 1, 2
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """Facts as numbers. A row that has no time belongs to nobody."""
-
+class _Rows(TimedRows):
     parties: dict[Role, Ints]
-    time: Ints
-    cents: Ints
-    counts: Mask
-    """False for a row that is only asked about, such as one that a later row corrects."""
-    paid: Mask
-    """Settled and going out. `received` is settled and coming in."""
-    received: Mask
-    declined: Mask
-    reversal: Mask
 
 
-class Activity:
-    """It never changes: `changed` gives another, which shares most of its memory."""
-
+class Activity(EventIndex):
     def __init__(self, schema: Schema, rules: HistoryRules, max_rows: int, *, threads: bool = True) -> None:
-        """It starts empty. Go without `threads` where each core has a task already."""
-        self._schema, self._rules, self._threads = schema, rules, threads
-        self._roles = [role for role in ENTITIES if schema.has(role)]
-        self._has_direction, self._has_status = events.has_direction(schema), events.has_status(schema)
-        self._span = 2**62 // (2 * max_rows + 2)
-        self._origin: float | None = None
+        super().__init__(schema, rules, 2**62 // (2 * max_rows + 2), threads=threads)
+        self._roles = [role for role in PARTIES if schema.has(role)]
+        self._has_direction = events.has_direction(schema)
         self._parties, self._pairs, self._twins = Numbering(), Numbering(), Numbering()
-        self._timelines: dict[str, Timeline] = {}
-        self._rows = _Rows({}, NONE, NONE, *np.empty((5, 0), bool))
+        self._rows = _Rows(NONE, NONE, *np.empty((6, 0), bool), parties={})  # type: ignore[misc]
         self._pair = self._reversed_at_once = NONE
 
     def changed(
@@ -70,57 +45,27 @@ class Activity:
         rows = [new._numbered(table, None if n else counts) for n, table in enumerate(tables)]
         new._rows, new._reversed_at_once = rows[0], NONE
         steps = [partial(new._change, *map(new._party_events, tables, rows))]
-        steps += [partial(new._change_pairs, rows)] if len(self._roles) == len(ENTITIES) else []
+        steps += [partial(new._change_pairs, rows)] if len(self._roles) == len(PARTIES) else []
         side_by_side(lambda step: step(), steps, added.height if self._threads else 0)
         if self._has_status:
             new._change_reversals(rows)
         return new
-
-    def __getitem__(self, name: str) -> Timeline:
-        return self._timelines.get(name, _NO_EVENTS)
 
     @property
     def _has_kinds(self) -> bool:
         return self._has_direction or self._has_status
 
     def _numbered(self, facts: pl.DataFrame, counts: Mask | None) -> _Rows:
-        seconds = np.floor(facts[TIME].to_numpy())
-        dated = ~np.isnan(seconds)
-        room = self._span // _KINDS - 2 * WINDOWS["month"]
-        if self._origin is None and dated.any():
-            self._origin = seconds[dated].min() - min(room // 4, 2**40)
-        seconds -= self._origin or 0
-        seconds[~dated] = WINDOWS["month"]
-        if len(seconds) and not WINDOWS["month"] <= seconds.min() <= seconds.max() < room:
-            name = self._schema[Role.TIME]
-            raise InputError(f"The times in '{name}' span too long a period. Check their unit.")
+        rows = self._timed(facts, counts)
         ids = [facts[role.value] for role in self._roles]
         numbers = self._parties.of(np.concatenate([column.hash().to_numpy() for column in ids]))
         parties = dict(zip(self._roles, np.split(numbers, len(ids)), strict=True))
         for party, column in zip(parties.values(), ids, strict=True):
-            party[~dated | column.is_null().to_numpy() if column.has_nulls() else ~dated] = _NOBODY
-        cents = np.abs(facts[AMOUNT].to_numpy()) * CENTS
-        cents[~(cents < 2**63)] = 0
-        counts = dated if counts is None else dated & counts
-        status = facts[STATUS].to_numpy() if self._has_status else np.int8(Status.SETTLED)
-        incoming = facts[INCOMING].to_numpy()
-        settled = counts & (status == Status.SETTLED)
-        return _Rows(
-            parties,
-            seconds.astype(np.int64),
-            np.rint(cents, out=cents).astype(np.int64),
-            counts,
-            paid=settled & ~incoming,
-            received=settled & incoming,
-            declined=counts & (status == Status.DECLINED) & ~incoming,
-            reversal=counts & (status == Status.REVERSED),
-        )
+            party[~rows.dated | column.is_null().to_numpy() if column.has_nulls() else ~rows.dated] = NOBODY
+        return _Rows(**vars(rows), parties=parties)
 
     def _party_events(self, facts: pl.DataFrame, rows: _Rows) -> Named:
-        labels = (
-            np.full(facts.height, -1) if facts[LABEL].count() == 0 else facts[LABEL].fill_null(-1).to_numpy()
-        )
-        known = self._label_times(facts, rows.time)
+        labels, known = self._labels(facts, rows.time)
         for role, party in rows.parties.items():
             yield f"{role} paid", self._events(party, rows.time, rows.paid, rows.cents)
             yield f"{role} frauds", self._events(party, known, rows.counts & (labels == 1))
@@ -132,21 +77,16 @@ class Activity:
         if self._has_direction and Role.ACCOUNT in self._roles:
             account = rows.parties[Role.ACCOUNT]
             yield "account received", self._events(account, rows.time, rows.received, rows.cents)
-
-    def _label_times(self, facts: pl.DataFrame, time: Ints) -> Ints:
-        """The second from which each label may be used."""
-        known = time + min(round(self._rules.label_delay_days * DAY), self._span)
-        if self._schema.has(Role.LABEL_DATE) and facts[KNOWN].count():
-            given = pl.col(KNOWN)
-            if self._rules.whole_days:
-                given = pl.when(end_of_day(given) > pl.col(TIME)).then(end_of_day(given))
-            dates = facts.select(given.floor() - (self._origin or 0)).to_series().to_numpy()
-            known = np.where(np.isnan(dates), known, np.clip(dates, time, self._span // 2)).astype(np.int64)
-        return np.minimum(known, self._span - 1)
+        if self._rules.places:
+            place = point(*(CELL + name for name in self._rules.places))
+            for name, degrees in zip(("latitudes", "longitudes"), facts.select(*place), strict=True):
+                steps = (degrees * STEPS_IN_A_DEGREE).round().fill_null(0).cast(pl.Int64).to_numpy()
+                placed = rows.paid & degrees.is_not_null().to_numpy()
+                yield name, self._events(rows.parties[Role.ACCOUNT], rows.time, placed, steps)
 
     def _change_pairs(self, tables: list[_Rows]) -> None:
         """A payment counts its sender for a week, or until that sender pays again. A blank never counts."""
-        pairs = [self._pair_numbers(*(rows.parties[role] for role in ENTITIES)) for rows in tables]
+        pairs = [self._pair_numbers(*(rows.parties[role] for role in PARTIES)) for rows in tables]
         self._pair, before = pairs[0], self["pairs"]
         changes = [self._events(pair, r.time, r.paid) for pair, r in zip(pairs, tables, strict=True)]
         after = self._timelines["pairs"] = before.changed(*changes)
@@ -175,7 +115,7 @@ class Activity:
 
     def _pair_numbers(self, payer: Ints, payee: Ints) -> Ints:
         numbers = self._pairs.of((payer * 2**31 + payee).view(np.uint64))
-        numbers[(payer == _NOBODY) | (payee == _NOBODY)] = _NOBODY
+        numbers[(payer == NOBODY) | (payee == NOBODY)] = NOBODY
         return numbers
 
     def _change_reversals(self, tables: list[_Rows]) -> None:
@@ -186,7 +126,7 @@ class Activity:
         for twin, rows in zip(twins, tables, strict=True):
             kind = rows.received * _RECEIVED + rows.reversal * _REVERSAL
             moves = rows.paid | rows.received | rows.reversal
-            changes.append(self._events(twin, rows.time * _KINDS + kind, moves))
+            changes.append(self._events(twin, rows.time * KINDS + kind, moves))
             reversals.append(self._events(twin, rows.time, rows.reversal))
         before, earlier_reversals = self["twins"], self["reversals"]
         after = self._timelines["twins"] = before.changed(*changes)
@@ -204,17 +144,17 @@ class Activity:
         undone = [self._undone(t.nth(t.between(starts, starts + self._span))) for t in (after, before)]
         self._change(*(self._undone_events(*found, numbers, described) for found in undone))
         paid, reversed_at = undone[0]
-        own = self._stamps(twins[0], tables[0].time * _KINDS)
-        self._reversed_at_once = np.flatnonzero(np.isin(own, paid[reversed_at - paid < _KINDS]))
+        own = self._stamps(twins[0], tables[0].time * KINDS)
+        self._reversed_at_once = np.flatnonzero(np.isin(own, paid[reversed_at - paid < KINDS]))
 
     def _undone(self, stamps: Ints) -> tuple[Ints, Ints]:
         """From twins in order, the stamps of each event reversed within a month, and of its reversal."""
         standing: list[int] = []
         found = []
         for stamp in stamps.tolist():
-            if stamp % self._span % _KINDS != _REVERSAL:
+            if stamp % self._span % KINDS != _REVERSAL:
                 standing.append(stamp)
-            elif standing and stamp - standing[-1] <= _KINDS * WINDOWS["month"]:
+            elif standing and stamp - standing[-1] <= KINDS * WINDOWS["month"]:
                 found.append((standing.pop(), stamp))
         pairs = np.array(found, np.int64).reshape(-1, 2)
         return pairs[:, 0], pairs[:, 1]
@@ -222,8 +162,8 @@ class Activity:
     def _undone_events(self, settled: Ints, reversed_at: Ints, numbers: Ints, traits: Ints) -> Named:
         """An event is taken off a window's total from its reversal until it would have left the window."""
         *ids, cents = traits[:, numbers.searchsorted(settled // self._span)]
-        time, kind = np.divmod(settled % self._span, _KINDS)
-        undone_at = reversed_at % self._span // _KINDS
+        time, kind = np.divmod(settled % self._span, KINDS)
+        undone_at = reversed_at % self._span // KINDS
         sources = [
             (f"{role} paid", party, kind == _PAID) for role, party in zip(self._roles, ids, strict=True)
         ]
@@ -234,32 +174,14 @@ class Activity:
             for window, length in WINDOWS.items():
                 over = np.maximum(undone_at, time + length)
                 yield f"{name} undone, {window} over", self._events(party, over, chosen, cents)
-        if len(ids) == len(ENTITIES):
+        if len(ids) == len(PARTIES):
             yield "pairs undone", self._events(self._pair_numbers(*ids), undone_at, kind == _PAID)
 
-    def _change(self, added: Named, removed: Named | None = None) -> None:
-        """Both name the same timelines in the same order."""
-        for name, more in added:
-            self._timelines[name] = self[name].changed(more, next(removed)[1] if removed else None)
-
     def _events(self, entity: Ints, time: Ints, chosen: Mask, cents: Ints | None = None) -> Events:
-        chosen = chosen & (entity != _NOBODY)
+        chosen = chosen & (entity != NOBODY)
         if chosen.all():
             return Events(self._stamps(entity, time), cents)
         return Events(self._stamps(entity[chosen], time[chosen]), None if cents is None else cents[chosen])
-
-    def _stamps(self, entity: Ints, time: Ints) -> Ints:
-        stamps = entity * self._span
-        stamps += time
-        return stamps
-
-
-def side_by_side(work: Callable[[Any], Result], items: list[Any], rows: int) -> list[Result]:
-    """NumPy sorts and searches without the interpreter's lock, so threads pay on many rows."""
-    if rows < MANY_ROWS or len(items) == 1:
-        return list(map(work, items))
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(work, items))
 
 
 def _mixed(traits: Ints) -> NDArray[np.uint64]:

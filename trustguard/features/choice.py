@@ -7,8 +7,10 @@ from typing import Any, Literal
 import polars as pl
 
 from trustguard.data.parsing.names import literal_name
-from trustguard.data.schema import BALANCES, SETTLED_BALANCES, Column, Kind, Role, Schema
+from trustguard.data.schema import BALANCES, COORDINATES, SETTLED_BALANCES, Column, Kind, Role, Schema
 from trustguard.errors import InputError
+from trustguard.features.entities import Entity
+from trustguard.features.history import HistoryRules
 from trustguard.features.leaks import leaking_columns
 from trustguard.features.row_features import INPUT_ROLES
 
@@ -17,10 +19,14 @@ _NOT_INPUTS = {
     Role.ACCOUNT: "An identifier: a model would memorise accounts.",
     Role.COUNTERPARTY: "An identifier: a model would memorise counterparties.",
     Role.ID: "An identifier of the row.",
+    Role.ENTITY: "An identifier or a large category: only its history can be used.",
+    **dict.fromkeys(COORDINATES, "A coordinate pins down one place; only distances are used."),
     Role.BIRTH_DATE: "A birth date identifies a customer; only the age is used.",
     Role.LABEL_DATE: "It is known only once the label is.",
     Role.STATUS: "It is known only once the payment has been decided. Earlier declines are used.",
 }
+_KEPT_ENTITY = "An identifier or a large category: the model reads its history, and none of its values."
+_DROPPED_ENTITY = "An identifier or a large category whose history added nothing on the validation rows."
 _DESCRIBE_THE_AMOUNT = (Role.CREDIT, Role.DIRECTION, Role.STATUS)
 """These say how to read a row's amount. They are no inputs, and are read even if the user leaves them out."""
 
@@ -37,6 +43,8 @@ class FeatureChoice:
     include: tuple[str, ...] = ()
     """Columns to learn from although they would be left out."""
     exclude: tuple[str, ...] = ()
+    entities: tuple[Entity, ...] | None = None
+    """What history is kept for besides the parties. By default they are chosen on the validation rows."""
     label_delay_days: float = 7.0
     trust_label_dates: bool = False
     """Believe the label dates although they follow their payments too closely."""
@@ -69,17 +77,23 @@ def screened(schema: Schema, choice: FeatureChoice, training: pl.DataFrame) -> S
     return without(schema, {name: why for name, why in leaks.items() if name not in choice.include})
 
 
-def left_out(schema: Schema, taken: tuple[str, ...] = ()) -> dict[str, str]:
-    """Each column that is no input by itself, with the reason."""
-    return {
+def left_out(
+    schema: Schema, taken: tuple[str, ...] = (), rules: HistoryRules | None = None
+) -> dict[str, str]:
+    """Each column that is no input by itself, with the reason. `rules` are those of a trained model."""
+    reasons = {
         column.name: column.reason or _NOT_INPUTS.get(column.role, "It is marked as ignored.")
         for column in schema.columns
         if column.role is Role.IGNORED or (column.role in _NOT_INPUTS and column.name not in taken)
     }
+    for column in schema.columns if rules else ():
+        if column.role is Role.ENTITY and rules:
+            reasons[column.name] = _KEPT_ENTITY if column.name in rules.columns else _DROPPED_ENTITY
+    return reasons
 
 
 def _as_input(column: Column, frame: pl.DataFrame) -> Column:
-    if column.role is not Role.IGNORED:
+    if column.role not in (Role.IGNORED, Role.ENTITY, *COORDINATES):
         return column
     numeric = column.name in frame.columns and frame[column.name].dtype.is_numeric()
     kind = Kind.NUMBER if numeric else Kind.CATEGORY if column.kind is Kind.TEXT else column.kind
@@ -98,6 +112,8 @@ def _excluded(columns: tuple[Column, ...], choice: FeatureChoice) -> dict[str, s
             reasons[column.name] = "This model is trained without balances."
         elif column.role in SETTLED_BALANCES and choice.moment == "before":
             reasons[column.name] = "It is known only after the payment settles."
+        elif choice.kind != "all" and column.role in (Role.ENTITY, *COORDINATES):
+            reasons[column.name] = "It is not among the published recipe's inputs."
         elif column.name in choice.include or column.role not in INPUT_ROLES:
             continue
         elif choice.kind == "numeric" and column.kind is not Kind.NUMBER:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from trustguard.data.schema import CONTENT, Role, Schema
 from trustguard.data.values import identifier_text
 from trustguard.errors import InputError
-from trustguard.features.history import ENTITIES
+from trustguard.features.history import PARTIES
 from trustguard.features.timeline import Ints
 
 _NOT_CONTENT = (Role.IGNORED, Role.ID, Role.LABEL, Role.LABEL_DATE)
@@ -22,7 +22,7 @@ _GLIMPSED_ROWS = 5000
 
 def telling_columns(frame: pl.DataFrame, schema: Schema) -> tuple[str, ...]:
     """The columns in which two conformed rows must agree to be copies. Ids and labels may differ."""
-    if schema.has(Role.TIME, Role.AMOUNT) and any(map(schema.has, ENTITIES)):
+    if schema.has(Role.TIME, Role.AMOUNT) and any(map(schema.has, PARTIES)):
         return tuple(schema[role] for role in CONTENT if schema.has(role))
     columns = [column for column in schema.columns if column.role not in _NOT_CONTENT]
     return tuple(c.name for c in columns if c.role is not Role.INPUT or not _numbers_rows(frame[c.name]))

@@ -14,8 +14,19 @@ class Unit(Enum):
     SECONDS = auto()
     HOUR = auto()
     DECADE = auto()
+    KM = auto()
+    SPEED = auto()
     FLAG = auto()
     CATEGORY = auto()
+
+
+@dataclass(frozen=True)
+class Absence:
+    """Tells a blank entity from a new one, since both have no age and no usual amount."""
+
+    count: str
+    """The feature that is 0 for a new entity, and blank only for a blank one."""
+    phrase: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,3 +39,4 @@ class Feature:
     """The fact in words, with `{}` for the value and `(s)` for a plural; for a flag, the fact when set."""
     otherwise: str = ""
     """The fact when the value is missing for want of history, or when a flag is not set."""
+    absence: Absence | None = None

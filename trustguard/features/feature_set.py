@@ -15,8 +15,9 @@ from trustguard.data.schema import Column, Role, Schema
 from trustguard.data.values import FEW_CELLS, category_key, name_key
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice
+from trustguard.features.entities import THE_TYPE, parts_in
 from trustguard.features.feature import Feature, Unit
-from trustguard.features.history import ENTITIES, HistoryRules
+from trustguard.features.history import PARTIES, HistoryRules
 from trustguard.features.history_features import history_features
 from trustguard.features.row_features import (
     INPUT_ROLES,
@@ -99,7 +100,10 @@ class FeatureSet:
         if USUAL_FOR_TYPE in needed:
             needed.add(self.schema[Role.TYPE])
         if self.history:
-            needed.update(self.schema[role] for role in (Role.TIME, *ENTITIES) if self.schema.has(role))
+            needed.update(self.schema[role] for role in (Role.TIME, *PARTIES) if self.schema.has(role))
+            needed.update(self.history.columns)
+            if THE_TYPE in parts_in(self.history.entities):
+                needed.add(self.schema[Role.TYPE])
         if self.history or self.schema.name(Role.AMOUNT) in needed:
             needed.update(incoming(self.schema).meta.root_names(), status(self.schema).meta.root_names())
         if self.schema.name(Role.TIME) in needed and self.schema.has(Role.TIME_OF_DAY):

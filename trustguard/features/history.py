@@ -1,24 +1,27 @@
 """The windows, parties and rules that transaction history is counted by."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import polars as pl
 
 from trustguard.data.facts import identifier_key
 from trustguard.data.schema import Role, Schema
+from trustguard.features.entities import Entity
 
 HOUR = 3600
 DAY = 24 * HOUR
 WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
 LABEL_WINDOWS = ("week", "month")
 DECLINE_WINDOWS = {Role.ACCOUNT: ("hour", "day"), Role.COUNTERPARTY: ("day",)}
-ENTITIES = (Role.ACCOUNT, Role.COUNTERPARTY)
+PARTIES = (Role.ACCOUNT, Role.COUNTERPARTY)
 PREFIX = "history:"
 EARLIER_ROWS = f"{PREFIX}rows"
 LIMIT_COLUMNS = {
     f"{PREFIX}{role}_{measure}_{window}": (role, measure, window)
-    for role in ENTITIES
+    for role in PARTIES
     for measure in ("count", "amount")
     for window in WINDOWS
 }
@@ -34,13 +37,34 @@ class HistoryRules:
     whole_days: bool = False
     """Whether a label date with no time counts from the end of its day, and one that is not after its
     payment counts as no date. Bundles of version 0.1.0 take every date as it stands."""
+    entities: tuple[Entity, ...] = ()
+    """What history is kept for besides the two parties."""
+    places: tuple[str, str] | None = None
+    """The columns of latitude and longitude, if the account's earlier places are kept."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame, schema: Schema, label_delay_days: float) -> Self:
-        """The rules for a new model of these conformed rows."""
+        """The rules for a new model of these conformed rows, before its entities are chosen."""
+        travels = schema.has(Role.ACCOUNT, Role.LATITUDE, Role.LONGITUDE)
         return cls(
-            label_delay_days, accounts_receive(rows, schema), schema.dated and schema.has(Role.LABEL_DATE)
+            label_delay_days,
+            accounts_receive(rows, schema),
+            whole_days=schema.dated and schema.has(Role.LABEL_DATE),
+            places=(schema[Role.LATITUDE], schema[Role.LONGITUDE]) if travels else None,
         )
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns whose cells history needs beside the facts."""
+        names = (name for entity in self.entities for name in entity.columns)
+        return tuple(dict.fromkeys([*names, *(self.places or ())]))
+
+    def with_entities(self, entities: Iterable[Entity]) -> Self:
+        return replace(self, entities=tuple(dict.fromkeys([*self.entities, *entities])))
+
+    def covers(self, other: Self) -> bool:
+        """Whether a history that is kept by these rules has all the columns of the other."""
+        return replace(other, entities=self.entities) == self and set(other.entities) <= set(self.entities)
 
 
 def end_of_day(seconds: pl.Expr) -> pl.Expr:
@@ -50,13 +74,14 @@ def end_of_day(seconds: pl.Expr) -> pl.Expr:
 
 def supports_history(schema: Schema) -> bool:
     """A sample holds only part of each account's rows, and those are rich in fraud: history would leak."""
-    return schema.has(Role.TIME) and any(map(schema.has, ENTITIES)) and schema.legit_weight <= 1
+    has_someone = any(map(schema.has, (*PARTIES, Role.ENTITY)))
+    return schema.has(Role.TIME) and has_someone and schema.legit_weight <= 1
 
 
 def accounts_receive(frame: pl.DataFrame, schema: Schema) -> bool:
     """Customer 5 is not terminal 5: ids are shared only if they overlap and are not mere counters."""
-    if not schema.has(*ENTITIES, Role.AMOUNT):
+    if not schema.has(*PARTIES, Role.AMOUNT):
         return False
-    payers, payees = (identifier_key(frame[schema[role]].head(200_000)).drop_nulls() for role in ENTITIES)
+    payers, payees = (identifier_key(frame[schema[role]].head(200_000)).drop_nulls() for role in PARTIES)
     common = payees.filter(payees.is_in(payers.implode()))
     return not common.str.contains(r"^\d{1,6}$").all()

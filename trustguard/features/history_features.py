@@ -6,19 +6,21 @@ import polars as pl
 
 from trustguard.data import events
 from trustguard.data.schema import Role, Schema
+from trustguard.features.entity_features import entity_features
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import (
     DECLINE_WINDOWS,
-    ENTITIES,
     LABEL_WINDOWS,
+    PARTIES,
     PREFIX,
     WINDOWS,
     HistoryRules,
 )
+from trustguard.features.places import travel_features
 
 
 def history_features(schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
-    for role in filter(schema.has, ENTITIES):
+    for role in filter(schema.has, PARTIES):
         yield from _activity(role, with_amounts=schema.has(Role.AMOUNT))
         yield from _known_outcomes(role)
         yield from _declines(role) if events.has_status(schema) else ()
@@ -37,7 +39,7 @@ def history_features(schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
                 Unit.NUMBER,
                 "the account had {} credit(s) in the last day",
             )
-    if schema.has(*ENTITIES):
+    if schema.has(*PARTIES):
         yield Feature(
             "new_payee",
             "New payee",
@@ -52,6 +54,9 @@ def history_features(schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
             Unit.NUMBER,
             "{} account(s) paid the counterparty in the last week",
         )
+    yield from travel_features(schema) if rules.places else ()
+    for entity in rules.entities:
+        yield from entity_features(entity, schema)
 
 
 def _activity(role: Role, *, with_amounts: bool) -> Iterator[Feature]:

@@ -18,7 +18,8 @@ _VERDICT_NAME = re.compile(r"flagged|chargeback_?(flag|status|reason|code)?$", r
 
 def leaking_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
     """The reason for each input of a conformed, labelled frame that should not be learnt from."""
-    names = [column.name for column in schema.columns if column.role in (Role.INPUT, Role.TYPE)]
+    names = [column.name for column in schema.columns if column.role in (Role.INPUT, Role.TYPE, Role.ENTITY)]
+    entities = {column.name for column in schema.columns if column.role is Role.ENTITY}
     label = frame[schema[Role.LABEL]]
     legitimate_rows = (label == 0).arg_true()
     stride = max(1, len(legitimate_rows) // _LEGITIMATE_ROWS)
@@ -26,7 +27,12 @@ def leaking_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
     if len(fraud_rows) < _MIN_FRAUDS or legitimate_rows.is_empty():
         return {}
     reasons = {
-        name: _evidence(frame[name][fraud_rows], frame[name][legitimate_rows], stride * schema.legit_weight)
+        name: _evidence(
+            frame[name][fraud_rows],
+            frame[name][legitimate_rows],
+            stride * schema.legit_weight,
+            by_value=name not in entities,
+        )
         or (_VERDICT_NAME.search(name) and "Its name says that it is another system's verdict.")
         for name in names
     }
@@ -42,7 +48,8 @@ def _restating_status(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
     reason = "It shows whether the payment went through, which is known only afterwards."
     columns = [column for column in schema.columns if column.role in (Role.INPUT, *BALANCES)]
     inputs = rows.select(input_feature(column, schema).formula.alias(column.name) for column in columns)
-    return {cells.name: reason for cells in inputs if _tells_status(cells, statuses)}
+    blanks = rows.select(pl.col(c.name).is_null() for c in schema.columns if c.role is Role.ENTITY)
+    return {cells.name: reason for cells in (*inputs, *blanks) if _tells_status(cells, statuses)}
 
 
 def _tells_status(cells: pl.Series, statuses: pl.Series) -> bool:
@@ -57,13 +64,16 @@ def _tells_status(cells: pl.Series, statuses: pl.Series) -> bool:
     return not found.filter(pl.col("share") >= 0.9, pl.col("rows") >= _MIN_UNSETTLED).is_empty()
 
 
-def _evidence(frauds: pl.Series, legitimate: pl.Series, weight: float) -> str:
+def _evidence(frauds: pl.Series, legitimate: pl.Series, weight: float, *, by_value: bool) -> str:
+    """Frauds may well share devices that nobody else has, so an entity is not judged `by_value`."""
     if abs(frauds.null_count() / len(frauds) - legitimate.null_count() / len(legitimate)) > 0.98:
         return "It gives the label away: whether it is blank tells fraud from legitimate."
     usual = legitimate.mode().head(1)
     unusual_frauds, unusual_legitimate = (int(rows.ne_missing(usual).sum()) for rows in (frauds, legitimate))
     if unusual_frauds >= _MIN_FRAUDS and unusual_legitimate * weight <= unusual_frauds / 50:
         return f"It gives the label away: it is set on {unusual_frauds:,} frauds and on next to nothing else."
+    if not by_value:
+        return ""
     if frauds.n_unique() <= min(_FEW_VALUES, len(frauds) / 5):
         only_in_frauds = ~frauds.is_in(legitimate.unique().implode(), nulls_equal=True)
         if only_in_frauds.sum() >= 0.95 * len(frauds):

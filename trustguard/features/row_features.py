@@ -14,6 +14,7 @@ from trustguard.data.events import Status, has_direction, has_status, incoming, 
 from trustguard.data.schema import BALANCES, SETTLED_BALANCES, Column, Kind, Role, Schema
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import DAY, HOUR
+from trustguard.features.places import home_features
 
 MONEY_ROLES = (Role.AMOUNT, *BALANCES)
 INPUT_ROLES = (*MONEY_ROLES, Role.TYPE, Role.CURRENCY, Role.INPUT)
@@ -74,6 +75,7 @@ def derived_features(schema: Schema) -> Iterator[Feature]:
         yield from _money_features(schema)
     if schema.has(Role.TIME):
         yield Feature("hour", "Hour of day", Unit.HOUR, schema.seconds() % DAY // HOUR, "it was made at {}")
+    yield from home_features(schema)
     if schema.has(Role.BIRTH_DATE) and schema.dated:
         # An exact age would let a model memorise the few customers who were defrauded.
         decade = age_in_years(schema) // 10 * 10

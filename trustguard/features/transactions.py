@@ -7,11 +7,11 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
-from trustguard.data.facts import ACCOUNT, COUNTERPARTY, facts_of
+from trustguard.data.facts import facts_of
 from trustguard.data.identity import Mask, Matching
 from trustguard.data.schema import Role, Schema
 from trustguard.features.history import HistoryRules
-from trustguard.features.history_columns import History
+from trustguard.features.history_index import History
 from trustguard.features.timeline import Ints
 
 Result = TypeVar("Result")
@@ -46,8 +46,8 @@ class Transactions:
         """The facts in `earlier` add to the history that the rows give one another, the `skipped` aside."""
         if rules is None:
             return cls(frame, schema, None, None)
-        facts, counts = together(facts_of(frame, schema), earlier, skipped)
-        return cls(frame, schema, rules, History(schema, rules, facts.height).changed(facts, counts=counts))
+        facts, counts = together(facts_of(frame, schema, rules.columns), earlier, skipped)
+        return cls(frame, schema, rules, History.of(schema, rules, facts, counts, frame.height))
 
     def rows(self, rows: Ints) -> pl.DataFrame:
         picked, past = _picked(self.frame, rows), self._past
@@ -112,18 +112,9 @@ def lone_row(
     row = _used(frame, schema).slice(index, 1)
     if not rules:
         return row
-    facts, counts = together(facts_of(frame, schema), earlier, skipped)
-    related = facts.select(shares_a_party(facts.slice(index, 1))).to_series().scatter(index, True).to_numpy()
-    history = History(schema, rules, facts.height).changed(facts.filter(related), counts=counts[related])
-    return row.hstack(history.columns(related[:index].sum(keepdims=True)))
-
-
-def shares_a_party(facts: pl.DataFrame) -> pl.Expr:
-    """True for all the facts that the history of these rows can depend on."""
-    accounts = facts[ACCOUNT].drop_nulls().unique()
-    parties = pl.concat([accounts, facts[COUNTERPARTY].drop_nulls().unique()])
-    shared = pl.col(ACCOUNT).is_in(accounts.implode()) | pl.col(COUNTERPARTY).is_in(parties.implode())
-    return shared.fill_null(False)
+    facts, counts = together(facts_of(frame, schema, rules.columns), earlier, skipped)
+    facts, counts = facts.slice(index, 1).vstack(facts), np.append(False, counts)
+    return row.hstack(History.of(schema, rules, facts, counts, 1).columns(np.arange(1)))
 
 
 def _used(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:

@@ -7,14 +7,25 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.data.facts import ACCOUNT, COUNTERPARTY, ID, INCOMING, KNOWN, LABEL, STATUS, TIME, TYPES
+from trustguard.data.facts import (
+    ACCOUNT,
+    CELL,
+    COUNTERPARTY,
+    ID,
+    INCOMING,
+    KNOWN,
+    LABEL,
+    STATUS,
+    TIME,
+    TYPES,
+    identifier_key,
+)
 from trustguard.data.identity import NOWHERE, Ints, Mask, Matching, reused_ids
 from trustguard.data.inference import headers
 from trustguard.data.schema import Kind, Role, Schema
 from trustguard.data.values import nulls
 from trustguard.errors import Unavailable
 from trustguard.ledger.records import (
-    CELL,
     FIXED,
     KEY,
     NO_UPLOAD,
@@ -127,8 +138,8 @@ class Changes:
 
     @property
     def removed(self) -> pl.DataFrame:
-        """The facts that these rows take the place of in history."""
-        return self.replaced.filter(STANDING)[[KEY, *TYPES]] if self.replaced.height else self.replaced
+        """The records that these rows take the place of in history."""
+        return self.replaced.filter(STANDING) if self.replaced.height else self.replaced
 
     def to_store(self, upload: int = NO_UPLOAD) -> pl.DataFrame:
         """The records to write. An upload's repeat is only noted, and the API's is stored again."""
@@ -187,6 +198,9 @@ def _differences(now: pl.DataFrame, was: pl.DataFrame, schema: Schema) -> tuple[
         corrected |= _differ(now[name], was[name])
     for name in (name for name in now.columns if name not in FIXED):
         column = used.get(name)
+        if column and column.role is Role.ENTITY:
+            corrected |= _differ(identifier_key(now[name]), identifier_key(was[name]))
+            continue
         if column and (column.kind is Kind.TEXT or column.role in (Role.TIME, Role.TIME_OF_DAY)):
             continue  # Their facts were compared, which know one spelling from another.
         differs = _differ(now[name], was[name])

@@ -10,7 +10,7 @@ from trustguard.data.facts import ID, TIME
 from trustguard.data.identity import Mask, traces_left, traces_sought
 from trustguard.data.schema import Role, Schema
 from trustguard.features.history import HistoryRules
-from trustguard.features.history_columns import History
+from trustguard.features.history_index import History
 from trustguard.features.timeline import Events, Timeline
 from trustguard.ledger import labels
 from trustguard.ledger.records import KEY, REVISION, STATE, VERSION, RecordState, same_facts
@@ -39,7 +39,8 @@ class Index:
     def of(cls, snapshot: Snapshot, rules: HistoryRules | None) -> Self | None:
         if sum(part.rows for part in snapshot.parts) > MAX_ROWS:
             return None
-        history = History(snapshot.schema, rules, 2**27) if rules else None
+        snapshot = snapshot.read_by(rules)
+        history = History.empty(snapshot.schema, rules, 2**27) if rules else None
         withdrawn = snapshot.facts(pl.col(STATE) == RecordState.WITHDRAWN.value)
         traces = Timeline().changed(Events(traces_left(withdrawn)))
         index = cls(snapshot.product, snapshot.schema, rules, history, traces)
@@ -54,11 +55,11 @@ class Index:
         return replace(self, history=history, traces=self.traces.changed(Events(traces_left(added))))
 
     def serves(self, schema: Schema, rules: HistoryRules | None) -> bool:
-        """Whether a model that reads history so would build the same index."""
+        """Whether a model that reads history so would find its columns here."""
         alike = same_facts(self.schema, schema) and self.schema.has(Role.LABEL_DATE) == schema.has(
             Role.LABEL_DATE
         )
-        return alike and rules == self.rules
+        return alike and (rules is None or (self.rules is not None and self.rules.covers(rules)))
 
     def may_hold(self, facts: pl.DataFrame) -> bool:
         """False only if none of these rows matches a stored one."""
@@ -79,12 +80,14 @@ class Index:
             return self
         if told.height + sum(part.rows for part in latest.parts) > max_rows:
             return None
-        added, removed = latest.facts(STANDING & (pl.col(REVISION) > since)), None
+        added, removed = latest.read_by(self.rules).facts(STANDING & (pl.col(REVISION) > since)), None
         if len(keys := pl.concat([added.filter(pl.col(VERSION) > 0)[KEY], told[KEY]])):
             whole, altered = Snapshot.of(workspace, name, self.schema), pl.col(KEY).is_in(keys.implode())
             if whole.product.rewrites != self.product.rewrites:
                 return None
-            then, now = (whole.as_of(revision) for revision in (since, latest.product.revision))
+            then, now = (
+                whole.read_by(self.rules).as_of(revision) for revision in (since, latest.product.revision)
+            )
             removed, current = (each.labelled(each.facts(STANDING & altered)) for each in (then, now))
             added = added.filter(~altered).vstack(current)
         return replace(self.changed(added, removed), product=latest.product)

@@ -4,6 +4,7 @@ A stored row never changes. A correction is the next version under the same key,
 """
 
 import secrets
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
 
@@ -12,9 +13,19 @@ import polars as pl
 
 from trustguard.data.conform import conform, match_columns
 from trustguard.data.events import has_direction, has_status
-from trustguard.data.facts import ID, KNOWN, LABEL, TYPES, digested_columns, facts_of
+from trustguard.data.facts import (
+    CELL,
+    ID,
+    KNOWN,
+    LABEL,
+    TYPES,
+    as_cell,
+    cell_type,
+    digested_columns,
+    facts_of,
+)
 from trustguard.data.inference.event_words import meaning_of
-from trustguard.data.schema import RESULT_COLUMNS, Column, Kind, Role, Schema
+from trustguard.data.schema import RESULT_COLUMNS, SHARED_ROLES, Column, Role, Schema
 from trustguard.data.values import as_text, name_key, nulls
 
 KEY, VERSION, UPLOAD, REVISION, STATE = "key", "version", "upload", "revision", "state"
@@ -26,7 +37,6 @@ BOOKKEEPING = {
     STATE: pl.Int8(),
 }
 FIXED = BOOKKEEPING | TYPES
-CELL = "cell:"
 NO_UPLOAD = 0
 """The upload of a row that came through the API."""
 _FACT_ROLES = (
@@ -40,7 +50,6 @@ _FACT_ROLES = (
     Role.STATUS,
 )
 _UNSTORED = (Role.LABEL, Role.LABEL_DATE)
-_SHARED_ROLES = (Role.INPUT, Role.IGNORED)
 
 
 class RecordState(IntEnum):
@@ -61,7 +70,9 @@ def records_of(
 ) -> pl.DataFrame:
     """Conformed rows as new records. `given` is the table as it came, whose other columns travel along."""
     columns = [pl.Series(KEY, np.arange(first_key, first_key + rows.height)), *facts_of(rows, schema)]
-    columns += [_cell(rows[c.name], c) for c in schema.columns if c.role not in _UNSTORED and c.name in rows]
+    columns += [
+        as_cell(rows[c.name], c) for c in schema.columns if c.role not in _UNSTORED and c.name in rows
+    ]
     if given is not None:
         known = {*match_columns(given.columns, [c.name for c in schema.columns]).values(), *RESULT_COLUMNS}
         columns += [as_text(cells).alias(CELL + cells.name) for cells in given if cells.name not in known]
@@ -76,7 +87,7 @@ def rows_of(records: pl.DataFrame, schema: Schema) -> pl.DataFrame:
             return records[LABEL]
         if column.role is Role.LABEL_DATE:
             return on_clock(records[KNOWN], schema)
-        return records.get_column(CELL + column.name, default=nulls(_cell_type(column), records.height))
+        return records.get_column(CELL + column.name, default=nulls(cell_type(column), records.height))
 
     return pl.DataFrame({column.name: cells(column) for column in schema.columns})
 
@@ -89,7 +100,7 @@ def on_clock(seconds: pl.Series, schema: Schema) -> pl.Series:
 
 @lru_cache(maxsize=32)
 def record_types(schema: Schema) -> dict[str, pl.DataType]:
-    return FIXED | {CELL + c.name: _cell_type(c) for c in schema.columns if c.role not in _UNSTORED}
+    return FIXED | {CELL + c.name: cell_type(c) for c in schema.columns if c.role not in _UNSTORED}
 
 
 @lru_cache(maxsize=64)
@@ -125,10 +136,10 @@ def reread(records: pl.DataFrame, written: Schema, wanted: Schema) -> pl.DataFra
     )
     if same_facts(written, wanted):
         # Only a column that has become an input, or has ceased to be one, is of the wrong type.
-        retyped = [c for c in wanted.columns if c.name in cells and cells[c.name].dtype != _cell_type(c)]
+        retyped = [c for c in wanted.columns if c.name in cells and cells[c.name].dtype != cell_type(c)]
         narrow = Schema(tuple(retyped), day_first=wanted.day_first, decimal_comma=wanted.decimal_comma)
         rows = conform(cells[[c.name for c in retyped]], narrow, required=()).frame if retyped else cells
-        return records.with_columns(_cell(rows[column.name], column) for column in retyped)
+        return records.with_columns(as_cell(rows[column.name], column) for column in retyped)
     used = {column.name for column in written.columns if column.role is not Role.IGNORED}
     used |= {*match_columns(cells.columns, [column.name for column in wanted.columns]).values()}
     rows = conform(cells[[name for name in cells.columns if name in used]], wanted, required=()).frame
@@ -138,32 +149,41 @@ def reread(records: pl.DataFrame, written: Schema, wanted: Schema) -> pl.DataFra
     return records.with_columns(fresh)
 
 
+def with_cells(records: pl.LazyFrame, written: Schema, wanted: Schema, names: Sequence[str]) -> pl.LazyFrame:
+    """The FIXED columns and these cells, as `reread` gives them. Nothing is read yet if nothing changes."""
+    types = record_types(wanted)
+    kept = [*FIXED, *(CELL + name for name in names)]
+    stored = records.collect_schema() if names else {}
+    if same_facts(written, wanted):
+        sources = {CELL + name: CELL + _names(written, wanted).get(name, name) for name in names}
+        if all(stored.get(source) == types[name] for name, source in sources.items()):
+            return records.select(*FIXED, **sources)
+        records = records.select(*FIXED, *(source for source in sources.values() if source in stored))
+    found = reread(records.collect(), written, wanted)
+    return found.lazy().select(
+        name if name in found else pl.lit(None, types[name]).alias(name) for name in kept
+    )
+
+
+def history_facts(records: pl.DataFrame, schema: Schema, names: Sequence[str]) -> pl.DataFrame:
+    """The key, the facts and these cells."""
+    types = record_types(schema)
+    cells = (records.get_column(CELL + n, default=nulls(types[CELL + n], records.height)) for n in names)
+    return records[[KEY, *TYPES]].hstack([each.alias(CELL + n) for n, each in zip(names, cells, strict=True)])
+
+
 def filled_cells(records: pl.DataFrame) -> int:
     return sum(cells.count() for cells in records if cells.name not in FIXED)
 
 
+@lru_cache(maxsize=64)
 def _names(written: Schema, wanted: Schema) -> dict[str, str]:
     """The stored column behind each wanted one: that of its name, or else that of its role."""
     stored = [column.name for column in written.columns if column.role not in _UNSTORED]
     columns = [column for column in wanted.columns if column.role not in _UNSTORED]
     names = match_columns(stored, [column.name for column in columns])
     for column in columns:
-        other = None if column.role in _SHARED_ROLES else written.column(column.role)
+        other = None if column.role in SHARED_ROLES else written.column(column.role)
         if other and other.kind is column.kind and other.name not in names.values():
             names.setdefault(column.name, other.name)
     return names
-
-
-def _cell(cells: pl.Series, column: Column) -> pl.Series:
-    kind = _cell_type(column)
-    if cells.dtype != kind:
-        cells = as_text(cells) if kind == pl.String else cells.cast(kind)
-    return cells.alias(CELL + column.name)
-
-
-def _cell_type(column: Column) -> pl.DataType:
-    if column.role is Role.IGNORED or column.kind not in (Kind.NUMBER, Kind.DATETIME):
-        return pl.String()
-    if column.kind is Kind.NUMBER:
-        return pl.Float64()
-    return pl.Time() if column.role is Role.TIME_OF_DAY else pl.Datetime("us")

@@ -10,12 +10,24 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.data.facts import KNOWN, LABEL, TIME, TYPES
+from trustguard.data.facts import CELL, KNOWN, LABEL, TIME
 from trustguard.data.schema import Schema
-from trustguard.features.history import DAY
-from trustguard.features.transactions import shares_a_party
+from trustguard.features.history import DAY, HistoryRules
+from trustguard.features.history_index import related_to
 from trustguard.ledger import labels
-from trustguard.ledger.records import FIXED, KEY, REVISION, STATE, VERSION, RecordState, reread, same_facts
+from trustguard.ledger.records import (
+    FIXED,
+    KEY,
+    REVISION,
+    STATE,
+    VERSION,
+    RecordState,
+    history_facts,
+    record_types,
+    reread,
+    same_facts,
+    with_cells,
+)
 from trustguard.ledger.store import HistoryPart, parts_of, reading_files
 from trustguard.workspace import products
 from trustguard.workspace.folder import Workspace
@@ -31,6 +43,8 @@ class Snapshot:
     product: Product
     schema: Schema
     parts: Sequence[HistoryPart]
+    carried: Sequence[str] = ()
+    """The columns whose cells come with the facts."""
 
     @classmethod
     def of(
@@ -49,6 +63,10 @@ class Snapshot:
         state = products.get(connection, product)
         parts = parts_of(workspace, connection, product, after) if state.revision > after else []
         return cls(workspace, state, schema, parts)
+
+    def read_by(self, rules: HistoryRules | None) -> Self:
+        """Its facts then carry the cells that this kind of history needs."""
+        return replace(self, carried=rules.columns) if rules and rules.columns else self
 
     def as_of(self, revision: int) -> Self:
         """The history as an earlier revision had it, but for what has been withdrawn since."""
@@ -94,9 +112,10 @@ class Snapshot:
         stored = self.facts(pl.col(KEY).is_in(keys.implode())).select(KEY, TIME, LABEL, KNOWN)
         return self.labelled(keys.to_frame(KEY).join(stored, KEY, "left"), explained=True)
 
-    def history_of(self, facts: pl.DataFrame) -> pl.DataFrame:
+    def history_of(self, facts: pl.DataFrame, rules: HistoryRules) -> pl.DataFrame:
         """The labelled facts of all that these rows have in their history, their stored selves included."""
-        return self.labelled(self.facts(STANDING & shares_a_party(facts))).select(*TYPES)
+        related = self.read_by(rules).facts(STANDING & related_to(facts, rules))
+        return history_facts(self.labelled(related), self.schema, rules.columns).drop(KEY)
 
     @reading_files()
     def count(self, where: pl.Expr = STANDING) -> int:
@@ -141,12 +160,9 @@ class Snapshot:
         offset = datetime.strptime(zone, "%z").tzinfo if zone and zone[0] in "+-" else zone and ZoneInfo(zone)
         return (at.astimezone(offset or None).replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds()
 
+    @reading_files()
     def _facts_of(self, part: HistoryPart) -> pl.LazyFrame:
-        current = self._current(part.records)
-        if not same_facts(part.schema, self.schema):
-            with reading_files():
-                current = reread(current.collect(), part.schema, self.schema).lazy()
-        return current.select(*FIXED)
+        return with_cells(self._current(part.records), part.schema, self.schema, self.carried)
 
     def _current(self, records: pl.LazyFrame) -> pl.LazyFrame:
         records = records.filter(pl.col(STATE) != RecordState.REPEAT.value)
@@ -167,4 +183,7 @@ class Snapshot:
 
     @reading_files()
     def _collected(self, scans: list[pl.LazyFrame]) -> pl.DataFrame:
-        return pl.concat(scans).collect().rechunk() if scans else pl.DataFrame(schema=FIXED)
+        if scans:
+            return pl.concat(scans).collect().rechunk()
+        types = record_types(self.schema)
+        return pl.DataFrame(schema=FIXED | {CELL + name: types[CELL + name] for name in self.carried})

@@ -25,10 +25,10 @@ from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.predictor import Predictor
 from trustguard.models.reference import Reference
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".tgm"
 MAX_BYTES = 1_000_000_000
-_MANIFEST, _MODEL = "manifest.json", "model.npy"
+_MANIFEST, _MODEL, _HELD_OUT_MODEL = "manifest.json", "model.npy", "held-out.npy"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -46,6 +46,8 @@ class Bundle(Predictor):
     threshold: float
     reference: Reference
     card: ModelCard
+    held_out: Predictor | None = None
+    """The fit that the card's figures belong to, where the model was then fitted again on all the rows."""
 
     def __repr__(self) -> str:
         return f"<Bundle {self.version}: {self.classifier.title}, test AP {self.card.test.ap:.3f}>"
@@ -74,12 +76,21 @@ class Bundle(Predictor):
     def version(self) -> str:
         """Names what the model computes: the same data and seed give the same version."""
         fitted = TypeAdapter(FeatureSet).dump_python(self.features, mode="json", exclude={"schema"})
-        if self.features.history and not self.features.history.whole_days:
-            del fitted["history"]["whole_days"]  # Stored alerts name versions from before this rule.
+        for rule in ("whole_days", "entities", "places") if self.features.history else ():
+            if not fitted["history"][rule]:
+                del fitted["history"][rule]  # Stored alerts name versions from before these rules.
         line = [round(self.calibration.slope, 6), round(self.calibration.intercept, 6)]
         return hashlib.sha256(self.classifier.to_bytes() + json.dumps([fitted, line]).encode()).hexdigest()[
             :12
         ]
+
+    @cached_property
+    def as_measured(self) -> "Bundle":
+        """The model as it was tested, which has never seen its test rows."""
+        if self.held_out is None:
+            return self
+        fit = vars(replace(self.held_out, features=replace(self.held_out.features, schema=self.schema)))
+        return replace(self, **fit, card=replace(self.card, refit=None), held_out=None)
 
     def with_threshold(self, threshold: float) -> "Bundle":
         if not 0 < threshold <= 1:
@@ -94,10 +105,13 @@ class Bundle(Predictor):
         )
 
     def to_bytes(self) -> bytes:
+        first = _HeldOut(self.held_out.features, self.held_out.calibration) if self.held_out else None
         manifest = _Manifest(
-            FORMAT, self.features, self.calibration, self.threshold, self.reference, self.card
+            FORMAT, self.features, self.calibration, self.threshold, self.reference, self.card, first
         )
         members = {_MANIFEST: _ADAPTER.dump_json(manifest, indent=1), _MODEL: self.classifier.to_bytes()}
+        if self.held_out:
+            members[_HELD_OUT_MODEL] = self.held_out.classifier.to_bytes()
         buffer = BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name, content in members.items():
@@ -110,6 +124,12 @@ class Bundle(Predictor):
 
 
 @dataclass(frozen=True)
+class _HeldOut:
+    features: FeatureSet
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
 class _Manifest:
     format: int
     features: FeatureSet
@@ -117,6 +137,7 @@ class _Manifest:
     threshold: float
     reference: Reference
     card: ModelCard
+    held_out: _HeldOut | None = None
 
 
 _ADAPTER = TypeAdapter(_Manifest)
@@ -160,8 +181,14 @@ def _opened(archive: zipfile.ZipFile, name: str) -> Bundle:
     if json.loads(text)["format"] > FORMAT:
         raise InputError(f"{name} was made by a newer TrustGuard. Upgrade to open it.")
     manifest = _ADAPTER.validate_json(text)
-    classifier = FAMILIES[manifest.card.recipe.model].from_bytes(archive.read(_MODEL))
+    family = FAMILIES[manifest.card.recipe.model]
+    classifier = family.from_bytes(archive.read(_MODEL))
     bundle = Bundle(manifest.features, classifier, manifest.calibration, 1, manifest.reference, manifest.card)
+    if first := manifest.held_out:
+        held_out = Predictor(
+            first.features, family.from_bytes(archive.read(_HELD_OUT_MODEL)), first.calibration
+        )
+        bundle = replace(bundle, held_out=held_out)
     # A model that does not fit its features should fail here, not on someone's first transaction.
     bundle.probability(np.zeros((1, len(bundle.features.owners)), np.float32))
     return bundle.with_threshold(manifest.threshold)

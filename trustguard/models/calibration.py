@@ -41,6 +41,12 @@ class Calibration:
         best = minimize(loss_and_gradient, start, jac=True, bounds=[(_FLATTEST, None), (None, None)])
         return cls(float(best.x[0]), float(best.x[1]))
 
+    def corrected(self, probability: Floats, labels: NDArray[np.int8], legit_weight: float) -> Self:
+        """The line that holds on further rows, to which this one gave `probability`."""
+        given = probability.clip(1e-300, 1 - 1e-15)
+        more = self.fit(np.log(given / (1 - given)), labels, legit_weight)
+        return type(self)(more.slope * self.slope, more.slope * self.intercept + more.intercept)
+
     def log_odds(self, log_odds: Floats) -> Floats:
         return self.slope * log_odds + self.intercept
 

@@ -17,6 +17,15 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Refit:
+    """What the saved model learnt from, where that is more than the held-out fit did."""
+
+    rows: int
+    frauds: int
+    seen_until: float | None
+
+
+@dataclass(frozen=True)
 class CrossValidation:
     ap: tuple[float, ...]
     f1: tuple[float, ...]
@@ -58,6 +67,10 @@ class ModelCard:
     """The same for the test rows, where they differ from the rest."""
     copies_by: tuple[str, ...] = ()
     """The columns that showed some rows to be copies, which a random split then kept together."""
+    refit: Refit | None = None
+    """If it is set, the parts, stages and figures above are those of the held-out fit."""
+    entities: tuple[str, ...] = ()
+    """What it keeps history for, besides the account and the counterparty."""
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from trustguard.data.inference.assumptions import assumptions
 from trustguard.models.bundle import Bundle
+from trustguard.models.card import ModelCard
 from trustguard.models.evaluation.metrics import Metrics
 
 _MOMENTS = {
@@ -39,10 +40,12 @@ def card_text(bundle: Bundle) -> str:
     if card.by_protocol:
         lines.append(_figures_line(f"Its protocol: {card.recipe.protocol}", card.by_protocol))
     lines.append(f"  The rule: {card.baseline_rule}. The real fraud rate is {card.test.fraud_rate:.3%}.")
+    lines += [f"  {refit_words(card)}"] if card.refit else []
     if folds := card.cross_validation:
         lines.append(
             f"  Cross-validated AP over {len(folds.ap)} folds: {fmean(folds.ap):.4f} ± {stdev(folds.ap):.4f}."
         )
+    lines += ["", f"History is also kept for: {'; '.join(card.entities)}."] if card.entities else []
     lines += ["", f"Features: {'; '.join(card.features)}."]
     if card.left_out:
         lines += ["", "Left out", *(f"  {name}: {reason}" for name, reason in card.left_out.items())]
@@ -52,6 +55,15 @@ def card_text(bundle: Bundle) -> str:
             f"{card.unlabelled_rows:,} rows have no label and were neither learnt from nor tested on.",
         ]
     return "\n".join([*lines, *(f"\n{note}" for note in card.notes)])
+
+
+def refit_words(card: ModelCard) -> str:
+    """Says which fit the figures belong to."""
+    assert card.refit
+    return (
+        f"These figures are of the held-out fit, which learnt from {card.parts['train'].rows:,} rows. "
+        f"The saved model was then refitted on all {card.refit.rows:,}, with {card.refit.frauds:,} frauds."
+    )
 
 
 def _figures_line(name: str, figures: Metrics) -> str:

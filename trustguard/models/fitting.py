@@ -1,6 +1,8 @@
-"""Fitting one calibrated model on the training and validation rows of a split. It never touches test rows."""
+"""Fitting a calibrated model on a split's training and validation rows, and then again on all the rows."""
 
+import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -26,6 +28,9 @@ from trustguard.progress import Progress, silent
 
 _VALIDATED_LEGITIMATE_ROWS = 300_000
 _WATCHED_LEGITIMATE_ROWS = 60_000
+_WATCHED_IN_REFIT = 20
+_FRAUDS_TO_RECALIBRATE = 50
+REFITTING = "Learning from all the rows"
 
 
 @dataclass(frozen=True)
@@ -38,19 +43,14 @@ class Fit:
     one_rule: OneRule
     validation: ScoredRows
     validation_rows: pl.DataFrame
+    steps: int
+    """How many trees or epochs it went through."""
 
 
 def fit(prepared: TrainingData, split: Split, recipe: Recipe, progress: Progress) -> Fit:
     progress("Computing features")
     labels, transactions = prepared.labels, prepared.transactions
-    learnt, thinning = rows_to_learn(split.train, labels, recipe.balancing, recipe.seed)
-    rows = transactions.rows(learnt)
-    features = FeatureSet.fit(rows, prepared.schema, recipe.features, prepared.taken, transactions.rules)
-    real = Examples(features.matrix(features.values(rows)), labels[learnt])
-    stages = [stage("Training rows", labels[split.train])]
-    stages += [stage("Undersampling", real.labels)] if thinning > 1 else []
-    examples, later_stages = balanced(rows, real, features, recipe.balancing, recipe.seed, progress)
-    stages += later_stages
+    features, real, thinning, examples, stages = _examples(prepared, split.train, recipe, progress)
 
     validated, validation_thinning = thinned(
         split.validation, labels, _VALIDATED_LEGITIMATE_ROWS, recipe.seed
@@ -58,8 +58,14 @@ def fit(prepared: TrainingData, split: Split, recipe: Recipe, progress: Progress
     validation_rows = transactions.rows(validated)
     validation = Examples(features.matrix(features.values(validation_rows)), labels[validated])
     weight = prepared.schema.legit_weight * validation_thinning
+    steps = [1]
+
+    def counting(stage: str, fraction: float | None = None, /, **figures: float) -> None:
+        steps.append(int(figures.get("step", 1)))
+        progress(stage, fraction, **figures)
+
     classifier, settings, trials = _best(
-        examples, validation, weight, stages[-1].fraud_rate, recipe, progress
+        examples, validation, weight, stages[-1].fraud_rate, recipe, counting
     )
 
     progress("Calibrating")
@@ -76,7 +82,42 @@ def fit(prepared: TrainingData, split: Split, recipe: Recipe, progress: Progress
         one_rule=OneRule.fit(real, prepared.schema.legit_weight * thinning),
         validation=scored,
         validation_rows=validation_rows,
+        steps=max(steps),
     )
+
+
+def refit(
+    prepared: TrainingData,
+    first: Fit,
+    rows: Ints,
+    latest: ScoredRows | None,
+    recipe: Recipe,
+    progress: Progress,
+) -> Predictor:
+    """The same model, learnt from `rows`, which include those that `first` was validated and tested on.
+
+    No unseen row is left to calibrate it. So it takes the first fit's calibration, corrected on the `latest`
+    rows that that fit scored, and moved by as much as balancing has changed the odds of fraud.
+    """
+
+    def stepping(_: str, fraction: float | None = None, /, **figures: float) -> None:
+        progress(REFITTING, fraction)
+
+    stepping(REFITTING)
+    features, _, _, examples, stages = _examples(prepared, rows, recipe, stepping)
+    growth = stages[0].frauds / first.stages[0].frauds
+    settings = first.predictor.classifier.settings_to_refit(first.settings, first.steps, growth)
+    watched = Examples(examples.matrix[::_WATCHED_IN_REFIT], examples.labels[::_WATCHED_IN_REFIT])
+    if len(np.unique(watched.labels)) < 2:
+        watched = examples
+    watched = replace(watched, fraud_weight=examples.fraud_weight)
+    classifier = FAMILIES[recipe.model].fit(examples, watched, settings, recipe.seed, stepping)
+
+    line = first.predictor.calibration
+    if latest is not None and latest.labels.sum() >= _FRAUDS_TO_RECALIBRATE:
+        line = line.corrected(latest.probability, latest.labels, latest.legit_weight)
+    shift = _added_log_odds(stages) - _added_log_odds(first.stages)
+    return Predictor(features, classifier, replace(line, intercept=line.intercept - line.slope * shift))
 
 
 def tested(
@@ -93,6 +134,26 @@ def tested(
     )
     scored = prepared.scored(rows, np.concatenate(probability))
     return scored, replace(scored, probability=np.concatenate(fired).astype(np.float64))
+
+
+def _examples(
+    prepared: TrainingData, rows: Ints, recipe: Recipe, progress: Progress
+) -> tuple[FeatureSet, Examples, float, Examples, list[Stage]]:
+    """The features, the real examples and their thinning, then the balanced examples and their stages."""
+    labels, transactions = prepared.labels, prepared.transactions
+    learnt, thinning = rows_to_learn(rows, labels, recipe.balancing, recipe.seed)
+    table = transactions.rows(learnt)
+    features = FeatureSet.fit(table, prepared.schema, recipe.features, prepared.taken, transactions.rules)
+    real = Examples(features.matrix(features.values(table)), labels[learnt])
+    stages = [stage("Training rows", labels[rows])]
+    stages += [stage("Undersampling", real.labels)] if thinning > 1 else []
+    examples, later_stages = balanced(table, real, features, recipe.balancing, recipe.seed, progress)
+    return features, real, thinning, examples, stages + later_stages
+
+
+def _added_log_odds(stages: Sequence[Stage]) -> float:
+    real, felt = (stage.fraud_rate / (1 - stage.fraud_rate) for stage in (stages[0], stages[-1]))
+    return math.log(felt / real)
 
 
 def _best(

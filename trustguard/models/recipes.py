@@ -26,6 +26,8 @@ class Recipe:
     """How long to try other hyperparameters on the validation rows; 0 for no search."""
     protocol: Literal["as given", "balanced"] | None = None
     """The test rows of a published recipe, which also alerts at 0.5 of its uncalibrated score."""
+    refit: bool = True
+    """Once it is measured, fit the model again on all the rows. A published recipe never does."""
     seed: int = 0
 
     def __post_init__(self) -> None:

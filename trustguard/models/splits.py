@@ -22,6 +22,12 @@ class Split:
     train: Ints
     validation: Ints
     test: Ints
+    moved: bool = False
+    """The cuts are at fifths of the frauds, and not of the rows."""
+
+    @property
+    def parts(self) -> dict[str, Ints]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,23 @@ class Splitter:
     """Each row's first copy, whose part it shares. By time that needs no help: copies have one moment."""
 
     def split(self, rows: Ints, test: Ints | None = None) -> Split:
-        """The last fifth is for testing, unless `test` is given; a fifth of the rest is for validation."""
+        """The last fifth is for testing, unless `test` is given; a fifth of the rest is for validation.
+
+        Where that leaves a part short of frauds, the fifths are those of the frauds.
+        """
+        usual = self._cut(rows, test, by_frauds=False)
+        if self._short_part(usual) and self.seconds is not None:
+            moved = self._cut(rows, test, by_frauds=True)
+            if not self._short_part(moved):
+                return moved
+        return self._checked(usual)
+
+    def _cut(self, rows: Ints, test: Ints | None, *, by_frauds: bool) -> Split:
         rows, early = self.settled(rows)
         if test is None:
-            rows, test = self._blocks(rows, [1 - HELD_SHARE])
-        train, validation = self._blocks(rows, [1 - HELD_SHARE])
-        return self._checked(Split(np.union1d(train, early) if len(early) else train, validation, test))
+            rows, test = self._blocks(rows, [1 - HELD_SHARE], by_frauds=by_frauds)
+        train, validation = self._blocks(rows, [1 - HELD_SHARE], by_frauds=by_frauds)
+        return Split(np.union1d(train, early) if len(early) else train, validation, test, by_frauds)
 
     def settled(self, rows: Ints) -> tuple[Ints, Ints]:
         """The rows of the period whose labels are in, and the few labelled ones after it.
@@ -70,13 +87,14 @@ class Splitter:
             others = blocks[:held] if by_time else blocks[:held] + blocks[held + 1 :]
             yield self.split(np.sort(np.concatenate(others)), blocks[held])
 
-    def _blocks(self, rows: Ints, shares: list[float]) -> list[Ints]:
+    def _blocks(self, rows: Ints, shares: list[float], *, by_frauds: bool = False) -> list[Ints]:
         if not len(rows):
             return [rows] * (len(shares) + 1)
         if self.seconds is not None:
             # Rows of one moment stay together. One with no time counts as early, so it is never tested on.
             position = np.nan_to_num(self.seconds[rows], nan=-np.inf, copy=False)
-            cuts = np.quantile(position, shares, method="higher")
+            frauds = position[self.labels[rows] == 1] if by_frauds else position[:0]
+            cuts = np.quantile(frauds if len(frauds) else position, shares, method="higher")
         else:
             position, cuts = self._shuffled(rows), np.array(shares)
         edges = [-np.inf, *cuts, np.inf]
@@ -93,18 +111,25 @@ class Splitter:
             position[members] = (random.permutation(members.sum()) + 0.5) / members.sum()
         return position[group]
 
-    def _checked(self, split: Split) -> Split:
+    def _short_part(self, split: Split) -> tuple[str, int, int] | None:
+        """The first part that has too few of a class, with its frauds and its legitimate rows."""
         for name, rows in (("training", split.train), ("validation", split.validation), ("test", split.test)):
             frauds = int(self.labels[rows].sum())
             if min(frauds, len(rows) - frauds) < _MIN_IN_A_PART:
-                how, remedy = (
-                    ("by time", " or split at random") if self.seconds is not None else ("at random", "")
-                )
-                raise InputError(
-                    f"Split {how}, the {name} part has {frauds:,} frauds and {len(rows) - frauds:,} "
-                    f"legitimate rows, and it needs at least {_MIN_IN_A_PART} of each. "
-                    f"Add more labelled rows{remedy}."
-                )
+                return name, frauds, len(rows) - frauds
+        return None
+
+    def _checked(self, split: Split) -> Split:
+        if short := self._short_part(split):
+            name, frauds, legitimate = short
+            how, remedy = (
+                ("by time", " or split at random") if self.seconds is not None else ("at random", "")
+            )
+            raise InputError(
+                f"Split {how}, the {name} part has {frauds:,} frauds and {legitimate:,} "
+                f"legitimate rows, and it needs at least {_MIN_IN_A_PART} of each. "
+                f"Add more labelled rows{remedy}."
+            )
         return split
 
 

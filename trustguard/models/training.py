@@ -11,17 +11,20 @@ import polars as pl
 
 from trustguard.data.corrections import corrected, split_corrections
 from trustguard.data.inference.assumptions import lost_cells
+from trustguard.data.inference.entities import is_sensitive
+from trustguard.data.inference.shapes import sampled
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import infer_schema
-from trustguard.data.schema import SETTLED_BALANCES, Role, Schema
+from trustguard.data.schema import SETTLED_BALANCES, Column, Role, Schema
 from trustguard.features.choice import left_out
+from trustguard.features.entity_features import entity_label
 from trustguard.features.history import supports_history
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
-from trustguard.models.card import CrossValidation, ModelCard, Part
+from trustguard.models.card import CrossValidation, ModelCard, Part, Refit
 from trustguard.models.evaluation.metrics import Metrics, average_precision
 from trustguard.models.evaluation.scored_rows import ScoredRows
-from trustguard.models.fitting import fit, tested
+from trustguard.models.fitting import fit, refit, tested
 from trustguard.models.recipes import Recipe, recipe_named
 from trustguard.models.reference import Reference
 from trustguard.models.training_data import Extract, TrainingData
@@ -84,12 +87,24 @@ def run_training(
     prepared, given_weight = without_idle_traits(prepared, recipe, progress), schema.legit_weight
     split, schema = prepared.split, prepared.schema
     fitted = fit(prepared, split, recipe, progress)
-    recipe = replace(recipe, hyperparameters=dict(fitted.settings), search_seconds=0)
+    entities = prepared.transactions.rules.entities if prepared.transactions.rules else ()
+    recipe = replace(
+        recipe,
+        hyperparameters=dict(fitted.settings),
+        search_seconds=0,
+        features=replace(recipe.features, entities=entities),
+    )
     cross_validation = _cross_validated(prepared, recipe, progress) if recipe.folds else None
     scored, by_rule = tested(prepared, fitted, split.test, progress)
 
+    predictor, validation, refitted = fitted.predictor, fitted.validation, None
+    if recipe.refit and not recipe.protocol:
+        every_row = np.flatnonzero(prepared.labels[: prepared.own_rows] >= 0)
+        predictor = refit(prepared, fitted, every_row, scored if test is None else None, recipe, progress)
+        period = prepared.period(every_row)
+        refitted = Refit(len(every_row), int(prepared.labels[every_row].sum()), period[1] if period else None)
+
     progress("Writing the model card")
-    predictor, validation = fitted.predictor, fitted.validation
     every = slice(None, None, max(1, len(validation.rows) // _REFERENCE_ROWS))
     reference = Reference.of(
         fitted.validation_rows[every],
@@ -107,16 +122,16 @@ def run_training(
         moment="after" if any(map(schema.has, SETTLED_BALANCES)) else "before",
         split="random" if prepared.splitter.seconds is None else "time",
         separate_test=test is not None,
-        parts={name: Part(len(rows), int(prepared.labels[rows].sum())) for name, rows in vars(split).items()},
+        parts={name: Part(len(rows), int(prepared.labels[rows].sum())) for name, rows in split.parts.items()},
         unlabelled_rows=int((prepared.labels < 0).sum()),
         seen_until=max((last for _, last in periods), default=None),
         features=tuple(feature.label for feature in predictor.features.features),
-        left_out=left_out(schema, prepared.taken),
+        left_out=left_out(schema, prepared.taken, prepared.transactions.rules),
         stages=fitted.stages,
         threshold=fitted.threshold,
         validation_ap=_ap(validation),
         test=scored.figures(fitted.threshold),
-        baseline_rule=fitted.one_rule.words(predictor.features),
+        baseline_rule=fitted.one_rule.words(fitted.predictor.features),
         baseline=by_rule.figures(1),
         by_protocol=_by_protocol(scored, fitted.threshold, recipe),
         cross_validation=cross_validation,
@@ -125,6 +140,8 @@ def run_training(
         sample=prepared.weights.sample,
         test_sample=prepared.weights.test_sample,
         copies_by=prepared.copies_by,
+        refit=refitted,
+        entities=tuple(entity_label(entity, schema) for entity in entities),
         seconds=time.perf_counter() - started,
     )
     # Our own sampling of a large table says nothing about the traffic that the model will meet.
@@ -132,6 +149,7 @@ def run_training(
         given_weight = card.sample.weight or given_weight
     features = replace(predictor.features, schema=replace(schema, legit_weight=given_weight))
     bundle = Bundle(features, predictor.classifier, predictor.calibration, fitted.threshold, reference, card)
+    bundle = replace(bundle, held_out=fitted.predictor) if refitted else bundle
     return Training(bundle, validation, scored, prepared.transactions)
 
 
@@ -167,6 +185,12 @@ def _notes(prepared: TrainingData, recipe: Recipe, given_weight: float) -> Itera
             f"The latest period is mostly unlabelled. Its {early:,} labelled rows were learnt from, "
             "and the figures come from the period before it."
         )
+    if prepared.split.moved:
+        yield "The frauds are unevenly spread in time, so the split was moved to give each part its share."
+    if sensitive := [
+        f"'{c.name}'" for c in schema.columns if c.role is Role.INPUT and _is_sensitive(prepared, c)
+    ]:
+        yield f"It learns from sensitive traits, as you chose: {', '.join(sensitive)}. Check that you may."
     if schema.simulated:
         yield "Trained on simulated data: its figures say nothing about real traffic."
     if weights.own > 1:
@@ -188,3 +212,7 @@ def _notes(prepared: TrainingData, recipe: Recipe, given_weight: float) -> Itera
         blank = prepared.transactions.frame[account].null_count() - prepared.lost[account]
         if blank > 0:
             yield f"Rows with no account, which were used without an account's history: {blank:,}."
+
+
+def _is_sensitive(prepared: TrainingData, column: Column) -> bool:
+    return is_sensitive(sampled(prepared.transactions.frame[column.name].head(1000)))

@@ -16,11 +16,12 @@ from trustguard.data.values import as_text
 from trustguard.errors import InputError
 from trustguard.features.choice import overruled, screened, without
 from trustguard.features.copies import first_copies, telling_columns, unseen_test_rows
-from trustguard.features.history import DAY, HistoryRules, supports_history
+from trustguard.features.history import DAY, PARTIES, HistoryRules, supports_history
 from trustguard.features.label_dates import with_believable_dates
 from trustguard.features.row_features import amount_moved
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
+from trustguard.models.entity_selection import chosen_entities
 from trustguard.models.evaluation.metrics import Floats
 from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.recipes import Recipe
@@ -95,8 +96,8 @@ class TrainingData:
             tables, given, splitter, split, extract.thinning if extract else 1.0, test_weight
         )
         whole = given.legit_weight <= 1 and not (weights.sample and weights.sample.partial_history)
-        with_history = whole and recipe.features.history and supports_history(schema)
-        if with_history and test is not None:
+        with_history = whole and recipe.features.history and schema.has(Role.TIME)
+        if with_history and supports_history(replace(schema, legit_weight=1)) and test is not None:
             check_whole_test(tables[1][schema[Role.LABEL]], weights)
         schema = replace(schema, legit_weight=weights.own)
 
@@ -110,9 +111,13 @@ class TrainingData:
         if not rules:  # History that was worked out elsewhere has had its label dates judged there.
             schema = with_believable_dates(sample, schema, recipe.features)
         if with_history and not extract:
-            progress("Reading account history")
             rules = HistoryRules.of(sample, schema, recipe.features.label_delay_days)
+            usable = np.sort(np.concatenate([split.train, split.validation]))
+            entities = chosen_entities(frame, schema, rules, recipe.features, usable, recipe.seed, progress)
+            rules = rules.with_entities(entities) if entities or any(map(schema.has, PARTIES)) else None
         if indexed is None or indexed.rules != rules:
+            if rules and computed is None:
+                progress("Reading account history")
             indexed = (
                 Transactions.of(frame, schema, rules)
                 if computed is None

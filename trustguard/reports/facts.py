@@ -7,7 +7,7 @@ from typing import Any
 from trustguard.data.display import chance, clipped, column_label, moment, money, readable
 from trustguard.data.events import has_direction
 from trustguard.data.masking import masked
-from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
+from trustguard.data.schema import BALANCES, SHARED_ROLES, Column, Kind, Role, Schema
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Fact, Score, ScoreEffect
 from trustguard.scoring.results import Explanation
@@ -90,7 +90,7 @@ def _worth_showing(explanation: Explanation) -> list[Column]:
     """The columns with a role, then the words (names, places), then the numbers that weighed most."""
     schema, row = explanation.schema, explanation.transaction
     with_role = [column for role in (*_LEADING_ROLES, *_BALANCE_ORDER) if (column := schema.column(role))]
-    others = [column for column in schema.columns if column.role in (Role.INPUT, Role.IGNORED)]
+    others = [column for column in schema.columns if column.role in SHARED_ROLES]
     words = [column for column in others if isinstance(row.get(column.name), str)]
     numbers = {column.name: column for column in others if column.kind is Kind.NUMBER and column not in words}
     weighty = [numbers[part.feature] for part in explanation.contributions if part.feature in numbers]

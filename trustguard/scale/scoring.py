@@ -138,7 +138,10 @@ class _Work:
         model, frame = cached_bundle(self.bundle), self.history.parts[number].read()
         if number < len(self.parts):
             read = read_for(model, frame)
-            facts, skipped = facts_of(read.frame, model.schema), read.unreadable.to_numpy()
+            facts, skipped = (
+                facts_of(read.frame, model.schema, self.history.rules.columns),
+                read.unreadable.to_numpy(),
+            )
             self.history.route(number, facts, np.ones(frame.height, bool), skipped)
         elif (earlier := read_history(model, frame)) is not None:
             self.history.route(number, earlier, np.zeros(frame.height, bool))

@@ -15,12 +15,16 @@ from trustguard.data.labels import check_labelled
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
-from trustguard.features.choice import overruled
-from trustguard.features.history import HistoryRules, supports_history
+from trustguard.features.choice import overruled, screened
+from trustguard.features.entities import PART_OF_DAY, Entity, parts_in, with_hashes
+from trustguard.features.entity_history import hashes_of
+from trustguard.features.history import PARTIES, HistoryRules
 from trustguard.features.label_dates import with_believable_dates
 from trustguard.files import replacing
 from trustguard.models.bundle import Bundle
-from trustguard.models.recipes import recipe_named
+from trustguard.models.entity_selection import MAX_ROWS_FOR_HOURS_ALONE, TRIAL_ROWS, chosen_entities
+from trustguard.models.recipes import Recipe, recipe_named
+from trustguard.models.splits import HELD_SHARE
 from trustguard.models.training import run_training, train
 from trustguard.models.training_data import Extract
 from trustguard.progress import Progress, silent
@@ -29,6 +33,7 @@ from trustguard.scale.parts import FilePart, needs_parts, parts_of
 from trustguard.scale.runners import runner
 
 SAMPLED_ROWS = 3_000_000
+_MAX_ROWS_OF_A_VALUE = 5_000_000
 _GLIMPSES, _GLIMPSED_ROWS = 8, 200_000
 
 
@@ -67,8 +72,7 @@ def train_file(
 
     with TemporaryDirectory(prefix=".trustguard-", dir=scratch) as folder, runner(spark, progress) as run:
         keyed = None
-        if chosen.features.history and supports_history(read_as):
-            rules = HistoryRules.of(glimpsed_rows, read_as, chosen.features.label_delay_days)
+        if rules := _history_rules(glimpsed, glimpsed_rows, read_as, chosen, sum(p.rows for p in parts)):
             keyed = KeyedHistory(Path(folder).resolve(), read_as, rules, tuple(parts), len(parts))
         sampling = _Sampling(parts, read_as, share, chosen.seed, keyed, Path(folder).resolve())
         sizes = run("Sampling", sampling.sample, len(parts))
@@ -81,6 +85,43 @@ def train_file(
             )
             extract = Extract(1 / share, keyed.rules, columns)
     return run_training(frame, schema, chosen, extract=extract, progress=progress).bundle
+
+
+def _history_rules(
+    parts: list[FilePart], glimpse: pl.DataFrame, schema: Schema, recipe: Recipe, rows: int
+) -> HistoryRules | None:
+    """Entities are chosen on the part that lies in the middle by time, and so before the test period."""
+    if not (recipe.features.history and schema.has(Role.TIME)) or schema.legit_weight > 1:
+        return None
+
+    def start(part: FilePart) -> float:
+        return conform(part.read(1000), schema).frame.select(schema.seconds().median()).item() or 0
+
+    middle = conform(sorted(parts, key=start)[(len(parts) - 1) // 2].read(TRIAL_ROWS), schema).frame
+    seconds = middle.select(schema.seconds()).to_series()
+    early = middle[schema[Role.LABEL]].is_not_null() & (seconds <= seconds.quantile(1 - HELD_SHARE))
+    usable = early.arg_true().cast(pl.Int64).to_numpy()
+    rules = HistoryRules.of(glimpse, schema, recipe.features.label_delay_days)
+    if len(usable):
+        schema = screened(schema, recipe.features, middle[usable])
+        entities = chosen_entities(middle, schema, rules, recipe.features, usable, recipe.seed)
+        rules = rules.with_entities(_affordable(entities, middle, schema, rows))
+    return rules if rules.entities or any(map(schema.has, PARTIES)) else None
+
+
+def _affordable(
+    entities: tuple[Entity, ...], sample: pl.DataFrame, schema: Schema, rows: int
+) -> list[Entity]:
+    """All the rows of one value meet in one task's memory, which rules out a domain such as gmail.com."""
+    carried = [name for entity in entities for name in entity.columns]
+    facts = with_hashes(facts_of(sample, schema, carried), parts_in(entities))
+    homes = hashes_of(facts, [[entity.home] for entity in entities])
+    shares = [np.unique(home[home != 0], return_counts=True)[1].max(initial=0) / len(home) for home in homes]
+    kept = [
+        entity for entity, share in zip(entities, shares, strict=True) if share * rows <= _MAX_ROWS_OF_A_VALUE
+    ]
+    is_hours_alone = [entity.parts for entity in kept] == [(PART_OF_DAY,)]
+    return [] if is_hours_alone and rows > MAX_ROWS_FOR_HOURS_ALONE else kept
 
 
 @dataclass(frozen=True)
@@ -99,7 +140,7 @@ class _Sampling:
         fraud = conformed[self.schema[Role.LABEL]].eq_missing(1).to_numpy()
         wanted = fraud | (np.random.default_rng([self.seed, number]).random(frame.height) < self.share)
         if self.history:
-            self.history.route(number, facts_of(conformed, self.schema), wanted)
+            self.history.route(number, facts_of(conformed, self.schema, self.history.rules.columns), wanted)
         with replacing(self.output(number), durable=False) as scratch:
             frame.filter(wanted).write_parquet(scratch, compression_level=1)
         return int(wanted.sum())

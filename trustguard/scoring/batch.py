@@ -11,7 +11,7 @@ from trustguard.data.parsing.cell_problems import joined
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
-from trustguard.features.history import ENTITIES
+from trustguard.features.history import PARTIES
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 
@@ -58,17 +58,16 @@ def _with_label_problems(read: Conformed, frame: pl.DataFrame, schema: Schema) -
 
 def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
     """The facts of a user's table of earlier transactions."""
-    if (
-        history is None
-        or not bundle.uses_history
-        or (isinstance(history, pl.DataFrame) and history.is_empty())
-    ):
+    rules = bundle.features.history
+    if history is None or rules is None or (isinstance(history, pl.DataFrame) and history.is_empty()):
         return None
-    roles = (Role.TIME, Role.TIME_OF_DAY, Role.AMOUNT, *ENTITIES)
+    roles = (Role.TIME, Role.TIME_OF_DAY, Role.AMOUNT, *PARTIES)
     required = [column.name for column in bundle.inputs if column.role in roles]
+    required += rules.columns
     try:
         frame = as_frame(history)
         read = conform(frame, bundle.schema, required=required)
-        return facts_of(_with_label_problems(read, frame, bundle.schema).strict(), bundle.schema)
+        rows = _with_label_problems(read, frame, bundle.schema).strict()
+        return facts_of(rows, bundle.schema, rules.columns)
     except InputError as error:
         raise InputError(f"In the history: {error}") from error

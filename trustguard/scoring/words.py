@@ -46,6 +46,10 @@ def shown(feature: Feature, value: Any, schema: Schema) -> str:
             return f"{value:02.0f}:00–{value:02.0f}:59"
         case Unit.DECADE:
             return f"{value:.0f}–{value + 9:.0f}"
+        case Unit.KM:
+            return f"{_number(value, 2)} km"
+        case Unit.SPEED:
+            return f"{_number(value, 2)} km/h"
         case Unit.FLAG:
             return "yes" if value else "no"
     return _number(value, 3)
@@ -56,6 +60,9 @@ def sentence(feature: Feature, values: Values, schema: Schema) -> str:
     value = values[feature.name]
     if _is_blank_for_a_credit(feature, values):
         return "it is money coming in"
+    if value is None and feature.absence:
+        is_new = feature.otherwise and values.get(feature.absence.count, 0) is not None
+        return feature.otherwise if is_new else feature.absence.phrase
     if value is None:
         known_absent = feature.otherwise and feature.unit is not Unit.FLAG
         return feature.otherwise if known_absent else f"{_lowered(feature.label)} is unknown"
@@ -69,7 +76,7 @@ def sentence(feature: Feature, values: Values, schema: Schema) -> str:
     text = shown(feature, value, schema)
     if not feature.phrase:
         return f"{_lowered(feature.label)} is {text}"
-    return feature.phrase.replace("(s)", "" if value == 1 else "s").format(text)
+    return feature.phrase.replace("(s)", "" if value == 1 else "s").replace("{}", text, 1)
 
 
 def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: Schema) -> tuple[str, ...]:
@@ -82,6 +89,8 @@ def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: 
         topic = "amount_ratio" if feature.name in same_fact else feature.name
         if _is_blank_for_a_credit(feature, values):
             topic = "incoming"
+        elif feature.absence and values[feature.name] is None:
+            topic = sentence(feature, values, schema)
         facts[topic] = (effect + facts[topic][0] if topic in facts else effect, feature)
     ranked = sorted(facts.values(), key=lambda fact: -fact[0])[:_MAX_REASONS]
     least = max(0, _NEGLIGIBLE_SHARE * ranked[0][0])

@@ -9,6 +9,7 @@ from trustguard.data.conform import conform
 from trustguard.data.facts import ACCOUNT, COUNTERPARTY, TIME, facts_of
 from trustguard.data.identity import may_match
 from trustguard.data.schema import CONTENT, Schema
+from trustguard.desk.fields import has_parties
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
 from trustguard.features.history import DAY
@@ -45,9 +46,9 @@ def history_of(context: Context, product: str, schema: Schema) -> Snapshot:
 def earlier_than(context: Context, product: str, bundle: Bundle, rows: pl.DataFrame) -> pl.DataFrame | None:
     """The facts that the model needs, from its product's history, to score these conformed rows."""
     context.require(Clearance.ANALYST)
-    if not bundle.uses_history:
+    if (rules := bundle.features.history) is None:
         return None
-    return history_of(context, product, bundle.schema).history_of(facts_of(rows, bundle.schema))
+    return history_of(context, product, bundle.schema).history_of(facts_of(rows, bundle.schema), rules)
 
 
 def missing_history(context: Context, product: str, bundle: Bundle) -> str | None:
@@ -55,7 +56,9 @@ def missing_history(context: Context, product: str, bundle: Bundle) -> str | Non
     context.require(Clearance.ANALYST)
     if not bundle.uses_history:
         return None
-    named = STANDING & (pl.col(ACCOUNT).is_not_null() | pl.col(COUNTERPARTY).is_not_null())
+    named = STANDING
+    if has_parties(bundle.schema):
+        named &= pl.col(ACCOUNT).is_not_null() | pl.col(COUNTERPARTY).is_not_null()
     history = history_of(context, product, bundle.schema)
     rows = history.count(named)
     if rows >= MIN_SHARE * sum(part.rows for part in bundle.card.parts.values()):

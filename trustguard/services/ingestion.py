@@ -13,24 +13,24 @@ import polars as pl
 import sqlalchemy as sa
 
 from trustguard.data.conform import Conformed
-from trustguard.data.facts import ID, TYPES, identifier_key
+from trustguard.data.facts import ID, identifier_key
 from trustguard.data.identity import may_match
 from trustguard.data.schema import Role
 from trustguard.desk import filing, rules
 from trustguard.desk.casework import CaseSession
 from trustguard.desk.evidence import keep_model
-from trustguard.desk.fields import fields_of, has_history, history_rules
+from trustguard.desk.fields import fields_of, has_parties
 from trustguard.desk.filing import Filed, NewAlert
 from trustguard.desk.rules import Rule
-from trustguard.desk.screening import Scored, look_at_history, screen
+from trustguard.desk.screening import Scored, entities_read_by, look_at_history, screen
 from trustguard.errors import InputError
 from trustguard.features.history import HistoryRules
-from trustguard.features.history_columns import History
-from trustguard.features.transactions import Transactions, shares_a_party
+from trustguard.features.history_index import History, related_to
+from trustguard.features.transactions import Transactions
 from trustguard.ledger import store, uploads
 from trustguard.ledger.changes import Changes, Counts, Overtaken
 from trustguard.ledger.index import Index
-from trustguard.ledger.records import FIXED, KEY, NO_UPLOAD, new_key, records_of
+from trustguard.ledger.records import FIXED, KEY, NO_UPLOAD, history_facts, new_key, records_of
 from trustguard.ledger.snapshot import STANDING, Snapshot
 from trustguard.ledger.uploads import Upload
 from trustguard.models.bundle import Bundle
@@ -105,10 +105,8 @@ def assess(
     """Nothing is written. An `index` that is up to date spares reading the product's `history`."""
     context.require(Clearance.ANALYST)
     bundle, read, schema, first_key = arrival.bundle, arrival.read, arrival.bundle.schema, new_key()
-    with context.workspace.reading() as connection:
-        in_force = rules.in_force(connection, arrival.product, date.today())
-    obstacles = {rule: rule.obstacle(fields_of(bundle), schema.currency) for rule in in_force}
-    applied = [rule for rule in in_force if not obstacles[rule]]
+    obstacles = applicable_rules(context, arrival.product, bundle)
+    applied = [rule for rule, obstacle in obstacles.items() if not obstacle]
     looks_back = looking_back(bundle, applied)
 
     progress("Finding transaction history")
@@ -119,13 +117,17 @@ def assess(
     if arrival.keys is not None:
         records = records.with_columns(arrival.keys)
     keeper = keeper_of(context, schema)
+    index = index if index and index.serves(schema, looks_back) else None
     if index and not index.may_hold(records):
         history, stored = Snapshot(keeper, index.product, schema, []), _NOTHING_STORED
     else:
         history = history or Snapshot.of(keeper, arrival.product, schema)
         index = index if index and index.product.revision == history.product.revision else None
         near = may_match(records)
-        stored = history.facts(near if index else near | (STANDING & shares_a_party(records)))
+        if index or not looks_back:
+            stored = history.facts(near)
+        else:
+            stored = history.read_by(looks_back).facts(near | (STANDING & related_to(records, looks_back)))
     correcting = first_key if arrival.by_hand or arrival.keys is not None else None
     changes = Changes.of(history, records, stored, read.unreadable.to_numpy(), correcting=correcting)
     index, past = _with_history(history, changes, stored, index, looks_back)
@@ -173,10 +175,20 @@ def ingest(
         return attempt(None)
 
 
-def looking_back(bundle: Bundle, applied: Sequence[Rule] | None = None) -> HistoryRules | None:
-    """How history is counted, if the model or one of these rules reads it. By default, if any rule could."""
-    reads = has_history(bundle.schema) if applied is None else look_at_history(applied, bundle)
-    return history_rules(bundle) if bundle.uses_history or reads else None
+def looking_back(bundle: Bundle, applied: Sequence[Rule], *, ready: bool = False) -> HistoryRules | None:
+    """How history is counted, if the model or a rule reads it; with `ready`, also if a later rule could."""
+    wanted = bundle.uses_history or look_at_history(applied, bundle)
+    if not (wanted or (ready and has_parties(bundle.schema))):
+        return None
+    return (bundle.features.history or HistoryRules()).with_entities(entities_read_by(applied, bundle))
+
+
+def applicable_rules(context: Context, product: str, bundle: Bundle) -> dict[Rule, str | None]:
+    """The rules in force, each with what keeps it from being applied to this model's traffic, or None."""
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        in_force = rules.in_force(connection, product, date.today())
+    return {rule: rule.obstacle(fields_of(bundle), bundle.schema.currency) for rule in in_force}
 
 
 def ready_to_file(
@@ -208,18 +220,24 @@ def _with_history(
     history: Snapshot, changes: Changes, stored: pl.DataFrame, index: Index | None, rules: HistoryRules | None
 ) -> tuple[Index | None, History | None]:
     """An index over the rows and their past, in which each transaction counts once."""
-    own, removed, counts = changes.facts, changes.removed, changes.matching.standing
+    kept_by, counts = index.rules if index else rules, changes.matching.standing
+
+    def facts(records: pl.DataFrame) -> pl.DataFrame:
+        return history_facts(records, history.schema, kept_by.columns if kept_by else ())
+
+    own = facts(changes.records)
     if index:
+        removed = None
         if changes.replaced.height:
-            own, removed = history.labelled(own), history.labelled(removed)
+            own, removed = history.labelled(own), history.labelled(facts(changes.removed))
         index = index.changed(own, removed, counts)
         return index, index.history if rules else None
     if rules is None:
         return None, None
     if stored.height:
-        others = stored.filter(STANDING, ~pl.col(KEY).is_in(changes.replaced[KEY].implode()))[[KEY, *TYPES]]
+        others = facts(stored.filter(STANDING, ~pl.col(KEY).is_in(changes.replaced[KEY].implode())))
         own, counts = history.labelled(own.vstack(others)), np.append(counts, np.ones(others.height, bool))
-    return None, History(history.schema, rules, own.height).changed(own, counts=counts)
+    return None, History.of(history.schema, rules, own, counts, changes.records.height)
 
 
 def _record(

@@ -8,7 +8,7 @@ from trustguard.data.events import incoming
 from trustguard.data.inference.event_layouts import event_text
 from trustguard.data.labels import read_labels
 from trustguard.data.parsing.dates import all_at_midnight, parse_dates
-from trustguard.data.schema import Column, Kind, Meaning, Role, Schema
+from trustguard.data.schema import COORDINATES, Column, Kind, Meaning, Role, Schema
 from trustguard.features.history import DAY, HOUR
 
 _SAMPLE_ROWS = 5000
@@ -47,7 +47,8 @@ class _Writer:
             return self._amounts(column)
         if column.name in self._made.columns:
             return self._learnt(column)
-        return self._ignored(column) if column.role is Role.IGNORED else self._identifiers(column)
+        unlearnt = column.role in (Role.IGNORED, Role.ENTITY, *COORDINATES)
+        return self._ignored(column) if unlearnt else self._identifiers(column)
 
     def _real(self, column: Column) -> pl.Series:
         """Every distinct value in the whole table, legitimate rows included."""

@@ -274,3 +274,9 @@ PARTY_NUMBER = Naming(
     unless=rf"{_ATTRIBUTE}|\b(?:per|number of|num|n) \w",
 )
 """Rank 0 surely identifies a person, or their card or device. Rank 1, such as `Card`, may be a category."""
+
+
+def is_measure(header: str) -> bool:
+    return MEASURE.rank(header) is not None or bool(
+        re.search(rf"{_ATTRIBUTE}|\b(?:hour|minute|pop)", spoken(header))
+    )

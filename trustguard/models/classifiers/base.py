@@ -57,6 +57,10 @@ class Classifier(ABC):
         `owners` gives the feature of each matrix column.
         """
 
+    def settings_to_refit(self, settings: Settings, steps: int, growth: float) -> Settings:
+        """For `growth` times the rows, none of them held back. This fit reported `steps` steps."""
+        return settings
+
     def log_odds(self, output: Floats) -> Floats:
         return output
 

@@ -28,6 +28,16 @@ _ROUNDS_PER_POINT = 10
 _MIN_TREES = (80, 300)
 _CHEAP_ROW_PASSES = 3_000_000
 _ROWS_WORTH_TABLES = 150
+_QUICK_TREES = 60
+_QUICK: dict[str, Any] = {
+    "objective": "binary:logistic",
+    "max_depth": 5,
+    "eta": 0.2,
+    "colsample_bynode": 0.3,
+    "min_child_weight": 0.2,
+    "lambda": 5,
+    "max_bin": 64,
+}
 
 
 class Boosting(Classifier):
@@ -85,6 +95,20 @@ class Boosting(Classifier):
         model = json.loads(booster[:best_size].save_raw("json"))
         _send_blanks_with_the_majority(model, never_blank=np.isnan(train.matrix).sum(axis=0) == 0)
         return cls({"booster": np.frombuffer(json.dumps(model, separators=(",", ":")).encode(), np.uint8)})
+
+    @classmethod
+    def quick(cls, train: Examples, seed: int) -> Self:
+        """A rough model, for choosing between features."""
+        xgboost = load_library("xgboost")
+        rows = xgboost.QuantileDMatrix(train.matrix, train.labels, max_bin=_QUICK["max_bin"])
+        booster = xgboost.train(_QUICK | {"seed": seed}, rows, _QUICK_TREES)
+        return cls({"booster": np.frombuffer(booster.save_raw(), np.uint8)})
+
+    def settings_to_refit(self, settings: Settings, steps: int, growth: float) -> Settings:
+        if not settings["patience"]:
+            return settings
+        trees = min(settings["trees"], round(self.booster.num_boosted_rounds() * growth**0.5))
+        return {**settings, "trees": trees, "patience": 0}
 
     @cached_property
     def booster(self) -> "xgboost.Booster":

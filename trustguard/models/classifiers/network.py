@@ -41,6 +41,9 @@ class Network(Classifier):
             state |= {f"weights_{depth}": weights, f"bias_{depth}": bias}
         return cls(state)
 
+    def settings_to_refit(self, settings: Settings, steps: int, growth: float) -> Settings:
+        return {**settings, "epochs": steps}
+
     def output(self, matrix: Matrix) -> Floats:
         parts = np.split(matrix, range(_ROWS_AT_ONCE, len(matrix), _ROWS_AT_ONCE))
         return np.concatenate([self._forward(scaled(part, self.state)) for part in parts])

@@ -76,15 +76,17 @@ def unseen_rows(bundle: Bundle, frame: pl.DataFrame, trained_on: pl.DataFrame | 
     """The rows of `frame` that the model provably neither trained nor validated on."""
     unseen = np.ones(frame.height, bool)
     if split := own_split(bundle, frame):
-        unseen[split.train] = unseen[split.validation] = False
-        return Unseen(unseen, "was trained on this dataset, so its training and validation rows are left out")
+        unseen[_learnt(bundle, split)] = False
+        which = "all its labelled rows" if bundle.card.refit else "its training and validation rows"
+        return Unseen(unseen, f"was trained on this dataset, so {which} are left out")
     if trained_on is not None and (split := own_split(bundle, trained_on)):
-        seen = _facts(bundle, trained_on)[np.concatenate([split.train, split.validation])]
+        seen = _facts(bundle, trained_on)[_learnt(bundle, split)]
         unseen = ~among(_facts(bundle, frame), seen)
         return Unseen(unseen, f"saw {(~unseen).sum():,} rows of this dataset in another, which are left out")
-    if bundle.card.seen_until is None:
+    seen_until = (bundle.card.refit or bundle.card).seen_until
+    if seen_until is None:
         return Unseen(~unseen, "has no time column and its data is not here, so any row may have been seen")
-    later = (_facts(bundle, frame)[TIME] > bundle.card.seen_until).fill_null(False).to_numpy()
+    later = (_facts(bundle, frame)[TIME] > seen_until).fill_null(False).to_numpy()
     return Unseen(later, "was trained on data that is not here, so only rows after its last one count")
 
 
@@ -103,6 +105,10 @@ def fair_rows(unseen: dict[str, Unseen], labels: NDArray[np.int8], *, fewest: in
 
 def bases(unseen: dict[str, Unseen]) -> str:
     return " ".join(f"{name} {model.basis}." for name, model in unseen.items())
+
+
+def _learnt(bundle: Bundle, split: Split) -> NDArray[np.int64]:
+    return np.concatenate([split.train, split.validation, *([split.test] if bundle.card.refit else [])])
 
 
 def _facts(bundle: Bundle, frame: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ import polars as pl
 
 from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
-from trustguard.features.history import ENTITIES
+from trustguard.features.history import PARTIES
 from trustguard.models.evaluation.metrics import share_interval
 from trustguard.models.sampling.signs import (
     MIN_FRAUDS,
@@ -204,7 +204,7 @@ def _hidden_frauds(rows: pl.DataFrame, schema: Schema, kinds: np.ndarray) -> flo
 def _groups(rows: pl.DataFrame, schema: Schema) -> Iterator[np.ndarray]:
     """Sets of rows where fraud may gather: after a party's fraud, in a tail of a number, in a category."""
     for column in schema.columns:
-        if column.role in ENTITIES and schema.has(Role.TIME):
+        if column.role in PARTIES and schema.has(Role.TIME):
             fraud = pl.col(schema[Role.LABEL]).eq_missing(1)
             follows = fraud.shift(fill_value=False).over(column.name, order_by=schema.seconds())
             yield rows.select(follows & pl.col(column.name).is_not_null()).to_series().to_numpy()

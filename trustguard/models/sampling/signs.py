@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.schema import Role, Schema
-from trustguard.features.history import DAY, ENTITIES
+from trustguard.features.history import DAY, PARTIES
 from trustguard.models.evaluation.metrics import share_interval
 
 MIN_FRAUDS = 20
@@ -184,7 +184,7 @@ def frauds_crowd(rows: pl.DataFrame, schema: Schema, thinning: float) -> bool:
 
 def _histories(rows: pl.DataFrame, schema: Schema) -> Iterator[tuple[Role, pl.DataFrame]]:
     """For accounts and for counterparties, the rows of those that have a fraud, in order."""
-    for role in ENTITIES:
+    for role in PARTIES:
         if schema.has(role, Role.TIME):
             party, fraud = pl.col(schema[role]), pl.col(schema[Role.LABEL]).eq_missing(1)
             events = rows.lazy().select(party=party, day=schema.seconds() / DAY, fraud=fraud)

@@ -45,4 +45,5 @@ def _drift(context: Context, scorer: Scorer, days: int, _state: object) -> Drift
         recent = pl.col(REVISION) >= (arrivals.tail(MIN_ROWS).min() or 0)
     sample = sample_of(history.records(STANDING & recent).sort(TIME))
     rows = rows_of(history.labelled(sample), bundle.schema)
-    return drift_of(bundle, rows, history.history_of(sample) if bundle.uses_history else None)
+    rules = bundle.features.history
+    return drift_of(bundle, rows, history.history_of(sample, rules) if rules else None)

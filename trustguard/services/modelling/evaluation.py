@@ -8,7 +8,9 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from trustguard.errors import InputError, Unavailable
+from trustguard.features.timeline import Ints
 from trustguard.models.ablation import ablation_variants
+from trustguard.models.bundle import Bundle
 from trustguard.models.evaluation.comparison import (
     Comparison,
     Unseen,
@@ -90,9 +92,9 @@ def evaluation_job(run: Run, *, model_id: str, origin: str, dataset_id: str) -> 
     own = split is not None and not bundle.card.separate_test
     truth = GroundTruth.of(frame, bundle.schema if own else dataset.schema).readable_in(batch)
     if split and own:
-        parts = split.validation, split.test
+        bundle, parts = bundle.as_measured, (split.validation, split.test)
     else:
-        unseen = {entry.title: _unseen(run.context, entry, dataset, frame)}
+        unseen = {entry.title: _unseen(run.context, entry, bundle, dataset, frame)}
         parts = truth.halves(fair_rows(unseen, truth.labels, fewest=MIN_FRAUDS))
     validation, test = (truth.scored(bundle, batch, rows, run.progress) for rows in parts)
     run.progress("Explaining the results")
@@ -111,7 +113,7 @@ def comparison_on_record(challenger: Entry, champion: Entry) -> ChampionChalleng
     assert summaries[0]
     thresholds = challenger.facts.threshold, champion.facts.threshold
     comparison = _compared(challenger.review_path, champion.review_path, thresholds)
-    basis = "Both were trained on one split, and these are its test rows."
+    basis = "Both were measured on one split before any refit, and these are its test rows."
     return ChampionChallenger(comparison, summaries[0].dataset, summaries[0].simulated, basis)
 
 
@@ -141,14 +143,31 @@ def comparison_job(
     batches = [_batch(context, entry, dataset, frame) for entry in entries]
     for batch in batches:
         truth = truth.readable_in(batch)
-    unseen = {f"v{entry.model.number}": _unseen(context, entry, dataset, frame) for entry in entries}
-    rows = fair_rows(unseen, truth.labels)
+    fits, unseen, rows = _fair_fits(context, entries, dataset, frame, truth)
     challenger, champion = (
-        truth.scored(entry.bundle, batch, rows, run.progress)
-        for entry, batch in zip(entries, batches, strict=True)
+        truth.scored(fit, batch, rows, run.progress) for fit, batch in zip(fits, batches, strict=True)
     )
     comparison = Comparison.of(challenger, champion, (entries[0].facts.threshold, entries[1].facts.threshold))
     return ChampionChallenger(comparison, dataset.name, dataset.schema.simulated, bases(unseen))
+
+
+def _fair_fits(
+    context: Context, entries: list[Entry], dataset: Dataset, frame: pl.DataFrame, truth: GroundTruth
+) -> tuple[list[Bundle], dict[str, Unseen], Ints]:
+    """A fit of each model, and the rows that neither saw.
+
+    A model that was refitted on this dataset has seen all of it, and its held-out fit stands in for it.
+    """
+    fits, unseen = [], {}
+    for entry in entries:
+        name, fit = f"v{entry.model.number}", entry.bundle
+        found = _unseen(context, entry, fit, dataset, frame)
+        if fit.held_out and (truth.labels[found.rows] == 1).sum() < MIN_FRAUDS:
+            name, fit = f"{name}'s held-out fit", fit.as_measured
+            found = _unseen(context, entry, fit, dataset, frame)
+        fits.append(fit)
+        unseen[name] = found
+    return fits, unseen, fair_rows(unseen, truth.labels)
 
 
 def start_ablation(context: Context, entry: Entry) -> Job:
@@ -213,9 +232,9 @@ def _batch(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame
         raise InputError(f"{entry.title} cannot score '{dataset.name}'. {error}") from error
 
 
-def _unseen(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame) -> Unseen:
+def _unseen(context: Context, entry: Entry, fit: Bundle, dataset: Dataset, frame: pl.DataFrame) -> Unseen:
     own = training_data(context, entry)
-    return unseen_rows(entry.bundle, frame, own.read() if own and own.id != dataset.id else None)
+    return unseen_rows(fit, frame, own.read() if own and own.id != dataset.id else None)
 
 
 @lru_cache(maxsize=64)

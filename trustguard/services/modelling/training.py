@@ -92,7 +92,7 @@ def train_job(
         bundle, staged = training.bundle, run.folder / f"{len(finished)}.zip"
         progress("Explaining the results")
         tested = training.transactions if test is None else Batch.of(bundle, test, frame).transactions
-        review = Review.of(bundle, tested, training.validation, training.test)
+        review = Review.of(bundle.as_measured, tested, training.validation, training.test)
         twin = train_without_balances(bundle, frame, test, progress, training.transactions)
         del training, tested  # Their history index is as large as the dataset.
         reviews.write(staged, review, reviews.Summary(tested_on.name, True, tested_on.schema.simulated, twin))

@@ -26,9 +26,9 @@ from trustguard.data.writing import table_bytes
 from trustguard.desk.evidence import keep_model, kept_model
 from trustguard.desk.filing import Filed
 from trustguard.errors import InputError
-from trustguard.features.history import ENTITIES
+from trustguard.features.history import PARTIES
+from trustguard.features.history_index import related_to
 from trustguard.features.row_features import amount_moved
-from trustguard.features.transactions import shares_a_party
 from trustguard.files import stored
 from trustguard.ledger.changes import Counts
 from trustguard.models.bundle import Bundle
@@ -162,14 +162,17 @@ class BatchRun:
             raise InputError(
                 f"{self.row_name(number)} was not scored: {row['problem'][0]}. Correct it and upload again."
             )
-        if not bundle.uses_history:
+        if (rules := bundle.features.history) is None:
             return explain(bundle, row.drop(NUMBER, *RESULT_COLUMNS))
         schema, own = bundle.schema, facts_of(row, bundle.schema)
-        parties = rows.select(schema[role] for role in ENTITIES if schema.has(role)).collect()
+        parties = rows.select(schema[role] for role in PARTIES if schema.has(role)).collect()
         keys = own.clear(parties.height).with_columns(
-            identifier_key(parties[schema[role]]).alias(role.value) for role in ENTITIES if schema.has(role)
+            identifier_key(parties[schema[role]]).alias(role.value) for role in PARTIES if schema.has(role)
         )
-        shared = keys.select(shares_a_party(own)).to_series().scatter(number - 1, True).arg_true() + 1
+        shared = (
+            keys.with_columns(shared=related_to(own, rules))["shared"].scatter(number - 1, True).arg_true()
+            + 1
+        )
         related = rows.filter(
             pl.col(NUMBER).is_in(shared.implode()), pl.col(PROBABILITY).is_not_null()
         ).collect()
@@ -179,7 +182,7 @@ class BatchRun:
             history = history_of(self.context, self.job.arguments["product"], schema).as_of(
                 self.summary.revision
             )
-            earlier = history.history_of(own)
+            earlier = history.history_of(own, rules)
         read = read_for(bundle, related.drop(NUMBER, *RESULT_COLUMNS))
         explanation = explain_row(bundle, read, int((related[NUMBER] < number).sum()), earlier)
         if math.isclose(explanation.probability, row[PROBABILITY][0], rel_tol=1e-6):

@@ -24,7 +24,7 @@ from trustguard.models.tiers import Tier
 from trustguard.scoring.problems import SEPARATOR
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.history import keeper_of
-from trustguard.services.ingestion import Arrival, Receipt, ingest, looking_back
+from trustguard.services.ingestion import Arrival, Receipt, applicable_rules, ingest, looking_back
 from trustguard.services.labels import take_labels
 from trustguard.services.products import scorer_for
 from trustguard.services.scoring.scorers import Scorer, serving_scorers
@@ -152,11 +152,13 @@ class Serving:
             del self._indexes[product]
         for scorer in scorers:
             schema, keeper = scorer.bundle.schema, keeper_of(self.context, scorer.bundle.schema)
-            held = self._index_for(scorer)
-            index = held and held.caught_up(keeper)
+            obstacles = applicable_rules(self.context, scorer.product, scorer.bundle)
+            applied = [rule for rule, obstacle in obstacles.items() if not obstacle]
+            rules, held = looking_back(scorer.bundle, applied, ready=True), self._indexes.get(scorer.product)
+            index = held.caught_up(keeper) if held and held.serves(schema, rules) else None
             if index is None:
                 self._indexes[scorer.product] = held = None  # Its memory is needed for the next.
-                index = Index.of(Snapshot.of(keeper, scorer.product, schema), looking_back(scorer.bundle))
+                index = Index.of(Snapshot.of(keeper, scorer.product, schema), rules)
             if index is not held:
                 self._indexes[scorer.product] = index
 
@@ -259,7 +261,7 @@ class Serving:
             ]
             idempotency.add(connection, answers)
 
-        index, keeper = self._index_for(scorer), keeper_of(self.context, scorer.bundle.schema)
+        index, keeper = self._indexes.get(scorer.product), keeper_of(self.context, scorer.bundle.schema)
         if index and (
             keeper != self.context.workspace or index.product.revision != revisions.get(scorer.product, 0)
         ):
@@ -273,10 +275,6 @@ class Serving:
         if receipt.index and not rehearsal:
             self._indexes[scorer.product] = receipt.index
         return answers
-
-    def _index_for(self, scorer: Scorer) -> Index | None:
-        index = self._indexes.get(scorer.product)
-        return index if index and index.serves(scorer.bundle.schema, looking_back(scorer.bundle)) else None
 
 
 def scorer_named(scorers: list[Scorer], product: str | None, fields: Any) -> Scorer:

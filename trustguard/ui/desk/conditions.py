@@ -9,10 +9,9 @@ import streamlit as st
 
 from trustguard.data.display import readable
 from trustguard.data.masking import masked_labels
-from trustguard.desk.fields import fields_of
+from trustguard.desk.fields import fields_of, is_identifier
 from trustguard.desk.rules import COMPARISONS, MEMBERSHIPS, TYPED_IN, Condition
 from trustguard.features.feature import Feature, Unit
-from trustguard.features.history import ENTITIES
 from trustguard.services.scoring.scorers import Scorer
 from trustguard.ui.components.fields import Widget, field
 
@@ -83,7 +82,7 @@ def _ask_for_values(
     """New values have a box of their own, because a list drops what is typed into it without Enter."""
     known = (
         ()
-        if feature.name in ENTITIES
+        if is_identifier(feature.name)
         else scorer.bundle.categories.get(feature.formula.meta.root_names()[0], ())
     )
     labels = masked_labels([*chosen, *known])

@@ -8,7 +8,7 @@ import streamlit as st
 
 from trustguard.data.display import clipped
 from trustguard.data.reading import EXTENSIONS
-from trustguard.data.schema import Kind, Role, Schema
+from trustguard.data.schema import SHARED_ROLES, Kind, Role, Schema
 from trustguard.data.values import as_text
 from trustguard.errors import InputError
 from trustguard.services.admin.workspaces import enter_workspace
@@ -32,7 +32,7 @@ from trustguard.workspace.datasets import Dataset
 
 _SINGLE_ROLES = (
     *MAIN_ROLES,
-    *(role for role in Role if role not in (*MAIN_ROLES, Role.INPUT, Role.IGNORED)),
+    *(role for role in Role if role not in (*MAIN_ROLES, *SHARED_ROLES)),
 )
 _ROLE_TITLES = {
     Role.COUNTERPARTY_BALANCE_BEFORE: "Counterparty's old balance",
@@ -126,7 +126,7 @@ def edit_roles(context: Context, dataset: Dataset) -> None:
         return remembered(widget, label, options, name=name, **action.allowed(settings))
 
     def save() -> None:
-        correct_dataset(context, dataset.id, roles=_roles(schema, chosen, inputs), **settings)
+        correct_dataset(context, dataset.id, roles=_roles(schema, chosen, inputs, entities), **settings)
         session().memory.forget("roles", dataset.id)
 
     with st.container(border=True):
@@ -143,6 +143,14 @@ def edit_roles(context: Context, dataset: Dataset) -> None:
         }
         inputs = [column.name for column in schema.columns if column.role is Role.INPUT]
         inputs = ask(st.multiselect, "Other inputs", names, default=inputs, placeholder="None")
+        entities = ask(
+            st.multiselect,
+            "Entities",
+            names,
+            default=[column.name for column in schema.columns if column.role is Role.ENTITY],
+            placeholder="None",
+            help="Such as a device or an IP address. A model reads their history, and none of their values.",
+        )
         settings = _settings(dataset, ask)
         action.button("Save", save, "Saved.", type="primary")
 
@@ -201,18 +209,19 @@ def _settings(dataset: Dataset, ask: Callable[..., Any]) -> dict[str, Any]:
     return settings
 
 
-def _roles(schema: Schema, chosen: dict[Role, str | None], inputs: list[str]) -> dict[str, Role]:
+def _roles(
+    schema: Schema, chosen: dict[Role, str | None], inputs: list[str], entities: list[str]
+) -> dict[str, Role]:
     single: dict[str, Role] = {}
     for role, name in chosen.items():
         if name and single.setdefault(name, role) is not role:
             raise InputError(
                 f"'{name}' is set as both the {single[name]} and the {role}. Choose one of them."
             )
-    return {
-        column.name: Role.INPUT if column.name in inputs else Role.IGNORED
-        for column in schema.columns
-        if not column.derived
-    } | single
+    if both := [name for name in entities if name in inputs and name not in single]:
+        raise InputError(f"'{both[0]}' is set as both an input and an entity. Choose one of them.")
+    ignored = {column.name: Role.IGNORED for column in schema.columns if not column.derived}
+    return ignored | dict.fromkeys(inputs, Role.INPUT) | dict.fromkeys(entities, Role.ENTITY) | single
 
 
 def show_left_out(dataset: Dataset, inspection: Inspection) -> None:

@@ -12,7 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data.schema import Role
-from trustguard.features.activity import CENTS, Activity, side_by_side
+from trustguard.features.activity import STEPS_IN_A_DEGREE, Activity
+from trustguard.features.event_index import CENTS, ratio, side_by_side
 from trustguard.features.history import DECLINE_WINDOWS, LABEL_WINDOWS, LIMIT_COLUMNS, PREFIX, WINDOWS
 from trustguard.features.timeline import Ints
 
@@ -21,7 +22,7 @@ _ASKED_AT_ONCE = 100_000
 Columns = Iterator[tuple[str, NDArray[np.number]]]
 
 
-class History(Activity):
+class PartyHistory(Activity):
     """It answers for the rows that were added last, by their positions."""
 
     def columns(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:
@@ -76,7 +77,9 @@ class History(Activity):
         if role is self._roles[0]:
             every = self["all"].before(now) - self["all"].before(beginning) if self._has_kinds else count
             yield "rows", every
-        yield f"{role}_usual_amount", _ratio(cents / CENTS, count)
+        if role is Role.ACCOUNT and self._rules.entities:
+            yield "account_count", count
+        yield f"{role}_usual_amount", ratio(cents / CENTS, count)
         yield f"{role}_idle", self._since_last(paid, now, end[0])
         for window in WINDOWS:
             count, cents = self._window(paid, now, window, end)
@@ -88,6 +91,7 @@ class History(Activity):
             yield f"{role}_declines_{window}", declined.before(now) - declined.before(now - WINDOWS[window])
         if role is Role.ACCOUNT:
             yield from self._account_columns(now, rows)
+            yield from self._place_columns(now) if self._rules.places else ()
         elif Role.ACCOUNT in self._roles:
             yield "senders_week", end[0] - self["senders gone"].before(now)
 
@@ -111,6 +115,18 @@ class History(Activity):
             earlier -= undone.before(stamps) - undone.before(beginning) if len(undone) else 0
             yield "new_payee", np.where(stamps < 0, np.nan, earlier == 0)
 
+    def _place_columns(self, now: Ints) -> Columns:
+        """Degrees are added up as cents are. Payments of one second count as made at their middle."""
+        since = self._since_last("latitudes", now, self["latitudes"].before(now))
+        yield "since_last_place", since
+        starts = {"last": now - np.nan_to_num(since).astype(np.int64), "usual": now - now % self._span}
+        for axis in ("latitude", "longitude"):
+            timeline = self[f"{axis}s"]
+            end = timeline.totals_before(now)
+            for which, start in starts.items():
+                count, steps = end - timeline.totals_before(start)
+                yield f"{which}_{axis}", ratio(steps / STEPS_IN_A_DEGREE, count)
+
     def _label_columns(self, role: Role, now: Ints) -> Columns:
         frauds, goods = self[f"{role} frauds"], self[f"{role} goods"]
         fraud_end, good_end = frauds.before(now), goods.before(now)
@@ -122,7 +138,7 @@ class History(Activity):
         for window in LABEL_WINDOWS:
             fraud_count = fraud_end - frauds.before(now - WINDOWS[window])
             good_count = good_end - goods.before(now - WINDOWS[window])
-            yield f"{role}_fraud_rate_{window}", _ratio(fraud_count, fraud_count + good_count)
+            yield f"{role}_fraud_rate_{window}", ratio(fraud_count, fraud_count + good_count)
 
     def _ever(self, name: str, now: Ints, end: Ints) -> Ints:
         """The count and cents of an entity's events before `now`, without those that were reversed."""
@@ -138,12 +154,3 @@ class History(Activity):
         if len(undone):
             totals -= undone.totals_before(now) - self[f"{name} undone, {window} over"].totals_before(now)
         return totals
-
-    def _since_last(self, name: str, now: Ints, end: Ints) -> NDArray[np.float64]:
-        """Seconds since the entity's event just before rank `end`; NaN where it has none."""
-        gap = now - self[name].nth(end - 1)
-        return np.where(gap <= now % self._span, gap, np.nan)
-
-
-def _ratio(part: NDArray[np.number], whole: Ints) -> NDArray[np.float64]:
-    return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
