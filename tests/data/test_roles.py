@@ -50,7 +50,7 @@ EXPORTS = {
         Is Fraud?: yes, label""",
     "core banking": """
         TRAN_ID: key, id; TRAN_DT: packed day, time; TRAN_TIME: packed clock, time of day;
-        CIF: number, ignored; DR_ACCT: account, account; CR_ACCT: account, counterparty;
+        CIF: number, entity; DR_ACCT: account, account; CR_ACCT: account, counterparty;
         FEE_AMT: money, input; TXN_AMT: money, amount; CCY: same, currency; TRAN_CODE: code, type;
         CHANNEL: kind, input; BAL_BEFORE: money, balance before; FRAUD_IND: flag, label;
         FRAUD_REPORTED_DATE: day, label date""",
@@ -58,18 +58,18 @@ EXPORTS = {
         id: key, id; createdAt: epoch, time; senderMsisdn: account, account;
         receiverMsisdn: account, counterparty; senderAge: whole, input; value: rupees, amount;
         senderOldBalance: money, balance before; receiverNewBalance: money, counterparty balance after;
-        source: kind, input; transactionType: kind, type; deviceId: number, ignored;
+        source: kind, input; transactionType: kind, type; deviceId: number, entity;
         status: verdict, label""",
     "cards": """
         Reference: key, id; Account Opened: day, ignored; Timestamp: moment, time;
-        Card Number: number, account; Card Type: kind, input; Merchant Name: person, ignored;
+        Card Number: number, account; Card Type: kind, input; Merchant Name: person, entity;
         Merchant ID: number, counterparty; MCC: code, type; Avg Amount 30d: money, input;
         Billing Amount PKR: money, amount; Date of Birth: day, birth date; Postcode: whole, ignored;
         Rule Flagged: flag, input; Notes: blank, ignored; Chargeback: flag, label""",
     "statement": """
         Posting Date: moment, time; A/C #: account, account; Beneficiary: person, counterparty;
         Beneficiary Bank: kind, input; Debit: whole, input; Transaction Amount (Rs): money, amount;
-        Account Holder Balance: money, input; Mode: kind, type; Email: person, ignored;
+        Account Holder Balance: money, input; Mode: kind, type; Email: person, entity;
         Fraudulent: yes, label""",
     "run together": """
         transactionid: key, id; transactiondate: moment, time; fromaccount: account, account;
@@ -131,6 +131,10 @@ PUBLIC = {
         "type": "category",
         "birth date": "dob",
         "id": "trans_num",
+        "latitude": "merch_lat",
+        "longitude": "merch_long",
+        "home latitude": "lat",
+        "home longitude": "long",
         "label": "is_fraud",
     },
 }
@@ -140,9 +144,9 @@ PUBLIC = {
 def test_the_public_data_sets_as_their_publishers_write_them(name, shared):
     frame = read_table(shared / "data" / f"{name}.parquet").head(12_000).with_row_index("")
     schema = infer_schema(read_table(io.BytesIO(frame.write_csv(quote_style="always").encode())))
-    assert {role: name for name, role in roles(schema).items() if role not in ("input", "ignored")} == PUBLIC[
-        name
-    ]
+    found = {role: name for name, role in roles(schema).items() if role not in ("input", "ignored", "entity")}
+    assert found == PUBLIC[name]
+    assert ("entity" in roles(schema).values()) == (name == "sparkov_train")
     assert schema.columns[0].reason == "It only numbers the rows."
     assert schema.seconds_per_tick == 1
 
@@ -196,7 +200,7 @@ def test_a_corrected_role_displaces_the_column_that_had_it():
         ({"Channel": "amount"}, "'Channel' cannot be the amount"),
         ({"Opening Balance": "label"}, "cannot be the label"),
         ({"Channel": "time"}, "cannot be the time"),
-        ({"Value Date": "input"}, "holds dates"),
+        ({"Txn Time": "input"}, "holds dates or times"),
         ({"Txn Date": "ignored"}, "needs a column of dates"),
         ({"Opening Balance": "amount", "Closing Balance": "amount"}, "Both"),
     ],
@@ -292,7 +296,7 @@ def test_the_columns_of_a_joined_customer_table_take_no_role_of_the_payments(key
     payments = {"Posting Date": "moment", "Value": "money", "Txn Mode": "kind"}
     found = roles(infer_schema(joined(payments, key, **CUSTOMER_COLUMNS)))
     assert [found[name] for name in (key, *payments)] == ["account", "time", "amount", "type"]
-    assert {found[name] for name in CUSTOMER_COLUMNS} <= {"input", "ignored"}
+    assert {found[name] for name in CUSTOMER_COLUMNS} <= {"input", "entity", "ignored"}
 
 
 def test_a_wallets_number_stays_the_account_beside_a_bank_account_that_few_have():

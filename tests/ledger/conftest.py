@@ -73,7 +73,8 @@ def training_rows():
 @pytest.fixture(scope="session")
 def bundle(training_rows):
     """It alerts on large amounts, whatever their history."""
-    return trustguard.train(training_rows, hyperparameters={"trees": 20}, complete=True, include=["Amount"])
+    settings = {"hyperparameters": {"trees": 20}, "refit": False}
+    return trustguard.train(training_rows, complete=True, include=["Amount"], **settings)
 
 
 @dataclass

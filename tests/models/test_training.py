@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import trustguard
 from trustguard.errors import InputError
+from trustguard.models.bundle import FORMAT
 from trustguard.models.recipes import recipe_named
 from trustguard.models.splits import Splitter
 from trustguard.models.training import run_training
@@ -34,14 +35,15 @@ def test_parts_never_share_a_row_and_time_only_runs_forward(seed, by_time):
             assert labels[split.test].mean() == pytest.approx(labels.mean(), abs=0.01)
 
 
-def test_test_rows_have_no_say_in_the_model(traffic, model):
+def test_test_rows_have_no_say_in_the_held_out_fit(traffic, model):
     held = pl.row_index() >= traffic.height - model.card.parts["test"].rows
     tampered = traffic.with_columns(
         amount=pl.when(held).then(pl.col("amount") * 7).otherwise("amount"),
         isFraud=pl.when(held).then(1 - pl.col("isFraud")).otherwise("isFraud"),
     )
     other = trustguard.train(tampered, hyperparameters={"trees": 60})
-    assert (other.version, other.threshold) == (model.version, model.threshold)
+    assert (other.as_measured.version, other.threshold) == (model.as_measured.version, model.threshold)
+    assert other.version != model.version
     assert other.card.data_fingerprint != model.card.data_fingerprint
 
 
@@ -88,7 +90,7 @@ def test_early_verdicts_are_learnt_from_and_never_flatter_the_figures(traffic):
 def test_a_separate_test_set_is_what_is_tested(traffic):
     earlier, later = traffic.head(9000), traffic.tail(3000)
     run = run_training(earlier, trustguard.infer_schema(earlier), recipe_named(**QUICK), test=later)
-    scored = trustguard.score(run.bundle, later, history=earlier)
+    scored = trustguard.score(run.bundle.as_measured, later, history=earlier)
     assert run.test.probability.tolist() == scored["fraud_probability"].to_list()
 
 
@@ -147,16 +149,18 @@ def repacked(bundle, change):
     change(manifest)
     with zipfile.ZipFile(buffer, "w") as copy:
         copy.writestr("manifest.json", json.dumps(manifest))
-        copy.writestr("model.npy", archive.read("model.npy"))
+        for name in {*archive.namelist()} - {"manifest.json"}:
+            copy.writestr(name, archive.read(name))
     return buffer.getvalue()
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(format=2), "newer TrustGuard"),
+        (lambda manifest: manifest.update(format=FORMAT + 1), "newer TrustGuard"),
         (lambda manifest: manifest.pop("calibration"), "damaged"),
         (lambda manifest: manifest["features"]["computed"].pop(), "damaged"),
+        (lambda manifest: manifest["held_out"]["features"]["computed"].pop(), "damaged"),
         (lambda manifest: manifest["card"]["recipe"].update(model="ann", hyperparameters={}), "damaged"),
     ],
 )

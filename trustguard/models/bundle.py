@@ -190,5 +190,6 @@ def _opened(archive: zipfile.ZipFile, name: str) -> Bundle:
         )
         bundle = replace(bundle, held_out=held_out)
     # A model that does not fit its features should fail here, not on someone's first transaction.
-    bundle.probability(np.zeros((1, len(bundle.features.owners)), np.float32))
+    for fit in filter(None, (bundle, bundle.held_out)):
+        fit.probability(np.zeros((1, len(fit.features.owners)), np.float32))
     return bundle.with_threshold(manifest.threshold)

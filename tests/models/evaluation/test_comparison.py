@@ -17,10 +17,22 @@ EARLY = MONTH.head(6000)
 
 
 @pytest.fixture(scope="module", params=["time", "random"])
-def training(request):
+def refitted(request):
     return run_training(
         EARLY, simulated_schema(), recipe_named(model="logistic", split=request.param, seed=4)
     )
+
+
+@pytest.fixture
+def training(refitted):
+    return replace(refitted, bundle=refitted.bundle.as_measured)
+
+
+def test_a_refitted_model_has_seen_all_of_its_file(refitted):
+    bundle, later = refitted.bundle, np.arange(MONTH.height) >= EARLY.height
+    assert not unseen_rows(bundle, EARLY).rows.any()
+    assert np.array_equal(unseen_rows(bundle, MONTH, EARLY).rows, later)
+    assert np.array_equal(unseen_rows(bundle, MONTH).rows, MONTH["step"] > EARLY["step"].max())
 
 
 def test_on_its_own_data_a_model_has_not_seen_exactly_its_test_rows(training):
