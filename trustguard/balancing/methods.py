@@ -84,7 +84,7 @@ def rows_to_learn(rows: Ints, labels: Labels, balancing: Balancing, seed: int) -
     if balancing.method is Balance.UNDERSAMPLE:
         return thinned(rows, labels, round(frauds / balancing.undersample_ratio), seed)
     if balancing.method is Balance.AUTO:
-        return thinned(rows, labels, max(_ENOUGH_LEGITIMATE_ROWS, 5 * frauds), seed)
+        return thinned(rows, labels, max(_ENOUGH_LEGITIMATE_ROWS, 20 * frauds), seed)
     return rows, 1.0
 
 

@@ -28,6 +28,7 @@ from trustguard.progress import Progress, silent
 
 _VALIDATED_LEGITIMATE_ROWS = 300_000
 _WATCHED_LEGITIMATE_ROWS = 60_000
+_WIDE_COLUMNS, _MANY_FRAUDS = 100, 2000
 _WATCHED_IN_REFIT = 20
 _FRAUDS_TO_RECALIBRATE = 50
 REFITTING = "Learning from all the rows"
@@ -49,7 +50,7 @@ class Fit:
 
 def fit(prepared: TrainingData, split: Split, recipe: Recipe, progress: Progress) -> Fit:
     progress("Computing features")
-    labels, transactions = prepared.labels, prepared.transactions
+    labels, transactions = prepared.labels, prepared.to_learn_from
     features, real, thinning, examples, stages = _examples(prepared, split.train, recipe, progress)
 
     validated, validation_thinning = thinned(
@@ -140,10 +141,12 @@ def _examples(
     prepared: TrainingData, rows: Ints, recipe: Recipe, progress: Progress
 ) -> tuple[FeatureSet, Examples, float, Examples, list[Stage]]:
     """The features, the real examples and their thinning, then the balanced examples and their stages."""
-    labels, transactions = prepared.labels, prepared.transactions
+    labels, transactions = prepared.labels, prepared.to_learn_from
     learnt, thinning = rows_to_learn(rows, labels, recipe.balancing, recipe.seed)
     table = transactions.rows(learnt)
-    features = FeatureSet.fit(table, prepared.schema, recipe.features, prepared.taken, transactions.rules)
+    features = FeatureSet.fit(
+        table, prepared.schema, recipe.features, prepared.taken, prepared.transactions.rules
+    )
     real = Examples(features.matrix(features.values(table)), labels[learnt])
     stages = [stage("Training rows", labels[rows])]
     stages += [stage("Undersampling", real.labels)] if thinning > 1 else []
@@ -166,7 +169,10 @@ def _best(
 ) -> tuple[Classifier, Settings, int]:
     """The recipe's own settings, or the best on validation AP of those that the search has time for."""
     family, held = FAMILIES[recipe.model], _watched(validation, fraud_rate, recipe.seed)
-    settings: Settings = family.settings(recipe.hyperparameters)
+    is_wide = examples.matrix.shape[1] >= _WIDE_COLUMNS and examples.labels.sum() >= _MANY_FRAUDS
+    settings: Settings = family.settings(
+        {**(family.for_wide_tables if is_wide else {}), **recipe.hyperparameters}
+    )
     started = time.perf_counter()
     classifier = family.fit(examples, held, settings, recipe.seed, progress)
     if not recipe.search_seconds:

@@ -25,7 +25,8 @@ def recipe_words(recipe: Recipe) -> str:
     features, balancing = recipe.features, recipe.balancing
     ratios = {"smote": balancing.smote_ratio, "undersample": balancing.undersample_ratio}
     ratio = ratios.get(balancing.method.removeprefix("drain-"))
-    retuned = family.settings(recipe.hyperparameters) != family.settings(usual.hyperparameters)
+    defaults = [family.settings({**start, **usual.hyperparameters}) for start in ({}, family.for_wide_tables)]
+    retuned = family.settings(recipe.hyperparameters) not in defaults
     departures = {
         recipe.name: recipe.name != "default",
         BALANCING[balancing.method] + (f" {ratio:g}" if ratio else ""): balancing != usual.balancing,

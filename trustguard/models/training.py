@@ -100,7 +100,8 @@ def run_training(
     predictor, validation, refitted = fitted.predictor, fitted.validation, None
     if recipe.refit and not recipe.protocol:
         every_row = np.flatnonzero(prepared.labels[: prepared.own_rows] >= 0)
-        predictor = refit(prepared, fitted, every_row, scored if test is None else None, recipe, progress)
+        latest = None if test is not None or prepared.hastened else scored
+        predictor = refit(prepared, fitted, every_row, latest, recipe, progress)
         period = prepared.period(every_row)
         refitted = Refit(len(every_row), int(prepared.labels[every_row].sum()), period[1] if period else None)
 
@@ -191,6 +192,11 @@ def _notes(prepared: TrainingData, recipe: Recipe, given_weight: float) -> Itera
         f"'{c.name}'" for c in schema.columns if c.role is Role.INPUT and _is_sensitive(prepared, c)
     ]:
         yield f"It learns from sensitive traits, as you chose: {', '.join(sensitive)}. Check that you may."
+    if prepared.hastened:
+        yield (
+            "The data covers less than twice the label delay. The model learnt as if labels came sooner, so "
+            "that it can use them when live. It was tested with the true delay, and so with few known labels."
+        )
     if schema.simulated:
         yield "Trained on simulated data: its figures say nothing about real traffic."
     if weights.own > 1:

@@ -31,6 +31,7 @@ from trustguard.progress import Progress
 
 _SCREENED_LEGITIMATE_ROWS = 200_000
 _FINGERPRINT_ROWS = 5000
+_DELAYS_IN_A_SHORT_TABLE = 7
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class TrainingData:
     """The columns that showed some rows to be copies, for a random split."""
     lost: Counter[str]
     """By column, the identifiers that a spreadsheet has destroyed."""
+    hastened: Transactions | None = None
+    """The same rows with a shorter label delay, where the table is too short to show any known outcome."""
 
     @classmethod
     def of(
@@ -123,7 +126,14 @@ class TrainingData:
                 if computed is None
                 else Transactions(frame, schema, rules, computed)
             )
-        return cls(schema, taken, indexed, splitter, split, own_rows, fingerprint, weights, copies_by, lost)
+        hastened = None if extract else _hastened(frame, schema, rules, own_rows)
+        return cls(
+            schema, taken, indexed, splitter, split, own_rows, fingerprint, weights, copies_by, lost, hastened
+        )
+
+    @property
+    def to_learn_from(self) -> Transactions:
+        return self.hastened or self.transactions
 
     @property
     def labels(self) -> Labels:
@@ -187,6 +197,18 @@ def _divided(
         in_both = frame.select(name for name in telling if separate[name].count())
         test = unseen_test_rows(in_both, labelled, own_rows + np.flatnonzero(labels[own_rows:] >= 0))
     return splitter, splitter.split(labelled, test), () if copies is None else telling
+
+
+def _hastened(
+    frame: pl.DataFrame, schema: Schema, rules: HistoryRules | None, own_rows: int
+) -> Transactions | None:
+    """A model that never saw a known fraud in a party's past would ignore those that it meets when live."""
+    if rules is None or schema.has(Role.LABEL_DATE) or not schema.has(Role.LABEL):
+        return None
+    days = (frame.head(own_rows).select(schema.seconds().max() - schema.seconds().min()).item() or 0) / DAY
+    if not 0 < days < 2 * rules.label_delay_days:
+        return None
+    return Transactions.of(frame, schema, replace(rules, label_delay_days=days / _DELAYS_IN_A_SHORT_TABLE))
 
 
 def _in_use(chosen: Column, given: Column) -> Column:

@@ -36,6 +36,8 @@ class Classifier(ABC):
 
     title: ClassVar[str]
     hyperparameters: ClassVar[dict[str, Hyperparameter]]
+    for_wide_tables: ClassVar[Settings] = {}
+    """These take the defaults' place where there are many features and many frauds."""
     scale: ClassVar[str] = LOG_ODDS
 
     def __init__(self, state: Arrays) -> None:

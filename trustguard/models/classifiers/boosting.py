@@ -28,6 +28,8 @@ _ROUNDS_PER_POINT = 10
 _MIN_TREES = (80, 300)
 _CHEAP_ROW_PASSES = 3_000_000
 _ROWS_WORTH_TABLES = 150
+_MAX_CUTS = 65_536
+"""In all columns together. Beyond this, a tree's histograms no longer fit the processor's cache."""
 _QUICK_TREES = 60
 _QUICK: dict[str, Any] = {
     "objective": "binary:logistic",
@@ -54,12 +56,19 @@ class Boosting(Classifier):
         "penalty": Hyperparameter("L2 penalty", 5.0, 0, 1000, (1, 5, 20, 50)),
         "patience": Hyperparameter("Stop after this many trees with no gain (0: never)", 30, 0, 5000),
     }
+    for_wide_tables: ClassVar = {
+        "depth": 7,
+        "column_share": 0.25,
+        "row_share": 0.9,
+        "leaf_weight": 5,
+        "penalty": 20,
+    }
 
     @classmethod
     def fit(cls, train: Examples, held: Examples, settings: Settings, seed: int, progress: Progress) -> Self:
         xgboost = load_library("xgboost")
         # Finer cuts find sharp limits, but only many frauds can place them.
-        bins = int(np.clip(train.labels.sum(), 256, 1024))
+        bins = int(np.clip(min(train.labels.sum(), _MAX_CUTS / train.matrix.shape[1]), 256, 1024))
         learnt = xgboost.QuantileDMatrix(train.matrix, train.labels, max_bin=bins)
         watched = xgboost.QuantileDMatrix(
             held.matrix, held.labels, weight=held.weights, ref=learnt, max_bin=bins

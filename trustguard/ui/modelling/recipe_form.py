@@ -209,4 +209,4 @@ def _hyperparameters(recipe: str, family: str, form: _Form) -> dict[str, float]:
                     max_value=number(spec.highest),
                     format="%d" if number is int else "%g",
                 )
-    return chosen
+    return {name: value for name, value in chosen.items() if value != kind.hyperparameters[name].default}
