@@ -71,7 +71,14 @@ DATA: dict[str, Callable[[], Deployment]] = {
     "Sparkov sample": _sparkov_sample,
     "ULB": partial(_by_time, "ulb.parquet", "Class", "Time"),
     "Handbook": partial(
-        _by_time, "handbook.parquet", "TX_FRAUD", "TX_DATETIME", "TRANSACTION_ID", "TX_FRAUD_SCENARIO"
+        _by_time,
+        "handbook.parquet",
+        "TX_FRAUD",
+        "TX_DATETIME",
+        "TRANSACTION_ID",
+        "TX_FRAUD_SCENARIO",
+        "TX_TIME_SECONDS",
+        "TX_TIME_DAYS",
     ),
     "PaySim sample": partial(_by_time, "paysim.parquet", "isFraud", "step", weight=59.95),
 }
