@@ -40,7 +40,8 @@ def test_it_beats_one_rule(bundle):
 
 def test_probabilities_add_up_to_the_frauds_among_validation_rows(bundle, traffic):
     train, validation = bundle.card.parts["train"], bundle.card.parts["validation"]
-    probability = bundle.probability(matrix_of(bundle, traffic))[train.rows : train.rows + validation.rows]
+    fit = bundle.as_measured
+    probability = fit.probability(matrix_of(fit, traffic))[train.rows : train.rows + validation.rows]
     assert probability.sum() == pytest.approx(validation.frauds, rel=0.03)
 
 
@@ -70,12 +71,10 @@ def test_the_same_data_and_seed_give_the_same_model(bundle, traffic):
 
 
 def test_a_blank_is_not_zero(bundle, traffic):
-    row = traffic.filter(isFraud=1).tail(1)
-    blank, zero = (
-        trustguard.explain(bundle, row.with_columns(amount=pl.lit(v, pl.Float64))) for v in (None, 0)
-    )
-    assert blank.probability != zero.probability
-    assert any("'amount' is blank" in problem for problem in blank.problems)
+    blank, zero = (traffic.filter(isFraud=1).with_columns(amount=pl.lit(v, pl.Float64)) for v in (None, 0))
+    first, second = (trustguard.score(bundle, rows)["fraud_probability"] for rows in (blank, zero))
+    assert (first != second).any()
+    assert any("'amount' is blank" in problem for problem in trustguard.explain(bundle, blank).problems)
 
 
 def test_explaining_needs_no_tensorflow(bundle, tmp_path):

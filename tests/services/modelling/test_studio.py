@@ -93,7 +93,7 @@ def test_a_run_keeps_each_model_with_its_results_and_history_but_promotes_none(c
 
 def test_the_worst_mistakes_are_those_that_scoring_the_test_rows_gives(kept):
     entry = kept[1]
-    scored = score(entry.bundle, EARLY).with_row_index("row", 1)[entry.review.test.rows]
+    scored = score(entry.bundle.as_measured, EARLY).with_row_index("row", 1)[entry.review.test.rows]
     missed = scored.filter(pl.col("isFraud") == 1, ~pl.col("alert")).sort("amount", descending=True)
     false = scored.filter(pl.col("isFraud") == 0, "alert").sort("fraud_probability", descending=True)
     misses, alerts = (
@@ -105,7 +105,7 @@ def test_the_worst_mistakes_are_those_that_scoring_the_test_rows_gives(kept):
 
 
 def test_importance_puts_unused_features_last(kept):
-    bundle, features = kept[0].bundle, kept[0].review.importance.features
+    bundle, features = kept[0].bundle.as_measured, kept[0].review.importance.features
     columns = [int(name[1:]) for name in bundle.classifier.booster.get_score()]
     used = {bundle.features.features[owner].label for owner in bundle.features.owners[columns]}
     assert len(used) < len(features)
@@ -227,7 +227,7 @@ def test_an_analyst_may_look_but_not_change(context, kept):
 
 def test_an_exported_model_holds_no_rows_and_gets_its_curves_back_from_its_data(context, kept, empty):
     content = models.export_model(context, kept[0].model.id)
-    assert zipfile.ZipFile(BytesIO(content)).namelist() == ["manifest.json", "model.npy"]
+    assert zipfile.ZipFile(BytesIO(content)).namelist() == ["manifest.json", "model.npy", "held-out.npy"]
     entry = models.import_model(empty, "theirs.tgm", content)
     assert (entry.card, entry.review, actions(empty, 1)) == (kept[0].card, None, ["model imported"])
     for refused, why in ((content, "already, as v1"), (content[:-99], "damaged")):
@@ -238,7 +238,7 @@ def test_an_exported_model_holds_no_rows_and_gets_its_curves_back_from_its_data(
     assert evaluation.training_data(empty, entry) is None
     evaluation.evaluation_job(here(empty), model_id=entry.model.id, origin=entry.origin, dataset_id=month.id)
     halves = entry.review.validation.rows, entry.review.test.rows
-    assert sorted(np.concatenate(halves)) == list(range(kept[0].review.test.rows[0], MONTH.height))
+    assert sorted(np.concatenate(halves)) == list(np.flatnonzero(MONTH["step"] > EARLY["step"].max()))
     assert not entry.summary.own_test
 
     early = imported(empty, EARLY, "same rows")
@@ -270,11 +270,30 @@ def test_a_contest_uses_only_rows_that_neither_model_saw(context, kept):
     assert evaluation.comparison_on_record(at_random, by_time) is None
     in_both = len(np.intersect1d(by_time.review.test.rows, at_random.review.test.rows))
     assert compared(at_random, by_time, early).champion.rows == in_both
-    assert compared(at_random, by_time, month).champion.rows == in_both + 2000
+    assert compared(at_random, by_time, month).champion.rows == 2000
     with pytest.raises(InputError, match="no labelled row that is known to be unseen"):
         compared(logistic, by_time, imported(context, EARLY.head(900), "first days").id)
     with pytest.raises(InputError, match="cannot score 'thin'"):
         compared(logistic, by_time, imported(context, MONTH.drop("type"), "thin").id)
+
+
+def test_models_of_a_shorter_and_a_longer_file_are_compared_on_rows_that_neither_fit_learnt_from(
+    context, kept
+):
+    month, champion = imported(context, MONTH, "month"), kept[0]
+    job = watched(context, start_training(context, month.id, [recipe_named(model="logistic")]))
+    challenger = models.find_model(context, job.result[0])
+    ids = {"challenger_id": challenger.model.id, "champion_id": champion.model.id}
+    found = evaluation.comparison_job(here(context), dataset_id=month.id, dataset_version="", **ids)
+    rows = challenger.review.test.rows
+    assert rows.min() >= EARLY.height
+    assert found.comparison.challenger.ap == pytest.approx(challenger.card.test.ap)
+    saved = replace(
+        challenger.review.test,
+        probability=score(champion.bundle, MONTH)["fraud_probability"].to_numpy()[rows],
+    )
+    assert found.comparison.champion.ap == pytest.approx(saved.figures(0.5).ap)
+    assert (found.comparison.champion.rows, found.basis.count("held-out fit")) == (len(rows), 1)
 
 
 def test_deleting_the_dataset_leaves_the_results_but_no_identifier_in_them(context, kept):
