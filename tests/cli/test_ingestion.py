@@ -60,6 +60,9 @@ def test_a_night_can_be_run_twice_corrected_and_taken_back(run, today, traffic, 
         told = run("labels frauds.csv --json")
         assert (told["added"], told["repeated"], told["unmatched"]) == (added, 2 - added, 1)
 
+    today.tail(5).write_csv("part.csv")
+    run("ingest part.csv")
+    assert "another upload or the API sent them too: 5." in run("uploads withdraw 5")
     assert "Corrections undone: 1." in run("uploads withdraw 3")
     assert f"2,000 transactions, 0 labels and {alerted.height} alerts" in run("uploads withdraw 2")
     assert "already" in run("uploads withdraw 2")
@@ -78,6 +81,12 @@ def test_a_model_is_named_by_its_number_or_version(run, today, bundle):  # noqa:
     assert [(model["version"], model["live"]) for model in run("models list --json")] == [
         (bundle.version, True)
     ]
+
+
+def test_a_row_that_is_scored_despite_a_doubt_is_named(run, today):
+    today.head(3).with_columns(amount=pl.Series([5.0, None, 7.0])).write_csv("blank.csv")
+    told = run("ingest blank.csv --json")
+    assert (told["added"], told["doubtful"]) == (3, 1) and told["first_doubtful"].startswith("Line 3")
 
 
 def test_bad_input_records_nothing(run, today):

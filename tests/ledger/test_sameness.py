@@ -45,6 +45,9 @@ STEADY = [payment(None, minutes, 10.0 * minutes) for minutes in (-9, 8, 9)]
         (payment(1, Status="Declined"), FIRST, True),
         (payment(1, account=None), FIRST, True),
         (payment(1, amount=None, payee=None), FIRST, True),
+        (payment(1, amount=None), payment(1, **{"Dr/Cr": "CR"}), True),
+        (payment(None, amount=None), payment(None, **{"Dr/Cr": "CR"}), True),
+        (payment(1, amount=None), payment(1, Status="Reversed"), False),
         (payment(1, Time=None), FIRST, True),
         (payment(None), payment(None, 2 / 60), False),
         (payment(None), payment(None, amount=250.0), False),
@@ -67,6 +70,13 @@ def test_without_ids_a_file_that_is_sent_again_corrects_the_row_that_it_lacks(bu
     assert matched(bundle, [*STEADY, payment(None) | change], [*STEADY, payment(None)]) == [0, 1, 2, 3]
     longer = [*STEADY, payment(None), payment(None) | change]
     assert matched(bundle, longer, [*STEADY, payment(None)]) == [0, 1, 2, 3, -1]
+
+
+def test_a_credit_that_fills_a_blank_counts_once_and_stays_a_credit(bank):
+    credit, blank = payment(1, **{"Dr/Cr": "CR"}), payment(1, amount=None, **{"Dr/Cr": None})
+    told = [bank.ingest([row]) for row in (blank, credit, blank)]
+    assert [(each["added"], each["corrected"]) for each in told] == [(1, 0), (0, 1), (0, 0)]
+    assert bank.history().select("Amount", "Dr/Cr").rows() == [(100.0, "CR")]
 
 
 def test_a_placeholder_is_no_id(bank):

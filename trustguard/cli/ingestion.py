@@ -66,11 +66,17 @@ def ingest(
     filed, number = asdict(receipt.filed), receipt.upload.number
     told = {"product": scorer.product, "upload": number, "model": scorer.bundle.version, "rows": frame.height}
     told |= asdict(receipt.counts) | {"first_unreadable": unread, "alerts": filed.pop("new")}
+    problems = receipt.assessment.scored.results["problem"]
+    doubtful = (problems.is_not_null() & ~read.unreadable).arg_true()
+    first = next((f"{read.names[row]}: {problems[row]}" for row in doubtful), None)
+    told |= {"doubtful": len(doubtful), "first_doubtful": first}
     told |= {f"alerts_{name}": count for name, count in filed.items()}
     if as_json:
         print_json(told)
     else:
-        print(f"Upload {number}, {file.name}, is recorded under '{scorer.product}'.")
+        if receipt.upload.name != file.name:
+            print(f"{file.name} holds the same transactions as an earlier upload.")
+        print(f"{receipt.upload.title}, is recorded under '{scorer.product}'.")
         print(_rows_sentences(told), _alerts_sentence(told), sep="\n")
     for rule in receipt.assessment.rules_not_applied:
         print(f"Warning: a rule was not applied. {rule}", file=sys.stderr)
@@ -93,9 +99,12 @@ def labels(
 ) -> None:
     """Label recorded transactions from a list of confirmed frauds. A second run adds nothing."""
     from trustguard.data.reading import read_table
-    from trustguard.services.labels import import_labels
+    from trustguard.services.labels import import_labels, scorer_for_list
+    from trustguard.services.scoring.scorers import serving_scorers
 
     context, frame = _context(), read_table(file)
+    if product is None and (fitting := scorer_for_list(serving_scorers(context), frame)):
+        product = fitting.product
     scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
     done = import_labels(context, scorer, file, file.name)
     told = {"product": scorer.product, "rows": frame.height, **vars(done), "unmatched": done.unmatched.height}
@@ -176,6 +185,8 @@ def withdraw(
     print(f"{upload.title}, is withdrawn, with {gone[0]}, {gone[1]} and {gone[2]}.")
     if done.restored:
         print(f"Corrections undone: {done.restored:,}.")
+    if done.kept:
+        print(f"Transactions that stay because another upload or the API sent them too: {done.kept:,}.")
     if done.decided:
         print(f"Alerts that stay because they were decided: {done.decided:,}.")
 
@@ -209,10 +220,15 @@ def _scorer(
     decimal_comma: bool | None,
 ) -> "Scorer":
     """The options say how this one file is written. They do not change the product."""
-    from trustguard.services.products import scorer_for
+    from trustguard.services.products import needed_columns, scorer_for
     from trustguard.services.scoring.scorers import serving_scorers
 
-    scorer = scorer_for(serving_scorers(context), product, frame.columns)
+    scorers = serving_scorers(context)
+    scorer = scorer_for(scorers, product, frame.columns)
+    twin = scorer_for(scorers[::-1], product, frame.columns)
+    if product is None and twin is not scorer and not needed_columns(twin.bundle, frame):
+        both = f"'{scorer.product}' and '{twin.product}'"
+        print(f"Warning: the file fits {both}. The first is taken: choose with --product.", file=sys.stderr)
     options = {"day_first": day_first, "time_zone": time_zone, "decimal_comma": decimal_comma}
     stated = dict(scorer.conventions) | {name: value for name, value in options.items() if value is not None}
     return replace(scorer, conventions=tuple(stated.items()))
@@ -223,6 +239,8 @@ def _rows_sentences(told: dict[str, Any]) -> str:
     lines = [f"{counted(told['rows'], 'row')}: {parts}."]
     if told.get("first_unreadable"):
         lines.append(f"The first that was left out: {told['first_unreadable']}.")
+    if told.get("doubtful"):
+        lines.append(f"Scored, with values to check: {told['doubtful']:,}. {told['first_doubtful']}.")
     if told["relabelled"]:
         lines.append(f"{counted(told['relabelled'], 'recorded transaction')} got a new label.")
     if told["reused_ids"]:

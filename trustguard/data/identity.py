@@ -164,14 +164,18 @@ def named_by(references: pl.DataFrame, stored: pl.DataFrame, given: Sequence[str
     asked = ours.filter(turn=0).drop("turn")
     theirs = theirs.join(asked, on, "semi", nulls_equal=ID not in on, maintain_order="left")
     pairs = asked.join(theirs, on, suffix=_OTHER, nulls_equal=True, coalesce=False)
-    gap = _gap()
-    # Where an id fits several rows, the list means the settled payment that is closest to what it says.
-    distance = pl.struct(
-        side=_other(_SIDE) * 4 + _other(STATUS), amount=_differs(AMOUNT), time=gap // (MAX_SKEW + 1)
-    )
-    best = pairs.filter(gap < _DAY).filter(distance.rank("dense").over(_ROW) == 1)
-    alike = pl.struct(map(_other, _CONTENT)).n_unique().over(_ROW) == 1
-    best = best.filter(alike).sort(_ROW + _OTHER).with_columns(turn=pl.int_range(pl.len()).over(_ROW))
+    # Of a payment and its own decline, reversal or refund, the list means the payment.
+    standing = _other(_SIDE) * 4 + _other(STATUS)
+    for shared in (_other(AMOUNT).abs(), _other(COUNTERPARTY)):
+        pairs = pairs.filter(standing == standing.min().over(_ROW, _other(ACCOUNT), shared))
+    # Where an id is on several transactions, the amount or the time must say which.
+    gap, only_one = _gap(), pl.struct(map(_other, _CONTENT)).n_unique().over(_ROW) == 1
+    same_time, same_amount = pl.col(TIME).is_not_null() & (gap <= MAX_SKEW), pl.col(AMOUNT) == _other(AMOUNT)
+    contradicted = _differs(AMOUNT) & (gap > MAX_SKEW)
+    pairs = pairs.filter(gap <= _DAY, same_time | same_amount | (only_one & ~contradicted))
+    distance = pl.struct(amount=_differs(AMOUNT), time=gap // (MAX_SKEW + 1), side=standing)
+    best = pairs.filter(distance.rank("dense").over(_ROW) == 1)
+    best = best.filter(only_one).sort(_ROW + _OTHER).with_columns(turn=pl.int_range(pl.len()).over(_ROW))
     # A transaction that has an id may be listed twice.
     turns = ours.with_columns(turn=pl.when(pl.col(ID).is_null()).then("turn").otherwise(0))
     found = turns.join(best, [ID, *_CONTENT, "turn"], "left", nulls_equal=True, maintain_order="left")
@@ -213,6 +217,12 @@ class _Search:
         lacking = covered if resent else pl.lit(False)
         for fact in _CONTENT[::-1]:
             rest, blank = [*(f for f in _CONTENT if f != fact), _SIDE, TYPE, DIGEST], pl.col(fact).is_null()
+            if fact == AMOUNT:
+                # A row with neither a debit nor a credit does not say which way the money went.
+                undirected = [STATUS if name == _SIDE else name for name in rest]
+                self._pair([ID, *undirected], has_id, blank)
+                self._pair([ID, *undirected], has_id & blank)
+                self._pair(undirected, no_id & ~blank, blank)
             self._pair([ID, *rest], has_id, blank | lacking)
             self._pair([ID, *rest], has_id & blank)
             if fact != TIME:
@@ -343,6 +353,9 @@ def _laid_over(later: pl.DataFrame, earlier: pl.DataFrame, clocks: list[str]) ->
     skewed = ((later[TIME] - earlier[TIME]).abs() <= MAX_SKEW).fill_null(False)
 
     def cells(own: pl.Series) -> pl.Series:
+        if own.name == INCOMING:
+            # A row without an amount is taken for a payment, which must not undo a known credit.
+            return own.fill_null(earlier[INCOMING]) | (earlier[INCOMING] & later[AMOUNT].is_null())
         kept = own.is_null() | skewed if own.name in clocks else own.is_null()
         return earlier[own.name].zip_with(kept, own) if own.name in clocks or own.has_nulls() else own
 

@@ -1,12 +1,13 @@
 """Reading a list of confirmed frauds, such as chargebacks, and finding the transactions that it names."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns
 from trustguard.data.events import has_direction
-from trustguard.data.facts import AMOUNT, ID, KNOWN, LABEL, facts_of
+from trustguard.data.facts import AMOUNT, ID, KNOWN, LABEL, TIME, facts_of
 from trustguard.data.identity import NOWHERE, may_match, named_by
 from trustguard.data.inference import headers
 from trustguard.data.inference.shapes import Shape, sampled
@@ -30,14 +31,21 @@ class Reports:
 def read_reports(file: pl.DataFrame, history: Snapshot, now: float) -> Reports:
     """Every row is a fraud, unless the file has the label column and that says otherwise."""
     schema = history.schema
-    present = match_columns(file.columns, [column.name for column in schema.columns])
-    roles, dated_by = _identifying_roles(schema, set(present)), _date_column(file, schema, present)
+    present = _headers(_with_amount(file, schema), schema)
+    roles, dated_by = _identifying_roles(schema, present), _date_column(file, schema, present)
+    if not roles:
+        raise InputError(f"The file does not say which transactions it means. Give it {_choices(schema)}.")
     wanted = [*roles, Role.LABEL, *([Role.TIME_OF_DAY] if Role.TIME in roles else [])]
+    wanted += [Role.CREDIT] if schema.name(Role.CREDIT) in present else []
     columns = [column for column in schema.columns if column.role in wanted]
     if dated_by:
         columns.append(Column(dated_by, Role.LABEL_DATE, Kind.DATETIME if schema.dated else Kind.NUMBER))
     narrow = replace(schema, columns=tuple(columns), negative=None)
-    read = conform(file, narrow, required=[c.name for c in columns if c.name in (*present, dated_by)])
+    read = conform(
+        _with_amount(file, schema),
+        narrow,
+        required=[c.name for c in columns if c.name in (*present, dated_by)],
+    )
     told = facts_of(read.strict(), narrow)
     if has_direction(schema):
         told = told.with_columns(pl.col(AMOUNT).abs())
@@ -49,7 +57,8 @@ def read_reports(file: pl.DataFrame, history: Snapshot, now: float) -> Reports:
         )
     near = pl.col(ID).is_in(told[ID].drop_nulls().implode()) if Role.ID in roles else may_match(told)
     stored = history.facts(STANDING & near)
-    places = named_by(told, stored, [role.value for role in roles])
+    compared = _equally_precise(told, stored) if schema.dated else (told, stored)
+    places = named_by(*compared, [role.value for role in roles])
     named = places != NOWHERE
     found = told.filter(named).select(
         stored[KEY][places[named]], pl.col(LABEL).fill_null(1), **{DATED: KNOWN}
@@ -57,16 +66,50 @@ def read_reports(file: pl.DataFrame, history: Snapshot, now: float) -> Reports:
     return Reports(found, file.filter(~named), dated_by)
 
 
-def _identifying_roles(schema: Schema, present: set[str]) -> list[Role]:
-    given = [role for role in (Role.ID, *CONTENT) if schema.name(role) in present]
-    needed = [role for role in (Role.TIME, Role.ACCOUNT, Role.AMOUNT) if schema.has(role)]
-    if Role.ID in given or (needed and set(needed) <= set(given)):
-        return given
-    choices = [f"'{schema[Role.ID]}'"] if schema.has(Role.ID) else []
-    choices += [", ".join(f"'{schema[role]}'" for role in needed)] if needed else []
-    raise InputError(
-        f"The file does not say which transactions it means. Give it the columns {', or '.join(choices)}."
-    )
+def columns_understood(file: pl.DataFrame, schema: Schema) -> int:
+    """How many of the schema's columns the list has, or 0 if they name no transaction."""
+    present = _headers(_with_amount(file, schema), schema)
+    return len(present) if _identifying_roles(schema, present) else 0
+
+
+def _headers(file: pl.DataFrame, schema: Schema) -> dict[str, str]:
+    return match_columns(file.columns, [column.name for column in schema.columns])
+
+
+def _with_amount(file: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """A list seldom has a statement's `Debit`. Its `Amount` or `Disputed Amount` takes that place."""
+    present, naming = _headers(file, schema), headers.NAMINGS[Role.AMOUNT]
+    if not schema.has(Role.AMOUNT) or schema[Role.AMOUNT] in present:
+        return file
+    spare = (cells for cells in file if cells.name not in present.values())
+    found = [c for c in spare if naming.rank(c.name) is not None and sampled(c).shape is Shape.NUMBER]
+    return file.with_columns(found[0].alias(schema[Role.AMOUNT])) if len(found) == 1 else file
+
+
+def _equally_precise(told: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Where one side gives only days or minutes, the other's times are cut to match."""
+    for unit in (DAY, 60):
+        if any(table[TIME].count() and (table[TIME] % unit == 0).all() for table in (told, stored)):
+            cut = pl.col(TIME) // unit * unit
+            return told.with_columns(cut), stored.with_columns(cut)
+    return told, stored
+
+
+def _identifying_roles(schema: Schema, present: Collection[str]) -> list[Role]:
+    """Empty if the columns are too few to name a transaction."""
+    given, needed = [role for role in (Role.ID, *CONTENT) if schema.name(role) in present], _needed(schema)
+    return given if Role.ID in given or (needed and set(needed) <= set(given)) else []
+
+
+def _needed(schema: Schema) -> list[Role]:
+    return [role for role in (Role.TIME, Role.ACCOUNT, Role.AMOUNT) if schema.has(role)]
+
+
+def _choices(schema: Schema) -> str:
+    choices = [f"the column '{schema[Role.ID]}'"] if schema.has(Role.ID) else []
+    if needed := _needed(schema):
+        choices.append("the columns " + ", ".join(f"'{schema[role]}'" for role in needed))
+    return ", or ".join(choices)
 
 
 def _date_column(file: pl.DataFrame, schema: Schema, present: dict[str, str]) -> str | None:

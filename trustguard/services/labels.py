@@ -1,5 +1,6 @@
 """Labels coming back: confirmed frauds from a file or the API, conflicts, and the history as a dataset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -12,7 +13,7 @@ from trustguard.data.facts import LABEL, TIME
 from trustguard.data.reading import read_table
 from trustguard.data.schema import Schema
 from trustguard.desk import feedback
-from trustguard.desk.chargebacks import read_reports
+from trustguard.desk.chargebacks import columns_understood, read_reports
 from trustguard.desk.feedback import Labelled
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
@@ -83,6 +84,16 @@ def history_dataset(context: Context, scorer: Scorer) -> Dataset:
     ) as connection:
         datasets.add(connection, dataset)
     return dataset
+
+
+def scorer_for_list(scorers: Sequence[Scorer], file: pl.DataFrame) -> Scorer | None:
+    """That of the product whose columns name the listed transactions, if there is one."""
+    fits = [columns_understood(file, scorer.bundle.schema) for scorer in scorers]
+    best = [scorer for scorer, fit in zip(scorers, fits, strict=True) if fit and fit == max(fits)]
+    if len(best) > 1:
+        choices = " or ".join(f"'{scorer.product}'" for scorer in best)
+        raise InputError(f"The file could name transactions of {choices}. Say which with --product.")
+    return best[0] if best else None
 
 
 def import_labels(context: Context, scorer: Scorer, source: Path | IO[bytes], name: str) -> Imported:

@@ -31,6 +31,8 @@ class Withdrawn:
     """Transactions that have left the history. Those that another upload or the API holds too have stayed."""
     restored: int
     """Transactions that it had corrected, and that are as they were before."""
+    kept: int
+    """Transactions that stay as they are, because another upload or the API has sent them too."""
     labels: int
     alerts: int
     decided: int
@@ -84,6 +86,7 @@ def withdraw_upload(context: Context, number: int, reason: str = "") -> Withdraw
             done = Withdrawn(
                 removed=len(plan.removed),
                 restored=len(plan.restored),
+                kept=len(plan.touched) - len(plan.removed) - len(plan.restored),
                 labels=connection.execute(own_labels).rowcount,
                 alerts=withdrawn,
                 decided=decided,

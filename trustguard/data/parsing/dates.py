@@ -58,7 +58,7 @@ class ZoneNeeded(InputError):
         return (
             f"Column '{self.column}' has UTC, offset or Unix times such as '{self.example}', but the model's "
             "data had local times of an unknown time zone. Give that zone (--time-zone Asia/Karachi on the "
-            "command line, time_zone in Python, or Time zone on the Data page), or send local times."
+            "command line, time_zone in Python, or File conventions on the Batch page), or send local times."
         )
 
 

@@ -59,7 +59,7 @@ def show_withdrawal(upload: Upload) -> None:
     """Just after a withdrawal, it also says what went and what stayed."""
     if upload.withdrawn_at:
         done = session().results.get(upload.title)
-        effects = _effects(upload, done) if done else "The audit log says what was removed."
+        effects = _effects(done) if done else "The audit log says what was removed."
         st.warning(
             f"**{plain(upload.title)}, was withdrawn** on {local(upload.withdrawn_at)}. {effects}",
             icon=":material/undo:",
@@ -99,12 +99,11 @@ def _row(upload: Upload) -> dict[str, object]:
     }
 
 
-def _effects(upload: Upload, done: Withdrawn) -> str:
+def _effects(done: Withdrawn) -> str:
     gone = {"transaction": done.removed, "correction": done.restored, "label": done.labels}
     removed = [counted(count, noun) for noun, count in (gone | {"alert": done.alerts}).items() if count]
     kept = [f"{counted(done.decided, 'decided alert')} with the evidence"] if done.decided else []
-    held = sum(upload.counts.get(name, 0) for name in ("added", "repeated", "corrected"))
-    if upload.kind != LABELS and (shared := held - done.removed - done.restored) > 0:
-        kept.append(f"{counted(shared, 'transaction')} that also came in another way")
+    if done.kept:
+        kept.append(f"{counted(done.kept, 'transaction')} that another upload or the API sent too")
     told = f"Removed: {', '.join(removed) or 'nothing'}."
     return f"{told} Kept: {', and '.join(kept)}." if kept else told
