@@ -71,8 +71,11 @@ def test_two_products_a_correction_and_a_withdrawal(fresh_app, tmp_path):
     app.choose("Numbers like 12.500", "Decimal point").click("Save").reload().click("File conventions")
     assert app.value("Numbers like 12.500") == "Decimal point"
 
+    app.reload().click("Uploads")
+    expect(app.page.get_by_role("dialog")).to_contain_text("49 repeated, 1 corrected")
+
     app.reload().click("Withdraw").quick_click("Withdraw the upload", again_after_ms=100)
-    app.sees("Removed: 1 correction. Kept: 49 transactions")
+    app.sees("Removed: 1 correction. Kept: 49 transactions that another")
     assert app.errors() == [] and find_cases(context, Search(product="Cards")).total == 2
     app.reload().sees(re.compile("fixed.csv, was withdrawn"))
     app.go("Queue").choose("Product", "Wallet").sees("No case matches")

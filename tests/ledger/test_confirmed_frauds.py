@@ -9,6 +9,7 @@ import pytest
 import trustguard
 from tests.ledger.conftest import payment, table
 from trustguard.errors import InputError
+from trustguard.services.desk.monitoring import desk_figures
 from trustguard.services.labels import import_labels, scorer_for_list
 from trustguard.services.scoring.scorers import Scorer
 
@@ -49,6 +50,13 @@ def reported(bank, file):
 def test_a_row_labels_the_transaction_that_it_means_or_none(bank, row, amounts):
     bank.batch(STORED)
     assert reported(bank, [row]) == amounts
+
+
+def test_a_declined_fraud_is_caught_but_adds_no_value(bank):
+    bank.batch([payment(1, 0, 80e3, Status="Declined"), payment(2, 5, 60e3)])
+    assert reported(bank, {"Txn ID": [1, 2]}) == [80e3, 60e3]
+    figures = desk_figures(bank.context, bank.scorer)
+    assert (figures.verdicts.frauds, list(figures.caught.values())) == (2, [60e3])
 
 
 def as_statement(rows):

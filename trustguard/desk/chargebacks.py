@@ -30,8 +30,8 @@ class Reports:
 
 def read_reports(file: pl.DataFrame, history: Snapshot, now: float) -> Reports:
     """Every row is a fraud, unless the file has the label column and that says otherwise."""
-    schema = history.schema
-    present = _headers(_with_amount(file, schema), schema)
+    schema = _with_listed_amount(history.schema, file)
+    present = _headers(file, schema)
     roles, dated_by = _identifying_roles(schema, present), _date_column(file, schema, present)
     if not roles:
         raise InputError(f"The file does not say which transactions it means. Give it {_choices(schema)}.")
@@ -41,11 +41,7 @@ def read_reports(file: pl.DataFrame, history: Snapshot, now: float) -> Reports:
     if dated_by:
         columns.append(Column(dated_by, Role.LABEL_DATE, Kind.DATETIME if schema.dated else Kind.NUMBER))
     narrow = replace(schema, columns=tuple(columns), negative=None)
-    read = conform(
-        _with_amount(file, schema),
-        narrow,
-        required=[c.name for c in columns if c.name in (*present, dated_by)],
-    )
+    read = conform(file, narrow, required=[c.name for c in columns if c.name in (*present, dated_by)])
     told = facts_of(read.strict(), narrow)
     if has_direction(schema):
         told = told.with_columns(pl.col(AMOUNT).abs())
@@ -68,7 +64,8 @@ def read_reports(file: pl.DataFrame, history: Snapshot, now: float) -> Reports:
 
 def columns_understood(file: pl.DataFrame, schema: Schema) -> int:
     """How many of the schema's columns the list has, or 0 if they name no transaction."""
-    present = _headers(_with_amount(file, schema), schema)
+    schema = _with_listed_amount(schema, file)
+    present = _headers(file, schema)
     return len(present) if _identifying_roles(schema, present) else 0
 
 
@@ -76,14 +73,17 @@ def _headers(file: pl.DataFrame, schema: Schema) -> dict[str, str]:
     return match_columns(file.columns, [column.name for column in schema.columns])
 
 
-def _with_amount(file: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def _with_listed_amount(schema: Schema, file: pl.DataFrame) -> Schema:
     """A list seldom has a statement's `Debit`. Its `Amount` or `Disputed Amount` takes that place."""
     present, naming = _headers(file, schema), headers.NAMINGS[Role.AMOUNT]
     if not schema.has(Role.AMOUNT) or schema[Role.AMOUNT] in present:
-        return file
+        return schema
     spare = (cells for cells in file if cells.name not in present.values())
-    found = [c for c in spare if naming.rank(c.name) is not None and sampled(c).shape is Shape.NUMBER]
-    return file.with_columns(found[0].alias(schema[Role.AMOUNT])) if len(found) == 1 else file
+    found = [c.name for c in spare if naming.rank(c.name) is not None and sampled(c).shape is Shape.NUMBER]
+    if len(found) != 1:
+        return schema
+    columns = (replace(c, name=found[0]) if c.role is Role.AMOUNT else c for c in schema.columns)
+    return replace(schema, columns=tuple(columns))
 
 
 def _equally_precise(told: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -8,12 +8,13 @@ from typing import Self
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.data.facts import LABEL
+from trustguard.data.events import Status
+from trustguard.data.facts import LABEL, STATUS
 from trustguard.desk.cases import State
 from trustguard.desk.tables import alerts, cases
 from trustguard.ledger.labels import CONFLICT, ORIGIN, LabelSource
 from trustguard.ledger.records import KEY
-from trustguard.ledger.snapshot import Snapshot
+from trustguard.ledger.snapshot import STANDING, Snapshot
 
 AGES = {"Under a day": 0, "1 to 3 days": 1, "3 to 7 days": 3, "7 to 30 days": 7, "Over 30 days": 30}
 
@@ -58,7 +59,7 @@ class Workload:
     model_verdicts: Verdicts
     """On the alerts that the given model raised itself."""
     caught: dict[str | None, float]
-    """The value of confirmed frauds, by currency."""
+    """The value of confirmed frauds, by currency. A declined attempt or a reversal adds nothing."""
 
 
 def workload(
@@ -80,8 +81,10 @@ def workload(
     types = {KEY: pl.Int64, "amount": pl.Float64, "currency": pl.String, "own": pl.Boolean}
     filed = pl.DataFrame(list(map(tuple, found)), types, orient="row").unique(KEY)
     judged = filed.join(history.outcomes(filed[KEY]), KEY)
+    frauds = judged.filter(label=1)
+    unsettled = STANDING & (pl.col(STATUS) != Status.SETTLED.value) & pl.col(KEY).is_in(frauds[KEY].implode())
     caught = (
-        judged.filter(label=1)
+        frauds.join(history.facts(unsettled), KEY, "anti")
         .group_by("currency")
         .agg(pl.col("amount").abs().sum())
         .filter(pl.col("amount") > 0)

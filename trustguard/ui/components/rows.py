@@ -47,11 +47,6 @@ def pick_from(
             selected[:] = rows
             on_pick(numbers[rows[0]])
 
-    formats: dict[str, Any] = {
-        name: st.column_config.NumberColumn(format="%,.2f" if dtype.is_float() else "%,d")
-        for name, dtype in table.schema.items()
-        if dtype.is_numeric()
-    }
     st.dataframe(
         table,
         key=key,
@@ -61,9 +56,17 @@ def pick_from(
         hide_index=True,
         height=height,
         row_height=row_height,
-        column_config=formats,
+        column_config=number_formats(table),
         placeholder=BLANK,
     )
+
+
+def number_formats(table: pl.DataFrame) -> dict[str, Any]:
+    return {
+        name: st.column_config.NumberColumn(format="%,.2f" if dtype.is_float() else "%,d")
+        for name, dtype in table.schema.items()
+        if dtype.is_numeric()
+    }
 
 
 def pick_in_dialog(

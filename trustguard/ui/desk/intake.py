@@ -101,6 +101,7 @@ def _ask_for_frauds(context: Context) -> None:
     by_id = f"**{plain(schema[Role.ID])}**, or by " if schema.has(Role.ID) else ""
     st.markdown(
         f"Each row names a transaction by {by_id}{names or 'its time'}, and labels it as fraud. "
+        "If ids start again, give the day or the amount beside the id. "
         "A column such as **chargeback date** or **fraud reported date** dates the label."
     )
     st.caption(PRECEDENCE)

@@ -15,7 +15,7 @@ from trustguard.models.tiers import Tier
 from trustguard.services.labels import CASE, DECISION
 from trustguard.services.scoring.what_if import NUMBER
 from trustguard.ui.components.measures import show_tiles
-from trustguard.ui.components.rows import button_column, row_table
+from trustguard.ui.components.rows import button_column, number_formats, row_table
 from trustguard.ui.components.theme import ACCENT, FRAUD, NEUTRAL, TIER_COLOURS, chart_text, show_chart
 from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.common import PRECEDENCE, age, counted, go_to_case, table_height
@@ -104,7 +104,7 @@ def show_conflicts(conflicts: pl.DataFrame, schema: Schema) -> None:
         hide_index=True,
         placeholder="",
         height=table_height(listed.height, 8),
-        column_config={"Case": button_column("conflict_opened", open_case)},
+        column_config=number_formats(table) | {"Case": button_column("conflict_opened", open_case)},
     )
     cut = f"The latest {MAX_CONFLICTS} are listed. " if conflicts.height > MAX_CONFLICTS else ""
     st.caption(f"{cut}The figures above, and training, use the label shown. {PRECEDENCE}")

@@ -58,6 +58,12 @@ from trustguard.workspace.jobs import Job
 
 ROW, ROW_TO_CHECK, HELD = "row", "row_to_check", "held_upload"
 WRAPPED_ROW = 64  # Only rows this tall wrap their text.
+_ALSO_READ = {
+    Role.CREDIT: "for money coming in",
+    Role.DIRECTION: "to tell money in from money out",
+    Role.STATUS: "or else every row counts as settled",
+    Role.ID: "so that corrections and confirmed frauds find their transaction",
+}
 
 
 def offer_upload(context: Context, scorer: Scorer) -> None:
@@ -130,10 +136,16 @@ def show_progress(context: Context, job: Job) -> None:
 def show_needs(scorer: Scorer) -> None:
     schema = scorer.bundle.schema
     names = ", ".join(f"**{plain(given_name(name))}**" for name in needed_columns(scorer.bundle))
+    helpful = [
+        f"- **{plain(given_name(column.name))}**, {purpose}.\n"
+        for role, purpose in _ALSO_READ.items()
+        if (column := schema.column(role)) and not column.derived
+    ]
     with st.card("What the file needs", icon=":material/checklist:"):
         st.markdown(
             f"- One transaction a row, as CSV or JSON (also in gzip or zip), Parquet or Excel.\n"
             f"- The columns {names}, in any order. Other columns are carried through to the results.\n"
+            f"{''.join(helpful)}"
             f"- To see how the model did, **{plain(schema[Role.LABEL])}** too: 1 for fraud, 0 for legitimate."
         )
 

@@ -38,8 +38,10 @@ def counts_words(counts: Mapping[str, int], words: Mapping[str, str] = _COUNTS) 
     return ", ".join(f"{counts[name]:,} {word}" for name, word in words.items() if counts.get(name))
 
 
-def offer_withdrawal(context: Context, upload: Upload) -> None:
-    action, draft = Action(context, clearance_to_withdraw(context, upload), on=upload.id), ("why", upload.id)
+def offer_withdrawal(context: Context, upload: Upload, *, place: str = "page") -> None:
+    """`place` tells apart two offers for one upload, on the page and in the dialog above it."""
+    action = Action(context, clearance_to_withdraw(context, upload), on=(upload.id, place))
+    draft = ("why", upload.id, place)
 
     def withdraw() -> None:
         session().results[upload.title] = withdraw_upload(context, upload.number, reason)
@@ -82,7 +84,7 @@ def show_uploads(context: Context) -> None:
         effects = counts_words(upload.counts) or counted(upload.rows, "row")
         st.markdown(f"**{plain(upload.title)}**\\: {effects}{alerts}.", width="stretch")
         if not upload.withdrawn_at:
-            offer_withdrawal(context, upload)
+            offer_withdrawal(context, upload, place="dialog")
     show_withdrawal(upload)
 
 
