@@ -37,7 +37,7 @@ pytestmark = pytest.mark.slow
 LAST = ("batch", "gan", "models", "data", "home")
 PAGES = [*sorted({path.stem for path in (shipped.ROOT / "pages").glob("*.py")} - set(LAST)), *LAST]
 ENDS_SOMETHING = re.compile(
-    "for good|Remove|Revoke|Forget|Retire|Withdraw|Close the|Escalate|Take next|^Start$"
+    "for good|Remove|Revoke|Forget|Retire|Withdraw|^Uploads$|Close the|Escalate|Take next|^Start$"
 )
 KINDS = """button button_group checkbox toggle radio selectbox multiselect slider select_slider number_input
     text_input text_area date_input date_time_input file_uploader""".split()  # noqa: SIM905
