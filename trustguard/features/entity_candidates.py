@@ -19,6 +19,7 @@ from trustguard.features.entities import (
     Within,
     with_hashes,
 )
+from trustguard.features.evidence import differs_by_band
 
 Side = tuple[EntityPart, ...]
 _JUDGED_ROWS, _GLIMPSED_ROWS = 100_000, 500
@@ -27,7 +28,6 @@ _MIN_REPEATS = 0.02
 """The share of rows whose value has come before, below which history would be nearly all blank."""
 _PLACES = ("city", "country")
 _WHO = ("customer", "card", "e-mail address", "phone number")
-_CHI_SQUARE_ONE_IN_A_THOUSAND = 20.5
 
 
 def named_entities(schema: Schema) -> list[Entity]:
@@ -77,12 +77,8 @@ def usual_hours(rows: pl.DataFrame, schema: Schema) -> list[Entity]:
         return []
     clock = with_hashes(rows.select(schema.seconds().alias(PART_OF_DAY.source)), [PART_OF_DAY])
     bands = clock[PART_OF_DAY.hashed].rank("dense").fill_null(0).to_numpy()
-    expected = np.bincount(bands) / len(bands)
-    fraud = rows[schema[Role.LABEL]].eq_missing(1).to_numpy() if schema.has(Role.LABEL) else None
-    telling = (expected > 0).sum() > 2
-    if telling and fraud is not None and fraud.any():
-        seen, expected = np.bincount(bands[fraud], minlength=len(expected)), expected * fraud.sum()
-        telling = ((seen - expected) ** 2 / np.maximum(expected, 1)).sum() > _CHI_SQUARE_ONE_IN_A_THOUSAND
+    fraud = rows[schema[Role.LABEL]].eq_missing(1).to_numpy() if schema.has(Role.LABEL) else np.zeros(0, bool)
+    telling = len(np.unique(bands)) > 2 and (not fraud.any() or differs_by_band(bands, fraud))
     return [Entity((PART_OF_DAY,), (THE_ACCOUNT,))] if telling else []
 
 

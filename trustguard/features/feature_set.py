@@ -19,6 +19,7 @@ from trustguard.features.entities import THE_TYPE, parts_in
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import PARTIES, HistoryRules
 from trustguard.features.history_features import history_features
+from trustguard.features.places import idle_distances
 from trustguard.features.row_features import (
     INPUT_ROLES,
     USUAL_FOR_TYPE,
@@ -73,13 +74,15 @@ class FeatureSet:
         draft = replace(draft, categories=categories)
         draft = replace(draft, usual_amounts=draft._median_amounts(rows))
         values = draft.values(rows)
-        constant = {name for name in values.columns if values[name].eq_missing(values[name].head(1)).all()}
-        if len(constant) == values.width:
+        idle = {name for name in values.columns if values[name].eq_missing(values[name].head(1)).all()}
+        labels = rows.get_column(schema.name(Role.LABEL) or "", default=None)
+        idle |= idle_distances(draft.features, values, labels)
+        if len(idle) == values.width:
             raise InputError("No column is left to learn from. Add inputs such as the amount, type or time.")
         return replace(
             draft,
-            columns=tuple(name for name in columns if name not in constant),
-            computed=tuple(name for name in computed if draft._unclashed(name) not in constant),
+            columns=tuple(name for name in columns if name not in idle),
+            computed=tuple(name for name in computed if draft._unclashed(name) not in idle),
         )
 
     @cached_property

@@ -1,10 +1,11 @@
 """Distances: from home, from the last payment, and the speed that it would take to get from there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from trustguard.data.schema import Role, Schema
+from trustguard.features.evidence import differs_by_size
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import HOUR, PREFIX
 
@@ -60,6 +61,14 @@ def travel_features(schema: Schema) -> Iterator[Feature]:
         "it was made {} from where the account usually pays",
         nowhere,
     )
+
+
+def idle_distances(features: Iterable[Feature], values: pl.DataFrame, labels: pl.Series | None) -> set[str]:
+    """Those in which frauds are like the other rows. Trees would fit their noise."""
+    if labels is None or not labels.sum():
+        return set()
+    names = [feature.name for feature in features if feature.unit in (Unit.KM, Unit.SPEED)]
+    return {name for name in names if not differs_by_size(values[name], labels.eq_missing(1).to_numpy())}
 
 
 def _point(schema: Schema, roles: tuple[Role, Role]) -> Point:
