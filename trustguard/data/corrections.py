@@ -18,11 +18,21 @@ from trustguard.data.parsing.dates import is_zone
 from trustguard.data.parsing.origin import excerpt
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import check_weight, kind_for
-from trustguard.data.schema import DIRECTIONS, MEANINGS, SHARED_ROLES, Column, Meaning, Role, Schema
+from trustguard.data.schema import (
+    COORDINATES,
+    DIRECTIONS,
+    MEANINGS,
+    SHARED_ROLES,
+    Column,
+    Meaning,
+    Role,
+    Schema,
+)
 from trustguard.data.values import name_key
 from trustguard.errors import InputError
 
 _DIRECTION_ROLES = (Role.AMOUNT, Role.CREDIT, Role.DIRECTION, Role.TYPE)
+_JOINED_ROLES = (*SHARED_ROLES, *COORDINATES, Role.BIRTH_DATE)
 CONVENTIONS = ("day_first", "time_zone", "currency", "decimal_comma")
 """The fields of a schema that say how its source writes things."""
 TIME_UNITS = {
@@ -135,6 +145,11 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
     wanted = {name: role for name, role in wanted.items() if name in frame.columns}
     taken: dict[Role, str] = {}
     for name, role in wanted.items():
+        if name in schema.joined and role not in _JOINED_ROLES:
+            raise InputError(
+                f"'{name}' comes from the side table '{schema.joined[name][0].name}', so it cannot be the "
+                f"{role}. Choose one of the payments' own columns."
+            )
         if role not in SHARED_ROLES and taken.setdefault(role, name) != name:
             raise InputError(f"Both '{taken[role]}' and '{name}' are set as the {role}. Choose one of them.")
     new = replace(
@@ -153,6 +168,10 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
             f"'{new[Role.TIME_OF_DAY]}' is the time of day, which needs a column of dates as the time. "
             "Choose one, or ignore this column."
         )
+    if (dated := next((join for join in new.joins if join.time), None)) and (
+        not new.has(Role.TIME) or new.dated != schema.dated
+    ):
+        raise InputError(f"The side table '{dated.name}' is joined as of the time. Remove it first.")
     changed = [column for column in new.columns if column not in schema.columns]
     for column in changed:
         if not column.derived:

@@ -45,6 +45,7 @@ _CAPITALS = {
     "KYC",
     "OTP",
     "PIN",
+    "SIM",
 }
 _CAPITALS -= {"TRY"}
 

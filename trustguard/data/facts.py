@@ -46,7 +46,9 @@ def facts_of(rows: pl.DataFrame, schema: Schema, carried: Collection[str] = ()) 
     }
     found |= {r.value: rows[schema[r]] for r in (Role.AMOUNT, Role.TYPE, Role.LABEL) if schema.has(r)}
     clocks = {TIME: Role.TIME, KNOWN: Role.LABEL_DATE}
-    found |= {name: _seconds(rows[schema[role]], schema) for name, role in clocks.items() if schema.has(role)}
+    found |= {
+        name: seconds_of(rows[schema[role]], schema) for name, role in clocks.items() if schema.has(role)
+    }
     found |= {INCOMING: events.incoming_of(rows, schema), STATUS: events.status_of(rows, schema)}
     if (types := schema.column(Role.TYPE)) and not events.has_status(schema):
         # Its model has never met a reversal, but one must not be taken for a correction of its payment.
@@ -100,10 +102,11 @@ def identifier_spelling(text: pl.Expr) -> pl.Expr:
 def digested_columns(schema: Schema) -> list[Column]:
     if schema.has(Role.TIME) and (schema.has(Role.ACCOUNT) or schema.has(Role.COUNTERPARTY)):
         return []
-    return sorted((c for c in schema.columns if c.role not in _UNDIGESTED), key=lambda c: name_key(c.name))
+    own = (c for c in schema.columns if c.role not in _UNDIGESTED and c.name not in schema.joined)
+    return sorted(own, key=lambda c: name_key(c.name))
 
 
-def _seconds(times: pl.Series, schema: Schema) -> pl.Series:
+def seconds_of(times: pl.Series, schema: Schema) -> pl.Series:
     """As `Schema.seconds`, without the cost of a query."""
     if times.dtype.is_temporal():
         return times.cast(pl.Datetime("us")).cast(pl.Int64).cast(pl.Float64) / 1e6

@@ -52,10 +52,11 @@ def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight:
     roles = with_money_columns(_assigned(columns, _named_label(frame, label), joins), columns)
     roles |= coordinate_roles([column for column in columns if column.name not in roles])
     found = {roles[column.name]: column for column in columns if column.name in roles}
+    time = found[Role.TIME].name if Role.TIME in found else None
     described = [
         Column(column.name, roles[column.name], kind_for(roles[column.name], column))
         if column.name in roles
-        else _input_or_ignored(column, found, scored=RESULT_COLUMNS[0] in frame.columns)
+        else input_or_ignored(column, time, scored=RESULT_COLUMNS[0] in frame.columns)
         for column in columns
     ]
     schema = with_currency(Schema(tuple(described), legit_weight=legit_weight), columns)
@@ -218,19 +219,20 @@ def _nearly_unique(column: Sampled) -> bool:
     return column.distinct > max(20, len(column.sample) / 2)
 
 
-def _input_or_ignored(column: Sampled, found: dict[Role, Sampled], *, scored: bool) -> Column:
+def input_or_ignored(column: Sampled, time: str | None, *, scored: bool = False) -> Column:
+    """For a column without a role of its own. `time` names the payment's time."""
     kind = kind_for(Role.INPUT, column)
     reason = (
         "It is an earlier score."
         if scored and column.name in RESULT_COLUMNS
-        else _reason_to_ignore(column, kind, found)
+        else _reason_to_ignore(column, kind, time)
     )
-    if reason in _ENTITY_REASONS and Role.TIME in found and is_entity(column):
+    if reason in _ENTITY_REASONS and time and is_entity(column):
         return Column(column.name, Role.ENTITY, Kind.TEXT)
     return Column(column.name, Role.IGNORED if reason else Role.INPUT, kind, reason)
 
 
-def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -> str:
+def _reason_to_ignore(column: Sampled, kind: Kind, time: str | None) -> str:
     if column.cells.dtype.is_nested():
         return "It holds a list of values in each row."
     if column.shape is Shape.EMPTY:
@@ -240,11 +242,7 @@ def _reason_to_ignore(column: Sampled, kind: Kind, found: dict[Role, Sampled]) -
     if column.counts_rows or (column.whole and headers.ROW_NUMBER.rank(column.name) is not None):
         return "It only numbers the rows."
     if kind is Kind.DATETIME or (kind is Kind.NUMBER and headers.CLOCK.rank(column.name) is not None):
-        return (
-            f"It is a second clock, beside {found[Role.TIME].name}."
-            if Role.TIME in found
-            else "It is a raw date or time."
-        )
+        return f"It is a second clock, beside {time}." if time else "It is a raw date or time."
     if is_sensitive(column):
         return SENSITIVE
     if reason := personal.personal_reason(column):

@@ -1,5 +1,6 @@
 """What each column of a table means. Features, forms and reports all follow from the roles."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -101,6 +102,39 @@ class LabelValues:
 
 
 @dataclass(frozen=True)
+class JoinedColumn:
+    """A column that a side table gives: one of its own, or the time since or the count of its events."""
+
+    name: str
+    header: str = ""
+    kind: Kind | None = None
+    """A date or a number, which the side table may write in its own way."""
+    event: str | None = None
+    """None stands for events of any kind."""
+    window: int = 0
+    """Events are counted in this many seconds before the payment. 0 asks for the time since the last."""
+
+
+@dataclass(frozen=True)
+class Join:
+    """How a side table meets the payments. It holds headers and kinds of event, and no row."""
+
+    name: str
+    keys: tuple[tuple[str, str], ...]
+    """A column of the payments, with the table's header for it."""
+    events: bool = False
+    time: str | None = None
+    """The header of an event's time, or of the date from which a version of a row holds."""
+    time_of_day: str | None = None
+    kind: str | None = None
+    """The header of an event's kind."""
+    day_first: bool | None = None
+    columns: tuple[JoinedColumn, ...] = ()
+    silence: float = 0.0
+    """So many seconds after its last event, the table is taken to be out of date."""
+
+
+@dataclass(frozen=True)
 class Schema:
     columns: tuple[Column, ...]
     currency: str | None = None
@@ -129,6 +163,27 @@ class Schema:
     It is False in a schema from version 0.1.0, whose model learnt from times as they were written."""
     time_span: tuple[float, float] | None = None
     """The steps that the table covers. For dates, their seconds, and only if they are far from our time."""
+    joins: tuple[Join, ...] = ()
+
+    @cached_property
+    def joined(self) -> dict[str, tuple[Join, JoinedColumn]]:
+        """Where each column comes from that the payments themselves do not have."""
+        return {column.name: (join, column) for join in self.joins for column in join.columns}
+
+    def used_from(self, join: Join) -> list[JoinedColumn]:
+        used = {column.name for column in self.columns if column.role is not Role.IGNORED}
+        return [column for column in join.columns if column.name in used]
+
+    def own_columns(self, names: Iterable[str], joins: Iterable[Join] | None = None) -> list[str]:
+        """What a payment must hold to have these columns: keys and a time in place of the joined ones."""
+        wanted = dict.fromkeys(names)
+        for join in self.joins if joins is None else joins:
+            if self.used_from(join):
+                clock = [self[role] for role in (Role.TIME, Role.TIME_OF_DAY) if join.time and self.has(role)]
+                wanted |= dict.fromkeys([*(name for name, _ in join.keys), *clock])
+            for column in join.columns:
+                wanted.pop(column.name, None)
+        return list(wanted)
 
     def with_column(self, column: Column) -> "Schema":
         """With this column in place of the one that has its name."""

@@ -8,6 +8,7 @@ import polars as pl
 from trustguard.data.events import Status, has_status, status
 from trustguard.data.schema import BALANCES, Role, Schema
 from trustguard.features.row_features import input_feature
+from trustguard.features.side_tables.hindsight import hindsight_columns
 
 _LEGITIMATE_ROWS = 200_000
 _MIN_FRAUDS = 5
@@ -36,7 +37,8 @@ def leaking_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
         or (_VERDICT_NAME.search(name) and "Its name says that it is another system's verdict.")
         for name in names
     }
-    return _restating_status(frame, schema) | {name: reason for name, reason in reasons.items() if reason}
+    found = {name: reason for name, reason in reasons.items() if reason}
+    return _restating_status(frame, schema) | found | hindsight_columns(frame, schema)
 
 
 def _restating_status(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:

@@ -15,6 +15,7 @@ from trustguard.data.schema import BALANCES, SETTLED_BALANCES, Column, Kind, Rol
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import DAY, HOUR
 from trustguard.features.places import home_features
+from trustguard.features.side_tables.wording import event_feature
 
 MONEY_ROLES = (Role.AMOUNT, *BALANCES)
 INPUT_ROLES = (*MONEY_ROLES, Role.TYPE, Role.CURRENCY, Role.INPUT)
@@ -31,6 +32,8 @@ _HALF_CENT = 0.005
 
 def column_feature(column: Column, schema: Schema) -> Feature:
     """A column as it stands. A date becomes its distance from the transaction, which does not drift."""
+    if (source := schema.joined.get(column.name)) and source[0].events:
+        return event_feature(*source, schema)
     label, cells = column_label(column), pl.col(column.name)
     if column.kind is Kind.CATEGORY:
         return Feature(column.name, label, Unit.CATEGORY, cells.cast(pl.String))

@@ -198,6 +198,9 @@ def _differences(now: pl.DataFrame, was: pl.DataFrame, schema: Schema) -> tuple[
         corrected |= _differ(now[name], was[name])
     for name in (name for name in now.columns if name not in FIXED):
         column = used.get(name)
+        if name.removeprefix(CELL) in schema.joined:  # Its side table has changed, and the payment has not.
+            filled |= (now[name].is_not_null() & was[name].is_null()).to_numpy()
+            continue
         if column and column.role is Role.ENTITY:
             corrected |= _differ(identifier_key(now[name]), identifier_key(was[name]))
             continue

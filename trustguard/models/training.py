@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trustguard.data.corrections import corrected, split_corrections
+from trustguard.data.corrections import split_corrections
 from trustguard.data.inference.assumptions import lost_cells
 from trustguard.data.inference.entities import is_sensitive
 from trustguard.data.inference.shapes import sampled
@@ -19,6 +19,7 @@ from trustguard.data.schema import SETTLED_BALANCES, Column, Role, Schema
 from trustguard.features.choice import left_out
 from trustguard.features.entity_features import entity_label
 from trustguard.features.history import supports_history
+from trustguard.features.side_tables.attaching import with_tables
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.models.card import CrossValidation, ModelCard, Part, Refit
@@ -53,6 +54,7 @@ def train(
     recipe: str = "default",
     test: Any = None,
     test_weight: float | None = None,
+    join: Any = None,
     progress: Progress = silent,
     **settings: Any,
 ) -> Bundle:
@@ -60,14 +62,15 @@ def train(
 
     `settings` change the recipe, as in `model="logistic", balance="smote", history=False, seed=1`.
     `roles`, `fraud_value`, `legit_value`, `day_first`, `time_unit` and `complete` overrule what is inferred.
+    `join` takes side tables, such as customers and logins: one, a list, or a mapping of names to them.
     """
     corrections, settings = split_corrections(settings)
     chosen = recipe_named(recipe, **settings)
     progress("Reading")
     frame = as_frame(table)
     schema = schema or infer_schema(frame, label=label, legit_weight=legit_weight)
-    schema = corrected(schema, frame, **corrections)
-    test = None if test is None else as_frame(test)
+    frame, schema, sides = with_tables(frame, schema, join, corrections)
+    test = None if test is None else sides.beside(as_frame(test))
     return run_training(frame, schema, chosen, test=test, test_weight=test_weight, progress=progress).bundle
 
 

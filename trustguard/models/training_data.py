@@ -19,6 +19,7 @@ from trustguard.features.copies import first_copies, telling_columns, unseen_tes
 from trustguard.features.history import DAY, PARTIES, HistoryRules, supports_history
 from trustguard.features.label_dates import with_believable_dates
 from trustguard.features.row_features import amount_moved
+from trustguard.features.side_tables.hindsight import hindsight_columns
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
 from trustguard.models.entity_selection import chosen_entities
@@ -105,6 +106,9 @@ class TrainingData:
         schema = replace(schema, legit_weight=weights.own)
 
         progress("Screening for leaks")
+        # A cell that was filled in after a later fraud would look innocent among the training rows alone.
+        hindsight = hindsight_columns(tables[0], schema)
+        schema = without(schema, {n: why for n, why in hindsight.items() if n not in recipe.features.include})
         rows, thinning = thinned(split.train, labels, _SCREENED_LEGITIMATE_ROWS, recipe.seed)
         sample = frame[rows]
         sample_schema = replace(schema, legit_weight=schema.legit_weight * thinning)

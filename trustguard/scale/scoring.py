@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,8 @@ from trustguard.data.parsing.origin import RowNames, origin_of
 from trustguard.data.reading import read_table
 from trustguard.data.writing import check_writable, protect_inputs, write_table
 from trustguard.errors import InputError
+from trustguard.features.side_tables.lookup import SideTables
+from trustguard.features.side_tables.tables import paths_among
 from trustguard.features.transactions import Transactions
 from trustguard.files import replacing
 from trustguard.models.bundle import Bundle, cached_bundle
@@ -23,6 +25,7 @@ from trustguard.progress import Progress, silent
 from trustguard.scale.keyed_history import KeyedHistory
 from trustguard.scale.parts import FilePart, needs_parts, parts_of
 from trustguard.scale.runners import Runner, runner
+from trustguard.scale.side_files import SideFiles
 from trustguard.scoring.batch import Batch, read_for, read_history
 from trustguard.scoring.scores import score_batch, with_results
 
@@ -67,6 +70,7 @@ def score_file(
     out: str | Path,
     *,
     history: str | Path | None = None,
+    join: Any = None,
     day_first: bool | None = None,
     time_zone: str | None = None,
     spark: str | None = None,
@@ -76,18 +80,19 @@ def score_file(
 
     With `spark`, the work runs on that master. For such input, an `out` with no extension becomes a folder.
     """
-    protect_inputs(out, source, history)
+    protect_inputs(out, source, history, *paths_among(join))
     model, source, out = (
         model.reading(day_first=day_first, time_zone=time_zone),
         Path(source).expanduser(),
         Path(out).expanduser(),
     )
     earlier = Path(history).expanduser() if history and model.uses_history else None
+    sides = SideTables.of(model.schema, join)
     if not (spark or needs_parts(source) or (earlier and needs_parts(earlier))):
         check_writable(out)
         progress("Reading")
         frame = read_table(source)
-        batch = Batch.of(model, frame, earlier)
+        batch = Batch.of(model, frame, earlier, sides)
         scored, names = with_results(frame, score_batch(model, batch, progress)), batch.read.names
         del batch  # Its history takes more memory than the table.
         progress("Writing")
@@ -107,9 +112,11 @@ def score_file(
         own, others = (
             _parts(path, folder / name) for path, name in ((source, "source"), (earlier, "history"))
         )
+        sides.require(own[0].read(1), [column.name for column in model.inputs])
         rules = model.features.history
         keyed = KeyedHistory(folder, model.schema, rules, (*own, *others), len(own)) if rules else None
-        work = _Work(model.to_bytes(), own, keyed, folder / "scores", _PART_SUFFIXES[out.suffix])
+        files = SideFiles.written(sides, folder)
+        work = _Work(model.to_bytes(), own, files, keyed, folder / "scores", _PART_SUFFIXES[out.suffix])
         tally = work.run(run)
         progress("Writing")
         _join([work.output(part) for part in range(len(own))], out)
@@ -122,6 +129,7 @@ class _Work:
 
     bundle: bytes
     parts: list[FilePart]
+    sides: SideFiles
     history: KeyedHistory | None
     folder: Path
     suffix: str
@@ -137,18 +145,18 @@ class _Work:
         assert self.history
         model, frame = cached_bundle(self.bundle), self.history.parts[number].read()
         if number < len(self.parts):
-            read = read_for(model, frame)
+            read = read_for(model, frame, self.sides.tables)
             facts, skipped = (
                 facts_of(read.frame, model.schema, self.history.rules.columns),
                 read.unreadable.to_numpy(),
             )
             self.history.route(number, facts, np.ones(frame.height, bool), skipped)
-        elif (earlier := read_history(model, frame)) is not None:
+        elif (earlier := read_history(model, frame, self.sides.tables)) is not None:
             self.history.route(number, earlier, np.zeros(frame.height, bool))
 
     def score(self, number: int) -> Tally:
         model, frame = cached_bundle(self.bundle), self.parts[number].read()
-        read = read_for(model, frame)
+        read = read_for(model, frame, self.sides.tables)
         columns = self.history.columns(number, frame.height) if self.history else None
         transactions = Transactions(read.frame, model.schema, model.features.history, columns)
         scored = with_results(frame, score_batch(model, Batch(read, transactions)))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform
-from trustguard.data.corrections import corrected, split_corrections
+from trustguard.data.corrections import split_corrections
 from trustguard.data.facts import facts_of
 from trustguard.data.labels import check_labelled
 from trustguard.data.roles import infer_schema
@@ -20,6 +20,8 @@ from trustguard.features.entities import PART_OF_DAY, Entity, parts_in, with_has
 from trustguard.features.entity_history import hashes_of
 from trustguard.features.history import PARTIES, HistoryRules
 from trustguard.features.label_dates import with_believable_dates
+from trustguard.features.side_tables.attaching import with_tables
+from trustguard.features.side_tables.lookup import SideTables
 from trustguard.files import replacing
 from trustguard.models.bundle import Bundle
 from trustguard.models.entity_selection import MAX_ROWS_FOR_HOURS_ALONE, TRIAL_ROWS, chosen_entities
@@ -31,6 +33,7 @@ from trustguard.progress import Progress, silent
 from trustguard.scale.keyed_history import KeyedHistory
 from trustguard.scale.parts import FilePart, needs_parts, parts_of
 from trustguard.scale.runners import runner
+from trustguard.scale.side_files import SideFiles
 
 SAMPLED_ROWS = 3_000_000
 _MAX_ROWS_OF_A_VALUE = 5_000_000
@@ -45,13 +48,20 @@ def train_file(
     label: str | None = None,
     legit_weight: float = 1.0,
     recipe: str = "default",
+    join: Any = None,
     progress: Progress = silent,
     **settings: Any,
 ) -> Bundle:
     """As `train`, for Parquet of any size too. `scratch` is a folder that every task can reach."""
     if not (spark or needs_parts(Path(source))):
         return train(
-            source, label=label, legit_weight=legit_weight, recipe=recipe, progress=progress, **settings
+            source,
+            label=label,
+            legit_weight=legit_weight,
+            recipe=recipe,
+            join=join,
+            progress=progress,
+            **settings,
         )
     if "test" in settings:
         raise InputError(
@@ -61,7 +71,8 @@ def train_file(
     chosen, parts = recipe_named(recipe, **settings), parts_of(Path(source))
     glimpsed = parts[:: -(-len(parts) // _GLIMPSES)]
     glimpse = pl.concat([part.read(_GLIMPSED_ROWS // len(glimpsed)) for part in glimpsed])
-    schema = corrected(infer_schema(glimpse, label=label, legit_weight=legit_weight), glimpse, **corrections)
+    schema = infer_schema(glimpse, label=label, legit_weight=legit_weight)
+    glimpse, schema, sides = with_tables(glimpse, schema, join, corrections)
     check_labelled(schema, glimpse)
     read_as, _ = overruled(schema, chosen.features, glimpse)
     glimpsed_rows = conform(glimpse, read_as).frame
@@ -71,10 +82,12 @@ def train_file(
     share = min(1, SAMPLED_ROWS / sum(part.rows for part in parts))
 
     with TemporaryDirectory(prefix=".trustguard-", dir=scratch) as folder, runner(spark, progress) as run:
-        keyed = None
-        if rules := _history_rules(glimpsed, glimpsed_rows, read_as, chosen, sum(p.rows for p in parts)):
+        keyed, files = None, SideFiles.written(sides, Path(folder).resolve())
+        if rules := _history_rules(
+            glimpsed, sides, glimpsed_rows, read_as, chosen, sum(p.rows for p in parts)
+        ):
             keyed = KeyedHistory(Path(folder).resolve(), read_as, rules, tuple(parts), len(parts))
-        sampling = _Sampling(parts, read_as, share, chosen.seed, keyed, Path(folder).resolve())
+        sampling = _Sampling(parts, files, read_as, share, chosen.seed, keyed, Path(folder).resolve())
         sizes = run("Sampling", sampling.sample, len(parts))
         frame = pl.read_parquet([sampling.output(number) for number in range(len(parts))], glob=False)
         extract = Extract(1 / share)
@@ -88,16 +101,19 @@ def train_file(
 
 
 def _history_rules(
-    parts: list[FilePart], glimpse: pl.DataFrame, schema: Schema, recipe: Recipe, rows: int
+    parts: list[FilePart], sides: SideTables, glimpse: pl.DataFrame, schema: Schema, recipe: Recipe, rows: int
 ) -> HistoryRules | None:
     """Entities are chosen on the part that lies in the middle by time, and so before the test period."""
     if not (recipe.features.history and schema.has(Role.TIME)) or schema.legit_weight > 1:
         return None
 
     def start(part: FilePart) -> float:
-        return conform(part.read(1000), schema).frame.select(schema.seconds().median()).item() or 0
+        return (
+            conform(part.read(1000), schema, required=()).frame.select(schema.seconds().median()).item() or 0
+        )
 
-    middle = conform(sorted(parts, key=start)[(len(parts) - 1) // 2].read(TRIAL_ROWS), schema).frame
+    middle = sorted(parts, key=start)[(len(parts) - 1) // 2].read(TRIAL_ROWS)
+    middle = conform(sides.beside(middle), schema).frame
     seconds = middle.select(schema.seconds()).to_series()
     early = middle[schema[Role.LABEL]].is_not_null() & (seconds <= seconds.quantile(1 - HELD_SHARE))
     usable = early.arg_true().cast(pl.Int64).to_numpy()
@@ -127,6 +143,7 @@ def _affordable(
 @dataclass(frozen=True)
 class _Sampling:
     parts: list[FilePart]
+    sides: SideFiles
     schema: Schema
     share: float
     seed: int
@@ -135,7 +152,7 @@ class _Sampling:
 
     def sample(self, number: int) -> int:
         """Keep every fraud and a share of the other rows."""
-        frame = self.parts[number].read()
+        frame = self.sides.tables.beside(self.parts[number].read())
         conformed = conform(frame, self.schema).strict()
         fraud = conformed[self.schema[Role.LABEL]].eq_missing(1).to_numpy()
         wanted = fraud | (np.random.default_rng([self.seed, number]).random(frame.height) < self.share)

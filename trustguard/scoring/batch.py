@@ -9,9 +9,10 @@ from trustguard.data.conform import Conformed, conform, match_columns
 from trustguard.data.facts import facts_of
 from trustguard.data.parsing.cell_problems import joined
 from trustguard.data.reading import as_frame
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import Column, Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.history import PARTIES
+from trustguard.features.side_tables.lookup import SideTables
 from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 
@@ -24,8 +25,9 @@ class Batch:
     transactions: Transactions
 
     @classmethod
-    def of(cls, bundle: Bundle, frame: pl.DataFrame, history: Any = None) -> Self:
-        return cls.from_read(bundle, read_for(bundle, frame), read_history(bundle, history))
+    def of(cls, bundle: Bundle, frame: pl.DataFrame, history: Any = None, join: Any = None) -> Self:
+        sides = SideTables.of(bundle.schema, join)
+        return cls.from_read(bundle, read_for(bundle, frame, sides), read_history(bundle, history, sides))
 
     @classmethod
     def from_read(cls, bundle: Bundle, read: Conformed, earlier: pl.DataFrame | None) -> Self:
@@ -34,10 +36,17 @@ class Batch:
         return cls(read, Transactions.of(read.frame, bundle.schema, rules, earlier, skipped))
 
 
-def read_for(bundle: Bundle, frame: pl.DataFrame) -> Conformed:
+def read_for(bundle: Bundle, frame: pl.DataFrame, sides: SideTables | None = None) -> Conformed:
     """A row whose label cannot be read is still scored, and has that among its problems."""
-    read = conform(frame, bundle.schema, required=[column.name for column in bundle.inputs]).tolerant()
+    sides = sides or SideTables(bundle.schema, {})
+    read = sides.read(frame, [column.name for column in bundle.inputs]).tolerant()
     return _with_label_problems(read, frame, bundle.schema)
+
+
+def own_inputs(bundle: Bundle) -> tuple[Column, ...]:
+    """The columns that a payment must bring itself. Its side tables give the model's other inputs."""
+    names = bundle.schema.own_columns(column.name for column in bundle.inputs)
+    return tuple(column for column in bundle.schema.columns if column.name in names)
 
 
 def _with_label_problems(read: Conformed, frame: pl.DataFrame, schema: Schema) -> Conformed:
@@ -56,7 +65,7 @@ def _with_label_problems(read: Conformed, frame: pl.DataFrame, schema: Schema) -
     return replace(read, problems=joined([read.problems, told + TAKEN_AS_UNLABELLED]))
 
 
-def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
+def read_history(bundle: Bundle, history: Any, sides: SideTables | None = None) -> pl.DataFrame | None:
     """The facts of a user's table of earlier transactions."""
     rules = bundle.features.history
     if history is None or rules is None or (isinstance(history, pl.DataFrame) and history.is_empty()):
@@ -66,7 +75,7 @@ def read_history(bundle: Bundle, history: Any) -> pl.DataFrame | None:
     required += rules.columns
     try:
         frame = as_frame(history)
-        read = conform(frame, bundle.schema, required=required)
+        read = (sides or SideTables(bundle.schema, {})).read(frame, required)
         rows = _with_label_problems(read, frame, bundle.schema).strict()
         return facts_of(rows, bundle.schema, rules.columns)
     except InputError as error:

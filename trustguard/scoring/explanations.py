@@ -8,6 +8,7 @@ from trustguard.data.conform import Conformed
 from trustguard.data.reading import as_frame
 from trustguard.errors import InputError
 from trustguard.features.history import EARLIER_ROWS
+from trustguard.features.side_tables.lookup import SideTables
 from trustguard.features.transactions import lone_row
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier, tier_ranks
@@ -23,6 +24,7 @@ def explain(
     *,
     row: int = 1,
     history: Any = None,
+    join: Any = None,
     day_first: bool | None = None,
     time_zone: str | None = None,
 ) -> Explanation:
@@ -30,7 +32,8 @@ def explain(
     model, frame = model.reading(day_first=day_first, time_zone=time_zone), as_frame(table)
     if not 1 <= row <= frame.height:
         raise InputError(f"There is no row {row}. Choose one from 1 to {frame.height:,}.")
-    return explain_row(model, read_for(model, frame), row - 1, read_history(model, history))
+    sides = SideTables.of(model.schema, join)
+    return explain_row(model, read_for(model, frame, sides), row - 1, read_history(model, history, sides))
 
 
 def explain_row(model: Bundle, read: Conformed, index: int, earlier: pl.DataFrame | None) -> Explanation:

@@ -33,6 +33,7 @@ def problems(
     text = nulls(pl.String(), rows.height) if misread is None else misread
     checks = [
         *_blank_or_unknown(bundle, rows, text),
+        *_unmatched(bundle, rows),
         *_unknown_outcomes(bundle, rows),
         *_impossible(bundle, rows),
     ]
@@ -54,7 +55,8 @@ Check = tuple[pl.Expr, pl.Expr]
 
 def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame, misread: pl.Series) -> Iterator[Check]:
     for column in bundle.inputs:
-        has_blanks = column.role not in _MAY_BE_BLANK and rows[column.name].has_nulls()
+        may_be_blank = column.role in _MAY_BE_BLANK or column.name in bundle.schema.joined
+        has_blanks = not may_be_blank and rows[column.name].has_nulls()
         if has_blanks and _usual_blanks(bundle, column.name) < USUAL_BLANK_SHARE:
             clock = column.role is Role.TIME and bundle.schema.name(Role.TIME_OF_DAY)
             names = f"'{column.name}' or '{clock}'" if clock else f"'{column.name}'"
@@ -70,6 +72,17 @@ def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame, misread: pl.Series) ->
                 unseen = pl.Series(uncoded) & values.is_not_null()
                 shown = quoted(values.cast(pl.String).set(~unseen, None))
                 yield pl.lit(unseen), pl.lit(f"'{column.name}' is " + shown + ", which the model never saw")
+
+
+def _unmatched(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
+    """A payment that finds nothing in a side table, where nearly all did in training."""
+    inputs = {column.name for column in bundle.inputs}
+    for join in bundle.schema.joins:
+        names = [column.name for column in join.columns if column.name in inputs]
+        may_be = all(rows[name].has_nulls() for name in names)
+        if may_be and any(_usual_blanks(bundle, name) < USUAL_BLANK_SHARE for name in names):
+            told = f"the table '{join.name}' has nothing for its '{join.keys[0][0]}'"
+            yield pl.all_horizontal(pl.col(name).is_null() for name in names), pl.lit(told)
 
 
 def _unknown_outcomes(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:

@@ -28,6 +28,7 @@ def score(
     table: Any,
     *,
     history: Any = None,
+    join: Any = None,
     day_first: bool | None = None,
     time_zone: str | None = None,
     progress: Progress = silent,
@@ -37,11 +38,11 @@ def score(
     A row with a cell that cannot be read has no score; its `problem` says why. History comes from the
     table's own strictly earlier rows and from `history`, which has the same columns. `day_first` says how
     to read 03/04/2024 where neither the table nor the model shows it, and `time_zone` which zone the
-    model's times are in, where it does not know.
+    model's times are in, where it does not know. `join` takes the model's side tables.
     """
     progress("Reading")
     model, frame = model.reading(day_first=day_first, time_zone=time_zone), as_frame(table)
-    results = score_batch(model, Batch.of(model, frame, history), progress)
+    results = score_batch(model, Batch.of(model, frame, history, join), progress)
     return with_given_names(with_results(frame, results))
 
 

@@ -1,0 +1,1 @@
+"""Tables beside the payments: customers, devices or merchants by key, and events as of each payment."""
