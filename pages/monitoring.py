@@ -48,6 +48,7 @@ with desk:
 with verdict:
     with st.spinner("Comparing recent traffic with the model's reference"):
         drift = recent_drift(context, scorer, days=int(window))
-    show_statement(statement(drift, figures.model_verdicts, scorer.bundle.card.test.precision))
+    tested = scorer.bundle.card.test
+    show_statement(statement(drift, figures.model_verdicts, tested.precision if tested else None))
 with traffic:
     show_drift(drift, scorer.bundle)

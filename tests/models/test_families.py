@@ -18,7 +18,10 @@ QUICK = {
     "random-forest": {"trees": 15},
     "logistic": {},
     "ann": {"epochs": 8, "batch": 128},
+    "blend": {"trees": 40},
+    "anomaly": {},
 }
+LEARNT_FROM_LABELS = pytest.mark.parametrize("bundle", [f for f in FAMILIES if f != "anomaly"], indirect=True)
 
 
 def trained(traffic, family):
@@ -34,10 +37,12 @@ def matrix_of(bundle, rows):
     return bundle.matrix(Batch.of(bundle, rows).transactions.rows(np.arange(rows.height)))
 
 
+@LEARNT_FROM_LABELS
 def test_it_beats_one_rule(bundle):
     assert bundle.card.test.ap > bundle.card.baseline.ap + 0.1
 
 
+@LEARNT_FROM_LABELS
 def test_probabilities_add_up_to_the_frauds_among_validation_rows(bundle, traffic):
     train, validation = bundle.card.parts["train"], bundle.card.parts["validation"]
     fit = bundle.as_measured

@@ -69,7 +69,10 @@ class Labels(ForProduct):
 class Answer(BaseModel):
     id: str
     action: Recommendation
-    fraud_probability: float
+    fraud_probability: float | None = Field(None, description="Absent if the model is an anomaly model.")
+    anomaly_score: float | None = Field(
+        None, description="From an anomaly model only: how unusual the transaction is, from 0 to 1."
+    )
     risk_tier: Tier
     alert: bool = Field(description="Whether the model alone raises an alert.")
     reasons: list[str] = Field(description="The facts behind the model's alert.")

@@ -55,6 +55,8 @@ class Examples:
     matrix: Matrix
     labels: Labels
     fraud_weight: float = 1.0
+    signs: NDArray[np.float64] | None = None
+    """For each column, how far a high or a low value warns of fraud by its meaning. NaN where unknown."""
 
     @property
     def weights(self) -> NDArray[np.float32]:

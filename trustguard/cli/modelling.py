@@ -103,7 +103,16 @@ def train(
     time_unit: Annotated[
         str | None, typer.Option(metavar="UNIT", help="What a time that only counts is in: day, 15 minutes.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="xgboost, random-forest, logistic or ann.")] = None,
+    frauds: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Confirmed frauds, by id or by account and time.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="xgboost, random-forest, logistic, ann, blend, or anomaly, which needs no labels."),
+    ] = None,
+    alerts_a_day: Annotated[
+        float | None, typer.Option(metavar="N", help="Set an anomaly model's threshold for this many.")
+    ] = None,
     balance: Annotated[
         str | None, typer.Option(help="auto, none, weights, undersample, smote, drain, drain-smote or gan.")
     ] = None,
@@ -156,7 +165,9 @@ def train(
         "time_unit": time_unit,
         "complete": complete or None,
         "trust_label_dates": trust_label_dates or None,
+        "frauds": frauds,
         "model": model,
+        "alerts_a_day": alerts_a_day,
         "balance": balance,
         "smote_ratio": smote_ratio,
         "split": split,
@@ -171,7 +182,7 @@ def train(
         "test": test,
         "test_weight": test_weight,
     }
-    protect_inputs(out, file, test)
+    protect_inputs(out, frauds, file, test)
     out.parent.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
         bundle = train_file(
@@ -201,7 +212,7 @@ def score(
     decimal_comma: DecimalComma = None,
     spark: Spark = None,
 ) -> None:
-    """Write every row with its fraud probability, risk tier and, for alerts, the reasons."""
+    """Write every row with its fraud probability or anomaly score, risk tier and, for alerts, the reasons."""
     from trustguard.data.writing import protect_inputs
     from trustguard.models.bundle import load_bundle
     from trustguard.models.evaluation.alert_rate import excess_alerts
@@ -232,7 +243,6 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Show why one row scored as it did."""
-    from trustguard.data.display import chance
     from trustguard.models.bundle import load_bundle
     from trustguard.scoring import explanations
 
@@ -244,10 +254,13 @@ def explain(
         result = explanations.explain(bundle, file, row=row, history=history)
     if as_json:
         shown = {name: value for name, value in vars(result).items() if name not in ("schema", "transaction")}
-        print_json({**shown, "simulated": result.schema.simulated})
+        print_json(result.score_kind.named({**shown, "simulated": result.schema.simulated}))
         return
     verdict = "alert" if result.alert else "no alert"
-    print(f"Row {row:,}: {result.tier} risk, {verdict}. Probability of fraud: {chance(result.probability)}.")
+    kind = result.score_kind
+    print(
+        f"Row {row:,}: {result.tier} risk, {verdict}. {kind.noun.capitalize()}: {kind.shown(result.score)}."
+    )
     for title, facts in (
         ("Raises it", result.reasons),
         ("Lowers it", result.reassurances),

@@ -10,7 +10,7 @@ import polars as pl
 
 from trustguard.data.inference import headers
 from trustguard.data.inference.event_layouts import other_layout
-from trustguard.data.labels import FraudValueNeeded, fraud_value_question
+from trustguard.data.labels import ADDED_LABEL, FraudValueNeeded, fraud_value_question
 from trustguard.data.parsing import dates
 from trustguard.data.parsing.amounts import doubtful_signs, drop_foreign_amounts, fold_directions
 from trustguard.data.parsing.cell_problems import CellFault, cell_problems, joined, unreadable_as
@@ -80,7 +80,7 @@ def conform(frame: pl.DataFrame, schema: Schema, *, required: Collection[str] | 
     Amounts, direction and status may come in another layout than the schema's: see `event_layouts`.
     """
     if required is None:
-        required = [column.name for column in schema.columns if column.role is not Role.IGNORED]
+        required = [c.name for c in schema.columns if c.role is not Role.IGNORED and c.reason != ADDED_LABEL]
     sources, extra = _sources(frame, schema)
     _check_present(frame, _missing(schema, sources, extra, required))
     reading = replace(schema, columns=(*schema.columns, extra)) if extra else schema

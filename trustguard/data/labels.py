@@ -3,14 +3,23 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 
 import polars as pl
 
 from trustguard.data.parsing.origin import excerpt
-from trustguard.data.schema import LabelValues, Role, Schema
-from trustguard.data.values import UNLABELLED, category_key, filled_text, parse_labels, stripped_text
+from trustguard.data.schema import Column, Kind, LabelValues, Role, Schema
+from trustguard.data.values import (
+    UNLABELLED,
+    category_key,
+    filled_text,
+    name_key,
+    parse_labels,
+    stripped_text,
+)
 from trustguard.errors import InputError
 
+ADDED_LABEL = "The table has no label column of its own."
 MAX_LABEL_VALUES = 12
 ODD_LABEL_SHARE = 0.02
 """Up to this share of unknown labels are slips. More than that are a vocabulary."""
@@ -143,7 +152,24 @@ def check_labelled(schema: Schema, frame: pl.DataFrame) -> None:
         found = f"No label column was found. It may be {guesses}."
     else:
         found = f"No label column was found among: {', '.join(map(excerpt, frame.columns))}."
-    raise InputError(f"{found} Name the column that says which rows are fraud (--label on the command line).")
+    raise InputError(
+        f"{found} Name the column that says which rows are fraud (--label on the command line). "
+        "If there is none, give a list of confirmed frauds (--frauds), or rank rows by how unusual they are "
+        "(--model anomaly)."
+    )
+
+
+def with_label_column(schema: Schema) -> Schema:
+    """A table without labels gets a column for them, which stays blank until decisions and reports come."""
+    if schema.has(Role.LABEL):
+        return schema
+    label = Column(unused_column(schema, "confirmed fraud"), Role.LABEL, Kind.LABEL, ADDED_LABEL)
+    return replace(schema, columns=(*schema.columns, label))
+
+
+def unused_column(schema: Schema, name: str) -> str:
+    taken = {name_key(column.name) for column in schema.columns}
+    return next(free for n in count(1) if name_key(free := name if n == 1 else f"{name} {n}") not in taken)
 
 
 def _already_read(cells: pl.Series) -> bool:

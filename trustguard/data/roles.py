@@ -24,6 +24,7 @@ from trustguard.data.parsing import dates
 from trustguard.data.parsing.origin import excerpt
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import BALANCES, COORDINATES, RESULT_COLUMNS, Column, Kind, Role, Schema
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.data.values import FRAUD_WORDS, as_text, parse_labels, spread
 from trustguard.errors import InputError
 
@@ -56,7 +57,7 @@ def infer_schema(frame: pl.DataFrame, *, label: str | None = None, legit_weight:
     described = [
         Column(column.name, roles[column.name], kind_for(roles[column.name], column))
         if column.name in roles
-        else input_or_ignored(column, time, scored=RESULT_COLUMNS[0] in frame.columns)
+        else input_or_ignored(column, time, scored=bool(ScoreKind.among(frame.columns)))
         for column in columns
     ]
     schema = with_currency(Schema(tuple(described), legit_weight=legit_weight), columns)

@@ -43,8 +43,16 @@ SHARED_ROLES = (Role.ENTITY, Role.INPUT, Role.IGNORED)
 """Several columns may have one of these. An entity, such as a device, is used only through its history."""
 CONTENT = (Role.TIME, Role.ACCOUNT, Role.COUNTERPARTY, Role.AMOUNT)
 """What tells one payment from another where there is no id."""
-RESULT_COLUMNS = ("fraud_probability", "risk_tier", "alert", "reasons", "history_rows", "problem")
-"""What scoring adds to a table."""
+RESULT_COLUMNS = (
+    "fraud_probability",
+    "anomaly_score",
+    "risk_tier",
+    "alert",
+    "reasons",
+    "history_rows",
+    "problem",
+)
+"""What scoring adds to a table. Of the first two, a model gives one."""
 
 
 class Kind(StrEnum):

@@ -13,6 +13,7 @@ from trustguard.data import events
 from trustguard.data.display import column_label
 from trustguard.data.payment_kinds import is_cash
 from trustguard.data.schema import Role, Schema
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.data.values import name_key
 from trustguard.features.entity_candidates import named_entities
 from trustguard.features.feature import Feature, Unit
@@ -23,10 +24,15 @@ from trustguard.models.bundle import Bundle
 
 SCORE = "desk:score"
 _ENTITY = "entity "
+_SCORES = {
+    ScoreKind.PROBABILITY: Feature("score", "Model's score", Unit.SHARE, pl.col(SCORE)),
+    ScoreKind.ANOMALY: Feature("anomaly score", "Anomaly score", Unit.NUMBER, pl.col(SCORE)),
+}
+"""Two fields, since a limit on one means nothing for the other."""
 
 
 def fields_of(bundle: Bundle) -> dict[str, Feature]:
-    return _fields(bundle.schema, history_rules(bundle))
+    return _fields(bundle.schema, history_rules(bundle), bundle.score_kind)
 
 
 def history_rules(bundle: Bundle) -> HistoryRules | None:
@@ -50,8 +56,8 @@ def needs_history(field: Feature) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _fields(schema: Schema, rules: HistoryRules | None) -> dict[str, Feature]:
-    found = [*_columns(schema), Feature("score", "Model's score", Unit.SHARE, pl.col(SCORE))]
+def _fields(schema: Schema, rules: HistoryRules | None, kind: ScoreKind) -> dict[str, Feature]:
+    found = [*_columns(schema), _SCORES[kind]]
     found += [f for f in derived_features(schema) if USUAL_FOR_TYPE not in f.formula.meta.root_names()]
     if schema.has(Role.TYPE):
         found.append(Feature("cash", "Cash", Unit.FLAG, _in_cash(pl.col(schema[Role.TYPE]).cast(pl.String))))

@@ -75,7 +75,7 @@ def prepared(scored: Scored, verdicts: pl.DataFrame, model: str) -> list[NewAler
         **{name: identifier_text(cells(role)) for name, role in _NAMED.items()},
         time=cells(Role.TIME).to_physical().cast(pl.Float64),
         amount=cells(Role.AMOUNT),
-        probability=results["fraud_probability"],
+        probability=results[bundle.score_kind],
         headline=results["reasons"],
     )
     common = {

@@ -29,12 +29,12 @@ class Statement:
     reasons: tuple[str, ...]
 
 
-def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) -> Statement:
+def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float | None) -> Statement:
     drifted, moving = (drift.beyond(mark) if drift else [] for mark in (DRIFTED, WATCH))
     judged = verdicts.decided >= MIN_DECISIONS
-    imprecise = (
-        judged and share_interval(verdicts.frauds, verdicts.decided)[1] < TOLERATED_SHARE * tested_precision
-    )
+    least = TOLERATED_SHARE * (tested_precision or 0)
+    imprecise = judged and share_interval(verdicts.frauds, verdicts.decided)[1] < least
+    against = "" if tested_precision is None else f", against {tested_precision:.0%} in its test"
     if drift is None:
         traffic = f"Drift needs at least {MIN_ROWS} recent transactions."
     elif moving:
@@ -51,8 +51,8 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float) 
     else:
         traffic = "Recent traffic looks like the traffic that the model was calibrated on."
     decisions = (
-        f"Of its {verdicts.decided:,} alerts with a known outcome, {verdicts.precision:.0%} were fraud, "
-        f"against {tested_precision:.0%} in its test."
+        f"Of its {verdicts.decided:,} alerts with a known outcome, {verdicts.precision:.0%} were fraud"
+        f"{against}."
         if judged
         else f"Its precision is judged from {MIN_DECISIONS} known outcomes, and it has {verdicts.decided}."
     )

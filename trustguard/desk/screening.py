@@ -75,7 +75,7 @@ def screen(scored: Scored, rules: Sequence[Rule]) -> pl.DataFrame:
 
 
 def _matches(scored: Scored, rules: Sequence[Rule]) -> Iterator[pl.DataFrame]:
-    fields, probability = fields_of(scored.bundle), scored.results["fraud_probability"].alias(SCORE)
+    fields, probability = fields_of(scored.bundle), scored.results[scored.bundle.score_kind].alias(SCORE)
     transactions = scored.batch.transactions
     counted = transactions.limits(limits_read_by(rules, scored.bundle))
     whole = [(np.arange(len(probability)), transactions.frame)]

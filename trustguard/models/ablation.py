@@ -33,7 +33,7 @@ def ablation_variants(bundle: Bundle) -> list[Variant]:
 
 def without_balances(bundle: Bundle) -> Variant | None:
     """Balances can make simulated fraud trivial to spot, so a model that reads them is shown without too."""
-    if not any(column.role in BALANCES for column in bundle.inputs):
+    if not bundle.card.recipe.needs_labels or not any(column.role in BALANCES for column in bundle.inputs):
         return None
     recipe = bundle.card.recipe
     method = _WITHOUT_DRAIN.get(recipe.balancing.method, recipe.balancing.method)

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from trustguard.data.corrections import with_conventions
 from trustguard.data.limits import check_unpacked
 from trustguard.data.schema import Column, Schema
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.errors import InputError
 from trustguard.features.feature_set import FeatureSet
 from trustguard.files import replacing
@@ -50,7 +51,12 @@ class Bundle(Predictor):
     """The fit that the card's figures belong to, where the model was then fitted again on all the rows."""
 
     def __repr__(self) -> str:
-        return f"<Bundle {self.version}: {self.classifier.title}, test AP {self.card.test.ap:.3f}>"
+        tested = f"test AP {self.card.test.ap:.3f}" if self.card.test else "not measured"
+        return f"<Bundle {self.version}: {self.classifier.title}, {tested}>"
+
+    @property
+    def score_kind(self) -> ScoreKind:
+        return self.classifier.score_kind
 
     @property
     def schema(self) -> Schema:
@@ -94,7 +100,9 @@ class Bundle(Predictor):
 
     def with_threshold(self, threshold: float) -> "Bundle":
         if not 0 < threshold <= 1:
-            raise InputError("A threshold is a probability above 0 and at most 1.")
+            raise InputError(
+                f"A threshold is the {self.score_kind.noun} to alert from: above 0 and at most 1."
+            )
         return replace(self, threshold=threshold)
 
     def reading(self, **conventions: Any) -> "Bundle":

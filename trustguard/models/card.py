@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from trustguard.balancing.methods import Stage
+from trustguard.models.alert_volume import AlertVolume
 from trustguard.models.evaluation.metrics import Metrics
 from trustguard.models.recipes import Recipe
 from trustguard.models.sampling.detection import Sample
@@ -52,10 +53,11 @@ class ModelCard:
     stages: tuple[Stage, ...]
     threshold: float
     """The threshold behind the figures below."""
-    validation_ap: float
-    test: Metrics
-    baseline_rule: str
-    baseline: Metrics
+    validation_ap: float | None = None
+    test: Metrics | None = None
+    """None, like the other figures, for an anomaly model that had too few labels to be measured by."""
+    baseline_rule: str = ""
+    baseline: Metrics | None = None
     by_protocol: Metrics | None = None
     """A published recipe's figures, measured the way that its authors did."""
     cross_validation: CrossValidation | None = None
@@ -71,6 +73,8 @@ class ModelCard:
     """If it is set, the parts, stages and figures above are those of the held-out fit."""
     entities: tuple[str, ...] = ()
     """What it keeps history for, besides the account and the counterparty."""
+    volume: AlertVolume | None = None
+    """An anomaly model's alerts at each threshold."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -89,6 +93,8 @@ class ModelCard:
     def weakness(self) -> str | None:
         """Says so if the test rows do not show the model to be better than chance and than the one rule."""
         test, rule = self.test, self.baseline
+        if test is None or rule is None:
+            return None
         low, high = test.ap_interval
         ap = f"its AP is {test.ap:.3f} ({low:.3f} to {high:.3f})"
         # A model that finds one rare kind of fraud has a poor AUC and is still of use.
@@ -98,6 +104,8 @@ class ModelCard:
                 f"{test.fraud_rate:.3f}, and its AUC is {test.auc:.3f}. "
                 f"It alerts on {test.alert_rate:.1%} of rows."
             )
+        if not self.recipe.needs_labels:
+            return None  # The one rule has learnt from the labels, so it is no fair rival.
         f1 = f"F1 is {test.f1:.3f} against {rule.f1:.3f}"
         if low <= rule.ap:
             return (

@@ -24,6 +24,7 @@ from trustguard.models.recipes import Recipe
 from trustguard.models.splits import Split
 from trustguard.models.thresholds import Tradeoff
 from trustguard.models.training_data import TrainingData
+from trustguard.models.warning_signs import warning_signs
 from trustguard.progress import Progress, silent
 
 _VALIDATED_LEGITIMATE_ROWS = 300_000
@@ -151,6 +152,7 @@ def _examples(
     stages = [stage("Training rows", labels[rows])]
     stages += [stage("Undersampling", real.labels)] if thinning > 1 else []
     examples, later_stages = balanced(table, real, features, recipe.balancing, recipe.seed, progress)
+    examples = replace(examples, signs=warning_signs(features)[features.owners])
     return features, real, thinning, examples, stages + later_stages
 
 

@@ -27,6 +27,7 @@ class Predictor:
         return self.features.matrix(self.features.values(rows))
 
     def probability(self, matrix: Matrix) -> Floats:
+        """The score from 0 to 1. The classifier's `score_kind` says what to call it."""
         return self.calibration.probability(self.classifier.log_odds(self.classifier.output(matrix)))
 
     def attribution(self, matrix: Matrix) -> Attribution:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from trustguard.balancing.methods import Balance, Balancing
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice
 from trustguard.models.classifiers.families import FAMILIES
@@ -28,12 +29,30 @@ class Recipe:
     """The test rows of a published recipe, which also alerts at 0.5 of its uncalibrated score."""
     refit: bool = True
     """Once it is measured, fit the model again on all the rows. A published recipe never does."""
+    blend: bool = True
+    """With few frauds, let the anomaly model or a blend replace the default trees if it validates better."""
+    alerts_a_day: float | None = None
+    """What the anomaly model's threshold is set for."""
     seed: int = 0
+
+    @property
+    def score_kind(self) -> ScoreKind:
+        return FAMILIES[self.model].score_kind
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.score_kind is ScoreKind.PROBABILITY
 
     def __post_init__(self) -> None:
         if self.model not in FAMILIES:
             raise InputError(f"There is no model '{self.model}'. Choose from: {', '.join(FAMILIES)}.")
         FAMILIES[self.model].settings(self.hyperparameters)
+        if self.protocol and not self.needs_labels:
+            raise InputError("A published recipe learns from labels. Use the default with an anomaly model.")
+        if self.alerts_a_day is not None and (self.needs_labels or not self.alerts_a_day > 0):
+            raise InputError(
+                "Alerts a day are a number above 0, and set the threshold of --model anomaly only."
+            )
         ratios = (self.balancing.smote_ratio, self.balancing.undersample_ratio)
         if not all(0 < ratio <= 1 for ratio in ratios):
             raise InputError("A ratio of frauds to legitimate rows lies above 0 and at most at 1.")

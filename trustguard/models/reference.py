@@ -40,7 +40,7 @@ class Reference:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, features: FeatureSet, probability: Floats, legit_weight: float) -> Self:
-        legitimate = (rows[features.schema[Role.LABEL]] == 0).to_numpy()
+        legitimate = rows[features.schema[Role.LABEL]].ne_missing(1).to_numpy()
         weights = np.where(legitimate, legit_weight, 1.0)
         distributions = {}
         for name, values in feature_numbers(features, features.values(rows)).items():

@@ -1,4 +1,4 @@
-"""Labelled data made ready for one recipe: read, split, screened for leaks, and indexed for history."""
+"""A table made ready for one recipe: read, split, screened for leaks, and indexed for history."""
 
 import hashlib
 from collections import Counter
@@ -10,7 +10,7 @@ import polars as pl
 
 from trustguard.balancing.methods import Labels, thinned
 from trustguard.data.conform import conform
-from trustguard.data.labels import check_labelled
+from trustguard.data.labels import check_labelled, with_label_column
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.values import as_text
 from trustguard.errors import InputError
@@ -28,6 +28,7 @@ from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.recipes import Recipe
 from trustguard.models.sampling.weights import Weights, check_whole_test, weights_of
 from trustguard.models.splits import Split, Splitter, check_classes
+from trustguard.models.warning_signs import warning_entities
 from trustguard.progress import Progress
 
 _SCREENED_LEGITIMATE_ROWS = 200_000
@@ -78,13 +79,17 @@ class TrainingData:
         test_weight: float | None = None,
     ) -> Self:
         """`indexed` holds these very rows and at least these columns, and spares indexing them again."""
-        check_labelled(schema, frame)
+        if recipe.needs_labels:
+            check_labelled(schema, frame)
+        schema = with_label_column(schema)
         if test is not None and test.is_empty():
             raise InputError("The test data has no rows.")
         progress("Checking the rows")
         fingerprint, own_rows, given = data_fingerprint(frame), frame.height, schema
         schema, taken = overruled(schema, recipe.features, frame)
         used = [column.name for column in schema.columns if column.role is not Role.IGNORED]
+        if not recipe.needs_labels:
+            used.remove(schema[Role.LABEL])
         # A column that the recipe leaves out still shows which rows are copies, and which are missing.
         read_as = replace(given, columns=tuple(map(_in_use, schema.columns, given.columns)))
         reads = [conform(table, read_as, required=used) for table in (frame, test) if table is not None]
@@ -93,12 +98,19 @@ class TrainingData:
         frame = pl.concat([table.select(kept) for table in tables], how="vertical_relaxed")
 
         labels = frame[schema[Role.LABEL]].fill_null(-1).to_numpy()
-        check_classes(labels[:own_rows], schema[Role.LABEL])
-        splitter, split, copies_by = _divided(frame, labels, own_rows, given, recipe)
-
-        weights = weights_of(
-            tables, given, splitter, split, extract.thinning if extract else 1.0, test_weight
-        )
+        thinning = extract.thinning if extract else 1.0
+        try:
+            check_classes(labels[:own_rows], schema[Role.LABEL])
+            splitter, split, copies_by = _divided(frame, labels, own_rows, given, recipe)
+        except InputError:
+            if recipe.needs_labels or test is not None:
+                raise
+            # Too few labels to measure an anomaly model by, so no row is held out.
+            rows, weight = np.arange(own_rows), given.legit_weight * thinning
+            splitter, copies_by = Splitter(labels, _seconds(frame, schema), recipe.seed), ()
+            split, weights = Split(rows, rows[:0], rows[:0]), Weights(weight, weight, None, None)
+        else:
+            weights = weights_of(tables, given, splitter, split, thinning, test_weight)
         whole = given.legit_weight <= 1 and not (weights.sample and weights.sample.partial_history)
         with_history = whole and recipe.features.history and schema.has(Role.TIME)
         if with_history and supports_history(replace(schema, legit_weight=1)) and test is not None:
@@ -112,7 +124,8 @@ class TrainingData:
         rows, thinning = thinned(split.train, labels, _SCREENED_LEGITIMATE_ROWS, recipe.seed)
         sample = frame[rows]
         sample_schema = replace(schema, legit_weight=schema.legit_weight * thinning)
-        schema = replace(schema, columns=screened(sample_schema, recipe.features, sample).columns)
+        if len(split.test):
+            schema = replace(schema, columns=screened(sample_schema, recipe.features, sample).columns)
 
         rules, computed = (extract.rules, extract.history) if extract and whole else (None, None)
         if not rules:  # History that was worked out elsewhere has had its label dates judged there.
@@ -120,7 +133,12 @@ class TrainingData:
         if with_history and not extract:
             rules = HistoryRules.of(sample, schema, recipe.features.label_delay_days)
             usable = np.sort(np.concatenate([split.train, split.validation]))
-            entities = chosen_entities(frame, schema, rules, recipe.features, usable, recipe.seed, progress)
+            if recipe.needs_labels or recipe.features.entities is not None:
+                entities = chosen_entities(
+                    frame, schema, rules, recipe.features, usable, recipe.seed, progress
+                )
+            else:
+                entities = warning_entities(frame.head(own_rows), schema, own_rows)
             rules = rules.with_entities(entities) if entities or any(map(schema.has, PARTIES)) else None
         if indexed is None or indexed.rules != rules:
             if rules and computed is None:
@@ -130,7 +148,7 @@ class TrainingData:
                 if computed is None
                 else Transactions(frame, schema, rules, computed)
             )
-        hastened = None if extract else _hastened(frame, schema, rules, own_rows)
+        hastened = None if extract or not recipe.needs_labels else _hastened(frame, schema, rules, own_rows)
         return cls(
             schema, taken, indexed, splitter, split, own_rows, fingerprint, weights, copies_by, lost, hastened
         )
@@ -142,6 +160,10 @@ class TrainingData:
     @property
     def labels(self) -> Labels:
         return self.splitter.labels
+
+    @property
+    def has_separate_test(self) -> bool:
+        return self.own_rows < len(self.labels)
 
     def period(self, rows: Ints) -> tuple[float, float] | None:
         """The first and last moment among `rows`, in the schema's seconds."""

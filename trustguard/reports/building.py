@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from trustguard.data.masking import masked_values
 from trustguard.progress import Progress, silent
 from trustguard.reports.checker import check
-from trustguard.reports.facts import percent, score_of, transaction_facts
+from trustguard.reports.facts import score_of, score_words, transaction_facts
 from trustguard.reports.findings import ReportRequest, findings_of
 from trustguard.reports.limits import CashThreshold
 from trustguard.reports.llm import LlmWriter, WriterFailed
@@ -89,7 +89,7 @@ def _known(explanation: Explanation | None, facts: Sequence[Fact], findings: Seq
     lines = [fact.value for fact in facts]
     lines += [finding.evidence for finding in findings if finding.source is not Source.NOTE]
     if explanation:
-        lines += [percent(explanation.probability), *(part.sentence for part in explanation.contributions)]
+        lines += [score_words(explanation), *(part.sentence for part in explanation.contributions)]
     return "; ".join(lines)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-from trustguard.data.display import chance, clipped, column_label, moment, money, readable
+from trustguard.data.display import clipped, column_label, moment, money, readable
 from trustguard.data.events import has_direction
 from trustguard.data.masking import masked
 from trustguard.data.schema import BALANCES, SHARED_ROLES, Column, Kind, Role, Schema
@@ -17,15 +17,6 @@ MAX_NUMBERS = 6
 MAX_VALUE_LENGTH = 160
 _LEADING_ROLES = (Role.ID, Role.TIME, Role.TYPE, Role.AMOUNT, Role.ACCOUNT, Role.COUNTERPARTY)
 _BALANCE_ORDER = (Role.BALANCE_BEFORE, Role.BALANCE_AFTER, *BALANCES[1::2])
-
-
-def percent(share: float) -> str:
-    """A probability inside a sentence.
-
-    >>> percent(0.99999), percent(0.4567), percent(0.00001)
-    ('over 99.9%', '45.7%', 'under 0.01%')
-    """
-    return chance(share).replace("<", "under ").replace(">", "over ")
 
 
 def transaction_facts(explanation: Explanation) -> tuple[Fact, ...]:
@@ -64,6 +55,11 @@ def shown_value(value: Any, column: Column, schema: Schema) -> str:
     return readable(text) if column.role is Role.TYPE else text
 
 
+def score_words(explanation: Explanation) -> str:
+    kind = explanation.score_kind
+    return f"puts the {kind.noun} at {kind.spelt(explanation.score)}"
+
+
 def score_of(explanation: Explanation) -> Score:
     shown, rest = explanation.contributions[:SHOWN_EFFECTS], explanation.contributions[SHOWN_EFFECTS:]
     effects = [ScoreEffect(part.label, masked(part.shown), part.shap) for part in shown]
@@ -71,6 +67,7 @@ def score_of(explanation: Explanation) -> Score:
         effects.append(ScoreEffect("All other inputs", "", sum(part.shap for part in rest)))
     return Score(
         probability=explanation.probability,
+        score_kind=explanation.score_kind,
         tier=explanation.tier,
         alert=explanation.alert,
         threshold=explanation.threshold,

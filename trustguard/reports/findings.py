@@ -9,7 +9,7 @@ from trustguard.data.masking import masked_text
 from trustguard.data.schema import Role
 from trustguard.errors import InputError
 from trustguard.reports import limits
-from trustguard.reports.facts import percent
+from trustguard.reports.facts import score_words
 from trustguard.reports.notes import NoteReading
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Finding, Source
@@ -217,9 +217,7 @@ def _shown(
     in_doubt = explanation.alert or bool(implied(told) & _DOUBTS)
     if in_doubt:
         yield from patterns_in(payment)
-    flagged = (
-        f"The model puts the probability of fraud at {percent(explanation.probability)}, which is an alert."
-    )
+    flagged = f"The model {score_words(explanation)}, which is an alert."
     evidence = {
         "unusual": explanation.alert and flagged,
         "limit-breach": level is not None and limits.payment_over_caps(payment, level),

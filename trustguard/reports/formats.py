@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from trustguard.data.masking import masked_values
 from trustguard.errors import InputError
@@ -75,9 +75,12 @@ def report_bytes(report: Report, suffix: str) -> bytes:
         from trustguard.reports.pdf import to_pdf
 
         return to_pdf(report)
-    return (
-        to_json(report, indent=2, inf_nan_mode="null") if suffix == ".json" else to_markdown(report).encode()
-    )
+    if suffix != ".json":
+        return to_markdown(report).encode()
+    fields = to_jsonable_python(report, inf_nan_mode="null")
+    if report.score:
+        fields["score"] = report.score.score_kind.named(fields["score"])
+    return to_json(fields, indent=2, inf_nan_mode="null")
 
 
 def save_report(report: Report, path: str | Path) -> None:

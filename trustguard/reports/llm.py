@@ -13,7 +13,7 @@ from trustguard.data.masking import masked_values
 from trustguard.data.payment_kinds import kind_of
 from trustguard.data.schema import BALANCES, Role
 from trustguard.reports import DEFAULT_LLM
-from trustguard.reports.facts import percent, shown_value
+from trustguard.reports.facts import shown_value
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Claim, Finding, ReportText, Source
 from trustguard.scoring.results import Explanation
@@ -159,7 +159,7 @@ def _transaction(explanation: Explanation) -> dict[str, object]:
         "kind": kind_of(row.get(schema.name(Role.TYPE) or "")).value,
         "direction": "money in" if payment.incoming else "money out",
         "status": payment.status.name.lower(),
-        "probability of fraud": percent(explanation.probability),
+        explanation.score_kind.noun: explanation.score_kind.spelt(explanation.score),
         "risk tier": explanation.tier,
         "alert": explanation.alert,
         "reasons": [part.sentence for part in derived if not isinstance(part.value, str)][:MAX_REASONS],

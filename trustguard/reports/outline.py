@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from trustguard.reports.facts import percent
 from trustguard.reports.results import DISCLAIMER, SUMMARY_LABEL, Citation, Claim, Finding, Report, Score
 
 TITLE = "Risk report"
@@ -103,8 +102,8 @@ def provenance(report: Report) -> list[tuple[str, str]]:
 def _score(score: Score) -> Iterator[Block]:
     yield Heading("Score and reasons")
     yield Paragraph(
-        f"The probability of fraud is {percent(score.probability)}. "
-        f"Alerts start at {percent(score.threshold)}.",
+        f"The {score.score_kind.noun} is {score.score_kind.spelt(score.probability)}. "
+        f"Alerts start at {score.score_kind.spelt(score.threshold)}.",
         f"{score.tier} risk.",
     )
     for lead, facts in (

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.tiers import Tier
 
 MARKING = (
@@ -63,6 +64,7 @@ class Score:
     output: float
     scale: str
     effects: tuple[ScoreEffect, ...]
+    score_kind: ScoreKind = ScoreKind.PROBABILITY
 
 
 @dataclass(frozen=True, kw_only=True)

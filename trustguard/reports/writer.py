@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trustguard.data.schema import Role
-from trustguard.reports.facts import percent
+from trustguard.reports.facts import score_words
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Citation, Claim, Finding, ReportText, Source
 from trustguard.reports.rulebook import Duty, circumstances
@@ -80,8 +80,7 @@ def _verdict(explanation: Explanation | None) -> str:
         subject += f" of {payment.money(amount)}"
     outcome = "raises an alert" if explanation.alert else "raises no alert"
     return (
-        f"{subject} is {explanation.tier.lower()} risk and {outcome}: "
-        f"the model puts the probability of fraud at {percent(explanation.probability)}."
+        f"{subject} is {explanation.tier.lower()} risk and {outcome}: the model {score_words(explanation)}."
     )
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from trustguard.data.conform import conform
 from trustguard.data.corrections import split_corrections
 from trustguard.data.facts import facts_of
-from trustguard.data.labels import check_labelled
+from trustguard.data.labels import check_labelled, with_label_column
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role, Schema
 from trustguard.errors import InputError
@@ -25,10 +25,11 @@ from trustguard.features.side_tables.lookup import SideTables
 from trustguard.files import replacing
 from trustguard.models.bundle import Bundle
 from trustguard.models.entity_selection import MAX_ROWS_FOR_HOURS_ALONE, TRIAL_ROWS, chosen_entities
-from trustguard.models.recipes import Recipe, recipe_named
+from trustguard.models.recipes import Recipe
 from trustguard.models.splits import HELD_SHARE
-from trustguard.models.training import run_training, train
+from trustguard.models.training import asked_recipe, run_training, train
 from trustguard.models.training_data import Extract
+from trustguard.models.warning_signs import warning_entities
 from trustguard.progress import Progress, silent
 from trustguard.scale.keyed_history import KeyedHistory
 from trustguard.scale.parts import FilePart, needs_parts, parts_of
@@ -67,13 +68,19 @@ def train_file(
         raise InputError(
             "A Parquet folder or a very large file is tested on its own last fifth. Leave out --test."
         )
+    if "frauds" in settings:
+        raise InputError(
+            "A list of frauds labels a file that fits in memory. Add a label column to this one."
+        )
     corrections, settings = split_corrections(settings)
-    chosen, parts = recipe_named(recipe, **settings), parts_of(Path(source))
+    chosen, parts = asked_recipe(recipe, settings), parts_of(Path(source))
     glimpsed = parts[:: -(-len(parts) // _GLIMPSES)]
     glimpse = pl.concat([part.read(_GLIMPSED_ROWS // len(glimpsed)) for part in glimpsed])
     schema = infer_schema(glimpse, label=label, legit_weight=legit_weight)
     glimpse, schema, sides = with_tables(glimpse, schema, join, corrections)
-    check_labelled(schema, glimpse)
+    if chosen.needs_labels:
+        check_labelled(schema, glimpse)
+    schema = with_label_column(schema)
     read_as, _ = overruled(schema, chosen.features, glimpse)
     glimpsed_rows = conform(glimpse, read_as).frame
     schema, read_as = (
@@ -118,7 +125,9 @@ def _history_rules(
     early = middle[schema[Role.LABEL]].is_not_null() & (seconds <= seconds.quantile(1 - HELD_SHARE))
     usable = early.arg_true().cast(pl.Int64).to_numpy()
     rules = HistoryRules.of(glimpse, schema, recipe.features.label_delay_days)
-    if len(usable):
+    if not recipe.needs_labels:
+        rules = rules.with_entities(_affordable(warning_entities(middle, schema, rows), middle, schema, rows))
+    elif len(usable):
         schema = screened(schema, recipe.features, middle[usable])
         entities = chosen_entities(middle, schema, rules, recipe.features, usable, recipe.seed)
         rules = rules.with_entities(_affordable(entities, middle, schema, rows))

@@ -89,4 +89,5 @@ def explain_values(
         transaction=transaction,
         schema=schema,
         model_version=model.version,
+        score_kind=model.score_kind,
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from trustguard.data.schema import Schema
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.tiers import Tier
 
 
@@ -22,6 +23,7 @@ class Contribution:
 @dataclass(frozen=True)
 class Explanation:
     probability: float
+    """The score, which for an anomaly model is none: name it and show it through `score_kind`."""
     tier: Tier
     alert: bool
     threshold: float
@@ -43,3 +45,8 @@ class Explanation:
     """The row as it was read, under the schema's column names."""
     schema: Schema
     model_version: str
+    score_kind: ScoreKind = ScoreKind.PROBABILITY
+
+    @property
+    def score(self) -> float:
+        return self.probability

@@ -9,6 +9,7 @@ import polars as pl
 from trustguard.data.parsing.names import with_given_names
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import RESULT_COLUMNS
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.data.values import nulls
 from trustguard.features.feature_set import Matrix
 from trustguard.features.history import EARLIER_ROWS
@@ -33,8 +34,9 @@ def score(
     time_zone: str | None = None,
     progress: Progress = silent,
 ) -> pl.DataFrame:
-    """Every row in order, with its probability, tier, alert, reasons, count of earlier rows and any problem.
+    """Every row in order, with its score, tier, alert, reasons, count of earlier rows and any problem.
 
+    The score is `fraud_probability`, or `anomaly_score` for an anomaly model.
     A row with a cell that cannot be read has no score; its `problem` says why. History comes from the
     table's own strictly earlier rows and from `history`, which has the same columns. `day_first` says how
     to read 03/04/2024 where neither the table nor the model shows it, and `time_zone` which zone the
@@ -58,7 +60,7 @@ def score_batch(model: Bundle, batch: Batch, progress: Progress = silent) -> pl.
 
 def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     """Earlier results are replaced. A table's own `alert` or `problem` stays, as `alert (input)`."""
-    if RESULT_COLUMNS[0] not in frame.columns:
+    if not ScoreKind.among(frame.columns):
         own = {name: f"{name} (input)" for name in RESULT_COLUMNS}
         frame = frame.rename({old: new for old, new in own.items() if new not in frame.columns}, strict=False)
     return frame.drop(RESULT_COLUMNS, strict=False).hstack(results)
@@ -75,7 +77,7 @@ def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: 
         reasons = reasons.scatter(alerts, _reasons(model, rows[alerts], values[alerts], matrix[alerts]))
     results = pl.DataFrame(
         {
-            "fraud_probability": probability,
+            model.score_kind.value: probability,
             "risk_tier": _TIERS[tier_ranks(probability, model.threshold)],
             "alert": alert,
             "reasons": reasons,

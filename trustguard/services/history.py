@@ -13,6 +13,7 @@ from trustguard.desk.fields import has_parties
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
 from trustguard.features.history import DAY
+from trustguard.features.listed_labels import without_presumptions
 from trustguard.ledger import labels, store, uploads
 from trustguard.ledger.changes import Changes, Counts
 from trustguard.ledger.records import KEY, filled_cells, new_key, records_of, reread, same_facts
@@ -92,6 +93,7 @@ def fill_history(
             f"'{name}' is a sample, which holds only part of each account's payments. Choose whole traffic."
         )
     progress("Keeping transaction history")
+    frame, schema = without_presumptions(frame, schema)
     context = Context(context.actor, keeper_of(context, schema))
     workspace, first_key = context.workspace, int(dataset_id[:15], 16) + 1 if dataset_id else new_key()
     # A row whose time, amount or party cannot be read is left out, or its corrected copy would count twice.

@@ -10,10 +10,11 @@ import polars as pl
 import sqlalchemy as sa
 
 from trustguard.data.facts import LABEL, TIME
+from trustguard.data.fraud_lists import columns_understood
 from trustguard.data.reading import read_table
 from trustguard.data.schema import Schema
 from trustguard.desk import feedback
-from trustguard.desk.chargebacks import columns_understood, read_reports
+from trustguard.desk.chargebacks import read_reports
 from trustguard.desk.feedback import Labelled
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from trustguard.data.corrections import TIME_UNITS
 from trustguard.data.currencies import ZONES
 from trustguard.data.events import types_tell_direction
+from trustguard.data.labels import ADDED_LABEL
 from trustguard.data.masking import masked
 from trustguard.data.parsing.origin import excerpt
 from trustguard.data.schema import Column, Meaning, Role, Schema
@@ -139,6 +140,8 @@ def _loss(column: Column, schema: Schema) -> str:
 
 def _label(schema: Schema) -> str:
     own = schema.label_values
+    if any(column.reason == ADDED_LABEL for column in schema.columns):
+        return ADDED_LABEL
     if own is None:
         return f"The label is '{schema[Role.LABEL]}'."
     meanings = {"fraud": own.fraud, "legitimate": own.legitimate, "unlabelled": own.unlabelled}

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trustguard.balancing.methods import Examples
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.errors import InputError
 from trustguard.features.feature_set import Matrix
 from trustguard.progress import Progress
@@ -39,6 +40,7 @@ class Classifier(ABC):
     for_wide_tables: ClassVar[Settings] = {}
     """These take the defaults' place where there are many features and many frauds."""
     scale: ClassVar[str] = LOG_ODDS
+    score_kind: ClassVar[ScoreKind] = ScoreKind.PROBABILITY
 
     def __init__(self, state: Arrays) -> None:
         self.state = state

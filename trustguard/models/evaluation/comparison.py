@@ -55,7 +55,7 @@ class Unseen:
 def own_split(bundle: Bundle, frame: pl.DataFrame) -> Split | None:
     """The model's split made again, if `frame` is its data. With a separate test set, `test` is empty."""
     card, schema = bundle.card, bundle.schema
-    if data_fingerprint(frame) != card.data_fingerprint:
+    if card.test is None or data_fingerprint(frame) != card.data_fingerprint:
         return None
     rows = conform(frame, schema, required=()).frame
     copies = first_copies(_read_again(frame, schema, card.copies_by)) if card.copies_by else None

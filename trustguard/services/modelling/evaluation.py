@@ -172,6 +172,8 @@ def _fair_fits(
 
 def start_ablation(context: Context, entry: Entry) -> Job:
     context.require(Clearance.SCIENTIST)
+    if not entry.card.recipe.needs_labels:
+        raise InputError("An ablation varies how a model learns from labels, and this one learns from none.")
     dataset, test_dataset_id = training_data(context, entry), entry.facts.test_dataset_id
     if dataset is None:
         raise InputError("An ablation trains again, and this model's dataset is not here. Import it first.")
@@ -207,7 +209,7 @@ def ablation_job(
     workspace, bundle = run.context.workspace, find_model(run.context, model_id).bundle
     frame = datasets.get(workspace, dataset_id).read()
     test = datasets.get(workspace, test_dataset_id).read() if test_dataset_id else None
-    weight = bundle.card.test.legit_weight if test_dataset_id else None
+    weight = bundle.card.test.legit_weight if test_dataset_id and bundle.card.test else None
     return compare_variants(
         frame, bundle.schema, ablation_variants(bundle), test=test, test_weight=weight, progress=run.progress
     )

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.errors import InputError
 from trustguard.models.bundle import SUFFIX, Bundle, cached_bundle, load_bundle
 from trustguard.models.card import ModelCard
@@ -57,6 +58,10 @@ class Entry:
     @property
     def card(self) -> ModelCard:
         return self.facts.card
+
+    @property
+    def score_kind(self) -> ScoreKind:
+        return self.card.recipe.score_kind
 
     @property
     def bundle(self) -> Bundle:

@@ -45,8 +45,10 @@ def start_training(
     dataset = datasets.get(context.workspace, dataset_id)
     if not recipes:
         raise InputError("Choose at least one model to train.")
-    if not dataset.schema.has(Role.LABEL):
-        raise InputError(f"'{dataset.name}' has no label column. Name one on the Data page.")
+    if any(recipe.needs_labels for recipe in recipes) and not dataset.schema.has(Role.LABEL):
+        raise InputError(
+            f"'{dataset.name}' has no label column. Name one on the Data page, or train the anomaly model."
+        )
     if test_dataset_id:
         _check_test_set(dataset, datasets.get(context.workspace, test_dataset_id))
     return start_job(
@@ -90,12 +92,16 @@ def train_job(
             frame, dataset.schema, recipe, test=test, test_weight=weight, progress=progress
         )
         bundle, staged = training.bundle, run.folder / f"{len(finished)}.zip"
-        progress("Explaining the results")
-        tested = training.transactions if test is None else Batch.of(bundle, test, frame).transactions
-        review = Review.of(bundle.as_measured, tested, training.validation, training.test)
-        twin = train_without_balances(bundle, frame, test, progress, training.transactions)
-        del training, tested  # Their history index is as large as the dataset.
-        reviews.write(staged, review, reviews.Summary(tested_on.name, True, tested_on.schema.simulated, twin))
+        if training.validation and training.test:
+            progress("Explaining the results")
+            tested = training.transactions if test is None else Batch.of(bundle, test, frame).transactions
+            review = Review.of(bundle.as_measured, tested, training.validation, training.test)
+            twin = train_without_balances(bundle, frame, test, progress, training.transactions)
+            reviews.write(
+                staged, review, reviews.Summary(tested_on.name, True, tested_on.schema.simulated, twin)
+            )
+            del tested
+        del training  # Its history index is as large as the dataset.
         finished.append((bundle, staged))
     # A copy of a history must not flow back into it: its presumed labels would pass for facts.
     if product != dataset.product:
@@ -108,9 +114,10 @@ def train_job(
         model = write_model(
             workspace, name, bundle, product=product, dataset_id=dataset_id, test_dataset_id=test_dataset_id
         )
-        kept = reviews.path_of(workspace, model.id)
-        kept.parent.mkdir(exist_ok=True)
-        staged.replace(kept)
+        if bundle.card.test:
+            kept = reviews.path_of(workspace, model.id)
+            kept.parent.mkdir(exist_ok=True)
+            staged.replace(kept)
         models.append(model)
     return _register(run, models)
 
@@ -123,7 +130,7 @@ def train_without_balances(
     indexed: Transactions | None = None,
 ) -> VariantResult | None:
     variant = without_balances(bundle)
-    if variant is None:
+    if variant is None or bundle.card.test is None:
         return None
     progress("Training again without balances")
     try:

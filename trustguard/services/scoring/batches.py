@@ -10,7 +10,6 @@ import polars as pl
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from trustguard.data.display import chance
 from trustguard.data.facts import facts_of, identifier_key
 from trustguard.data.parsing.origin import (
     RowNames,
@@ -55,6 +54,7 @@ UPLOAD = "upload"
 RESULTS, ROWS, HISTORY = "results.parquet", "rows.parquet", "history.parquet"
 RISKIEST, DOUBTFUL = "riskiest.parquet", "doubtful.parquet"
 PROBABILITY = "fraud_probability"
+"""The score's column in a batch's working files, whatever its kind. Only RESULTS is shown as it is."""
 LISTED_ROWS = 500
 SAMPLE_ROWS = 5_000
 
@@ -148,7 +148,7 @@ class BatchRun:
 
     def scored_rows(self) -> pl.DataFrame:
         """Conformed, without those that could not be read."""
-        return self._scan(ROWS).drop_nulls(PROBABILITY).drop(NUMBER, *RESULT_COLUMNS).collect()
+        return self._scan(ROWS).drop_nulls(PROBABILITY).drop(NUMBER, *RESULT_COLUMNS, strict=False).collect()
 
     def export(self, suffix: str) -> bytes:
         return table_bytes(self._scan(RESULTS).collect(), suffix, schema=self.bundle.schema)
@@ -163,7 +163,7 @@ class BatchRun:
                 f"{self.row_name(number)} was not scored: {row['problem'][0]}. Correct it and upload again."
             )
         if (rules := bundle.features.history) is None:
-            return explain(bundle, row.drop(NUMBER, *RESULT_COLUMNS))
+            return explain(bundle, row.drop(NUMBER, *RESULT_COLUMNS, strict=False))
         schema, own = bundle.schema, facts_of(row, bundle.schema)
         parties = rows.select(schema[role] for role in PARTIES if schema.has(role)).collect()
         keys = own.clear(parties.height).with_columns(
@@ -183,11 +183,12 @@ class BatchRun:
                 self.summary.revision
             )
             earlier = history.history_of(own, rules)
-        read = read_for(bundle, related.drop(NUMBER, *RESULT_COLUMNS))
+        read = read_for(bundle, related.drop(NUMBER, *RESULT_COLUMNS, strict=False))
         explanation = explain_row(bundle, read, int((related[NUMBER] < number).sum()), earlier)
         if math.isclose(explanation.probability, row[PROBABILITY][0], rel_tol=1e-6):
             return explanation
-        changed = f"it scored {chance(row[PROBABILITY][0])} with history that has since been withdrawn"
+        then = bundle.score_kind.shown(row[PROBABILITY][0])
+        changed = f"it scored {then} with history that has since been withdrawn"
         return replace(explanation, problems=(changed, *explanation.problems))
 
     def _scan(self, name: str) -> pl.LazyFrame:
@@ -286,7 +287,8 @@ def _given_table(folder: Path, name: str) -> pl.DataFrame:
 
 def _save(folder: Path, frame: pl.DataFrame, assessment: Assessment) -> BatchSummary:
     bundle, rows = assessment.scored.bundle, assessment.scored.batch.transactions.frame
-    scored = with_results(rows, assessment.scored.results).with_row_index(NUMBER, offset=1)
+    scored = with_results(rows, assessment.scored.results).rename({bundle.score_kind.value: PROBABILITY})
+    scored = scored.with_row_index(NUMBER, offset=1)
     results = with_origin(with_results(frame, assessment.scored.results), origin_of(frame))
     probability = scored.select(NUMBER, PROBABILITY).drop_nulls()
     top = probability.sort(PROBABILITY, descending=True, maintain_order=True).head(LISTED_ROWS)

@@ -35,7 +35,7 @@ def _made_up(accounts: pl.Series) -> bool:
 
 def sample_in(bundle: Bundle, rows: pl.DataFrame) -> Sample | None:
     """The evidence that a file to score is a sample. The model's fraud rate raises the bar, if it is real."""
-    card = bundle.card
-    flattered = (card.sample and not card.sample.weight) or card.test.fraud_rate > IMPLAUSIBLE_RATE
+    card, rate = bundle.card, bundle.card.test.fraud_rate if bundle.card.test else 0.0
+    flattered = (card.sample and not card.sample.weight) or rate > IMPLAUSIBLE_RATE
     believed = bundle.schema.complete or not flattered
-    return find_sample(rows, bundle.schema, usual_rate=card.test.fraud_rate if believed else 0.0)
+    return find_sample(rows, bundle.schema, usual_rate=rate if believed else 0.0)

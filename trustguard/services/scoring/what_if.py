@@ -11,6 +11,7 @@ from trustguard.data.facts import facts_of
 from trustguard.data.identity import Matching
 from trustguard.data.labels import read_labels
 from trustguard.data.schema import Role
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.balances import settle
@@ -105,7 +106,9 @@ def examples(context: Context, scorer: Scorer) -> list[Example]:
     candidates = recent[positions]
     earlier = earlier_than(context, scorer.product, bundle, candidates)
     scores = score_batch(bundle, Batch.from_read(bundle, Conformed.of(candidates), earlier))
-    picks = _telling(scores["fraud_probability"].to_numpy(), bundle.threshold)
+    picks = _telling(scores[bundle.score_kind].to_numpy(), bundle.threshold)
+    if bundle.score_kind is ScoreKind.ANOMALY:
+        picks = {"Unusual" if name == "Likely fraud" else name: pick for name, pick in picks.items()}
     return [
         _example(name, candidates, pick, dataset, start + int(positions[pick]) + 1, bundle)
         for name, pick in picks.items()

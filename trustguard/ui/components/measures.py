@@ -29,6 +29,17 @@ def show_figures(figures: Metrics, *, baseline: Metrics | None = None, at_thresh
     show_tiles(tiles)
 
 
+def show_volume(card: ModelCard, threshold: float) -> None:
+    """What can be said of an anomaly model that no labels have measured."""
+    assert card.volume
+    a_day, share = card.volume.a_day_at(threshold), card.volume.share_at(threshold)
+    tiles = [("Alerts a day", f"{a_day:,.1f}", "On the latest rows that it was made from.")] if a_day else []
+    start = card.recipe.score_kind.shown(threshold)
+    tiles.append(("Transactions alerted", f"{share:.2%}", plain(f"From an anomaly score of {start}.")))
+    tiles.append(("Frauds caught", "Unknown", "Decide its cases, or import confirmed frauds, to find out."))
+    show_tiles(tiles)
+
+
 def show_warnings(card: ModelCard) -> None:
     """Why a card's figures should not be relied on. It comes before them."""
     for warning in card.warnings:

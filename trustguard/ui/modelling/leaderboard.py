@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import chance
 from trustguard.data.inference.assumptions import assumptions
 from trustguard.models.evaluation.metrics import Metrics
 from trustguard.models.variants import VariantResult
@@ -101,7 +100,13 @@ def show_table(rows: list[dict[str, Any]]) -> None:
 
 def show_leaderboard(entries: list[Entry]) -> None:
     """For models of one split."""
-    ranked = sorted(entries, key=lambda entry: (-entry.card.validation_ap, -entry.model.number))
+    ranked = sorted(entries, key=lambda entry: (-(entry.card.validation_ap or 0), -entry.model.number))
+    strongest = max(
+        (entry.card for entry in ranked), key=lambda card: card.baseline.ap if card.baseline else 0
+    )
+    if strongest.test is None or strongest.baseline is None:
+        show_table([_unmeasured_row(entry) for entry in ranked])
+        return
     last_of_each = {entry.facts.version: entry for entry in ranked}
     rows = []
     for entry in ranked:
@@ -109,7 +114,6 @@ def show_leaderboard(entries: list[Entry]) -> None:
             _model_row(entry),
             *(_twin_rows(entry) if last_of_each[entry.facts.version] is entry else []),
         ]
-    strongest = max((entry.card for entry in ranked), key=lambda card: card.baseline.ap)
     how = "in a separate dataset" if strongest.separate_test else SPLITS[strongest.split]
     show_table([*rows, {"Model": "One rule"} | figure_cells(strongest.baseline)])
     st.caption(
@@ -207,12 +211,25 @@ def _show_outcome(compared: ChampionChallenger, challenger: Entry, champion: Ent
     st.markdown(f"**{plain(comparison.verdict)}**")
     show_table(
         [
-            {"Model": _short(entry), **figure_cells(figures), "Alerts from": chance(entry.facts.threshold)}
+            {"Model": _short(entry), **figure_cells(figures), "Alerts from": _start(entry)}
             for entry, figures in ((challenger, comparison.challenger), (champion, comparison.champion))
         ]
     )
     rows = rows_words(comparison.challenger, simulated=compared.simulated)
     st.caption(f"From {plain(compared.dataset)}: {rows}. {plain(compared.basis)}")
+
+
+def _start(entry: Entry) -> str:
+    return entry.score_kind.shown(entry.facts.threshold)
+
+
+def _unmeasured_row(entry: Entry) -> dict[str, Any]:
+    assert entry.card.volume
+    return {
+        "Model": _short(entry),
+        "Alerts from": _start(entry),
+        "Raises": entry.card.volume.words(entry.facts.threshold),
+    }
 
 
 def _short(entry: Entry) -> str:
@@ -227,6 +244,8 @@ def outcome_row(name: str, outcome: VariantResult) -> dict[str, Any]:
 
 def _model_row(entry: Entry) -> dict[str, Any]:
     card, folds, figures = entry.card, entry.card.cross_validation, entry.test_figures
+    if card.test is None:
+        return {"Model": _short(entry)}
     return {
         "Model": _short(entry),
         "Val. AP": card.validation_ap,

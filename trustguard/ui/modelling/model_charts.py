@@ -9,6 +9,7 @@ import polars as pl
 
 from trustguard.balancing.methods import Stage
 from trustguard.data.display import clipped
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.evaluation.curves import Curve
 from trustguard.models.evaluation.metrics import Metrics
 from trustguard.models.thresholds import Tradeoff
@@ -156,8 +157,9 @@ def beeswarm_chart(features: Sequence[Influence], scale: str) -> go.Figure:
     return figure
 
 
-def tradeoff_chart(tradeoff: Tradeoff, chosen: float) -> go.Figure:
-    figure = titled_figure("What each threshold gives", {"title": "Threshold", **_SHARE_AXIS}, _SHARE_AXIS)
+def tradeoff_chart(tradeoff: Tradeoff, chosen: float, kind: ScoreKind) -> go.Figure:
+    scale = _SHARE_AXIS if kind is ScoreKind.PROBABILITY else {"range": [0, 1]}
+    figure = titled_figure("What each threshold gives", {"title": "Threshold", **scale}, _SHARE_AXIS)
     shown = (tradeoff.thresholds > 0) & (tradeoff.alerts > 0)
     lines = [
         ("Frauds caught", tradeoff.recall[shown], FRAUD, "solid"),

@@ -5,7 +5,8 @@ from functools import partial
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import BLANK, chance, money, readable
+from trustguard.data.display import BLANK, money, readable
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.ablation import verdict
 from trustguard.models.evaluation.curves import by_type, calibration_bands, curve
 from trustguard.scoring.review import WORST, Review
@@ -22,7 +23,7 @@ from trustguard.services.modelling.evaluation import (
 from trustguard.services.modelling.registry import Entry
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.jobs import show_job
-from trustguard.ui.components.measures import show_figures
+from trustguard.ui.components.measures import show_figures, show_volume
 from trustguard.ui.components.theme import show_chart
 from trustguard.ui.components.widgets import attempt, plain
 from trustguard.ui.modelling import model_charts as charts
@@ -37,6 +38,14 @@ from trustguard.ui.modelling.leaderboard import (
 
 FEATURES_SHOWN = 15
 ONE_LINE = 110
+_NO_ROWS = (
+    "This model came without scored rows",
+    "A bundle holds no transactions. Its curves, SHAP values and mistakes need some.",
+)
+_NO_LABELS = (
+    "This model has not been measured",
+    "Its curves and mistakes need later transactions with labels.",
+)
 COUNT = st.column_config.NumberColumn(format="%,.0f")
 
 
@@ -44,7 +53,7 @@ def follow_measuring(context: Context, entry: Entry) -> None:
     """A model that came without scored rows is measured at once, if the data that it learnt from is here."""
     job = latest_job(context, evaluation_job, origin=entry.origin)
     untried = job is None and not entry.review_path.exists() and not entry.card.separate_test
-    if untried and (dataset := training_data(context, entry)):
+    if untried and entry.card.test and (dataset := training_data(context, entry)):
         with attempt():
             job = start_evaluation(context, entry, dataset.id)
     if job:
@@ -55,8 +64,9 @@ def review_or_offer(context: Context, entry: Entry) -> Review | None:
     if review := entry.review:
         return review
     if not ((job := latest_job(context, evaluation_job, origin=entry.origin)) and job.running):
-        with st.card("This model came without scored rows", icon=":material/query_stats:", height="content"):
-            st.markdown("A bundle holds no transactions. Its curves, SHAP values and mistakes need some.")
+        title, why = _NO_ROWS if entry.card.test else _NO_LABELS
+        with st.card(title, icon=":material/query_stats:", height="content"):
+            st.markdown(why)
             _offer_measuring(context, entry)
     return None
 
@@ -67,10 +77,15 @@ def show_performance(context: Context, entry: Entry) -> None:
     threshold, baseline = entry.facts.threshold, card.baseline if own else None
     measured = entry.test_figures if own or not review else review.test.figures(threshold)
     figures = measured or card.test
+    if figures is None:
+        show_volume(card, threshold)
+        show_notes(entry)
+        review_or_offer(context, entry)
+        return
     show_figures(figures, baseline=baseline, at_threshold=measured is not None)
     where = f" from {plain(summary.dataset)}" if summary else ", as its card reports"
     rows = rows_words(figures, simulated=summary.simulated if summary else card.simulated)
-    st.caption(f"Alerting from {plain(chance(threshold))}, on {rows}{where}.")
+    st.caption(f"Alerting from {plain(entry.score_kind.shown(threshold))}, on {rows}{where}.")
     show_notes(entry)
     left, right = st.columns(2)
     with left:
@@ -82,9 +97,9 @@ def show_performance(context: Context, entry: Entry) -> None:
     with right:
         if review:
             show_chart(charts.roc_chart(points, figures, baseline), key="roc", height=350)
-            show_chart(
-                charts.calibration_chart(calibration_bands(review.test)), key="calibration", height=330
-            )
+            if entry.score_kind is ScoreKind.PROBABILITY:
+                bands = calibration_bands(review.test)
+                show_chart(charts.calibration_chart(bands), key="calibration", height=330)
         else:
             review_or_offer(context, entry)
     if not own:
@@ -128,7 +143,7 @@ def show_mistakes(context: Context, entry: Entry) -> None:
         if listed.is_empty():
             st.markdown(if_none)
         else:
-            _show_listed(listed, why, currency)
+            _show_listed(listed, why, currency, entry.score_kind)
     weight = review.test.legit_weight
     st.caption(
         f"Up to {WORST} each, from the {'simulated ' if summary.simulated else ''}test rows of "
@@ -139,6 +154,9 @@ def show_mistakes(context: Context, entry: Entry) -> None:
 
 
 def show_ablation(context: Context, entry: Entry) -> None:
+    if not entry.card.recipe.needs_labels:
+        st.info("An ablation varies how a model learns from labels, and this one learns from none.")
+        return
     job = latest_ablation(context, entry)
     if not (job and (job.running or job.result)):
         st.markdown(
@@ -196,14 +214,17 @@ def _show_types(types: pl.DataFrame) -> None:
     st.dataframe(table, hide_index=True, column_config=styles, placeholder="–")
 
 
-def _show_listed(listed: pl.DataFrame, why: str, currency: str | None) -> None:
-    shown = {"Row": [f"{row:,}" for row in listed["row"]], "Chance": list(map(chance, listed["probability"]))}
+def _show_listed(listed: pl.DataFrame, why: str, currency: str | None, kind: ScoreKind) -> None:
+    shown = {
+        "Row": [f"{row:,}" for row in listed["row"]],
+        kind.heading: list(map(kind.shown, listed["probability"])),
+    }
     if "amount" in listed.columns:
         shown["Amount"] = [money(amount, currency) for amount in listed["amount"]]
     if "type" in listed.columns:
         shown["Type"] = [readable(kind or BLANK) for kind in listed["type"]]
     table = pl.DataFrame(shown | {why: listed["reasons"].to_list()})
-    widths = {"Row": 70, "Chance": 60, "Amount": 120, "Type": 90, why: 680}
+    widths = {"Row": 70, kind.heading: 70, "Amount": 120, "Type": 90, why: 680}
     # Only rows this tall wrap their text.
     tall = 64 if max(map(len, table[why])) > ONE_LINE else 34
     st.dataframe(

@@ -59,6 +59,12 @@ def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) ->
     """The test set and the product belong to the dataset, so another recipe keeps them."""
     about_data = _Form((dataset.id,))
     left, middle, right = st.columns(3, gap="medium")
+    if not dataset.schema.has(Role.LABEL):
+        with left:
+            chosen = _features(Recipe(), dataset.schema, about_data.within("anomaly"))
+        with middle:
+            product = choose_product(context, usual_product(context, dataset), name=("train", dataset.id))
+        return TrainingRequest([recipe_named(model="anomaly", **chosen)], None, product)
     with left:
         name = about_data.choose("Recipe", {key: RECIPE_TITLES.get(key, key) for key in RECIPES}, "default")
         preset, form = recipe_named(name), about_data.within(name)
@@ -81,7 +87,11 @@ def choose_request(context: Context, dataset: Dataset, stored: list[Dataset]) ->
         product = choose_product(context, usual_product(context, dataset), name=("train", dataset.id))
     recipes = [
         recipe_named(
-            name, model=family, hyperparameters=_hyperparameters(name, family, form.within(family)), **changes
+            name,
+            model=family,
+            blend=len(families) == 1,
+            hyperparameters=_hyperparameters(name, family, form.within(family)),
+            **changes,
         )
         for family in families
     ]
@@ -191,6 +201,8 @@ def _testing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
 
 def _hyperparameters(recipe: str, family: str, form: _Form) -> dict[str, float]:
     kind = FAMILIES[family]
+    if not kind.hyperparameters:
+        return {}
     usual, chosen = kind.settings(recipe_named(recipe, model=family).hyperparameters), {}
     with st.expander(f"{kind.title}: hyperparameters", type="compact"):
         for position, (name, spec) in enumerate(kind.hyperparameters.items()):

@@ -6,7 +6,6 @@ import polars as pl
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from trustguard.data.display import chance
 from trustguard.models.bundle import SUFFIX
 from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.recipe_words import BALANCING
@@ -182,7 +181,7 @@ def _version_row(entry: Entry) -> dict[str, object]:
     card = entry.card
     return {
         "Version": f"{entry.title} (live)" if entry.live else entry.title,
-        "Alerts from": chance(entry.facts.threshold),
+        "Alerts from": entry.score_kind.shown(entry.facts.threshold),
         "Trained": local(card.trained_at),
         "Data": "simulated" if card.simulated else "sample" if card.legit_weight > 1 else "whole",
         "Data fingerprint": card.data_fingerprint,
@@ -195,17 +194,17 @@ def _settings(entry: Entry) -> dict[str, str]:
     card, recipe = entry.card, entry.card.recipe
     stages = " → ".join(f"{stage.fraud_rate:.2%}" for stage in card.stages)
     switches = [name for name in ("derived", "history", "balances") if not getattr(recipe.features, name)]
+    tested = SPLITS[card.split] + (", with a separate test dataset" if card.separate_test else "")
+    parts = [f"{name} {part.rows:,} ({part.frauds:,} frauds)" for name, part in card.parts.items()]
     settings = {
         "Recipe": f"{recipe.name}, {FAMILIES[recipe.model].title}, seed {recipe.seed}",
         "Hyperparameters": ", ".join(f"{name} {value:g}" for name, value in recipe.hyperparameters.items())
         + (f" (the best of {card.search_trials + 1} tried)" if card.search_trials else ""),
-        "Balancing": f"{BALANCING[recipe.balancing.method]}; fraud rate {stages}",
+        "Balancing": f"{BALANCING[recipe.balancing.method]}; fraud rate {stages}" if stages else "",
         "Features": f"{len(card.features)}" + (f"; turned off: {', '.join(switches)}" if switches else ""),
         "Scores": MOMENTS[card.moment].lower(),
-        "Tested": SPLITS[card.split] + (", with a separate test dataset" if card.separate_test else ""),
-        "Rows": ", ".join(
-            f"{name} {part.rows:,} ({part.frauds:,} frauds)" for name, part in card.parts.items()
-        ),
+        "Tested": tested if card.test else "no, for want of labels",
+        "Rows": ", ".join(parts) if card.test else f"{card.parts['train'].rows:,}",
         "Left out": ", ".join(card.left_out),
     }
     return {name: value for name, value in settings.items() if value}

@@ -5,6 +5,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from trustguard.data.display import money
+from trustguard.models.alert_volume import AlertVolume
 from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.thresholds import Tradeoff
 from trustguard.services.context import Clearance, Context
@@ -23,11 +24,44 @@ STEPS = np.concatenate([_FINE, np.arange(1, 100) / 100, 1 - _FINE[::-1]]).round(
 
 
 def show_threshold(context: Context, entry: Entry) -> None:
+    if entry.card.volume and not entry.review:
+        _choose_by_volume(context, entry, entry.card.volume)
+        return
     if review := review_or_offer(context, entry):
         _choose(context, entry, review.validation)
         return
     chosen = _by_hand(entry)
     _offer_saving(context, entry, chosen, BY_HAND)
+
+
+def _choose_by_volume(context: Context, entry: Entry, volume: AlertVolume) -> None:
+    """Without labels, the team's capacity is all there is to go by."""
+    current, name = entry.facts.threshold, ("threshold", entry.model.id, "volume")
+    if a_day := volume.a_day_at(current):
+        label = "Alerts that the team can review a day"
+        wanted = remembered(
+            st.number_input,
+            label,
+            name=name,
+            default=round(a_day, 1) or 0.1,
+            min_value=0.1,
+            step=1.0,
+            format="%g",
+            width=300,
+        )
+        chosen, basis = current, f"for {wanted:g} alerts a day"
+        with attempt():
+            chosen = current if wanted == round(a_day, 1) else volume.threshold_for(wanted)
+    else:
+        chosen, basis = _by_hand(entry), BY_HAND
+    _show_choice(entry, chosen)
+    st.markdown(f"That gives {volume.words(chosen)}.")
+    _offer_saving(context, entry, chosen, basis)
+
+
+def _show_choice(entry: Entry, chosen: float) -> None:
+    st.subheader(f"Alert from {entry.score_kind.exact(chosen)}", anchor=False)
+    st.caption(f"It is {entry.score_kind.exact(entry.facts.threshold)} now.")
 
 
 @st.fragment
@@ -50,11 +84,10 @@ def _choose(context: Context, entry: Entry, rows: ScoredRows) -> None:
         with attempt():
             chosen, basis = (_by_hand(entry), BY_HAND) if way == BY_HAND else _by_goal(way, entry, rows)
         tradeoff = Tradeoff.at(rows, [*STEPS, current, chosen])
-        st.subheader(f"Alert from {_percent(chosen)}", anchor=False)
-        st.caption(f"It is {_percent(current)} now.")
+        _show_choice(entry, chosen)
         _offer_saving(context, entry, chosen, basis)
     with right:
-        show_chart(tradeoff_chart(tradeoff, chosen), key="tradeoff", height=340)
+        show_chart(tradeoff_chart(tradeoff, chosen, entry.score_kind), key="tradeoff", height=340)
     now, then = (_effects(tradeoff, threshold) for threshold in (current, chosen))
     for place, name in zip(st.columns(len(then)), then, strict=True):
         _show_effect(place, name, then[name], now[name], currency)
@@ -73,14 +106,14 @@ def _choose(context: Context, entry: Entry, rows: ScoredRows) -> None:
 
 def _by_hand(entry: Entry) -> float:
     current = entry.facts.threshold
-    steps = sorted({_percent(step): step for step in (*STEPS.tolist(), current)}.values())
+    steps = sorted({entry.score_kind.exact(step): step for step in (*STEPS.tolist(), current)}.values())
     return remembered(
         st.select_slider,
         "Threshold",
         steps,
         name=("threshold", entry.model.id),
         default=current,
-        format_func=_percent,
+        format_func=entry.score_kind.exact,
     )
 
 
@@ -158,7 +191,3 @@ def _offer_saving(context: Context, entry: Entry, chosen: float, basis: str) -> 
     )
     going_live = ", which goes live at once and can be rolled back" if entry.live else ""
     st.caption(f"It is kept as a new version{going_live}.")
-
-
-def _percent(threshold: float) -> str:
-    return f"{100 * threshold:.4g}%"

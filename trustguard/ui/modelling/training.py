@@ -15,7 +15,7 @@ from trustguard.services.products import product_names
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import DEMO, go
 from trustguard.ui.components.jobs import duration, show_job
-from trustguard.ui.components.measures import show_figures, show_warnings
+from trustguard.ui.components.measures import show_figures, show_volume, show_warnings
 from trustguard.ui.components.session import session
 from trustguard.ui.components.theme import show_chart
 from trustguard.ui.components.widgets import plain
@@ -36,8 +36,8 @@ STEPS = {
 
 
 def show_no_dataset(context: Context) -> None:
-    with st.card("Training needs labelled transactions", icon=":material/database:"):
-        st.markdown("Import a file that says which rows are fraud. One button then trains and tests a model.")
+    with st.card("Training needs transactions", icon=":material/database:"):
+        st.markdown("Import a file, with fraud labels or without. One button then trains a model.")
         with st.container(horizontal=True, vertical_alignment="center"):
             st.page_link("pages/data.py", label="Import transactions", icon=":material/upload_file:")
             st.button("Try it in the demo", on_click=switch_workspace, args=(context, DEMO))
@@ -66,7 +66,9 @@ def offer_start(context: Context, dataset: Dataset, request: TrainingRequest, *,
 def _plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:
     schema = dataset.schema
     if not schema.has(Role.LABEL):
-        return "This dataset has no label column. Name one on the Data page."
+        return (
+            "This dataset has no label column, so the anomaly model ranks its rows by how unusual they are."
+        )
     weight = schema.legit_weight
     sample = f" of a sample, each legitimate one standing for {weight:g}" if weight > 1 else ""
     models = ", ".join(map(recipe_words, recipes)) or "No model"
@@ -81,7 +83,7 @@ def show_run(context: Context, job: Job) -> None:
     if not made:
         st.info("The models of this run have been deleted.")
         return
-    best = max(made, key=lambda entry: entry.card.validation_ap)
+    best = max(made, key=lambda entry: entry.card.validation_ap or 0)
     _show_best(best, job, len(made))
     balanced = len(best.card.stages) > 1
     losses, *stages = st.columns([3, 2] if balanced else 1)
@@ -117,8 +119,11 @@ def _show_best(best: Entry, job: Job, count: int) -> None:
                 kwargs=choice,
             )
         show_warnings(card)
-        show_figures(card.test, baseline=card.baseline)
-        st.caption(f"Tested on {rows_words(card.test, simulated=card.simulated)}.")
+        if card.test:
+            show_figures(card.test, baseline=card.baseline)
+            st.caption(f"Tested on {rows_words(card.test, simulated=card.simulated)}.")
+        else:
+            show_volume(card, card.threshold)
         show_notes(best)
 
 

@@ -4,7 +4,7 @@ from html import escape
 
 import streamlit as st
 
-from trustguard.data.display import chance
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.tiers import Tier, tier_floors
 from trustguard.scoring.results import Explanation
 from trustguard.ui.components.theme import FRAUD, LEGITIMATE, TIER_COLOURS, show_chart
@@ -20,13 +20,13 @@ ADVICE = {
 
 
 def show_verdict(explanation: Explanation, *, before: float | None = None) -> None:
-    """`before` is the probability before the last edit."""
-    tier, probability = explanation.tier, explanation.probability
+    """`before` is the score before the last edit."""
+    tier, score, kind = explanation.tier, explanation.score, explanation.score_kind
     st.html(
         f"""<section class="tg-verdict" style="--tier: {TIER_COLOURS[tier]}" aria-live="polite">
           <div class="tg-score">
             <div><span class="tg-tier">{tier} risk</span> {ADVICE[tier]}</div>
-            <span class="tg-chance">{escape(chance(probability))}</span> {_change(probability, before)}
+            <span class="tg-chance">{escape(kind.shown(score))}</span> {_change(score, before, kind)}
             {_scale(explanation)}
           </div>
           <div class="tg-reasons">{_reasons(explanation)}</div>
@@ -40,22 +40,23 @@ def show_waterfall(explanation: Explanation, *, key: str, height: int = 380) -> 
     show_chart(waterfall(explanation, bars=(height - 80) // 28), key=key, height=height)
 
 
-def _change(probability: float, before: float | None) -> str:
+def _change(score: float, before: float | None, kind: ScoreKind) -> str:
     if before is None:
-        return '<span class="tg-faint">chance of fraud</span>'
-    if chance(before) == chance(probability):
+        return f'<span class="tg-faint">{kind.caption}</span>'
+    if kind.shown(before) == kind.shown(score):
         return '<span class="tg-faint">about the same as before</span>'
-    arrow, word, colour = ("▲", "up", FRAUD) if probability > before else ("▼", "down", LEGITIMATE)
-    return f'<b style="color: {colour}">{arrow} {word} from {escape(chance(before))}</b>'
+    arrow, word, colour = ("▲", "up", FRAUD) if score > before else ("▼", "down", LEGITIMATE)
+    return f'<b style="color: {colour}">{arrow} {word} from {escape(kind.shown(before))}</b>'
 
 
 def _scale(explanation: Explanation) -> str:
+    kind = explanation.score_kind
     steps = "".join(
-        f'<i title="{tier}: from {floor:.1%}" style="background: {TIER_COLOURS[tier]};'
+        f'<i title="{tier}: from {kind.exact(floor)}" style="background: {TIER_COLOURS[tier]};'
         f' opacity: {1 if tier is explanation.tier else 0.2}"></i>'
         for tier, floor in tier_floors(explanation.threshold).items()
     )
-    notes = [f"Alerts from {chance(explanation.threshold)}"]
+    notes = [f"Alerts from {kind.shown(explanation.threshold)}"]
     if explanation.history_rows is not None:
         count = explanation.history_rows
         notes.append(
