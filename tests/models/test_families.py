@@ -77,7 +77,7 @@ def test_the_same_data_and_seed_give_the_same_model(bundle, traffic):
 
 def test_a_blank_is_not_zero(bundle, traffic):
     blank, zero = (traffic.filter(isFraud=1).with_columns(amount=pl.lit(v, pl.Float64)) for v in (None, 0))
-    first, second = (trustguard.score(bundle, rows)["fraud_probability"] for rows in (blank, zero))
+    first, second = (trustguard.score(bundle, rows)[bundle.score_kind] for rows in (blank, zero))
     assert (first != second).any()
     assert any("'amount' is blank" in problem for problem in trustguard.explain(bundle, blank).problems)
 

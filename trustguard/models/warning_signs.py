@@ -54,6 +54,8 @@ def warning_signs(features: FeatureSet) -> Floats:
         alike = math.sqrt(kinds.count(measures))
         weights |= {f"{entity.name}: {measure}": weight / alike for measure, weight in measures.items()}
     inputs = {column.name for column in schema.columns if column.role is Role.INPUT}
+    # The time since an event already says what its counts would.
+    inputs -= {name for name, (_, column) in schema.joined.items() if column.window}
     for feature in features.features:
         if feature.name in inputs:
             by_unit = {Unit.SECONDS: _RECENT_EVENT, Unit.CATEGORY: 0.0}

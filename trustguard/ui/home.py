@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from trustguard.data.display import chance
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import forget_history
 from trustguard.services.products import has_several_products, list_products
@@ -10,7 +9,7 @@ from trustguard.services.regulations.library import library
 from trustguard.services.scoring.scorers import Scorer
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import OWN
-from trustguard.ui.components.measures import show_figures, show_warnings
+from trustguard.ui.components.measures import show_figures, show_volume, show_warnings
 from trustguard.ui.components.products import offer_history_fill
 from trustguard.ui.components.widgets import plain, simulated_badge
 from trustguard.ui.desk.common import counted
@@ -23,7 +22,7 @@ STEPS = {
     "batch": ("Score a file", "upload_file", "Find its riskiest rows and download the results."),
     "queue": ("Work the queue", "inbox", "Take the case with the largest expected loss."),
     "report": ("Read a risk report", "description", "The duties that apply, cited by document and page."),
-    "data": ("Import transactions", "database", "A labelled CSV, Parquet or Excel file."),
+    "data": ("Import transactions", "database", "CSV, Parquet or Excel, with fraud labels or without."),
     "train": ("Train a model", "model_training", "One button, with good defaults."),
     "models": ("Compare and promote", "leaderboard", "Choose the model that goes live."),
 }
@@ -44,13 +43,16 @@ def show_model(context: Context, scorer: Scorer) -> None:
                 simulated_badge("Trained on simulated data")
         show_warnings(card)
         offer_history_fill(context, scorer)
+        if card.test is None:
+            show_volume(card, bundle.threshold)
+            return
         moved = bundle.threshold != card.threshold
         show_figures(card.test, baseline=card.baseline, at_threshold=not moved)
         rows = "later" if card.split == "time" else "held-out"
-        weight = card.legit_weight
+        weight, start = card.legit_weight, plain(bundle.score_kind.shown(bundle.threshold))
         sample = f" of a sample, each legitimate one standing for {weight:g}" if weight > 1 else ""
         st.caption(
-            f"{bundle.classifier.title}, alerting from {plain(chance(bundle.threshold))}, tested on "
+            f"{bundle.classifier.title}, alerting from {start}, tested on "
             f"{card.test.rows:,} {rows} transactions{sample}, at a fraud rate of {card.test.fraud_rate:.2%}."
             f" The one rule: {plain(card.baseline_rule)}."
         )
