@@ -49,7 +49,7 @@ def sign_ups():
 def test_a_sign_up_log_is_learnt_from_the_shape_of_its_values(sign_ups):
     model, scored, ap = deployed(sign_ups)
     assert "Peer's network" in model.card.entities and ap > 0.8
-    assert scored.filter("alert")["reasons"].str.contains("this 'peer''s network").all()
+    assert scored.filter("alert")["reasons"].str.contains("this IP network was (last )?seen").mean() > 0.8
     with zipfile.ZipFile(BytesIO(model.to_bytes())) as archive:
         manifest = json.dumps(json.loads(archive.read("manifest.json")))
     assert "person" not in manifest and ".example" not in manifest

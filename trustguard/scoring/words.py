@@ -60,6 +60,8 @@ def sentence(feature: Feature, values: Values, schema: Schema) -> str:
     value = values[feature.name]
     if _is_blank_for_a_credit(feature, values):
         return "it is money coming in"
+    if value == 0 and feature.absence and feature.name == feature.absence.count:
+        return feature.otherwise
     if value is None and feature.absence:
         is_new = feature.otherwise and values.get(feature.absence.count, 0) is not None
         return feature.otherwise if is_new else feature.absence.phrase
@@ -85,12 +87,17 @@ def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: 
     if values.get("whole_balance") and values.get(after := schema.name(Role.BALANCE_AFTER) or "") == 0:
         same_fact.add(after)
     facts: dict[str, tuple[float, Feature]] = {}
+    leading: dict[str, tuple[float, Feature]] = {}
     for effect, feature in effects:
         topic = "amount_ratio" if feature.name in same_fact else feature.name
         if _is_blank_for_a_credit(feature, values):
             topic = "incoming"
-        elif feature.absence and values[feature.name] is None:
-            topic = sentence(feature, values, schema)
+        elif feature.absence:  # One sentence for each entity, that of its strongest feature.
+            topic = feature.absence.phrase
+            leading[topic] = max(
+                leading.get(topic, (effect, feature)), (effect, feature), key=lambda each: each[0]
+            )
+            feature = leading[topic][1]
         facts[topic] = (effect + facts[topic][0] if topic in facts else effect, feature)
     ranked = sorted(facts.values(), key=lambda fact: -fact[0])[:_MAX_REASONS]
     least = max(0, _NEGLIGIBLE_SHARE * ranked[0][0])
