@@ -14,6 +14,7 @@ from trustguard.data.conform import conform
 from trustguard.data.corrections import corrected
 from trustguard.data.facts import facts_of
 from trustguard.data.schema import Role
+from trustguard.features import entity_history, event_index, timeline
 from trustguard.features.entities import (
     PART_OF_DAY,
     THE_ACCOUNT,
@@ -134,6 +135,14 @@ def test_a_lone_row_a_changing_index_and_buckets_give_the_same(seed, tmp_path):
         keyed.compute(bucket)
     found = pl.concat(keyed.columns(part, 40) for part in range(3))
     assert_frame_equal(found, expected, check_column_order=False)
+
+
+def test_many_rows_take_a_quicker_path_to_the_same_columns(monkeypatch):
+    rows, schema = stream(7)
+    expected = everything(rows, schema)
+    for module in (timeline, event_index, entity_history):
+        monkeypatch.setattr(module, "MANY_ROWS", 2)
+    assert_frame_equal(everything(rows, schema), expected, check_column_order=False)
 
 
 @pytest.mark.parametrize("rows", [1, 3000])

@@ -206,3 +206,24 @@ def test_a_model_that_cannot_read_the_history_does_not_spoil_it(bank, training_r
     assert history_of(bank.context, product, bank.scorer.bundle.schema).records()["cell:Memo"].to_list() == [
         "rent"
     ]
+
+
+def test_the_api_answers_after_an_export_that_only_repeats_it(bank):
+    rows = [payment(1), payment(2, 5)]
+    bank.call(rows)
+    assert bank.ingest(rows)["repeated"] == 2
+    assert bank.call([payment(3, 9)])[0]["history_rows"] == 2
+
+
+def test_the_same_rows_in_another_layout_are_repeats(bank):
+    rows = [payment(1), payment(2, 5, **{"Dr/Cr": "CR"})]
+    bank.batch(rows)
+    sides = [{"Debit": rows[0]["Amount"], "Credit": None}, {"Debit": None, "Credit": rows[1]["Amount"]}]
+    split = [
+        {name: cell for name, cell in row.items() if name not in ("Amount", "Dr/Cr")}
+        | side
+        | {"Status": "00"}
+        for row, side in zip(rows, sides, strict=True)
+    ]
+    counts = bank.batch(split).summary.recorded
+    assert (counts.repeated, counts.corrected) == (2, 0)

@@ -32,7 +32,7 @@ _PADDING = " \t\r\n\0\u00a0\u200b\u200e\u200f\u202f\u3000\ufeff"
 EXACT_IN_A_FLOAT = 2**53
 FEW_CELLS = 64
 """Up to here, a loop in Python is quicker than setting up a Polars query."""
-_PLAIN_ID = r"[0-9A-Za-z][0-9A-Za-z_-]*[0-9]"
+_PLAIN_ID = r"(?:[0-9A-Za-z][0-9A-Za-z_-]*[0-9]|[0-9]+(?:\.[0-9]+){3})"
 _PLAIN_CATEGORY = re.compile(r"\w+(?: \w+)*", re.ASCII)
 
 

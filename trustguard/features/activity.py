@@ -14,7 +14,7 @@ from trustguard.data.facts import CELL
 from trustguard.data.schema import Role, Schema
 from trustguard.features.event_index import KINDS, NOBODY, EventIndex, Mask, Named, TimedRows, side_by_side
 from trustguard.features.history import PARTIES, WINDOWS, HistoryRules
-from trustguard.features.places import point
+from trustguard.features.places import is_on_the_globe
 from trustguard.features.timeline import NONE, Events, Ints, Numbering
 
 STEPS_IN_A_DEGREE = 10_000
@@ -78,10 +78,10 @@ class Activity(EventIndex):
             account = rows.parties[Role.ACCOUNT]
             yield "account received", self._events(account, rows.time, rows.received, rows.cents)
         if self._rules.places:
-            place = point(*(CELL + name for name in self._rules.places))
-            for name, degrees in zip(("latitudes", "longitudes"), facts.select(*place), strict=True):
-                steps = (degrees * STEPS_IN_A_DEGREE).round().fill_null(0).cast(pl.Int64).to_numpy()
-                placed = rows.paid & degrees.is_not_null().to_numpy()
+            place = [facts[CELL + name].to_numpy() for name in self._rules.places]
+            placed = rows.paid & is_on_the_globe(*place)
+            for name, degrees in zip(("latitudes", "longitudes"), place, strict=True):
+                steps = np.rint(np.where(placed, degrees, 0) * STEPS_IN_A_DEGREE).astype(np.int64)
                 yield name, self._events(rows.parties[Role.ACCOUNT], rows.time, placed, steps)
 
     def _change_pairs(self, tables: list[_Rows]) -> None:
@@ -185,4 +185,4 @@ class Activity(EventIndex):
 
 
 def _mixed(traits: Ints) -> NDArray[np.uint64]:
-    return pl.DataFrame(traits, orient="col").hash_rows().to_numpy()
+    return pl.DataFrame({str(place): trait for place, trait in enumerate(traits)}).hash_rows().to_numpy()

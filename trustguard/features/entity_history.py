@@ -21,6 +21,7 @@ from trustguard.features.event_index import (
     Mask,
     Named,
     TimedRows,
+    frame_of,
     ratio,
     side_by_side,
 )
@@ -101,7 +102,7 @@ class EntityHistory(EventIndex):
         places = np.arange(len(self._entities))
         batches = [places] if len(rows) < MANY_ROWS else list(places[:, None])
         found = side_by_side(partial(self._columns, rows), batches, len(rows) if self._threads else 0)
-        return pl.DataFrame({name: cells for each in found for name, cells in each.items()}, nan_to_null=True)
+        return frame_of({name: cells for each in found for name, cells in each.items()})
 
     def _numbered(self, facts: pl.DataFrame, dated: Mask, asked: int | None) -> Ints:
         hashes = hashes_of(with_hashes(facts, parts_in(self._entities)), self._groups)
@@ -132,8 +133,15 @@ class EntityHistory(EventIndex):
     def _change_firsts(self, numbers: Ints, before: Timeline) -> None:
         """A pair's first payment is an event of its owner, so counting those counts the owner's pairs."""
         pairs, owners = numbers[self._pairs].ravel(), numbers[len(self._entities) :].ravel()
-        owner_of = pl.DataFrame({"pair": pairs, "owner": owners}).filter(pairs != NOBODY)
-        pairs, owners = owner_of.unique("pair").sort("pair").to_numpy().T
+        owners, pairs = owners[pairs != NOBODY], pairs[pairs != NOBODY]
+        if len(pairs) < MANY_ROWS:
+            pairs, examples = np.unique(pairs, return_index=True)
+            owners = owners[examples]
+        else:  # The numbers are small and close together, so no sort is needed.
+            owner_of = np.full(self._numbering.count, NOBODY)
+            owner_of[pairs] = owners
+            pairs = np.flatnonzero(owner_of != NOBODY)
+            owners = owner_of[pairs]
         now, was = (each.nth(each.before(pairs * _SPAN)) for each in (self["paid"], before))
         moved = [
             Events(self._stamps(owners[chosen], first[chosen] % _SPAN))

@@ -13,6 +13,7 @@ from trustguard.data import events
 from trustguard.data.events import Status
 from trustguard.data.facts import AMOUNT, INCOMING, KNOWN, LABEL, STATUS, TIME
 from trustguard.data.schema import Role, Schema
+from trustguard.data.values import FEW_CELLS
 from trustguard.errors import InputError
 from trustguard.features.history import DAY, WINDOWS, HistoryRules, end_of_day
 from trustguard.features.timeline import MANY_ROWS, Events, Ints, Timeline
@@ -115,6 +116,21 @@ class EventIndex:
 
 def ratio(part: NDArray[np.number], whole: Ints) -> NDArray[np.float64]:
     return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
+
+
+def frame_of(columns: dict[str, NDArray[np.floating]]) -> pl.DataFrame:
+    """With null for NaN. For a few rows, slicing one column is three times quicker than making each."""
+    rows = len(next(iter(columns.values())))
+    if rows > FEW_CELLS:
+        return pl.DataFrame(columns, nan_to_null=True)
+    whole = pl.Series(np.concatenate(list(columns.values()), dtype=np.float64), nan_to_null=True)
+    by_size = {8: whole, 4: whole.cast(pl.Float32)}
+    return pl.DataFrame(
+        [
+            by_size[cells.itemsize].slice(place * rows, rows).alias(name)
+            for place, (name, cells) in enumerate(columns.items())
+        ]
+    )
 
 
 def side_by_side(work: Callable[[Any], Result], items: list[Any], rows: int) -> list[Result]:

@@ -137,6 +137,8 @@ class FeatureSet:
             ]
             rows = rows.hstack([pl.Series(USUAL_FOR_TYPE, usual, nan_to_null=True)])
         values = rows.select(self._formulas)
+        if values.height <= FEW_CELLS and _all_fit(values[self._numeric]):
+            return values
         unfit = [_finite(cells) for cells in values.get_columns() if _overflows(cells)]
         return values.with_columns(unfit) if unfit else values
 
@@ -173,6 +175,10 @@ class FeatureSet:
             name: {category_key(value): code for code, value in enumerate(values)}
             for name, values in self.categories.items()
         }
+
+    @cached_property
+    def _numeric(self) -> list[str]:
+        return [feature.name for feature in self.features if feature.unit is not Unit.CATEGORY]
 
     @cached_property
     def _formulas(self) -> list[pl.Expr]:
@@ -218,6 +224,15 @@ def _common_values(cells: pl.Series) -> tuple[str, ...]:
     for value in counts.sort("count", "value", descending=[True, False])["value"].head(MAX_CATEGORIES):
         spellings.setdefault(category_key(value), value)
     return tuple(spellings.values())
+
+
+def _all_fit(numbers: pl.DataFrame) -> bool:
+    """As `_overflows`, for every column at once. NumPy has NaN for a blank too, so the blanks are counted."""
+    if not numbers.width:
+        return True
+    return (np.abs(numbers.to_numpy()) <= _FLOAT32_LIMIT).sum() == numbers.height * numbers.width - sum(
+        numbers.null_count().row(0)
+    )
 
 
 def _overflows(cells: pl.Series) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import polars as pl
@@ -51,8 +52,8 @@ class History:
         )
 
     def columns(self, rows: Ints) -> pl.DataFrame:
-        found = [cells for index in (self.parties, self.entities) if index for cells in index.columns(rows)]
-        return with_earlier_rows(pl.DataFrame(found), self.rules)
+        found = [index.columns(rows) for index in (self.parties, self.entities) if index]
+        return with_earlier_rows(reduce(pl.DataFrame.hstack, found), self.rules)
 
     def limits(self, own: int, names: Collection[str]) -> Iterator[pl.Series]:
         return self.parties.limits(own, names) if self.parties else iter(())

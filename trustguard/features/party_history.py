@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from trustguard.data.schema import Role
 from trustguard.features.activity import STEPS_IN_A_DEGREE, Activity
-from trustguard.features.event_index import CENTS, ratio, side_by_side
+from trustguard.features.event_index import CENTS, frame_of, ratio, side_by_side
 from trustguard.features.history import DECLINE_WINDOWS, LABEL_WINDOWS, LIMIT_COLUMNS, PREFIX, WINDOWS
 from trustguard.features.timeline import Ints
 
@@ -29,7 +29,7 @@ class PartyHistory(Activity):
         """The history of `rows`, or `only` one party's side of it; null where party or time is blank."""
         sides = side_by_side(partial(self._side, rows), [only] if only else self._roles, len(rows))
         found = {PREFIX + name: values for side in sides for name, values in side.items()}
-        return pl.DataFrame(found, nan_to_null=True)
+        return frame_of(found)
 
     def limits(self, own: int, names: Collection[str]) -> Iterator[pl.Series]:
         """These LIMIT_COLUMNS for the first `own` rows.

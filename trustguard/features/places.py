@@ -1,8 +1,11 @@
 """Distances: from home, from the last payment, and the speed that it would take to get from there."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from trustguard.data.schema import Role, Schema
 from trustguard.features.evidence import differs_by_size
@@ -14,13 +17,12 @@ _EARTH_KM = 6371
 _MIN_TRAVEL_SECONDS = 60
 
 Point = tuple[pl.Expr, pl.Expr]
+Degrees = TypeVar("Degrees", pl.Expr, NDArray[np.float64])
 
 
-def point(latitude: str, longitude: str) -> Point:
-    """Blank where it is off the globe, or at 0, 0, which systems write for an unknown place."""
-    north, east = pl.col(latitude).cast(pl.Float64), pl.col(longitude).cast(pl.Float64)
-    real = (north.abs() <= 90) & (east.abs() <= 180) & ((north != 0) | (east != 0))
-    return pl.when(real).then(north), pl.when(real).then(east)
+def is_on_the_globe(north: Degrees, east: Degrees) -> Any:
+    """Systems write 0, 0 for an unknown place."""
+    return (abs(north) <= 90) & (abs(east) <= 180) & ((north != 0) | (east != 0))
 
 
 def home_features(schema: Schema) -> Iterator[Feature]:
@@ -72,7 +74,9 @@ def idle_distances(features: Iterable[Feature], values: pl.DataFrame, labels: pl
 
 
 def _point(schema: Schema, roles: tuple[Role, Role]) -> Point:
-    return point(*(schema[role] for role in roles))
+    north, east = (pl.col(schema[role]).cast(pl.Float64) for role in roles)
+    real = is_on_the_globe(north, east)
+    return pl.when(real).then(north), pl.when(real).then(east)
 
 
 def _distance(one: Point, other: Point) -> pl.Expr:

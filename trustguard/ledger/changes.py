@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from trustguard.data.facts import (
     ACCOUNT,
+    AMOUNT,
     CELL,
     COUNTERPARTY,
     ID,
@@ -38,6 +39,8 @@ from trustguard.ledger.records import (
 from trustguard.ledger.snapshot import STANDING, Snapshot
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.products import Product
+
+_COMPARED_AS_FACTS = (Role.TIME, Role.TIME_OF_DAY, Role.AMOUNT, Role.CREDIT, Role.DIRECTION, Role.STATUS)
 
 
 class Overtaken(Unavailable):
@@ -193,8 +196,9 @@ def _yielding(records: pl.DataFrame, matching: Matching, replaced: pl.DataFrame,
 def _differences(now: pl.DataFrame, was: pl.DataFrame, schema: Schema) -> tuple[Mask, Mask, Mask]:
     """Which rows correct their earlier version, which change its label, and which fill one of its blanks."""
     used = {CELL + c.name: c for c in schema.columns if c.role is not Role.IGNORED}
+    described = {CELL + column.name for column in schema.columns}
     corrected, filled = np.zeros((2, now.height), bool)
-    for name in (ACCOUNT, COUNTERPARTY, TIME, INCOMING, STATUS):
+    for name in (ACCOUNT, COUNTERPARTY, TIME, AMOUNT, INCOMING, STATUS):
         corrected |= _differ(now[name], was[name])
     for name in (name for name in now.columns if name not in FIXED):
         column = used.get(name)
@@ -204,12 +208,13 @@ def _differences(now: pl.DataFrame, was: pl.DataFrame, schema: Schema) -> tuple[
         if column and column.role is Role.ENTITY:
             corrected |= _differ(identifier_key(now[name]), identifier_key(was[name]))
             continue
-        if column and (column.kind is Kind.TEXT or column.role in (Role.TIME, Role.TIME_OF_DAY)):
+        if column and (column.kind is Kind.TEXT or column.role in _COMPARED_AS_FACTS):
             continue  # Their facts were compared, which know one spelling from another.
         differs = _differ(now[name], was[name])
         # An unused column that differs in most rows describes the export, as its date does, not a payment.
         numbers_rows = headers.ROW_NUMBER.rank(name.removeprefix(CELL)) is not None
-        if column or (differs.mean() <= 0.5 and not numbers_rows):
+        is_new_column = name not in described and not was[name].count()
+        if column or (differs.mean() <= 0.5 and not numbers_rows and not is_new_column):
             corrected |= differs
         filled |= differs & was[name].is_null().to_numpy()
     relabelled = _differ(now[LABEL], was[LABEL]) | _differ(now[KNOWN], was[KNOWN])

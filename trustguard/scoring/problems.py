@@ -16,8 +16,7 @@ from trustguard.models.bundle import Bundle
 SEPARATOR = "; "
 USUAL_BLANK_SHARE = 0.01
 """A blank is no problem in a column that had this share of them, or more, in training."""
-_MAY_BE_BLANK = (Role.TIME_OF_DAY, Role.CREDIT, Role.CURRENCY, Role.DIRECTION)
-_TAKEN_FOR = {Role.STATUS: "taken as settled"}
+_MAY_BE_BLANK = (Role.TIME_OF_DAY, Role.CREDIT, Role.CURRENCY, Role.DIRECTION, Role.STATUS)
 _OLDEST = 120
 _CENT = 0.011
 
@@ -63,7 +62,7 @@ def _blank_or_unknown(bundle: Bundle, rows: pl.DataFrame, misread: pl.Series) ->
             blank = rows[column.name].is_null() & ~is_misread(column, misread)
             yield (
                 pl.lit(blank),
-                pl.lit(f"{names} is blank, so it was {_TAKEN_FOR.get(column.role, 'scored as unknown')}"),
+                pl.lit(f"{names} is blank, so it was scored as unknown"),
             )
         if column.name in bundle.categories and len(bundle.categories[column.name]) < MAX_CATEGORIES:
             values = rows[column.name]

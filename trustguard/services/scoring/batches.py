@@ -271,7 +271,9 @@ def sample_rows(context: Context, scorer: Scorer) -> pl.DataFrame:
 
 def template(bundle: Bundle) -> pl.DataFrame:
     """The columns that the model needs, with one row of typical values to overwrite."""
-    return pl.DataFrame([typical_row(bundle)])
+    schema, row = bundle.schema, typical_row(bundle)
+    row |= {schema[Role.ID]: "T-1"} if schema.has(Role.ID) else {}
+    return pl.DataFrame([{c.name: row[c.name] for c in schema.columns if c.name in row and not c.derived}])
 
 
 def _given_table(folder: Path, name: str) -> pl.DataFrame:
