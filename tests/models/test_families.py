@@ -75,6 +75,7 @@ def test_the_same_data_and_seed_give_the_same_model(bundle, traffic):
     assert trained(traffic, bundle.card.recipe.model).version == bundle.version
 
 
+@LEARNT_FROM_LABELS
 def test_a_blank_is_not_zero(bundle, traffic):
     blank, zero = (traffic.filter(isFraud=1).with_columns(amount=pl.lit(v, pl.Float64)) for v in (None, 0))
     first, second = (trustguard.score(bundle, rows)[bundle.score_kind] for rows in (blank, zero))
