@@ -7,6 +7,7 @@ from trustguard.ui.components.jobs import choose_run
 from trustguard.ui.components.widgets import title_bar
 from trustguard.ui.desk.intake import offer_history_dataset, show_label_origins
 from trustguard.ui.modelling.datasets import choose_dataset
+from trustguard.ui.modelling.formulas import with_formulas
 from trustguard.ui.modelling.recipe_form import choose_request
 from trustguard.ui.modelling.training import (
     offer_start,
@@ -30,6 +31,8 @@ else:
     # A new run closes the settings, so that it comes into view.
     with st.expander("Settings", icon=":material/tune:", key=f"settings_{runs[0].id if runs else ''}"):
         request = choose_request(context, dataset, stored)
+    with st.expander("Formulas", icon=":material/function:", key=f"formulas_{runs[0].id if runs else ''}"):
+        request = with_formulas(context, dataset, request)
     with bar:
         offer_start(context, dataset, request, busy=any(run.running for run in runs))
 if runs:

@@ -60,6 +60,19 @@ def test_a_rule_sees_history_that_its_model_does_not_use(desk, traffic, bundle, 
     )
 
 
+def test_a_rule_can_test_a_models_formula(desk, traffic, bundle):
+    formulas = {"Large to new": "amount > 25_000 and new_payee"}
+    written = train(traffic.head(6000), schema=bundle.schema, model="logistic", formulas=formulas)
+    rule = Rule("By formula", (Condition("formula large_to_new", "is", True),), on=True)
+    assert rule.words(fields_of(written)) == "large to new"
+    assert rule.obstacle(fields_of(bundle), None) == "this data has no 'Formula large to new'"
+    with desk.context.workspace.writing() as connection:
+        stored.save(connection, rule, actor="test", at=now())
+    raised = assess(desk.context, desk.arrival(bundle=written)).verdicts.drop_nulls("raised_by")
+    expected = traffic.filter(IS_LARGE_TO_NEW).join(desk.new, "txn", "semi")
+    assert expected.height and set(desk.new["txn"][raised["row"]]) == set(expected["txn"])
+
+
 def test_suppressed_alerts_stay_listed_and_can_be_given_a_case(desk):
     save(desk, QUIET)
     done = desk.score()

@@ -24,6 +24,7 @@ from tests.docs.terminal import run_block, run_line, shell
 from trustguard import load_bundle, read_table
 from trustguard.cli.api import serve
 from trustguard.data.schema import Role
+from trustguard.data.simulation.bank.export import simulate_bank
 from trustguard.services.admin.tokens import create_token, list_tokens
 from trustguard.services.context import owner_context
 from trustguard.services.modelling.datasets import import_path
@@ -227,6 +228,13 @@ def test_generating_frauds(block, rows):
     assert re.search("The GAN (helped|did not help)", judged.said)
     before, *_, after = load_bundle(trained.out).card.stages
     assert after.frauds == before.frauds + 1000
+
+
+@example("training.md", "Formulas")
+def test_adding_formulas(block):
+    simulate_bank(2000).transactions.write_csv("bank.csv")
+    (trained,) = run_block(block)
+    assert load_bundle(trained.out).card.features[-2:] == ("New device at night", "Share of the week")
 
 
 @example("training.md", "From Python", "python")

@@ -1,5 +1,6 @@
 """Commands that work on files alone: simulate, train, score and explain."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -126,6 +127,18 @@ def train(
         float | None, typer.Option(min=1, help="The test file's own sampling weight.")
     ] = None,
     no_history: Annotated[bool, typer.Option("--no-history", help="Leave account history out.")] = False,
+    no_entities: Annotated[
+        bool, typer.Option("--no-entities", help="Keep history for the account and the counterparty only.")
+    ] = False,
+    no_refit: Annotated[
+        bool, typer.Option("--no-refit", help="Save the held-out fit, and do not learn from all the rows.")
+    ] = False,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FORMULA", help="Add a feature, as in 'Night=hour < 6'. Repeat for several."
+        ),
+    ] = None,
     legit_weight: Annotated[
         float, typer.Option(min=1, help="How many legitimate rows each one in a sampled extract stands for.")
     ] = 1.0,
@@ -172,6 +185,9 @@ def train(
         "smote_ratio": smote_ratio,
         "split": split,
         "history": False if no_history else None,
+        "entities": () if no_entities else None,
+        "refit": False if no_refit else None,
+        "formulas": _formulas(feature),
         "moment": moment,
         "include": include,
         "exclude": exclude,
@@ -282,3 +298,15 @@ def _pairs(options: list[str] | None, usage: str) -> dict[str, str] | None:
         if "=" not in option:
             raise InputError(f"{usage}, not '{option}'.")
     return {left: right for left, _, right in (option.rpartition("=") for option in options or ())} or None
+
+
+def _formulas(options: list[str] | None) -> dict[str, str] | None:
+    formulas: dict[str, str] = {}
+    for option in options or ():
+        named = re.fullmatch(r"([^=<>!]+)=(?!=)(.*)", option, re.DOTALL)
+        if not named:
+            raise InputError(f"--feature takes a name and a formula, as in 'Night=hour < 6', not '{option}'.")
+        if named[1].strip() in formulas:
+            raise InputError(f"Two formulas are called '{named[1].strip()}'. Give one another name.")
+        formulas[named[1].strip()] = named[2].strip()
+    return formulas or None

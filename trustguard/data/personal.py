@@ -77,7 +77,7 @@ def stray_personal_values(cells: pl.Series) -> list[str]:
     """
     counts = cells.cast(pl.String).drop_nulls().alias("value").value_counts()
     counts = counts.top_k(_JUDGED_VALUES, by=["count", "value"], reverse=[False, True])
-    personal = _are_identifiers(counts["value"])
+    personal = are_identifiers(counts["value"])
     if headers.THING.rank(cells.name) is None:
         personal |= pl.Series([_has_full_name(value) for value in counts["value"]], dtype=pl.Boolean)
     strays = counts.filter(personal)
@@ -115,7 +115,7 @@ def _holds_contacts(column: Sampled) -> bool:
 
 def _holds_identifiers(column: Sampled) -> bool:
     values = column.sample
-    if _are_identifiers(values).sum() > len(values) / 2:
+    if are_identifiers(values).sum() > len(values) / 2:
         return True
     if headers.PARTY_NUMBER.rank(column.name) == 0:
         return values.str.contains(r"\d").sum() > len(values) / 2
@@ -127,7 +127,7 @@ def _names_an_identifier(header: str) -> bool:
     return headers.THING.rank(header) is None and any(naming.rank(header) is not None for naming in namings)
 
 
-def _are_identifiers(values: pl.Series) -> pl.Series:
+def are_identifiers(values: pl.Series) -> pl.Series:
     return plain_digits(values).str.replace_all(_OTHER_NUMBERS, "").str.contains("|".join(_IDENTIFIER_SHAPES))
 
 

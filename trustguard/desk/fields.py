@@ -16,6 +16,7 @@ from trustguard.data.schema import Role, Schema
 from trustguard.data.score_kinds import ScoreKind
 from trustguard.data.values import name_key
 from trustguard.features.entity_candidates import named_entities
+from trustguard.features.entity_features import entity_features, entity_label
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import PARTIES, PREFIX, HistoryRules, supports_history
 from trustguard.features.history_features import history_features
@@ -32,7 +33,16 @@ _SCORES = {
 
 
 def fields_of(bundle: Bundle) -> dict[str, Feature]:
-    return _fields(bundle.schema, history_rules(bundle), bundle.score_kind)
+    return _fields(bundle.schema, history_rules(bundle), bundle.score_kind, bundle.features.formula_features)
+
+
+def entity_fields(bundle: Bundle) -> dict[str, list[str]]:
+    """The fields that come from each entity's history, under the entity's label."""
+    rules, schema = history_rules(bundle), bundle.schema
+    return {
+        entity_label(entity, schema): [feature.name for feature in entity_features(entity, schema)]
+        for entity in (rules.entities if rules else ())
+    }
 
 
 def history_rules(bundle: Bundle) -> HistoryRules | None:
@@ -56,8 +66,10 @@ def needs_history(field: Feature) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _fields(schema: Schema, rules: HistoryRules | None, kind: ScoreKind) -> dict[str, Feature]:
-    found = [*_columns(schema), _SCORES[kind]]
+def _fields(
+    schema: Schema, rules: HistoryRules | None, kind: ScoreKind, formulas: tuple[Feature, ...]
+) -> dict[str, Feature]:
+    found = [*_columns(schema), _SCORES[kind], *formulas]
     found += [f for f in derived_features(schema) if USUAL_FOR_TYPE not in f.formula.meta.root_names()]
     if schema.has(Role.TYPE):
         found.append(Feature("cash", "Cash", Unit.FLAG, _in_cash(pl.col(schema[Role.TYPE]).cast(pl.String))))

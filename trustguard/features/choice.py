@@ -1,7 +1,7 @@
 """Which columns a model may learn from, and the reason for each that it may not."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import polars as pl
@@ -10,6 +10,7 @@ from trustguard.data.parsing.names import literal_name
 from trustguard.data.schema import BALANCES, COORDINATES, SETTLED_BALANCES, Column, Kind, Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.entities import Entity
+from trustguard.features.formulas import Vocabulary, check_names
 from trustguard.features.history import HistoryRules
 from trustguard.features.leaks import leaking_columns
 from trustguard.features.row_features import INPUT_ROLES
@@ -45,6 +46,8 @@ class FeatureChoice:
     exclude: tuple[str, ...] = ()
     entities: tuple[Entity, ...] | None = None
     """What history is kept for besides the parties. By default they are chosen on the validation rows."""
+    formulas: dict[str, str] = field(default_factory=dict)
+    """Further features by name, as in {"Share of the week": "amount / account_amount_week"}."""
     label_delay_days: float = 7.0
     trust_label_dates: bool = False
     """Believe the label dates although they follow their payments too closely."""
@@ -52,6 +55,20 @@ class FeatureChoice:
     def __post_init__(self) -> None:
         for names in ("include", "exclude"):
             object.__setattr__(self, names, tuple(map(literal_name, getattr(self, names))))
+        check_names(self.formulas)
+
+    @property
+    def without_formulas(self) -> "FeatureChoice":
+        return replace(self, formulas={})
+
+    def entities_in_formulas(self, schema: Schema, rules: HistoryRules | None) -> list[Entity]:
+        """A model keeps these, whether or not they help. A formula that has a fault is refused."""
+        if not self.formulas:
+            return []
+        vocabulary = Vocabulary.on_offer(schema, rules, self.entities)
+        return [
+            read.entity for read in vocabulary.read_by(*vocabulary.formulas(self.formulas)) if read.entity
+        ]
 
 
 def overruled(schema: Schema, choice: FeatureChoice, frame: pl.DataFrame) -> tuple[Schema, tuple[str, ...]]:

@@ -17,6 +17,7 @@ from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice
 from trustguard.features.entities import THE_TYPE, parts_in
 from trustguard.features.feature import Feature, Unit
+from trustguard.features.formulas import Formula, Vocabulary
 from trustguard.features.history import PARTIES, HistoryRules
 from trustguard.features.history_features import history_features
 from trustguard.features.places import idle_distances
@@ -47,6 +48,7 @@ class FeatureSet:
     usual_amounts: tuple[float | None, ...]
     """The median legitimate amount of each type, in the order of its categories."""
     drop_first: bool = False
+    formulas: tuple[Formula, ...] = ()
 
     @classmethod
     def fit(
@@ -65,7 +67,8 @@ class FeatureSet:
         )
         computed = _derived_names(schema, choice)
         computed += [feature.name for feature in history_features(schema, history)] if history else []
-        draft = cls(schema, columns, tuple(computed), history, {}, (), drop_first=choice.kind == "twelve")
+        formulas = Vocabulary(schema, history).formulas(choice.formulas) if choice.formulas else ()
+        draft = cls(schema, columns, tuple(computed), history, {}, (), choice.kind == "twelve", formulas)
         categories = {
             feature.name: _common_values(rows[feature.name])
             for feature in draft.features
@@ -74,6 +77,9 @@ class FeatureSet:
         draft = replace(draft, categories=categories)
         draft = replace(draft, usual_amounts=draft._median_amounts(rows))
         values = draft.values(rows)
+        for formula in formulas:
+            if not values[draft._unclashed(formula.feature_name)].count():
+                raise InputError(f"The formula '{formula.name}' is blank in every training row. Correct it.")
         idle = {name for name in values.columns if values[name].eq_missing(values[name].head(1)).all()}
         labels = rows.get_column(schema.name(Role.LABEL) or "", default=None)
         idle |= idle_distances(draft.features, values, labels)
@@ -94,7 +100,14 @@ class FeatureSet:
         return (
             *(input_feature(columns[name], self.schema) for name in self.columns),
             *(replace(by_name[name], name=self._unclashed(name)) for name in self.computed),
+            *(replace(feature, name=self._unclashed(feature.name)) for feature in self.formula_features),
         )
+
+    @cached_property
+    def formula_features(self) -> tuple[Feature, ...]:
+        if not self.formulas:
+            return ()
+        return tuple(map(Vocabulary(self.schema, self.history).feature, self.formulas))
 
     @cached_property
     def inputs(self) -> tuple[Column, ...]:
@@ -136,7 +149,7 @@ class FeatureSet:
                 self.codes(rows[self.schema[Role.TYPE]])
             ]
             rows = rows.hstack([pl.Series(USUAL_FOR_TYPE, usual, nan_to_null=True)])
-        values = rows.select(self._formulas)
+        values = rows.select(self._expressions)
         if values.height <= FEW_CELLS and _all_fit(values[self._numeric]):
             return values
         unfit = [_finite(cells) for cells in values.get_columns() if _overflows(cells)]
@@ -181,7 +194,7 @@ class FeatureSet:
         return [feature.name for feature in self.features if feature.unit is not Unit.CATEGORY]
 
     @cached_property
-    def _formulas(self) -> list[pl.Expr]:
+    def _expressions(self) -> list[pl.Expr]:
         return [
             (f.formula if f.unit is Unit.CATEGORY else f.formula.cast(pl.Float64)).alias(f.name)
             for f in self.features

@@ -1,10 +1,11 @@
 """What each part of a recipe is worth: the recipe with one thing changed at a time, and the verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from trustguard.balancing.methods import Balance
 from trustguard.data.schema import BALANCES
+from trustguard.features.history import PREFIX
 from trustguard.models.bundle import Bundle
 from trustguard.models.recipes import Recipe
 from trustguard.models.variants import Experiment, Variant, VariantResult, gain_words
@@ -37,7 +38,11 @@ def without_balances(bundle: Bundle) -> Variant | None:
         return None
     recipe = bundle.card.recipe
     method = _WITHOUT_DRAIN.get(recipe.balancing.method, recipe.balancing.method)
-    return Variant("Without balances", recipe.changed(balances=False, balance=method, folds=0))
+    balances = [column.name for column in bundle.inputs if column.role in BALANCES]
+    formulas = _formulas_without(bundle, lambda name: name in balances)
+    return Variant(
+        "Without balances", recipe.changed(balances=False, balance=method, folds=0, formulas=formulas)
+    )
 
 
 def verdict(experiment: Experiment) -> list[str]:
@@ -105,4 +110,17 @@ def _features(recipe: Recipe, bundle: Bundle) -> Iterator[Variant]:
     derives = recipe.features.derived and recipe.features.kind != "numeric"
     yield Variant("No derived features", recipe.changed(derived=False), "" if derives else "It has none.")
     unused = "" if bundle.uses_history else "The model reads no account history."
-    yield Variant("No history", recipe.changed(history=False), unused)
+    formulas = _formulas_without(bundle, lambda name: name.startswith(PREFIX))
+    yield Variant("No history", recipe.changed(history=False, formulas=formulas), unused)
+    if recipe.features.formulas:
+        yield Variant("No formulas", recipe.changed(formulas={}))
+
+
+def _formulas_without(bundle: Bundle, is_gone: Callable[[str], bool]) -> dict[str, str]:
+    """The model's formulas that read none of the columns that a variant lacks."""
+    written = zip(bundle.features.formulas, bundle.features.formula_features, strict=True)
+    return {
+        formula.name: formula.text
+        for formula, feature in written
+        if not any(map(is_gone, feature.formula.meta.root_names()))
+    }

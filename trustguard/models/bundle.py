@@ -85,6 +85,8 @@ class Bundle(Predictor):
         for rule in ("whole_days", "entities", "places") if self.features.history else ():
             if not fitted["history"][rule]:
                 del fitted["history"][rule]  # Stored alerts name versions from before these rules.
+        if not fitted["formulas"]:
+            del fitted["formulas"]
         line = [round(self.calibration.slope, 6), round(self.calibration.intercept, 6)]
         return hashlib.sha256(self.classifier.to_bytes() + json.dumps([fitted, line]).encode()).hexdigest()[
             :12

@@ -33,6 +33,8 @@ def card_text(bundle: Bundle) -> str:
     ]
     lines += ["", f"History is also kept for: {'; '.join(card.entities)}."] if card.entities else []
     lines += ["", f"Features: {'; '.join(card.features)}."]
+    if formulas := card.recipe.features.formulas:
+        lines += ["", "Formulas", *(f"  {name} = {text}" for name, text in formulas.items())]
     if card.left_out:
         lines += ["", "Left out", *(f"  {name}: {reason}" for name, reason in card.left_out.items())]
     if card.unlabelled_rows and card.recipe.needs_labels:
@@ -68,6 +70,12 @@ def _test_lines(card: ModelCard) -> list[str]:
             f"  Cross-validated AP over {len(folds.ap)} folds: {fmean(folds.ap):.4f} ± {stdev(folds.ap):.4f}."
         )
     return lines
+
+
+def fit_notes(card: ModelCard) -> list[str]:
+    """What a page says under a model's figures."""
+    notes = [refit_words(card)] if card.refit else []
+    return [*notes, f"History is also kept for: {'; '.join(card.entities)}."] if card.entities else notes
 
 
 def refit_words(card: ModelCard) -> str:

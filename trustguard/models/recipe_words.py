@@ -35,6 +35,8 @@ def recipe_words(recipe: Recipe) -> str:
         "history" if features.history else "no history": features.history != usual.features.history,
         "no balances": not features.balances,
         "before settling": features.moment == "before",
+        "formulas": features.formulas,
+        "no refit": not (recipe.refit or recipe.protocol),
         "chosen columns": features.include or features.exclude,
         f"{recipe.split} split": recipe.split != usual.split,
         "tuned": retuned or recipe.search_seconds,

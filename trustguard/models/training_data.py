@@ -133,12 +133,14 @@ class TrainingData:
         if with_history and not extract:
             rules = HistoryRules.of(sample, schema, recipe.features.label_delay_days)
             usable = np.sort(np.concatenate([split.train, split.validation]))
+            needed = recipe.features.entities_in_formulas(schema, rules)
             if recipe.needs_labels or recipe.features.entities is not None:
                 entities = chosen_entities(
-                    frame, schema, rules, recipe.features, usable, recipe.seed, progress
+                    frame, schema, rules, recipe.features.without_formulas, usable, recipe.seed, progress
                 )
             else:
                 entities = warning_entities(frame.head(own_rows), schema, own_rows)
+            entities = (*entities, *needed)
             rules = rules.with_entities(entities) if entities or any(map(schema.has, PARTIES)) else None
         if indexed is None or indexed.rules != rules:
             if rules and computed is None:

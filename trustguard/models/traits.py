@@ -6,6 +6,7 @@ import polars as pl
 
 from trustguard.data.schema import Role
 from trustguard.features.choice import without
+from trustguard.features.formulas import Vocabulary
 from trustguard.models.evaluation.metrics import paired_difference
 from trustguard.models.fitting import fit
 from trustguard.models.recipes import Recipe
@@ -22,7 +23,8 @@ _REASON = (
 
 def without_idle_traits(prepared: TrainingData, recipe: Recipe, progress: Progress) -> TrainingData:
     """Traits stay only if they raise validation AP by more than one standard error."""
-    traits = [name for name in _traits(prepared) if name not in prepared.taken]
+    wanted = {*prepared.taken, *_read_by_formulas(prepared, recipe)}
+    traits = [name for name in _traits(prepared) if name not in wanted]
     if not traits or recipe.features.kind != "all":
         return prepared
     progress("Weighing customer traits")
@@ -56,3 +58,11 @@ def _traits(prepared: TrainingData) -> list[str]:
         for name in inputs
         if fixed[name].sum() > 0.98 * fixed.height and rows[name].n_unique() > _MANY_VALUES
     ]
+
+
+def _read_by_formulas(prepared: TrainingData, recipe: Recipe) -> list[str]:
+    if not recipe.features.formulas:
+        return []
+    vocabulary = Vocabulary(prepared.schema, prepared.transactions.rules)
+    features = map(vocabulary.feature, vocabulary.formulas(recipe.features.formulas))
+    return [name for feature in features for name in feature.formula.meta.root_names()]

@@ -125,12 +125,16 @@ def _history_rules(
     early = middle[schema[Role.LABEL]].is_not_null() & (seconds <= seconds.quantile(1 - HELD_SHARE))
     usable = early.arg_true().cast(pl.Int64).to_numpy()
     rules = HistoryRules.of(glimpse, schema, recipe.features.label_delay_days)
+    needed = recipe.features.entities_in_formulas(schema, rules)
     if not recipe.needs_labels:
         rules = rules.with_entities(_affordable(warning_entities(middle, schema, rows), middle, schema, rows))
     elif len(usable):
         schema = screened(schema, recipe.features, middle[usable])
-        entities = chosen_entities(middle, schema, rules, recipe.features, usable, recipe.seed)
+        entities = chosen_entities(
+            middle, schema, rules, recipe.features.without_formulas, usable, recipe.seed
+        )
         rules = rules.with_entities(_affordable(entities, middle, schema, rows))
+    rules = rules.with_entities(needed)
     return rules if rules.entities or any(map(schema.has, PARTIES)) else None
 
 

@@ -9,8 +9,8 @@ import streamlit as st
 
 from trustguard.data.display import readable
 from trustguard.data.masking import masked_labels
-from trustguard.desk.fields import fields_of, is_identifier
-from trustguard.desk.rules import COMPARISONS, MEMBERSHIPS, TYPED_IN, Condition
+from trustguard.desk.fields import entity_fields, fields_of, is_identifier
+from trustguard.desk.rules import COMPARISONS, MEMBERSHIPS, TYPED_IN, Condition, Fields
 from trustguard.features.feature import Feature, Unit
 from trustguard.services.scoring.scorers import Scorer
 from trustguard.ui.components.fields import Widget, field
@@ -43,15 +43,7 @@ def ask_for_condition(
             **look,
         )
 
-    ask(
-        st.selectbox,
-        "Field",
-        dict.fromkeys([*fields, condition.field]),
-        condition.field,
-        lambda now, chosen: _blank(fields[chosen]) if chosen in fields else now,
-        format_func=lambda key: fields[key].label if key in fields else f"{readable(key)} (not in this data)",
-        width=300,
-    )
+    _ask_for_field(condition.field, fields, entity_fields(scorer.bundle), ask)
     feature = fields.get(condition.field)
     if feature is None:
         return
@@ -74,6 +66,25 @@ def ask_for_condition(
             _ask_for_values(feature, condition.value, scorer, ask)
         else:
             _ask_for_limit(feature, condition.value, currency, ask)
+
+
+def _ask_for_field(
+    chosen: str, fields: Fields, by_entity: dict[str, list[str]], ask: Callable[..., None]
+) -> None:
+    """An entity is one line of the list, and its dozen measures have a list of their own."""
+    measures = {key: keys for keys in by_entity.values() for key in keys}
+    titles = {key: feature.label for key, feature in fields.items() if key not in measures}
+    titles |= {keys[0]: f"{title}: history" for title, keys in by_entity.items()}
+    line = measures[chosen][0] if chosen in measures else chosen
+    titles.setdefault(line, f"{readable(chosen)} (not in this data)")
+
+    def change(now: Condition, key: str) -> Condition:
+        return _blank(fields[key]) if key in fields else now
+
+    ask(st.selectbox, "Field", titles, line, change, format_func=titles.__getitem__, width=300)
+    if chosen in measures:
+        labels = {key: fields[key].label.rpartition(": ")[2] for key in measures[chosen]}
+        ask(st.selectbox, "Measure", labels, chosen, change, format_func=labels.__getitem__, width=230)
 
 
 def _ask_for_values(

@@ -9,6 +9,7 @@ import polars as pl
 import streamlit as st
 
 from trustguard.data.inference.assumptions import assumptions
+from trustguard.models.card_text import fit_notes
 from trustguard.models.evaluation.metrics import Metrics
 from trustguard.models.variants import VariantResult
 from trustguard.services.context import Clearance, Context
@@ -70,6 +71,8 @@ def show_notes(entry: Entry) -> None:
     card, notes = entry.card, [*entry.card.notes, *assumptions(entry.bundle.schema)]
     if twin := _twin(entry):
         notes.insert(0, f"Without the balances, the same recipe gets AP {twin.test.ap:.3f}.")
+    for note in fit_notes(card):
+        st.caption(plain(note))
     if figures := card.by_protocol:
         st.caption(
             f"By the published protocol ({card.recipe.protocol}): AP {figures.ap:.3f}, "
@@ -142,6 +145,8 @@ def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
         else:
             groups.append([entry])
     show_leaderboard(groups[0])
+    for note in fit_notes(chosen.card):
+        st.caption(plain(f"v{chosen.model.number}: {note}"))
     if chosen.card.notes:
         st.caption(plain(" ".join(chosen.card.notes)))
     if len(entries) == 1:

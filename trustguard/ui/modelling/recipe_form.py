@@ -35,6 +35,8 @@ class TrainingRequest:
     recipes: list[Recipe]
     test_dataset_id: str | None
     product: str
+    obstacle: str = ""
+    """Why the run cannot start as the page stands."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,7 @@ def _features(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
             supports_history(schema),
             "What each party did before. It needs times and accounts, and data that is no sample.",
         ),
+        "entities": None if _with_entities(schema, form) else (),
         "balances": switch("Balances", "balances", any(map(schema.has, BALANCES)), "The balance columns."),
         "trust_label_dates": schema.has(Role.LABEL_DATE)
         and form.ask(
@@ -179,12 +182,28 @@ def _features(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
     }
 
 
+def _with_entities(schema: Schema, form: _Form) -> bool:
+    return not schema.has(Role.TIME) or form.ask(
+        st.toggle,
+        "Entities",
+        default=True,
+        help="History for devices, IP addresses and the like too. Training keeps those that help.",
+    )
+
+
 def _testing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
     splits = {"time": "By time: test on the latest rows", "random": "At random"}
     if not schema.has(Role.TIME):
         splits = {preset.split: "At random: there is no time column"}
     split = form.choose("Split", splits, preset.split)
     validated = form.ask(st.toggle, "Five-fold cross-validation", default=preset.folds > 0)
+    refit = form.ask(
+        st.toggle,
+        "Refit on all the rows",
+        default=not preset.protocol,
+        disabled=bool(preset.protocol),
+        help="Once the model is measured, it learns again from every row, the latest included.",
+    )
     left, right = st.columns(2)
     search = form.ask(
         left.number_input,
@@ -196,7 +215,8 @@ def _testing(preset: Recipe, schema: Schema, form: _Form) -> dict[str, Any]:
         help="How long each model may try other hyperparameters on the validation rows.",
     )
     seed = form.ask(right.number_input, "Seed", default=preset.seed, min_value=0, max_value=MAX_SEED)
-    return {"split": split, "folds": FOLDS if validated else 0, "search_seconds": search, "seed": seed}
+    folds = FOLDS if validated else 0
+    return {"split": split, "folds": folds, "refit": refit, "search_seconds": search, "seed": seed}
 
 
 def _hyperparameters(recipe: str, family: str, form: _Form) -> dict[str, float]:

@@ -205,6 +205,9 @@ def _settings(entry: Entry) -> dict[str, str]:
         "Scores": MOMENTS[card.moment].lower(),
         "Tested": tested if card.test else "no, for want of labels",
         "Rows": ", ".join(parts) if card.test else f"{card.parts['train'].rows:,}",
+        "Saved model": f"refitted on all {card.refit.rows:,} rows, after the test" if card.refit else "",
+        "Entities": "; ".join(card.entities),
+        "Formulas": "; ".join(f"{name} = {text}" for name, text in recipe.features.formulas.items()),
         "Left out": ", ".join(card.left_out),
     }
     return {name: value for name, value in settings.items() if value}

@@ -5,6 +5,7 @@ from itertools import groupby
 import streamlit as st
 
 from trustguard.data.schema import Role
+from trustguard.errors import InputError
 from trustguard.models.classifiers.base import FITTING
 from trustguard.models.recipe_words import recipe_words
 from trustguard.models.recipes import Recipe
@@ -31,7 +32,8 @@ STEPS = {
     "1 · Split": "The latest fifth is set aside for the test. Columns that give the label away are left out.",
     "2 · Learn": "From each transaction and, where accounts are named, from what they did before.",
     "3 · Calibrate": "Validation rows turn scores into probabilities, and set the alert threshold.",
-    "4 · Test": "At the real fraud rate, beside one simple rule. Nothing goes live until you promote it.",
+    "4 · Test": "At the real fraud rate, beside one simple rule.",
+    "5 · Refit": "The saved model learns from all the rows. Nothing goes live until you promote it.",
 }
 
 
@@ -50,17 +52,25 @@ def show_steps() -> None:
 
 def offer_start(context: Context, dataset: Dataset, request: TrainingRequest, *, busy: bool) -> None:
     def start() -> None:
+        if request.obstacle:
+            raise InputError(request.obstacle)
         settings = {"test_dataset_id": request.test_dataset_id, "product": request.product}
         go(run=start_training(context, dataset.id, request.recipes, **settings).id)
         session().memory.put("version", None)  # The Models page then opens on the newest.
 
     action = Action(context, Clearance.SCIENTIST)
-    action.button("Start training", start, type="primary", icon=":material/play_arrow:", disabled=busy)
+    action.button(
+        "Start training",
+        start,
+        type="primary",
+        icon=":material/play_arrow:",
+        disabled=busy or bool(request.obstacle),
+    )
     plan, known = _plan_words(dataset, request.recipes), product_names(context)
     if len({*known, request.product}) > 1:
         new = "" if request.product.casefold() in map(str.casefold, known) else "new "
         plan += f" For the {new}product **{plain(request.product)}**, which Settings can change."
-    st.caption(plan)
+    st.caption(f":red[{plain(request.obstacle)}]" if request.obstacle else plan)
 
 
 def _plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:

@@ -10,7 +10,7 @@ from trustguard.data.display import column_label, moment, readable
 from trustguard.data.events import types_tell_direction
 from trustguard.data.inference.event_words import meaning_of
 from trustguard.data.masking import masked
-from trustguard.data.schema import BALANCES, DIRECTIONS, Column, Kind, Role, Schema
+from trustguard.data.schema import BALANCES, COORDINATES, DIRECTIONS, Column, Kind, Role, Schema
 from trustguard.services.context import Context
 from trustguard.services.scoring.what_if import browse, dataset_row, fitting_datasets
 from trustguard.ui.components.actions import Action, close_dialog, dialog
@@ -24,7 +24,7 @@ FIELDS_IN_VIEW = 14
 ORDER = (
     *(Role.AMOUNT, Role.TYPE, Role.DIRECTION, Role.STATUS, Role.BALANCE_BEFORE, Role.BALANCE_AFTER),
     *(Role.COUNTERPARTY_BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_AFTER, Role.ACCOUNT, Role.COUNTERPARTY),
-    *(Role.TIME, Role.BIRTH_DATE),
+    *(Role.TIME, Role.BIRTH_DATE, Role.ENTITY, *COORDINATES),
 )
 SHORT_LABELS = {
     Role.COUNTERPARTY_BALANCE_BEFORE: "Their balance before",
@@ -123,6 +123,8 @@ def _number_field(
     elif column.role is Role.TIME:
         step, form = max(3600 / schema.seconds_per_tick, 1.0), "%.0f"
         label += f" ({moment(value, schema)})".replace(":", "\\:")
+    elif column.role in COORDINATES:
+        step, form = 0.1, "%.4f"
     elif value is not None and value % 1:
         form = "%.4f"
     st.number_input(label, value=None, step=step, format=form, placeholder="blank", **common)
