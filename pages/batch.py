@@ -10,6 +10,7 @@ from trustguard.ui.components.address import show_tabs
 from trustguard.ui.components.current import choose_scorer, mark_if_simulated
 from trustguard.ui.components.products import offer_conventions, offer_history_fill
 from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.modelling.side_tables import offer_refresh
 from trustguard.ui.scoring.batch import (
     choose_batch,
     offer_upload,
@@ -31,6 +32,8 @@ with title_bar("Score a file"):
 with st.container():
     offer_history_fill(context, scorer)
 offer_upload(context, scorer)
+with st.container():
+    offer_refresh(context, scorer)
 
 jobs = list_jobs(context, batch_job, limit=None)
 job, upload = choose_batch(context, jobs) if jobs else (None, None)

@@ -22,6 +22,7 @@ from trustguard.ui.modelling.profile import (
     show_quality,
 )
 from trustguard.ui.modelling.questions import ask_dataset_day_order, show_findings
+from trustguard.ui.modelling.side_tables import show_side_tables
 from trustguard.workspace import datasets
 
 context = visit()
@@ -55,6 +56,7 @@ views = {
     "Patterns": lambda: show_patterns(profile, schema),
     "Roles": lambda: edit_roles(context, dataset),
     "In and out": lambda: show_events(context, dataset, inspection.events),
+    "Side tables": lambda: show_side_tables(context, dataset),
     "Left out": lambda: show_left_out(dataset, inspection),
     "Distributions": lambda: show_distributions(profile, dataset),
     "Rows and quality": lambda: show_quality(profile, dataset),

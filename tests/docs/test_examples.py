@@ -21,6 +21,7 @@ from tests.browser.test_modes import TEAM
 from tests.browser.test_proxy import NGINX_BLOCK
 from tests.docs.manual import BLOCKS, text_of
 from tests.docs.terminal import run_block, run_line, shell
+from tests.side_tables.conftest import QUICK, make_export
 from trustguard import load_bundle, read_table
 from trustguard.cli.api import serve
 from trustguard.data.schema import Role
@@ -175,6 +176,23 @@ def test_simulating_a_bank(block):
     customers = set(read_table("bank-customers.csv")["Customer ID"])
     for table in (simulated.out, "bank-events.csv"):
         assert set(read_table(table)["Customer ID"]) <= customers
+
+
+@example("side-tables.md", "Train and score with them")
+def test_joining_side_tables(block):
+    _, trained, scored = run_block(block)
+    assert "Time since the last SIM change" in load_bundle(trained.out).card.features
+    assert read_table(scored.out).columns[:-6] == read_table("bank.csv").columns
+
+
+@example("side-tables.md", "Keep them up to date")
+def test_refreshing_side_tables(block):
+    export = make_export(rows=1_200)
+    trustguard.train(export.payments, join=export.tables, history=False, **QUICK).save("bank.tgm")
+    for name, table in (export.tables | {"today": export.payments.tail(50)}).items():
+        table.write_csv(f"{name}.csv")
+    _, refreshed, _, ingested = run_block(block)
+    assert f"{export.events.height:,} added" in refreshed.said and "50 added" in ingested.said
 
 
 @example("data.md", "A bank", "python")

@@ -26,7 +26,8 @@ ABOVE_ANALYST = {
         import_upload correct_dataset delete_dataset history_dataset fill_history start_gan start_job
         start_training start_comparison start_ablation promote_model roll_back_model set_threshold
         export_model import_model delete_model add_document add_documents remove_document fetch_official
-        save_rule release_dataset align_history retire_product
+        save_rule release_dataset align_history retire_product attach_tables detach_table adopt_tables
+        remove_table
     """,
     Clearance.ADMIN: """
         search_log log_table verify_log forget_history set_policy list_members grant_role remove_role

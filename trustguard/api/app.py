@@ -20,6 +20,7 @@ from trustguard.api.health import HealthCheck
 from trustguard.api.metrics import Metrics
 from trustguard.data.masking import masked_text
 from trustguard.data.schema import Role
+from trustguard.scoring.batch import own_inputs
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.scoring.serving import Call, Serving, scorer_named
 from trustguard.services.scoring.submissions import Submission
@@ -86,10 +87,11 @@ def describe_model(request: Request, product: str | None = None) -> messages.Mod
     scorers = request.app.state.serving.scorers()
     served = scorer_named(scorers, product, ())
     bundle = served.bundle
+    needed = own_inputs(bundle)
     fields = [
-        messages.Input(name=column.name, role=column.role, kind=column.kind, required=column in bundle.inputs)
+        messages.Input(name=column.name, role=column.role, kind=column.kind, required=column in needed)
         for column in bundle.schema.columns
-        if column.role is not Role.IGNORED
+        if column in needed or (column.role is not Role.IGNORED and column.name not in bundle.schema.joined)
     ]
     return messages.Model(
         product=masked_text(served.product),

@@ -8,9 +8,9 @@ from starlette.exceptions import HTTPException
 from trustguard.api.guard import fault, log
 from trustguard.data.display import clipped
 from trustguard.errors import InputError, Unavailable
-from trustguard.services.scoring.submissions import Conflict, Refusal, Unknown
+from trustguard.services.scoring.submissions import Conflict, Refusal, Unknown, Unready
 
-_STATUS: dict[type, int] = {Conflict: 409, Unknown: 404}
+_STATUS: dict[type, int] = {Unready: 503, Conflict: 409, Unknown: 404}
 _LISTS = {"/v1/score/batch": "transactions", "/v1/labels": "labels"}
 _CELL = "A field is a finite number, true, false, null, or text of at most 1,000 characters without NUL."
 

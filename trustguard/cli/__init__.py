@@ -14,6 +14,7 @@ from trustguard.cli.gan import gan
 from trustguard.cli.models import models, products
 from trustguard.cli.regulations import regulations
 from trustguard.cli.report import report
+from trustguard.cli.side_tables import tables
 from trustguard.data.masking import mask_standard_streams
 from trustguard.errors import InputError
 
@@ -31,6 +32,7 @@ commands.command()(ingestion.labels)
 commands.add_typer(models, name="models")
 commands.add_typer(ingestion.history, name="history")
 commands.add_typer(ingestion.uploads, name="uploads")
+commands.add_typer(tables, name="tables")
 commands.add_typer(products, name="products")
 commands.add_typer(regulations, name="regulations")
 commands.add_typer(audit, name="audit")

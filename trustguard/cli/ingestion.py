@@ -10,6 +10,7 @@ import typer
 from trustguard.cli.audit import reader_context
 from trustguard.cli.console import counted, print_json, progress_bars
 from trustguard.cli.modelling import DayFirst, DecimalComma, Json, Table, TimeZone
+from trustguard.cli.side_tables import JoinFiles, refresh_first
 from trustguard.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ NO_MODEL = (
 def ingest(
     file: Table,
     product: Product = None,
+    join: JoinFiles = None,
     day_first: DayFirst = None,
     time_zone: TimeZone = None,
     decimal_comma: DecimalComma = None,
@@ -40,16 +42,17 @@ def ingest(
 ) -> None:
     """Score a file with the live model, record it and file its alerts. A second run adds nothing."""
     from trustguard.data.reading import read_table
-    from trustguard.scoring.batch import read_for
     from trustguard.services import ingestion
     from trustguard.services.history import keeps_records, missing_history
     from trustguard.services.scoring.traffic import why_not_traffic
+    from trustguard.services.side_tables import read_with_tables
 
     context, frame, doubts = _context(), read_table(file), []
     scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
     if not keeps_records(context, scorer.bundle.schema):
         raise InputError(f"{scorer.name} is the demo's model, which records nothing here. Promote your own.")
-    read = read_for(scorer.bundle, frame)
+    refresh_first(context, scorer.product, scorer.bundle.schema, join)
+    read = read_with_tables(context, scorer.product, scorer.bundle, frame)
     unread = next((f"{read.names[row]}: {read.problems[row]}" for row in read.unreadable.arg_true()), None)
     if read.unreadable.all():
         raise InputError(f"No row of {file.name} can be read. {unread}.")
@@ -127,6 +130,7 @@ def labels(
 def fill(
     file: Table,
     product: Product = None,
+    join: JoinFiles = None,
     day_first: DayFirst = None,
     time_zone: TimeZone = None,
     decimal_comma: DecimalComma = None,
@@ -138,6 +142,7 @@ def fill(
 
     context, frame = _context(), read_table(file)
     scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
+    refresh_first(context, scorer.product, scorer.bundle.schema, join)
     # The model may have been trained on a sample, which says nothing about this file.
     schema = replace(scorer.bundle.schema, legit_weight=1.0)
     with progress_bars() as progress:

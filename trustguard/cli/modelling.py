@@ -17,6 +17,12 @@ LargeTable = Annotated[
 Model = Annotated[Path, typer.Option("--model", metavar="BUNDLE", help="A bundle from `trustguard train`.")]
 OutTable = Annotated[Path, typer.Option("--out", help="Where to write: .csv, .parquet or .xlsx.")]
 History = Annotated[Path | None, typer.Option(help="Earlier transactions, in the same columns.")]
+JoinFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--join", metavar="FILE", help="A side table, such as customers or logins. Repeat it for several."
+    ),
+]
 Spark = Annotated[str | None, typer.Option(metavar="MASTER", help="Run over a Parquet folder on Spark.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
@@ -83,6 +89,7 @@ def _side_table_path(out: Path, table: str) -> Path:
 def train(
     file: LargeTable,
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="Where to write the model, such as model.tgm.")],
+    join: JoinFiles = None,
     label: Label = None,
     fraud_value: FraudValue = None,
     legit_value: LegitValue = None,
@@ -198,11 +205,12 @@ def train(
         "test": test,
         "test_weight": test_weight,
     }
-    protect_inputs(out, frauds, file, test)
+    protect_inputs(out, frauds, file, test, *(join or ()))
     out.parent.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
         bundle = train_file(
             file,
+            join=join,
             spark=spark,
             scratch=out.parent,
             label=label,
@@ -223,6 +231,7 @@ def score(
     model: Model,
     out: OutTable,
     history: History = None,
+    join: JoinFiles = None,
     day_first: DayFirst = None,
     time_zone: TimeZone = None,
     decimal_comma: DecimalComma = None,
@@ -237,7 +246,7 @@ def score(
     protect_inputs(out, model)
     bundle = load_bundle(model).reading(day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma)
     with progress_bars() as progress:
-        tally = score_file(bundle, file, out, history=history, spark=spark, progress=progress)
+        tally = score_file(bundle, file, out, history=history, join=join, spark=spark, progress=progress)
     summary = f"Scored {tally.scored:,} of {tally.rows:,} rows into {out}. Alerts: {tally.alerts:,}."
     if tally.problems:
         summary += f" Rows with a problem: {tally.problems:,}. {tally.first_problem}."
@@ -253,6 +262,7 @@ def explain(
     model: Model,
     row: Annotated[int, typer.Option(help="Which row, counted from 1.")] = 1,
     history: History = None,
+    join: JoinFiles = None,
     day_first: DayFirst = None,
     time_zone: TimeZone = None,
     decimal_comma: DecimalComma = None,
@@ -267,7 +277,7 @@ def explain(
         bundle = load_bundle(model).reading(
             day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma
         )
-        result = explanations.explain(bundle, file, row=row, history=history)
+        result = explanations.explain(bundle, file, row=row, history=history, join=join)
     if as_json:
         shown = {name: value for name, value in vars(result).items() if name not in ("schema", "transaction")}
         print_json(result.score_kind.named({**shown, "simulated": result.schema.simulated}))

@@ -8,6 +8,7 @@ import typer
 from trustguard.cli.console import counted, print_json
 from trustguard.cli.ingestion import warn_of_missing_history
 from trustguard.cli.modelling import Json
+from trustguard.cli.side_tables import warn_of_missing_tables
 from trustguard.errors import InputError
 
 if TYPE_CHECKING:
@@ -80,6 +81,7 @@ def promote(
     product = entry.model.product
     print(f"{entry.title} is live for '{product}'.")
     warn_of_missing_history(missing_history(context, product, entry.bundle), product)
+    warn_of_missing_tables(context, product, entry.bundle.schema)
 
 
 @products.command(name="list")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from trustguard.cli.console import progress_bars
-from trustguard.cli.modelling import DayFirst, DecimalComma, History, TimeZone
+from trustguard.cli.modelling import DayFirst, DecimalComma, History, JoinFiles, TimeZone
 from trustguard.errors import InputError
 
 FACT_HELP = (
@@ -26,6 +26,7 @@ def report(
     ] = None,
     row: Annotated[int | None, typer.Option(help="Which row, counted from 1; the first by default.")] = None,
     history: History = None,
+    join: JoinFiles = None,
     day_first: DayFirst = None,
     time_zone: TimeZone = None,
     decimal_comma: DecimalComma = None,
@@ -48,12 +49,12 @@ def report(
     from trustguard.workspace.folder import own_or_blank_workspace
 
     format_of(out)
-    protect_inputs(out, file, model, history)
+    protect_inputs(out, file, model, history, *(join or ()))
     if file and not model:
         raise InputError("A report on a transaction needs a model. Give --model BUNDLE.")
-    if not file and (model or history or row is not None):
+    if not file and (model or history or join or row is not None):
         raise InputError(
-            "--model, --row and --history need a FILE of transactions. Give one, or only --note."
+            "--model, --row, --history and --join need a FILE of transactions. Give one, or only --note."
         )
     with progress_bars() as progress:
         explanation = None
@@ -65,7 +66,7 @@ def report(
             bundle = load_bundle(model).reading(
                 day_first=day_first, time_zone=time_zone, decimal_comma=decimal_comma
             )
-            explanation = explain(bundle, file, row=1 if row is None else row, history=history)
+            explanation = explain(bundle, file, row=1 if row is None else row, history=history, join=join)
         case = ReportRequest(
             explanation=explanation, note=note, facts=tuple(fact or ()), wallet_level=wallet_level
         )

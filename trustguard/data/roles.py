@@ -36,6 +36,7 @@ _ORDER = (
     *headers.EVENT_NAMINGS,
     Role.TYPE,
 )
+CONSTANT = "It is the same in every row."
 _CLASHING_SHARE = 0.3
 _FREE_TEXT, _MANY_VALUES = (
     "It is free text or an identifier.",
@@ -239,7 +240,7 @@ def _reason_to_ignore(column: Sampled, kind: Kind, time: str | None) -> str:
     if column.shape is Shape.EMPTY:
         return "It is blank in every row."
     if column.constant:
-        return "It is the same in every row."
+        return CONSTANT
     if column.counts_rows or (column.whole and headers.ROW_NUMBER.rank(column.name) is not None):
         return "It only numbers the rows."
     if kind is Kind.DATETIME or (kind is Kind.NUMBER and headers.CLOCK.rank(column.name) is not None):

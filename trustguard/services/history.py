@@ -22,7 +22,8 @@ from trustguard.ledger.uploads import Upload
 from trustguard.models.bundle import Bundle
 from trustguard.progress import Progress, silent
 from trustguard.services.context import Clearance, Context
-from trustguard.workspace import idempotency, products
+from trustguard.services.side_tables import tables_of
+from trustguard.workspace import idempotency, products, side_tables
 from trustguard.workspace.folder import Workspace
 
 MIN_DAYS, MIN_SHARE = 7, 0.1
@@ -98,7 +99,9 @@ def fill_history(
     workspace, first_key = context.workspace, int(dataset_id[:15], 16) + 1 if dataset_id else new_key()
     # A row whose time, amount or party cannot be read is left out, or its corrected copy would count twice.
     read = conform(frame, schema, required=[schema[role] for role in CONTENT if schema.has(role)]).tolerant()
-    records = records_of(read.frame, schema, first_key, frame)
+    sides = tables_of(context, product, schema)
+    sides.require(frame, [column.name for join in schema.joins for column in schema.used_from(join)])
+    records = records_of(sides.completed(read.frame), schema, first_key, frame)
     with store.sole_writer(workspace, product):
         store.compact(workspace, product)
         history = Snapshot.of(workspace, product, schema)
@@ -145,20 +148,24 @@ def align_history(context: Context, product: str, schema: Schema) -> None:
 
 
 def forget_history(context: Context, product: str) -> None:
-    """Delete a product's transactions and labels. Alerts and decisions stay, and are not filed twice."""
+    """Delete a product's transactions, labels and side tables.
+
+    Alerts and decisions stay, and are not filed twice.
+    """
     context.require(Clearance.ADMIN)
     workspace = context.workspace
-    with store.sole_writer(workspace, product):
+    with store.sole_writer(workspace, product), side_tables.sole_writer(workspace):
         alerted = [
             row[KEY] for row in workspace.rows(sa.select(alerts.c.key).where(alerts.c.product == product))
         ]
         old = Snapshot.of(workspace, product, Schema(())).parts
         new = uploads.only_remembered(workspace, product, old, pl.Series(alerted, dtype=pl.Int64))
         with context.changing(Clearance.ADMIN, "history forgotten", product) as connection:
-            for table in (store.buffer, idempotency.table, uploads.table):
+            for table in (store.buffer, idempotency.table, uploads.table, side_tables.table):
                 connection.execute(table.delete().where(table.c.product == product))
             reports = labels.table.c.product == product, labels.table.c.origin.in_(labels.REPORTS)
             connection.execute(labels.table.delete().where(*reports))
             store.replace_parts(connection, workspace, product, old, new)
             products.advance(connection, product, rewritten=True)
         store.sweep(workspace, forgotten=product)
+        side_tables.sweep(workspace, forgotten=product)

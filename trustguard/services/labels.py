@@ -1,7 +1,7 @@
 """Labels coming back: confirmed frauds from a file or the API, conflicts, and the history as a dataset."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import IO
@@ -29,6 +29,7 @@ from trustguard.services.desk.queue import desk_policy
 from trustguard.services.history import history_of, keeps_records
 from trustguard.services.modelling.datasets import free_name
 from trustguard.services.scoring.scorers import Scorer
+from trustguard.services.side_tables import tables_of
 from trustguard.workspace import datasets, products
 from trustguard.workspace.database import now, rows_where_in
 from trustguard.workspace.datasets import Dataset
@@ -69,7 +70,9 @@ def labelled_history(context: Context, scorer: Scorer) -> Labelled:
     found = has_history(context, scorer) and feedback.labelled(history, after_days=days, at=now())
     if not found:
         raise InputError(EMPTY)
-    return found
+    # Transactions from before the product had a side table are looked up in it now.
+    sides = tables_of(context, scorer.product, scorer.bundle.schema)
+    return replace(found, frame=sides.completed(found.frame))
 
 
 def history_dataset(context: Context, scorer: Scorer) -> Dataset:

@@ -19,12 +19,14 @@ from trustguard.features.choice import without
 from trustguard.ledger.changes import Counts
 from trustguard.ledger.snapshot import Snapshot
 from trustguard.models.bundle import Bundle, cached_bundle
+from trustguard.scoring.batch import own_inputs
 from trustguard.services.context import Clearance, Context
 from trustguard.services.demo.quotas import admitted
 from trustguard.services.history import align_history, fill_history, keeps_records, missing_history
 from trustguard.services.jobs.runs import Run, start_job
 from trustguard.services.modelling.datasets import unused_name
 from trustguard.services.scoring.scorers import Scorer, list_scorers
+from trustguard.services.side_tables import adopt_tables
 from trustguard.workspace import datasets, products, registry
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job
@@ -107,7 +109,7 @@ def scorer_for(scorers: Sequence[Scorer], product: str | None, columns: Collecti
 
 def needed_columns(bundle: Bundle, frame: pl.DataFrame | None = None) -> list[str]:
     """The columns without which the model cannot score a table. Given a `frame`, those that it lacks."""
-    inputs = [column.name for column in bundle.inputs if not column.derived]
+    inputs = [column.name for column in own_inputs(bundle) if not column.derived]
     return missing_columns(pl.DataFrame() if frame is None else frame, bundle.schema, inputs)
 
 
@@ -203,6 +205,7 @@ def fill_job(run: Run, *, product: str, dataset_id: str, bundle: str, live: bool
     schema = dataset.schema
     if schema.has(Role.LABEL_DATE) and not reading.has(Role.LABEL_DATE):
         schema = without(schema, {schema[Role.LABEL_DATE]: "The model was trained without it."})
+    adopt_tables(context, product, dataset)
     counts = fill_history(
         context, product, dataset.name, dataset.read(), schema, dataset_id=dataset_id, progress=run.progress
     )
@@ -233,7 +236,8 @@ def _likeness(one: Schema, other: Schema) -> float:
         return 0.0
     labels = (Role.LABEL, Role.LABEL_DATE)
     ours, theirs = (
-        [column.name for column in each.columns if column.role not in labels] for each in (one, other)
+        [c.name for c in each.columns if c.role not in labels and c.name not in each.joined]
+        for each in (one, other)
     )
     shared = _matched(theirs, ours)
     if any(one.has(role) and one[role] not in shared for role in CONTENT):

@@ -14,6 +14,7 @@ from trustguard.data.parsing.origin import RowOrigin, origin_metadata, stored_or
 from trustguard.data.schema import Schema
 from trustguard.errors import InputError
 from trustguard.files import replacing, stored
+from trustguard.workspace import side_tables
 from trustguard.workspace.database import Moment, insertion, metadata, new_id, now
 from trustguard.workspace.folder import Workspace
 
@@ -70,11 +71,15 @@ def write(
     """Write the file. The dataset exists once `add` has committed its row."""
     key = new_id()
     dataset = Dataset(key, name, schema, frame.height, now(), _path(workspace, key), product)
+    write_rows(dataset, frame)
+    return dataset
+
+
+def write_rows(dataset: Dataset, frame: pl.DataFrame) -> None:
     with replacing(dataset.path) as scratch:
         frame.write_parquet(
             scratch, compression="lz4", row_group_size=ROW_GROUP, metadata=origin_metadata(frame)
         )
-    return dataset
 
 
 def add(connection: sa.Connection, dataset: Dataset) -> None:
@@ -89,9 +94,15 @@ def update(connection: sa.Connection, dataset: Dataset) -> None:
 
 
 def remove(connection: sa.Connection, dataset: Dataset) -> None:
-    """Remove the row. Delete `dataset.path` only after this has been committed."""
+    """Remove the row. Call `delete_files` only after this has been committed."""
     if not connection.execute(table.delete().where(table.c.id == dataset.id)).rowcount:
         raise InputError(GONE)
+    connection.execute(side_tables.table.delete().where(side_tables.table.c.dataset_id == dataset.id))
+
+
+def delete_files(workspace: Workspace, dataset: Dataset) -> None:
+    dataset.path.unlink(missing_ok=True)
+    side_tables.sweep(workspace, forgotten=dataset.id)
 
 
 def listed(workspace: Workspace) -> list[Dataset]:

@@ -8,7 +8,7 @@ from trustguard.data.events import types_tell_direction
 from trustguard.data.labels import ADDED_LABEL
 from trustguard.data.masking import masked
 from trustguard.data.parsing.origin import excerpt
-from trustguard.data.schema import Column, Meaning, Role, Schema
+from trustguard.data.schema import Column, Join, Meaning, Role, Schema
 
 _LISTED_VALUES = 6
 
@@ -23,6 +23,7 @@ def assumptions(schema: Schema) -> Iterator[str]:
             "day, history windows and alerts a day. If it is not, train with --time-unit, or correct it on "
             "the Data page."
         )
+    yield from map(join_words, schema.joins)
     if schema.simulated:
         return
     if ways := direction(schema):
@@ -32,6 +33,18 @@ def assumptions(schema: Schema) -> Iterator[str]:
     yield from filter(None, (_currency(schema), _zone(schema)))
     if schema.decimal_comma:
         yield "Numbers have a decimal comma, so 12.500 is 12,500. If they do not, train with --decimal-point."
+
+
+def join_words(join: Join) -> str:
+    """How a side table is read."""
+    keys = " and ".join(f"'{name}'" + (f" (its '{its}')" if its != name else "") for name, its in join.keys)
+    opening = f"The side table '{join.name}' is joined on {keys}"
+    if not join.events:
+        return f"{opening}, in the version that held by '{join.time}'." if join.time else f"{opening}."
+    kinds = dict.fromkeys(column.event for column in join.columns)
+    named = [excerpt(kind) if kind else "all together" for kind in kinds]
+    counted = f" These kinds of '{join.kind}' are counted: {', '.join(named)}." if join.kind else ""
+    return f"{opening}, as events dated by '{join.time}'.{counted}"
 
 
 def direction(schema: Schema) -> str | None:

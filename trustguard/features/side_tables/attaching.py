@@ -16,13 +16,13 @@ from trustguard.data.inference import headers
 from trustguard.data.inference.entities import coordinate_roles
 from trustguard.data.inference.other_dates import with_other_dates
 from trustguard.data.inference.shapes import Shape, sampled
-from trustguard.data.roles import input_or_ignored, kind_for
-from trustguard.data.schema import Column, Join, JoinedColumn, Kind, Role, Schema
-from trustguard.data.values import category_key, category_text, name_key
+from trustguard.data.roles import CONSTANT, input_or_ignored, kind_for
+from trustguard.data.schema import RESULT_COLUMNS, Column, Join, JoinedColumn, Kind, Role, Schema
+from trustguard.data.values import as_text, category_key, category_text, name_key, parse_labels
 from trustguard.errors import InputError
 from trustguard.features.history import DAY
 from trustguard.features.side_tables.keys import key_of
-from trustguard.features.side_tables.layout import layout_of
+from trustguard.features.side_tables.layout import SECURITY_WORDS, layout_of, states_validity
 from trustguard.features.side_tables.lookup import SideTables, TableIndex, keys_and_times
 from trustguard.features.side_tables.tables import KEY, KIND, TIME, Named, merged, read_tables, tidy
 from trustguard.features.side_tables.wording import WINDOWS, event_label, event_noun, owner_noun
@@ -32,7 +32,7 @@ MAX_TABLES = 10
 _MAX_TRIED_KINDS, _MIN_KEYS_OF_A_KIND = 1000, 3
 _TRIED_ROWS, _EARLY_SHARE = 20_000, 0.6
 _CHI_SQUARE_ONE_IN_TEN_THOUSAND = 15.1
-_SECURITY = r"sim|device|passw|\bpin\b|otp|benefic|payee|reset|fail|limit|phone|mobile|e ?mail|address|block"
+_MIN_SHARE_WITH_A_VERSION = 0.8
 _MIN_SILENCE = 3 * DAY
 _RESTATES_KEY = "It is another name for the key."
 _SHOWS_THE_FUTURE = "It shows whether a later version of the row exists, which is known only afterwards."
@@ -51,7 +51,7 @@ def with_tables(
     own = {name: roles.pop(name) for name in list(roles) if match_columns(names, [name])}
     schema = corrected(schema, frame, **(corrections | {"roles": own}))
     tidied: dict[str, pl.DataFrame] = {}
-    for name, files in _combined(read_tables(given)):
+    for name, files in combined(read_tables(given)):
         frame, schema, table = attached(frame, schema, name, files)
         tidied[schema.joins[-1].name] = table
     schema = corrected(schema, frame, roles=roles)
@@ -65,8 +65,33 @@ def attached(
     if len(schema.joins) >= MAX_TABLES:
         raise InputError(f"At most {MAX_TABLES} side tables can be joined. Combine some, or leave them out.")
     whole = pl.concat(tables, how="diagonal_relaxed")
-    join = layout_of(name or "the side table", whole, frame, schema)
+    if whole.is_empty():
+        raise InputError(f"The side table{name and f' {name!r}'} has no rows. Export it again.")
+    join = layout_of(name or "side table", whole, frame, schema)
     join = replace(join, name=_unused(name or _default_name(join, schema), [j.name for j in schema.joins]))
+    found = _joined_as(join, frame, schema, tables, whole)
+    if join.time and not (join.events or states_validity(join)) and _lacks_early_versions(*found):
+        found = _joined_as(replace(join, time=None, time_of_day=None), frame, schema, tables, whole)
+    frame, join = found[0], found[1].joins[-1]
+    if not any(frame[column.name].count() for column in join.columns if not column.window):
+        raise InputError(
+            f"No row of '{join.name}' is dated before a payment with its '{join.keys[0][0]}'. Check the "
+            "period, the order of day and month, and the time zone."
+        )
+    return found
+
+
+def _lacks_early_versions(frame: pl.DataFrame, schema: Schema, table: pl.DataFrame) -> bool:
+    """Today's table with a few duplicates and a `Last Updated` says nothing about earlier payments."""
+    join = schema.joins[-1]
+    listed = key_of([frame[name] for name, _ in join.keys]).is_in(table[KEY].implode())
+    found = max(frame[column.name].count() for column in join.columns)
+    return found < _MIN_SHARE_WITH_A_VERSION * int(listed.sum())
+
+
+def _joined_as(
+    join: Join, frame: pl.DataFrame, schema: Schema, tables: Sequence[pl.DataFrame], whole: pl.DataFrame
+) -> tuple[pl.DataFrame, Schema, pl.DataFrame]:
     roles = {} if join.events else _roles(whole, join, schema)
     join = replace(join, columns=tuple(_cells(whole, join, schema, roles)))
     schema = _with_join(schema, join, [replace(roles[c.header], name=c.name) for c in join.columns])
@@ -79,15 +104,10 @@ def attached(
     elif not join.columns:
         raise InputError(f"'{join.name}' has no column besides its key. Add what is known about each key.")
     frame = SideTables(schema, {join.name: table}).beside(frame)
-    if not any(frame[column.name].count() for column in join.columns if not column.window):
-        raise InputError(
-            f"No row of '{join.name}' is dated before a payment with its '{join.keys[0][0]}'. Check the "
-            "period, the order of day and month, and the time zone."
-        )
     return frame, schema if join.events else _judged(schema, join, frame, table), table
 
 
-def _combined(tables: list[Named]) -> list[tuple[str, list[pl.DataFrame]]]:
+def combined(tables: list[Named]) -> list[tuple[str, list[pl.DataFrame]]]:
     """Files with one name and the same headers, such as each month's logins, are one table."""
     groups: dict[object, tuple[str, list[pl.DataFrame]]] = {}
     for number, (name, table) in enumerate(tables):
@@ -96,7 +116,8 @@ def _combined(tables: list[Named]) -> list[tuple[str, list[pl.DataFrame]]]:
 
 
 def _default_name(join: Join, schema: Schema) -> str:
-    return f"{event_noun(replace(join, name=''), None) if join.events else owner_noun(join, schema)}s"
+    noun = event_noun(replace(join, name=""), None) if join.events else owner_noun(join, schema)
+    return re.sub(r"(?<![aeiou])y$", "ie", noun) + "s"
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:
@@ -111,7 +132,7 @@ def _with_join(schema: Schema, join: Join, columns: list[Column]) -> Schema:
 
 def _roles(table: pl.DataFrame, join: Join, schema: Schema) -> dict[str, Column]:
     """By header. A joined column can be a birth date or a home, but has no other role of the payment's."""
-    own = {*(header for _, header in join.keys), join.time, join.time_of_day}
+    own = {*(header for _, header in join.keys), join.time, join.time_of_day, KEY, TIME, KIND}
     columns = [sampled(cells) for cells in table if cells.name not in own]
     births = (c for c in columns if headers.NAMINGS[Role.BIRTH_DATE].rank(c.name) is not None)
     roles = {c.name: Role.BIRTH_DATE for c in [c for c in births if c.shape is Shape.DATE][:1]}
@@ -136,7 +157,7 @@ def _cells(
     table: pl.DataFrame, join: Join, schema: Schema, roles: dict[str, Column]
 ) -> Iterator[JoinedColumn]:
     """A header that the payments have too gets the key's noun before it, as in `Customer City`."""
-    taken = [column.name for column in schema.columns]
+    taken = [*(column.name for column in schema.columns), *RESULT_COLUMNS]
     for header, column in roles.items():
         clashes = any(match_columns([name], [header]) for name in taken)
         name = _unused(f"{owner_noun(join, schema).capitalize()} {header}" if clashes else header, taken)
@@ -154,7 +175,12 @@ def _judged(schema: Schema, join: Join, frame: pl.DataFrame, table: pl.DataFrame
     by_name = {column.name: column for column in schema.columns}
     for joined in join.columns:
         column, cells, reason = by_name[joined.name], table[joined.header], ""
-        if column.role is Role.ENTITY and _restates_key(cells, table[KEY]):
+        if column.reason == CONSTANT and _is_flag(cells, frame[column.name]):
+            # On a watch list, being there is what counts.
+            schema = schema.with_column(Column(column.name, Role.INPUT, column.kind))
+        elif joined.header in frame and joined.header != column.name and _repeats(frame, joined):
+            reason = f"It repeats the payments' own '{joined.header}'."
+        elif column.role is Role.ENTITY and _restates_key(cells, table[KEY]):
             reason = _RESTATES_KEY
         elif join.time and column.role is Role.INPUT and _marks_last_version(cells, table):
             reason = _SHOWS_THE_FUTURE
@@ -163,6 +189,15 @@ def _judged(schema: Schema, join: Join, frame: pl.DataFrame, table: pl.DataFrame
         if reason:
             schema = schema.with_column(replace(column, role=Role.IGNORED, reason=reason))
     return schema
+
+
+def _is_flag(cells: pl.Series, beside_payments: pl.Series) -> bool:
+    return beside_payments.has_nulls() and bool((parse_labels(cells.head(1))[0] == 1).all(ignore_nulls=False))
+
+
+def _repeats(frame: pl.DataFrame, column: JoinedColumn) -> bool:
+    same = as_text(frame[column.name]) == as_text(frame[column.header])
+    return 0 < same.count() == same.sum() and frame[column.name].count() == same.count()
 
 
 def _restates_key(cells: pl.Series, keys: pl.Series) -> bool:
@@ -210,7 +245,7 @@ def _kinds(
     evidence = _evidence(join, table, kinds, frame, schema)
 
     def rank(kind: str) -> tuple[float, bool]:
-        return -evidence.get(kind, 0), not re.search(_SECURITY, headers.spoken(kind))
+        return -evidence.get(kind, 0), not re.search(SECURITY_WORDS, headers.spoken(kind))
 
     return [*sorted(sorted(kinds, key=rank)[: MAX_KINDS - 1]), None]
 

@@ -22,7 +22,7 @@ _MIN_LOG_LIKELIHOOD = 12
 def hindsight_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, str]:
     """The reason for each. Events and dated versions are safe, since a payment sees only earlier ones."""
     reasons = {}
-    for join in schema.joins:
+    for join in schema.joins if schema.has(Role.LABEL) else ():
         if join.time or not all(name in frame.columns for name, _ in join.keys):
             continue
         used = {column.name for column in schema.used_from(join)}

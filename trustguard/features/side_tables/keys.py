@@ -113,11 +113,13 @@ def _score(column: Column, ours: _Values, theirs: _Values) -> float | None:
     if not plausible:
         return None
     overlap = len(shared) / (len(ours.distinct) + len(theirs.distinct) - len(shared))
-    reach = int(ours.keys.is_in(shared.implode()).sum()) / len(ours.keys) * ours.filled
+    reach = int(ours.keys.is_in(shared.implode()).sum()) / len(ours.keys)
     generic = counted and name_key(theirs.header) == "id"
     alike = same_header or (ours.noun is not None and ours.noun == theirs.noun)
-    score = 2 * unique * (not generic or column.role is not Role.ID) + 1.5 * alike + overlap + reach
+    score = 1.5 * alike + overlap + reach * ours.filled
     score += 0.5 * theirs.names_a_customer + 0.25 * (column.role is Role.ACCOUNT)
+    if not (generic and column.role is Role.ID):  # A column that names each row says what the table is of.
+        score += 2 * reach * (unique + (len(theirs.distinct) == len(theirs.keys)))
     if generic:  # Every table has an `id` of its own.
         score -= 3 if column.role is Role.ID else 3 * (1 - overlap)
-    return score * theirs.filled - 2 * (not identifies)
+    return score * theirs.filled - 3 * (not identifies)

@@ -16,9 +16,12 @@ from trustguard.data.values import name_key
 from trustguard.errors import InputError
 from trustguard.features.side_tables.keys import key_of, shared_keys
 
-_EVENT_WORDS = r"event|log ?[io]n|sign ?in|chang|swap|reset|activit|session|attempt|\blogs?\b|alert"
-_EVENT = Naming((_EVENT_WORDS,), unless=r"\b(?:last|latest)\b")
-_MASTER = Naming((r"customer|client|account|profile|master|kyc|merchant|holder|user",), unless=_EVENT_WORDS)
+EVENT_WORDS = r"event|log ?[io]n|sign ?in|chang|swap|reset|activit|session|attempt|\blogs?\b|alert"
+SECURITY_WORDS = (
+    r"\bsim\b|device|passw|\bpin\b|otp|benefic|payee|reset|fail|limit|phone|mobile|e ?mail|address|block"
+)
+_EVENT = Naming((EVENT_WORDS,), unless=r"\b(?:last|latest)\b")
+_MASTER = Naming((r"customer|client|account|profile|master|kyc|merchant|holder|user",), unless=EVENT_WORDS)
 _VERSION = Naming(
     (
         r"(?:valid|eff\w*) (?:from|start)|effective|\bas (?:of|at)\b|snapshot|version",
@@ -31,13 +34,14 @@ _LIFELONG = Naming(
 )
 _KIND = Naming(
     (
-        rf"^(?:(?:{_EVENT_WORDS})\w*|action|operation)(?: (?:type|kind|name|code|category|desc\w*))?$",
+        rf"^(?:(?:{EVENT_WORDS})\w*|action|operation)(?: (?:type|kind|name|code|category|desc\w*))?$",
         r"^(?:type|kind)$",
     ),
     unless=r"\bid$",
 )
 _OUTCOME = Naming((r"status|result|outcome|success", r"type|kind|category"))
-_MIN_FILLED, _MIN_REPEATS, _STEADY = 0.8, 0.02, 0.8
+_MIN_FILLED, _MIN_REPEATS, _MAX_VERSIONS = 0.8, 0.02, 0.8
+"""The last is the share of rows that repeat a key, beyond which they are hardly versions."""
 _FEW_COLUMNS = 2
 
 
@@ -69,6 +73,11 @@ def layout_of(name: str, table: pl.DataFrame, payments: pl.DataFrame, schema: Sc
     return dated
 
 
+def states_validity(join: Join) -> bool:
+    """Whether its date says from when a row holds, and not only when somebody last touched it."""
+    return _VERSION.rank(join.time or "") == 0
+
+
 def _time_column(columns: list[Sampled], key: pl.Series, schema: Schema) -> Sampled | None:
     """The date that best tells one key's rows apart."""
 
@@ -91,7 +100,7 @@ def _holds_events(name: str, time: Sampled, rest: list[Sampled], key: pl.Series,
     if _LIFELONG.rank(time.name) is not None or _VERSION.rank(time.name) == 0:
         return False
     has_kind = any(_KIND.rank(column.name) == 0 for column in rest if column.shape is not Shape.DATE)
-    if not rest or _EVENT.rank(name) is not None or (has_kind and _MASTER.rank(name) is None):
+    if _EVENT.rank(name) is not None or ((has_kind or not rest) and _MASTER.rank(name) is None):
         return True
     lifelong = any(c.shape is Shape.DATE and _LIFELONG.rank(c.name) is not None for c in rest)
     if repeats < _MIN_REPEATS:
@@ -102,19 +111,21 @@ def _holds_events(name: str, time: Sampled, rest: list[Sampled], key: pl.Series,
         return False
     # A new version repeats most of the last one, and comes far less often than a login.
     steady = sum(_is_steady(column, key) for column in rest)
-    return steady < _FEW_COLUMNS or 2 * steady < len(rest) or repeats > _STEADY
+    return steady < _FEW_COLUMNS or 2 * steady < len(rest) or repeats > _MAX_VERSIONS
 
 
 def _is_steady(column: Sampled, key: pl.Series) -> bool:
-    """Whether a key's later rows mostly repeat its earlier value."""
+    """Whether a key's next row repeats its value far more often than chance would have it."""
     if column.cells.dtype.is_nested():
         return False
-    changes = pl.DataFrame({"key": key, "value": column.cells}).n_unique() - key.n_unique()
-    return changes <= (1 - _STEADY) * (len(key) - key.n_unique())
+    rows = pl.DataFrame({"key": key, "value": column.cells}).drop_nulls()
+    changed = rows.select(pl.col("value") != pl.col("value").shift().over("key")).to_series()
+    by_chance = 1 - ((rows["value"].unique_counts() / rows.height) ** 2).sum()
+    return int(changed.sum()) < by_chance * changed.count() / 2
 
 
 def _kind_column(columns: list[Sampled], key: pl.Series) -> str | None:
-    """By its header, or else the one column of words that are not about who or where."""
+    """By its header, or else a column whose values are words for events."""
 
     def rank(column: Sampled) -> int | None:
         if (named := _KIND.rank(column.name)) is not None:
@@ -127,7 +138,10 @@ def _kind_column(columns: list[Sampled], key: pl.Series) -> str | None:
         if re.search(r"device|\bos\b|browser|agent|channel", spoken(column.name)) or _is_steady(column, key):
             return None
         outcome = _OUTCOME.rank(column.name)
-        return 2 + outcome if outcome is not None else 4 if column.shape is Shape.TEXT else None
+        if outcome is not None:
+            return 2 + outcome
+        values = map(spoken, column.sample.unique().cast(pl.String))
+        return 4 if any(re.search(f"{EVENT_WORDS}|{SECURITY_WORDS}", value) for value in values) else None
 
     ranks = {c.name: rank(c) for c in columns if c.shape is Shape.TEXT or c.whole}
     return min((name for name in ranks if ranks[name] is not None), key=lambda n: ranks[n] or 0, default=None)

@@ -113,7 +113,7 @@ class SideTables:
         served = (join for join in self.schema.joins if join.name in self.tables)
         return [TableIndex(self.tables[join.name], join, self.schema) for join in served]
 
-    @property
+    @cached_property
     def missing(self) -> list[Join]:
         return [j for j in self.schema.joins if j.name not in self.tables and self.schema.used_from(j)]
 
@@ -137,6 +137,8 @@ class SideTables:
 
     def joined(self, read: Conformed) -> Conformed:
         """Rows that come well after the end of an event table have that among their problems."""
+        if not self.tables:
+            return read
         rows, problems = read.frame, [read.problems]
         indexes = [index for index in self.indexes if all(name in rows for name, _ in index.join.keys)]
         for index in indexes:
@@ -144,7 +146,8 @@ class SideTables:
                 told = f"the table '{index.join.name}' ends well before this payment, so it may lack events"
                 problems.append(pl.select(pl.when(pl.Series(late)).then(pl.lit(told))).to_series())
         cells = [cells for index in indexes for cells in index.columns(rows) if cells.name in self._used]
-        kept = (own for own in rows.get_columns() if own.name not in {each.name for each in cells})
+        names = {each.name for each in cells}
+        kept = (own for own in rows.get_columns() if own.name not in names)
         told_all = joined(problems).alias(read.problems.name) if len(problems) > 1 else read.problems
         return replace(read, frame=pl.DataFrame([*kept, *cells]), problems=told_all)
 

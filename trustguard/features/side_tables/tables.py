@@ -43,7 +43,8 @@ def read_tables(given: Any) -> list[Named]:
         return []
     if isinstance(given, Mapping):
         return [(table_name(str(name)), as_frame(table)) for name, table in given.items()]
-    tables = given if isinstance(given, list | tuple) else [given]
+    several = isinstance(given, list | tuple) and not any(isinstance(row, Mapping) for row in given)
+    tables = given if several else [given]
     return [(table_name(Path(t).name) if isinstance(t, str | Path) else "", as_frame(t)) for t in tables]
 
 

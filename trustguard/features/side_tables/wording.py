@@ -10,6 +10,7 @@ from trustguard.data.inference.headers import spoken
 from trustguard.data.schema import Join, JoinedColumn, Role, Schema
 from trustguard.features.feature import Absence, Feature, Unit
 from trustguard.features.history import DAY
+from trustguard.features.side_tables.layout import EVENT_WORDS
 
 WINDOWS = {DAY: "24 hours", 30 * DAY: "30 days"}
 _CLOCK_WORDS = r"\b(?:date|time|datetime|timestamp|stamp|ts|dt|at|on|of|utc|gmt|step|created|occurred|when)\b"
@@ -35,14 +36,17 @@ def event_noun(join: Join, kind: str | None) -> str:
     ['login', 'failed login', 'SIM change', '“Payee added” event', '“E17” event']
     """
     named = (join.name.removesuffix("s"), " ".join(re.sub(_CLOCK_WORDS, "", spoken(join.time or "")).split()))
-    table = next((_in_a_sentence(noun) for noun in named if noun not in _PLAIN), "event")
+    telling = sorted(
+        (noun for noun in named if noun not in _PLAIN), key=lambda n: not re.search(EVENT_WORDS, n)
+    )
+    table = _in_a_sentence(telling[0]) if telling else "event"
     if kind is None:
         return table
     words = _in_a_sentence(kind)
     if re.fullmatch(r"[a-z]+(?:ed|ful)", words):
         return f"{words} {table}"
     if re.fullmatch(_OUTCOME, words.lower()):
-        return f"“{words}” {table}"
+        return f"“{_in_a_sentence(join.kind or '')}: {words}” {table}"
     is_noun = re.fullmatch(r"[A-Za-z ]+", words) and not re.search(r"(?:ed|s|[^aeiou]y|[cs]h|x)$", words)
     return words if is_noun else f"“{readable(kind)}” event"
 

@@ -11,7 +11,7 @@ from trustguard.errors import Unavailable
 from trustguard.ledger import store, uploads
 from trustguard.services.context import Clearance, Context, NotAllowed
 from trustguard.services.scoring import batches
-from trustguard.workspace import datasets, documents, jobs, registry, reviews
+from trustguard.workspace import datasets, documents, jobs, registry, reviews, side_tables
 from trustguard.workspace.backup import check_target, write_backup
 from trustguard.workspace.contents import stored_files
 from trustguard.workspace.folder import Workspace
@@ -47,6 +47,8 @@ def needed_files(workspace: Workspace) -> Iterator[NeededFile]:
         yield NeededFile(segment.path(workspace), f"the history of '{segment.product}'")
     for dataset in datasets.listed(workspace):
         yield NeededFile(dataset.path, f"the dataset '{dataset.name}'")
+    for table in side_tables.listed(workspace):
+        yield NeededFile(table.path, f"the side table '{table.layout.name}'")
     scored = sa.select(uploads.table.c.model).where(uploads.table.c.model.is_not(None))
     for row in workspace.rows(sa.union(sa.select(alerts.c.model), scored)):
         yield NeededFile(evidence.kept_path(workspace, row["model"]), "the evidence of alerts")

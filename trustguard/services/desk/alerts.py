@@ -10,10 +10,10 @@ from trustguard.desk.casework import CaseSession, note
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
-from trustguard.scoring.batch import read_for
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import keeps_records
 from trustguard.services.ingestion import Arrival, Receipt, ingest
+from trustguard.services.side_tables import read_with_tables
 from trustguard.workspace.database import now
 
 
@@ -24,7 +24,7 @@ def open_case(context: Context, product: str, bundle: Bundle, transaction: dict[
         raise InputError(
             "A model of simulated data opens cases only in the demo. Train one on your own data."
         )
-    read = read_for(bundle, pl.DataFrame([transaction]))
+    read = read_with_tables(context, product, bundle, pl.DataFrame([transaction]))
     if read.unreadable[0]:
         raise InputError(f"This transaction cannot be scored: {read.problems[0]}")
 

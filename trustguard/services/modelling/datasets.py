@@ -13,11 +13,12 @@ from trustguard.data.conform import conform
 from trustguard.data.corrections import columns_needed, corrected, with_settings
 from trustguard.data.inference.assumptions import lost_cells
 from trustguard.data.labels import FraudValueNeeded, Values, label_candidates
+from trustguard.data.parsing.origin import with_origin
 from trustguard.data.profiling.event_summary import EventSummary, event_summary
 from trustguard.data.profiling.profile import Profile, profile
 from trustguard.data.reading import EXTENSIONS, read_table
 from trustguard.data.roles import infer_schema
-from trustguard.data.schema import Meaning, Role
+from trustguard.data.schema import Meaning, Role, Schema
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice, left_out, screened
 from trustguard.features.label_dates import with_believable_dates
@@ -25,6 +26,7 @@ from trustguard.models.sampling.detection import Sample, undeclared_sample
 from trustguard.progress import Progress, silent
 from trustguard.services.context import Clearance, Context, NotAllowed
 from trustguard.services.demo.quotas import admitted, size_of
+from trustguard.services.side_tables import beside_tables_of
 from trustguard.workspace import datasets
 from trustguard.workspace.datasets import Dataset
 
@@ -90,12 +92,30 @@ def correct_dataset(
     if meanings:
         settings["meanings"] = dict(meanings)
     renamed = dataset.name if name is None else free_name(context, name, besides=dataset.id)
+    rejoined = _rejoined(context, dataset, schema)
     dataset = replace(dataset, name=renamed, schema=schema)
     with context.changing(
         Clearance.SCIENTIST, "dataset corrected", renamed, roles=changed, **settings
     ) as connection:
         datasets.update(connection, dataset)
+        if rejoined is not None:
+            datasets.write_rows(dataset, rejoined)
     return dataset
+
+
+def _rejoined(context: Context, dataset: Dataset, schema: Schema) -> pl.DataFrame | None:
+    """The rows with their joined cells worked out again, if the correction changes how times are read."""
+
+    def clock(each: Schema) -> tuple[object, ...]:
+        names = each.name(Role.TIME), each.name(Role.TIME_OF_DAY)
+        return *names, each.seconds_per_tick, each.time_zone, each.day_first, each.decimal_comma
+
+    if not schema.joins or clock(schema) == clock(dataset.schema):
+        return None
+    rows = dataset.read()
+    own = with_origin(rows.drop(*schema.joined), dataset.origin)
+    again = beside_tables_of(context, replace(dataset, schema=schema), own)
+    return again if again.width == rows.width else None  # A copy of a history keeps no tables.
 
 
 def inspect_dataset(context: Context, dataset_id: str) -> Inspection:
@@ -133,7 +153,7 @@ def delete_dataset(context: Context, dataset_id: str) -> None:
         Clearance.SCIENTIST, "dataset deleted", dataset.name, rows=dataset.rows
     ) as connection:
         datasets.remove(connection, dataset)
-    dataset.path.unlink(missing_ok=True)
+    datasets.delete_files(context.workspace, dataset)
 
 
 def _imported(context: Context, source: Path | IO[bytes], file_name: str, progress: Progress) -> Dataset:

@@ -30,6 +30,7 @@ from trustguard.services.history import earlier_than
 from trustguard.services.jobs.runs import Run, Work, list_jobs, start_job
 from trustguard.services.modelling.registry import Entry, find_model
 from trustguard.services.modelling.training import train_without_balances
+from trustguard.services.side_tables import tables_of
 from trustguard.workspace import datasets, reviews
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job
@@ -225,7 +226,10 @@ def _batch(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame
         )
     try:
         foreign = bundle.uses_history and _fingerprint(dataset) != bundle.card.data_fingerprint
-        read = read_for(bundle, frame)
+        joined = dataset.schema.joined.keys() >= bundle.schema.joined.keys()
+        read = read_for(
+            bundle, frame, None if joined else tables_of(context, entry.model.product, bundle.schema)
+        )
         earlier = earlier_than(context, entry.model.product, bundle, read.frame) if foreign else None
         return Batch.from_read(bundle, read, earlier)
     except Unavailable:

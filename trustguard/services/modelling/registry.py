@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from trustguard.data.score_kinds import ScoreKind
 from trustguard.errors import InputError
+from trustguard.features.side_tables.lookup import table_needed
 from trustguard.models.bundle import SUFFIX, Bundle, cached_bundle, load_bundle
 from trustguard.models.card import ModelCard
 from trustguard.models.evaluation.metrics import Metrics
@@ -16,6 +17,7 @@ from trustguard.services.context import Clearance, Context
 from trustguard.services.demo.quotas import admitted, check_room
 from trustguard.services.history import align_history
 from trustguard.services.products import product_called, product_for
+from trustguard.services.side_tables import missing_tables
 from trustguard.workspace import registry, reviews
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.registry import StoredModel
@@ -135,6 +137,12 @@ def write_model(
 def promote_model(context: Context, model_id: str) -> None:
     context.require(Clearance.SCIENTIST)
     entry = find_model(context, model_id)
+    serving = any(model.product == entry.model.product for model in registry.live(context.workspace))
+    if serving and (missing := missing_tables(context, entry.model.product, entry.bundle.schema)):
+        remedy = (
+            "Add each with `trustguard tables refresh FILE`, or on the Batch page with this model chosen."
+        )
+        raise table_needed(missing, f"{remedy} Until then the live model stays.")
     details = {
         "product": entry.model.product,
         "version": entry.facts.version,

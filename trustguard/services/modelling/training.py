@@ -26,6 +26,7 @@ from trustguard.services.history import fill_history
 from trustguard.services.jobs.runs import Run, start_job
 from trustguard.services.modelling.registry import write_model
 from trustguard.services.products import product_called, product_for
+from trustguard.services.side_tables import adopt_tables, beside_tables_of
 from trustguard.workspace import datasets, jobs, registry, reviews
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, JobState
@@ -78,6 +79,7 @@ def train_job(
     dataset = datasets.get(workspace, dataset_id)
     tested_on = datasets.get(workspace, test_dataset_id) if test_dataset_id else dataset
     frame, test = dataset.read(), tested_on.read() if test_dataset_id else None
+    test = None if test is None else beside_tables_of(run.context, dataset, test)
     # With no weight on either dataset, and no word that the test set is whole, training judges by the rows.
     declared = (
         tested_on.schema.complete or max(tested_on.schema.legit_weight, dataset.schema.legit_weight) > 1
@@ -103,6 +105,7 @@ def train_job(
             del tested
         del training  # Its history index is as large as the dataset.
         finished.append((bundle, staged))
+    adopt_tables(run.context, product, dataset)
     # A copy of a history must not flow back into it: its presumed labels would pass for facts.
     if product != dataset.product:
         _seed(run, product, dataset, frame, finished[0][0])

@@ -45,6 +45,7 @@ from trustguard.services.jobs.runs import Run, clearance_over, delete_job, start
 from trustguard.services.scoring.scorers import Scorer
 from trustguard.services.scoring.traffic import sample_in, why_not_traffic
 from trustguard.services.scoring.what_if import NUMBER, examples, fitting_datasets, typical_row
+from trustguard.services.side_tables import read_with_tables
 from trustguard.workspace import jobs
 from trustguard.workspace.jobs import Job
 
@@ -256,7 +257,7 @@ def batch_job(
         if not jobs.end(connection, run.id, jobs.JobState.DONE, result=summaries[-1]):
             raise InputError("The run was stopped.")
 
-    arrival = Arrival(product, scoring, read_for(scoring, frame), name, frame)
+    arrival = Arrival(product, scoring, read_with_tables(context, product, scoring, frame), name, frame)
     ingest(context, arrival, admit=admit, finish=finish, progress=run.progress)
     return summaries[-1]
 
@@ -266,7 +267,7 @@ def sample_rows(context: Context, scorer: Scorer) -> pl.DataFrame:
     dataset = next(iter(fitting_datasets(context, scorer)), None)
     if dataset is None:
         return pl.DataFrame([example.row for example in examples(context, scorer)])
-    return dataset.scan().tail(SAMPLE_ROWS).collect()
+    return dataset.scan().tail(SAMPLE_ROWS).drop(*dataset.schema.joined).collect()
 
 
 def template(bundle: Bundle) -> pl.DataFrame:

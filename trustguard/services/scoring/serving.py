@@ -16,6 +16,7 @@ from trustguard.data.conform import Conformed
 from trustguard.data.facts import facts_of
 from trustguard.data.identity import sides
 from trustguard.errors import InputError, Unavailable
+from trustguard.features.side_tables.lookup import SideTables, table_needed
 from trustguard.ledger import store
 from trustguard.ledger.index import Index
 from trustguard.ledger.records import KEY
@@ -34,9 +35,11 @@ from trustguard.services.scoring.submissions import (
     Refusal,
     Submission,
     Unknown,
+    Unready,
     read_submissions,
 )
 from trustguard.services.scoring.what_if import typical_row
+from trustguard.services.side_tables import tables_of
 from trustguard.workspace import idempotency, products
 from trustguard.workspace.database import new_id, now
 from trustguard.workspace.folder import Workspace
@@ -152,6 +155,7 @@ class Serving:
             del self._indexes[product]
         for scorer in scorers:
             schema, keeper = scorer.bundle.schema, keeper_of(self.context, scorer.bundle.schema)
+            _ = tables_of(self.context, scorer.product, schema).indexes  # Ready before a call needs them.
             obstacles = applicable_rules(self.context, scorer.product, scorer.bundle)
             applied = [rule for rule, obstacle in obstacles.items() if not obstacle]
             rules, held = looking_back(scorer.bundle, applied, ready=True), self._indexes.get(scorer.product)
@@ -184,6 +188,7 @@ class Serving:
                 self._round(failed, rehearsal=True)
             self._failed = ()
         for scorer in self.scorers():
+            self._tables(scorer)
             typical = Submission(new_id(), to_jsonable_python(typical_row(scorer.bundle)))
             self._round([Call(SERVER.name, [typical], scorer.product)], rehearsal=True)
 
@@ -222,9 +227,12 @@ class Serving:
                 idempotency.find(connection, [one.id for call in calls for one in call.submissions])
             )
         scorers, outcomes = self.scorers(listed), list[_Accepted | Refusal]()
+        tables: dict[str, SideTables] = {}
         for call in calls:
             try:
                 scorer = scorer_named(scorers, call.product, call.submissions[0].transaction)
+                if scorer.product not in tables:
+                    tables[scorer.product] = self._tables(scorer)
                 outcomes.append(known.accept(call, scorer))
             except Refusal as refusal:
                 outcomes.append(refusal)
@@ -235,12 +243,25 @@ class Serving:
                 for each in outcomes
                 if isinstance(each, _Accepted) and each.scorer == scorer and each.new
             ]
-            for answered in self._decide(scorer, accepted, revisions, rehearsal) if accepted else ():
+            if not accepted:
+                continue
+            for answered in self._decide(scorer, accepted, tables[scorer.product], revisions, rehearsal):
                 known.answered.setdefault(answered.id, []).append(answered)
         return [outcome if isinstance(outcome, Refusal) else _reply(known, outcome) for outcome in outcomes]
 
+    def _tables(self, scorer: Scorer) -> SideTables:
+        tables = tables_of(self.context, scorer.product, scorer.bundle.schema)
+        if missing := tables.missing:
+            raise Unready(str(table_needed(missing, tables.remedy)), None)
+        return tables
+
     def _decide(
-        self, scorer: Scorer, accepted: list[_Accepted], revisions: dict[str, int], rehearsal: bool
+        self,
+        scorer: Scorer,
+        accepted: list[_Accepted],
+        tables: SideTables,
+        revisions: dict[str, int],
+        rehearsal: bool,
     ) -> list[Answered]:
         """Answers, alerts and history are committed together, before any caller is told."""
         frames = [each.rows for each in accepted if each.rows is not None]
@@ -267,7 +288,7 @@ class Serving:
         ):
             index = index.caught_up(keeper, MAX_ROWS_BEHIND)
             self._indexes[scorer.product] = index or self._indexes.get(scorer.product)
-        read = replace(Conformed.of(rows), problems=rows[PROBLEM])
+        read = tables.joined(replace(Conformed.of(rows), problems=rows[PROBLEM]))
         arrival = Arrival(scorer.product, scorer.bundle, read, call_ids=[one.id for _, one in sent])
         if sent[0][0] == SERVER.name and rehearsal:  # PostgreSQL would use up a case number for a probe.
             arrival = replace(arrival, files_alerts=False)

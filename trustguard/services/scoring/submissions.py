@@ -15,6 +15,7 @@ from trustguard.data.reading import as_frame
 from trustguard.data.schema import CONTENT, Column, Kind, Role, Schema
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
+from trustguard.scoring.batch import own_inputs
 
 PROBLEM = "submission:problem"
 MAX_AMOUNT = 1e15
@@ -36,6 +37,10 @@ class Conflict(Refusal):
 
 class Unknown(Refusal):
     """The call names a transaction or a product that is not here."""
+
+
+class Unready(Refusal):
+    """The product lacks a side table that its model reads. The same call will pass once it has it."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def _alike(submissions: Mapping[int, Submission]) -> list[list[int]]:
 
 def _read(bundle: Bundle, submissions: Mapping[int, Submission]) -> pl.DataFrame:
     schema, positions = bundle.schema, list(submissions)
-    needed = [column.name for column in bundle.inputs]
+    needed = [column.name for column in own_inputs(bundle)]
     try:
         fields = _fields(tuple(submissions[positions[0]].transaction), schema)
         frame = as_frame([_row(one, fields, schema, position) for position, one in submissions.items()])

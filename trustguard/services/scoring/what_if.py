@@ -15,13 +15,14 @@ from trustguard.data.score_kinds import ScoreKind
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.balances import settle
-from trustguard.scoring.batch import Batch, read_for
+from trustguard.scoring.batch import Batch, own_inputs, read_for
 from trustguard.scoring.explanations import explain_row
 from trustguard.scoring.results import Explanation
 from trustguard.scoring.scores import score_batch
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import earlier_than
 from trustguard.services.scoring.scorers import Scorer
+from trustguard.services.side_tables import tables_of
 from trustguard.workspace import datasets
 from trustguard.workspace.datasets import Dataset
 
@@ -49,10 +50,11 @@ def try_transaction(
     """Explain a row with its history. An edit of a stored row must not find that row in its own past."""
     context.require(Clearance.ANALYST)
     bundle = scorer.bundle
-    read = read_for(bundle, pl.DataFrame([row]))
+    sides = tables_of(context, scorer.product, bundle.schema)
+    read = read_for(bundle, pl.DataFrame([row]), sides)
     earlier = earlier_than(context, scorer.product, bundle, read.frame)
     if earlier is not None and instead_of:
-        original = facts_of(read_for(bundle, pl.DataFrame([instead_of])).frame, bundle.schema)
+        original = facts_of(read_for(bundle, pl.DataFrame([instead_of]), sides).frame, bundle.schema)
         earlier = earlier.filter(Matching.of(original, earlier).unmatched(earlier.height))
     return explain_row(bundle, read, 0, earlier)
 
@@ -103,7 +105,7 @@ def examples(context: Context, scorer: Scorer) -> list[Example]:
     recent = _rows(dataset, start, RECENT_ROWS, bundle)
     label = recent[bundle.schema[Role.LABEL]].fill_null(0)
     positions = pl.concat([(label == outcome).arg_true().tail(CANDIDATES) for outcome in (1, 0)]).to_numpy()
-    candidates = recent[positions]
+    candidates = tables_of(context, scorer.product, bundle.schema).completed(recent[positions])
     earlier = earlier_than(context, scorer.product, bundle, candidates)
     scores = score_batch(bundle, Batch.from_read(bundle, Conformed.of(candidates), earlier))
     picks = _telling(scores[bundle.score_kind].to_numpy(), bundle.threshold)
@@ -118,7 +120,7 @@ def examples(context: Context, scorer: Scorer) -> list[Example]:
 def _fits(dataset: Dataset, bundle: Bundle) -> bool:
     header = pl.DataFrame(schema={column.name: pl.Null for column in dataset.schema.columns})
     try:
-        return not missing_columns(header, bundle.schema, [column.name for column in bundle.inputs])
+        return not missing_columns(header, bundle.schema, [column.name for column in own_inputs(bundle)])
     except InputError:
         return False
 
@@ -142,6 +144,7 @@ def _example(
     outcome = {1: ", labelled fraud", 0: ", labelled legitimate", None: ""}[
         row.pop(bundle.schema[Role.LABEL])
     ]
+    row = {name: cell for name, cell in row.items() if name not in bundle.schema.joined}
     return Example(name, row, f"Row {number:,} of {dataset.name}{outcome}", f"{dataset.id}-{number}")
 
 
@@ -159,7 +162,7 @@ def _telling(probability: np.ndarray, threshold: float) -> dict[str, int]:
 
 
 def typical_row(bundle: Bundle) -> Row:
-    typical = pl.DataFrame([{column.name: bundle.typical.get(column.name) for column in bundle.inputs}])
+    typical = pl.DataFrame([{column.name: bundle.typical.get(column.name) for column in own_inputs(bundle)}])
     row = conform(typical, bundle.schema, required=()).frame.select(typical.columns).row(0, named=True)
     named = {bundle.schema.name(Role.ACCOUNT): "A-1", bundle.schema.name(Role.COUNTERPARTY): "B-1"}
     return settle({name: named.get(name, value) for name, value in row.items()}, bundle)

@@ -11,6 +11,7 @@ from trustguard.data.events import types_tell_direction
 from trustguard.data.inference.event_words import meaning_of
 from trustguard.data.masking import masked
 from trustguard.data.schema import BALANCES, COORDINATES, DIRECTIONS, Column, Kind, Role, Schema
+from trustguard.scoring.batch import own_inputs
 from trustguard.services.context import Context
 from trustguard.services.scoring.what_if import browse, dataset_row, fitting_datasets
 from trustguard.ui.components.actions import Action, close_dialog, dialog
@@ -42,7 +43,7 @@ def choose_start(context: Context, draft: Draft) -> None:
 
 
 def show_form(draft: Draft) -> None:
-    inputs = _ordered(draft.scorer.bundle.inputs)
+    inputs = _ordered(own_inputs(draft.scorer.bundle))
     with st.container(border=True, key="form", height=590 if len(inputs) > FIELDS_IN_VIEW else "content"):
         st.caption(plain(draft.start.origin) + (", **edited**" if draft.edits else ""))
         grid = st.grid(2, min_column_width=120, gap="xsmall", dense=True)
@@ -66,7 +67,7 @@ def _pick_row(context: Context, draft: Draft) -> None:
         simulated_badge()
     with attempt():
         rows = browse(dataset, bundle, first=first, frauds_only=frauds_only)
-        table = row_table(rows, bundle.schema, _ordered(bundle.inputs))
+        table = row_table(rows, bundle.schema, _ordered(own_inputs(bundle)))
         number = pick_in_dialog(table, name=(dataset.id, first, frauds_only))
 
         def score_row(number: int) -> None:
