@@ -145,7 +145,8 @@ def test_any_text_gives_finite_values_or_one_message(pieces, gap):
 def test_every_field_on_offer_is_found_by_its_spelling_and_a_feature_by_its_label():
     rows = BANK.with_columns(hour=pl.row_index() % 5, **{"in": pl.row_index() % 7, "24h": pl.row_index() % 3})
     vocabulary = Vocabulary.on_offer(trustguard.infer_schema(rows), HistoryRules(), None)
-    assert len(vocabulary.fields) > 100
+    spellings = {field.spelling for field in vocabulary.fields.values()}
+    assert {"counterpartys_bank_by_account_count", "city_by_account_age", "hour_computed"} <= spellings
     for field in vocabulary.fields.values():
         for name in (field.spelling, *([f"`{field.feature.label}`"] if field.entity else [])):
             assert vocabulary.read_by(vocabulary.formula("x", f"is_blank({name})")) == [field]
@@ -206,6 +207,15 @@ def test_a_formula_that_finds_the_fraud_is_the_reason(traffic):
     formulas = {"round_code": "odd % 25 == 0", "never": "amount < 0"}
     bundle = trustguard.train(rows, model="logistic", formulas=formulas, complete=True)
     assert trustguard.explain(bundle, rows.filter("is_fraud")).reasons[0] == "'Round code' applies"
+
+
+def test_an_anomaly_model_takes_a_formula_for_a_warning_sign():
+    rows = BANK.drop("Is Fraud", "Fraud Reported Date")
+    bundle = trustguard.train(
+        rows, model="anomaly", history=False, formulas={"Odd": "amount % 100 == 0 and amount < 900"}
+    )
+    row = rows.tail(1).with_columns(pl.lit(700.0).alias("Amount (PKR)"))
+    assert trustguard.explain(bundle, row).reasons[0] == "'Odd' applies"
 
 
 def test_a_variant_drops_only_the_formulas_that_it_cannot_compute(bundle):

@@ -21,10 +21,10 @@ GAPS = (0, 0, 2, 30, 60, 600, 1440, 3000, 10_080)
 
 @pytest.fixture(scope="module")
 def bundle(training_rows):
-    """Logistic regression, whose score moves with every one of its history columns."""
-    return trustguard.train(
-        training_rows, model="logistic", complete=True, include=["Amount"]
-    ).with_threshold(0.3)
+    """Logistic regression, whose score moves with every one of its history columns, and with a formula."""
+    formulas = {"Pace": "if(incoming, 0, log(amount) / account_count_week)"}
+    settings = {"model": "logistic", "complete": True, "include": ["Amount"], "formulas": formulas}
+    return trustguard.train(training_rows, **settings).with_threshold(0.3)
 
 
 def stream(random):

@@ -78,6 +78,8 @@ def _steady(bundle: Bundle, name: str, span: float) -> bool:
     feature = next(feature for feature in bundle.features.features if feature.name == name)
     if name in bundle.features.columns:
         return feature.unit is not Unit.SECONDS  # The time since a date grows with the calendar.
+    if any(name == formula.feature_name for formula in bundle.features.formulas):
+        return False  # It may read anything that moves by itself, and what it reads is watched anyway.
     if name == "hour":
         return span >= 3 * DAY
     return not needs_history(feature) or name.endswith(_SETTLED_HISTORY)

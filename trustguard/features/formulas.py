@@ -15,9 +15,7 @@ from trustguard.data.schema import COORDINATES, Column, Kind, Role, Schema
 from trustguard.data.values import name_key, words
 from trustguard.errors import InputError
 from trustguard.features.entities import (
-    PART_OF_DAY,
     THE_ACCOUNT,
-    THE_TYPE,
     Entity,
     EntityPart,
     Within,
@@ -240,19 +238,25 @@ def _column_spelling(column: Column, schema: Schema) -> str:
 
 
 def _snake_case(name: str) -> str:
-    spelt = "_".join(words(name)).lower()
+    spelt = "_".join(words(name.replace("'", ""))).lower()
     return spelt if spelt[0].isalpha() and spelt not in _RESERVED else f"`{spelt}`"
 
 
 def _offered_entities(schema: Schema) -> list[Entity]:
-    found = named_entities(schema)
-    for part in entity_parts(schema):
-        if within := _WITHIN.get(noun_of(part.column or "") or ""):
-            found.append(Entity((EntityPart(part.source, within),)))
+    """Those that the headers suggest, since the rows may not be at hand."""
+    headers = {part: part.column or "" for part in entity_parts(schema)}
+    headers |= {EntityPart(role.value): schema[role] for role in PARTIES if schema.has(role)}
+    inner = [EntityPart(part.source, within) for part, name in headers.items() if (within := _within(name))]
+    found = [*named_entities(schema), *(Entity((part,)) for part in inner)]
     if not schema.has(Role.ACCOUNT):
         return found
-    parts = [PART_OF_DAY, *([THE_TYPE] if schema.has(Role.TYPE) else [])]
-    parts += [
-        EntityPart(CELL + c.name) for c in schema.columns if c.role is Role.INPUT and c.kind is Kind.CATEGORY
-    ]
-    return found + [Entity((part,), (THE_ACCOUNT,)) for part in parts]
+    inner = [part for part in inner if part.source != THE_ACCOUNT.source]
+    roles = (Role.TIME, Role.TYPE, Role.COUNTERPARTY, Role.AMOUNT)
+    inputs = [c.name for c in schema.columns if c.role is Role.INPUT and c.kind is Kind.CATEGORY]
+    sources = [*(role.value for role in roles if schema.has(role)), *(CELL + name for name in inputs)]
+    found += [Entity((part,), (THE_ACCOUNT,)) for part in (*map(EntityPart, sources), *inner)]
+    return found + [Entity((THE_ACCOUNT,), (part,)) for part in inner]
+
+
+def _within(header: str) -> Within | None:
+    return Within.BANK if "iban" in name_key(header) else _WITHIN.get(noun_of(header) or "")

@@ -22,7 +22,7 @@ from trustguard.models.evaluation.metrics import Floats
 
 # A weight is positive where a high value warns, and negative where a low one does.
 # Features that tell much the same story have less each.
-_AMOUNT = 0.75
+_AMOUNT, _FORMULA = 0.75, 1.0
 _COMPUTED = {
     "amount_vs_norm": 1.0,
     "amount_vs_type": 0.5,
@@ -48,6 +48,7 @@ def warning_signs(features: FeatureSet) -> Floats:
     """Each feature's weight: 0 if it is no warning sign, and NaN for a number whose meaning is unknown."""
     schema, entities = features.schema, features.history.entities if features.history else ()
     weights = _COMPUTED | {schema.name(Role.AMOUNT) or "": _AMOUNT}
+    weights |= {formula.feature_name: _FORMULA for formula in features.formulas}
     kinds = [_measures(entity, schema) for entity in entities]
     for entity, measures in zip(entities, kinds, strict=True):
         # A new device, a new IP address and a new city often come together.

@@ -10,8 +10,11 @@ from trustguard.balancing.methods import Examples
 from trustguard.data.display import readable
 from trustguard.features.feature import Unit
 from trustguard.features.feature_set import FeatureSet, Matrix
+from trustguard.features.history import DAY, HOUR
 
 _LEGITIMATE_ROWS = 60_000
+
+_DURATIONS = ((DAY, " days"), (HOUR, " hours"), (60, " minutes"))
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,11 @@ class OneRule:
             return f"{feature.label} is {negation}{readable(features.categories[feature.name][code])}"
         if feature.unit is Unit.FLAG:
             return f"{negation}{feature.label}".capitalize()
-        cut = float(f"{self.sign * self.cut:.3g}")
-        unit = " seconds" if feature.unit is Unit.SECONDS else ""
+        cut, unit = self.sign * self.cut, ""
+        if feature.unit is Unit.SECONDS:
+            length, unit = next((each for each in _DURATIONS if abs(cut) >= 2 * each[0]), (1, " seconds"))
+            cut /= length
+        cut = float(f"{cut:.3g}")
         return f"{feature.label} is at {'least' if self.sign > 0 else 'most'} {cut:,.10g}{unit}"
 
 

@@ -17,6 +17,7 @@ from trustguard.features.label_dates import with_believable_dates
 from trustguard.features.transactions import Transactions
 from trustguard.models.splits import HELD_SHARE
 from trustguard.services.context import Clearance, Context
+from trustguard.services.modelling.registry import list_models
 from trustguard.workspace.datasets import Dataset
 
 PREVIEW_ROWS, EXAMPLES = 50_000, 6
@@ -53,6 +54,12 @@ class FormulaBench:
 def formula_bench(context: Context, dataset: Dataset, choice: FeatureChoice) -> FormulaBench:
     context.require(Clearance.ANALYST)
     return _bench(dataset, tuple((name, v) for name, v in vars(choice).items() if name != "formulas"))
+
+
+def live_formulas(context: Context, product: str) -> dict[str, str]:
+    """A challenger starts with these, since rules may read them."""
+    live = (entry for entry in list_models(context) if entry.live and entry.model.product == product)
+    return next((entry.card.recipe.features.formulas for entry in live), {})
 
 
 @lru_cache(maxsize=2)

@@ -1,5 +1,6 @@
 """The Train page's formulas: each is checked and tried on the dataset as it is typed."""
 
+import secrets
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +16,15 @@ from trustguard.features.formula_language import FormulaError, ValueType
 from trustguard.features.formulas import MAX_FORMULAS, MAX_NAME_LENGTH, Field, pointer
 from trustguard.scoring.words import shown
 from trustguard.services.context import Context
-from trustguard.services.modelling.formulas import FormulaBench, Preview, formula_bench
-from trustguard.ui.components.fields import remembered
+from trustguard.services.modelling.formulas import FormulaBench, Preview, formula_bench, live_formulas
+from trustguard.ui.components.fields import remembered, widget_name
 from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import plain, show_error
 from trustguard.ui.modelling.recipe_form import TrainingRequest
 from trustguard.workspace.datasets import Dataset
 
+Slot = tuple[str, str]
+"""A live model's formula by name and text, or a new one by no name and a random mark."""
 _SYNTAX = (
     "Use `+ - * / // % **`, comparisons, `and`, `or`, `not`, `in`, `if(test, a, b)`, `abs`, `log`, `sqrt`, "
     "`floor`, `round`, `min`, `max`, `coalesce` and `is_blank`. Put text in quotes, as in `type == 'ATM'`. "
@@ -34,12 +37,14 @@ _UNITS = {Unit.SECONDS: "seconds", Unit.SHARE: "share, 1 is all", Unit.KM: "km",
 def with_formulas(context: Context, dataset: Dataset, request: TrainingRequest) -> TrainingRequest:
     """Whatever is typed here is trained with, so a formula with a fault stops the run from starting."""
     memory, listed = session().memory, ("formulas", dataset.id)
-    slots: tuple[int, ...] = memory.get(listed, ())
+    inherited = live_formulas(context, request.product)
+    slots: tuple[Slot, ...] = memory.get(listed, tuple(inherited.items()))
     formulas: dict[str, str] = {}
     faults, bench = [], None
     if slots and request.recipes:
         bench = formula_bench(context, dataset, request.recipes[0].features)
-    st.caption("Add features of your own, as formulas over the columns and the history.")
+    start = " The live model's are filled in." if inherited and slots == tuple(inherited.items()) else ""
+    st.caption(f"Add features of your own, as formulas over the columns and the history.{start}")
     for slot in slots:
         with st.container(border=True):
             name, text = _ask(listed, slot, slots)
@@ -48,14 +53,13 @@ def with_formulas(context: Context, dataset: Dataset, request: TrainingRequest) 
                     formulas[name] = text
                 else:
                     faults.append(f"'{name}'" if name else "with no name")
-    with st.container(horizontal=True):
-        more = (*slots, memory.get((*listed, "last"), 0) + 1)
-
-        def add() -> None:
-            memory.put((*listed, "last"), more[-1])
-            memory.put(listed, more)
-
-        st.button("Add a formula", icon=":material/add:", on_click=add, disabled=len(slots) >= MAX_FORMULAS)
+    st.button(
+        "Add a formula",
+        icon=":material/add:",
+        on_click=memory.put,
+        args=(listed, (*slots, ("", secrets.token_hex(8)))),
+        disabled=len(slots) >= MAX_FORMULAS,
+    )
     if bench:
         _show_fields(bench, listed)
     return replace(
@@ -65,17 +69,21 @@ def with_formulas(context: Context, dataset: Dataset, request: TrainingRequest) 
     )
 
 
-def _ask(listed: tuple[str, str], slot: int, slots: tuple[int, ...]) -> tuple[str, str]:
-    def ask(label: str, **look: Any) -> str:
+def _ask(listed: tuple[str, str], slot: Slot, slots: tuple[Slot, ...]) -> tuple[str, str]:
+    def ask(label: str, start: str, **look: Any) -> str:
         name = (*listed, slot, label)
-        return remembered(st.text_input, label, name=name, default="", live="400ms", **look).strip()
+        return remembered(
+            st.text_input, label, name=name, default=start if slot[0] else "", live="400ms", **look
+        ).strip()
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = ask("Feature name", max_chars=MAX_NAME_LENGTH, placeholder="Share of the week", width=220)
-        text = ask("Formula", placeholder="amount / account_amount_week", help=_SYNTAX)
+        name = ask(
+            "Feature name", slot[0], max_chars=MAX_NAME_LENGTH, placeholder="Share of the week", width=220
+        )
+        text = ask("Formula", slot[1], placeholder="amount / account_amount_week", help=_SYNTAX)
         st.button(
             "Remove",
-            key=f"remove_formula_{slot}",
+            key=widget_name("remove", slot),
             icon=":material/delete:",
             type="tertiary",
             on_click=session().memory.put,

@@ -196,6 +196,7 @@ def _settings(entry: Entry) -> dict[str, str]:
     switches = [name for name in ("derived", "history", "balances") if not getattr(recipe.features, name)]
     tested = SPLITS[card.split] + (", with a separate test dataset" if card.separate_test else "")
     parts = [f"{name} {part.rows:,} ({part.frauds:,} frauds)" for name, part in card.parts.items()]
+    read = {column.name for column in entry.bundle.inputs}
     settings = {
         "Recipe": f"{recipe.name}, {FAMILIES[recipe.model].title}, seed {recipe.seed}",
         "Hyperparameters": ", ".join(f"{name} {value:g}" for name, value in recipe.hyperparameters.items())
@@ -208,6 +209,6 @@ def _settings(entry: Entry) -> dict[str, str]:
         "Saved model": f"refitted on all {card.refit.rows:,} rows, after the test" if card.refit else "",
         "Entities": "; ".join(card.entities),
         "Formulas": "; ".join(f"{name} = {text}" for name, text in recipe.features.formulas.items()),
-        "Left out": ", ".join(card.left_out),
+        "Left out": ", ".join(name for name in card.left_out if name not in read),
     }
     return {name: value for name, value in settings.items() if value}

@@ -1,7 +1,9 @@
 """The Score page's inputs: where a transaction comes from, and a field for each of the model's columns."""
 
+from contextlib import nullcontext
 from datetime import date, datetime
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import streamlit as st
@@ -11,6 +13,7 @@ from trustguard.data.events import types_tell_direction
 from trustguard.data.inference.event_words import meaning_of
 from trustguard.data.masking import masked
 from trustguard.data.schema import BALANCES, COORDINATES, DIRECTIONS, Column, Kind, Role, Schema
+from trustguard.features.places import HOME, PLACE
 from trustguard.scoring.batch import own_inputs
 from trustguard.services.context import Context
 from trustguard.services.scoring.what_if import browse, dataset_row, fitting_datasets
@@ -27,6 +30,8 @@ ORDER = (
     *(Role.COUNTERPARTY_BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_AFTER, Role.ACCOUNT, Role.COUNTERPARTY),
     *(Role.TIME, Role.BIRTH_DATE, Role.ENTITY, *COORDINATES),
 )
+POINTS = dict.fromkeys(PLACE, PLACE) | dict.fromkeys(HOME, HOME)
+"""A latitude stands beside its longitude."""
 SHORT_LABELS = {
     Role.COUNTERPARTY_BALANCE_BEFORE: "Their balance before",
     Role.COUNTERPARTY_BALANCE_AFTER: "Their balance after",
@@ -47,9 +52,13 @@ def show_form(draft: Draft) -> None:
     with st.container(border=True, key="form", height=590 if len(inputs) > FIELDS_IN_VIEW else "content"):
         st.caption(plain(draft.start.origin) + (", **edited**" if draft.edits else ""))
         grid = st.grid(2, min_column_width=120, gap="xsmall", dense=True)
-        for column in inputs:
-            with grid.cell(column_span=2 if column.kind is Kind.DATETIME else 1):
-                _field(draft, column)
+        for _, together in groupby(inputs, lambda column: POINTS.get(column.role, column.name)):
+            columns = list(together)
+            with grid.cell(column_span=2 if columns[0].kind is Kind.DATETIME else len(columns)):
+                places = st.columns(2, gap="xsmall") if len(columns) > 1 else [nullcontext()]
+                for place, column in zip(places, columns, strict=True):
+                    with place:
+                        _field(draft, column)
 
 
 @dialog("Pick a row", width="large")
