@@ -23,7 +23,9 @@ def test_generated_rows_hold_no_real_identifier_or_place():
         assert not made[name].is_in(ROWS[name].drop_nulls().implode()).any(), name
 
 
-@pytest.mark.parametrize(("balance", "stage"), [("drain", "Drain simulation"), ("gan", "GAN")])
+@pytest.mark.parametrize(
+    ("balance", "stage"), [("drain", "Drain simulation"), pytest.param("gan", "GAN", marks=pytest.mark.slow)]
+)
 def test_a_model_learns_from_made_up_frauds_with_entities_and_keeps_no_identifier(
     balance, stage, monkeypatch
 ):

@@ -45,7 +45,7 @@ def bundle(traffic):
     columns = [replace(c, kind=Kind.DATETIME) if c.role is Role.TIME else c for c in plain.columns]
     columns.append(Column("txn", Role.ID, Kind.TEXT))
     schema = replace(plain, columns=tuple(columns), simulated=False, seconds_per_tick=1.0)
-    return train(traffic.head(PAST_ROWS), schema=schema, refit=False)
+    return train(traffic.head(PAST_ROWS), schema=schema)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,10 @@ import polars as pl
 import pytest
 
 from tests.desk.conftest import live_desk
+from trustguard.data.conform import conform
+from trustguard.data.simulation.mobile_money import simulate
 from trustguard.desk.cases import Outcome
+from trustguard.desk.drift import WATCH, drift_of
 from trustguard.desk.retraining import Advice, statement
 from trustguard.desk.rules import Condition, Rule
 from trustguard.desk.workload import Verdicts, workload
@@ -68,6 +71,13 @@ def test_a_score_that_moves_only_because_labels_stopped_coming_is_no_reason_to_r
     drift = recent_drift(desk.context, desk.scorer, days=5)
     assert drift.scores.index > 0.25
     assert statement(drift, Verdicts(), 0.9).advice is Advice.WATCH
+
+
+def test_the_refit_is_not_taken_for_drift():
+    rows = simulate(20_000, seed=6).drop("step")
+    bundle = train(rows.head(12_000))
+    drift = drift_of(bundle, conform(rows.tail(8000), bundle.schema).frame)
+    assert bundle.held_out and drift.scores.counts and drift.scores.index < WATCH
 
 
 def test_two_products_each_keep_their_live_model_rules_and_figures(desk, traffic):

@@ -56,9 +56,8 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
     if rows.height < MIN_ROWS:
         return None
     features, reference, schema = bundle.features, bundle.reference, bundle.schema
-    values = features.values(
-        Transactions.of(rows, schema, features.history, history).rows(np.arange(rows.height))
-    )
+    with_history = Transactions.of(rows, schema, features.history, history).rows(np.arange(rows.height))
+    values = features.values(with_history)
     numbers, probability = feature_numbers(features, values), bundle.probability(features.matrix(values))
     span = rows.select(schema.seconds().max() - schema.seconds().min()).item() if schema.has(Role.TIME) else 0
     shifts = [
@@ -69,7 +68,10 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
     ]
     # The score follows every feature, so it proves nothing once one that moves by itself has drifted.
     telling = all(shift.counts or shift.index < DRIFTED for shift in shifts)
-    scores = _shift(SCORE, "The model's score", reference.scores, probability, telling)
+    # The reference scores are the held-out fit's. A refit spreads the low scores differently on any traffic.
+    first = bundle.held_out
+    comparable = first.probability(first.matrix(with_history)) if first else probability
+    scores = _shift(SCORE, "The model's score", reference.scores, comparable, telling)
     excess = excess_alerts(bundle, int((probability >= bundle.threshold).sum()), rows.height)
     return Drift(rows.height, scores, sorted(shifts, key=lambda shift: -shift.index), excess)
 

@@ -1,6 +1,5 @@
 """The Score page's inputs: where a transaction comes from, and a field for each of the model's columns."""
 
-from contextlib import nullcontext
 from datetime import date, datetime
 from functools import partial
 from itertools import groupby
@@ -30,7 +29,7 @@ ORDER = (
     *(Role.COUNTERPARTY_BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_AFTER, Role.ACCOUNT, Role.COUNTERPARTY),
     *(Role.TIME, Role.BIRTH_DATE, Role.ENTITY, *COORDINATES),
 )
-POINTS = dict.fromkeys(PLACE, PLACE) | dict.fromkeys(HOME, HOME)
+POINTS: dict[Role, object] = {role: point for point in (PLACE, HOME) for role in point}
 """A latitude stands beside its longitude."""
 SHORT_LABELS = {
     Role.COUNTERPARTY_BALANCE_BEFORE: "Their balance before",
@@ -55,7 +54,7 @@ def show_form(draft: Draft) -> None:
         for _, together in groupby(inputs, lambda column: POINTS.get(column.role, column.name)):
             columns = list(together)
             with grid.cell(column_span=2 if columns[0].kind is Kind.DATETIME else len(columns)):
-                places = st.columns(2, gap="xsmall") if len(columns) > 1 else [nullcontext()]
+                places = st.columns(2, gap="xsmall") if len(columns) > 1 else [st.container()]
                 for place, column in zip(places, columns, strict=True):
                     with place:
                         _field(draft, column)
