@@ -14,6 +14,7 @@ from trustguard.ui.modelling.datasets import (
     show_needs,
 )
 from trustguard.ui.modelling.events import show_events
+from trustguard.ui.modelling.first_steps import offer_first_steps, show_labelling
 from trustguard.ui.modelling.profile import (
     inspection_of,
     show_balance,
@@ -51,6 +52,8 @@ if inspection is None:
 profile = inspection.profile
 show_balance(profile, schema)
 with st.container():
+    offer_first_steps(context, dataset, profile.balance.frauds)
+    show_labelling(dataset)
     show_findings(context, dataset, inspection)
 views = {
     "Patterns": lambda: show_patterns(profile, schema),

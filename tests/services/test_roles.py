@@ -27,7 +27,7 @@ ABOVE_ANALYST = {
         start_training start_comparison start_ablation promote_model roll_back_model set_threshold
         export_model import_model delete_model add_document add_documents remove_document fetch_official
         save_rule release_dataset align_history retire_product attach_tables detach_table adopt_tables
-        remove_table
+        remove_table start_first_queue label_dataset
     """,
     Clearance.ADMIN: """
         search_log log_table verify_log forget_history set_policy list_members grant_role remove_role

@@ -60,6 +60,6 @@ class ScoreKind(StrEnum):
         return f"{score:.4g}" if self is ScoreKind.ANOMALY else f"{100 * score:.4g}%"
 
     def named(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """A record for export, in which a field called `probability` has the name that fits its kind."""
-        own = self.value if self is ScoreKind.ANOMALY else "probability"
-        return {own if name == "probability" else name: value for name, value in fields.items()}
+        """A record for export, whose `probability` and `expected_loss` get the names that fit this kind."""
+        own = {"probability": self.value, "expected_loss": "weighted_amount"}
+        return {own.get(name, name): v for name, v in fields.items()} if self is ScoreKind.ANOMALY else fields

@@ -70,6 +70,7 @@ class Backtest:
     frauds_beyond_model: int
     model_missed: int
     """All the frauds that the model let through."""
+    known_frauds: int
 
     @property
     def a_day(self) -> float | None:
@@ -77,7 +78,8 @@ class Backtest:
 
     @property
     def precision(self) -> float | None:
-        return self.frauds / self.labelled if self.labelled else None
+        """Unknown until some fraud is known, however many rows are presumed legitimate."""
+        return self.frauds / self.labelled if self.labelled and self.known_frauds else None
 
 
 def try_rule(rule: Rule, past: Past) -> Backtest:
@@ -104,4 +106,5 @@ def try_rule(rule: Rule, past: Past) -> Backtest:
         frauds=int((hit & fraud).sum()),
         frauds_beyond_model=int((hit & fraud & ~alert).sum()),
         model_missed=int((fraud & ~alert).sum()),
+        known_frauds=int(fraud.sum()),
     )

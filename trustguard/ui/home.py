@@ -14,13 +14,14 @@ from trustguard.ui.components.products import offer_history_fill
 from trustguard.ui.components.widgets import plain, simulated_badge
 from trustguard.ui.desk.common import counted
 from trustguard.ui.frame import switch_workspace
+from trustguard.ui.modelling.first_steps import show_label_supply
 from trustguard.workspace import datasets, registry
 
 LISTED = 4
 STEPS = {
     "score": ("Score a transaction", "bolt", "See the verdict and why, then change a value."),
     "batch": ("Score a file", "upload_file", "Find its riskiest rows and download the results."),
-    "queue": ("Work the queue", "inbox", "Take the case with the largest expected loss."),
+    "queue": ("Work the queue", "inbox", "Take the case with the most at stake."),
     "report": ("Read a risk report", "description", "The duties that apply, cited by document and page."),
     "data": ("Import transactions", "database", "CSV, Parquet or Excel, with fraud labels or without."),
     "train": ("Train a model", "model_training", "One button, with good defaults."),
@@ -43,6 +44,7 @@ def show_model(context: Context, scorer: Scorer) -> None:
                 simulated_badge("Trained on simulated data")
         show_warnings(card)
         offer_history_fill(context, scorer)
+        show_label_supply(context, scorer)
         if card.test is None:
             show_volume(card, bundle.threshold)
             return

@@ -8,14 +8,15 @@ from trustguard.desk import rules
 from trustguard.desk.backtest import Backtest, Past, try_rule
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import Rule
+from trustguard.desk.starter_rules import starter_rules
 from trustguard.desk.templates import templates
 from trustguard.errors import InputError
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import keeps_records
-from trustguard.services.labels import history_state, labelled_history
+from trustguard.services.labels import has_history, history_state, labelled_history
 from trustguard.services.regulations.reports import cash_threshold
 from trustguard.services.scoring.scorers import Scorer
-from trustguard.services.scoring.what_if import as_model_reads
+from trustguard.services.scoring.what_if import as_model_reads, fitting_datasets
 from trustguard.workspace.database import now
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.settings import load_settings
@@ -68,6 +69,22 @@ def try_on_past(context: Context, scorer: Scorer, rule: Rule, dataset: Dataset |
     return try_rule(
         rule, _past(context, scorer, dataset, None if dataset else history_state(context, scorer))
     )
+
+
+def tried_starters(context: Context, scorer: Scorer) -> dict[Rule, Backtest]:
+    """On the history of the model's product, or else on a dataset that fits it."""
+    context.require(Clearance.ANALYST)
+    if has_history(context, scorer):
+        return _starters(context, scorer, None, history_state(context, scorer))
+    dataset = next(iter(fitting_datasets(context, scorer)), None)
+    return _starters(context, scorer, dataset, None) if dataset else {}
+
+
+@lru_cache(maxsize=4)
+def _starters(
+    context: Context, scorer: Scorer, dataset: Dataset | None, state: object
+) -> dict[Rule, Backtest]:
+    return starter_rules(_past(context, scorer, dataset, state))
 
 
 @lru_cache(maxsize=1)

@@ -7,10 +7,11 @@ from html import escape
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import chance, clipped, moment, money, readable
+from trustguard.data.display import clipped, moment, money, readable
 from trustguard.data.events import Status
 from trustguard.data.masking import masked, masked_values
 from trustguard.data.schema import Role, Schema
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.desk.case_context import CaseContext
 from trustguard.desk.cases import Alert, Case, Outcome, State
 from trustguard.desk.evidence import stored_inputs
@@ -21,7 +22,7 @@ from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.desk import cases
 from trustguard.services.desk.cases import CaseFile
-from trustguard.services.desk.queue import colleagues, find_cases
+from trustguard.services.desk.queue import colleagues, find_cases, score_kinds
 from trustguard.services.products import has_several_products
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import go, show_subject, subject, subject_number
@@ -79,7 +80,8 @@ def show_badges(context: Context, file: CaseFile) -> None:
         badges.append(f":orange-badge[:material/flag: STR {stage}]")
     facts = counted(case.alerts, "transaction")
     if case.amount:
-        facts += f", {money(case.amount, case.currency)} · expected loss {expected_loss(case)}"
+        (kind,) = score_kinds(context, [case])
+        facts += f", {money(case.amount, case.currency)} · {kind.stake.lower()} {expected_loss(case)}"
     st.markdown(
         f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[· {plain(facts)} ] {' '.join(badges)}"
     )
@@ -127,7 +129,7 @@ def choose_alert(context: Context, file: CaseFile) -> Alert:
         height=table_height(len(rows), 4),
     )
     if file.case.alerts > len(rows):
-        st.caption(f"The {len(rows)} largest expected losses of {file.case.alerts:,}.")
+        st.caption(f"The {len(rows)} with the most at stake, of {file.case.alerts:,}.")
     return file.alerts[numbers.index(chosen)]
 
 
@@ -237,7 +239,8 @@ def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
     inputs, rows = stored_inputs(context.workspace, [alert.number for alert in file.alerts]), {}
     for model in {alert.model for alert in file.alerts}:
         alerts = [alert for alert in file.alerts if alert.model == model]
-        schema = cases.model_of(context, alerts[0]).schema
+        bundle = cases.model_of(context, alerts[0])
+        schema, scores = bundle.schema, {kind.heading: "" for kind in ScoreKind}
         events = events_of([inputs[alert.number] for alert in alerts], schema)
         for alert, (incoming, outcome) in zip(alerts, events, strict=True):
             party = masked(alert.counterparty or "")
@@ -246,7 +249,7 @@ def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
                 "Time": _time_of(alert, schema),
                 "Amount": "" if alert.amount is None else money(alert.amount, None),
                 "Event": " ".join([*event, "credit"] if incoming else event).capitalize(),
-                "Chance": chance(alert.probability),
+                **scores | {bundle.score_kind.heading: bundle.score_kind.shown(alert.probability)},
                 "Decision": "Withdrawn" if alert.withdrawn_at else (alert.outcome or "").capitalize(),
                 "Reported": "Fraud" if alert.number in file.reported else "",
                 "Type": readable(inputs[alert.number].get(schema.name(Role.TYPE) or "") or ""),

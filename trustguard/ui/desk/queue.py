@@ -9,18 +9,20 @@ import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from trustguard.data.display import chance, money
+from trustguard.data.display import money
 from trustguard.data.masking import masked, masked_values
+from trustguard.data.score_kinds import ScoreKind
 from trustguard.desk.queue import PAGE, Page, Search, View
 from trustguard.errors import InputError
 from trustguard.services.context import Context
 from trustguard.services.desk.alerts import open_suppressed
-from trustguard.services.desk.cases import current
+from trustguard.services.desk.cases import current, model_of
 from trustguard.services.desk.queue import (
     MAX_EXPORTED,
     QueueOverview,
     export_cases,
     find_cases,
+    score_kinds,
     suppressed_alerts,
 )
 from trustguard.services.products import has_several_products
@@ -102,10 +104,11 @@ def choose_search(view: View, overview: QueueOverview, products: list[str]) -> S
         )
     with st.popover("Filter", icon=":material/filter_list:"):
         who = ask(st.selectbox, "Assignee", [ANYONE, NOBODY, *overview.people], default=ANYONE)
-        loss = ask(st.number_input, "Expected loss of at least", default=0.0, min_value=0.0, step=1000.0)
-        percent = ask(
-            st.slider, "Chance of fraud of at least", default=0, min_value=0, max_value=99, format="%d%%"
-        )
+        kind = overview.score_kind
+        loss = ask(st.number_input, f"{kind.stake} of at least", default=0.0, min_value=0.0, step=1000.0)
+        scale = "%d%%" if kind is ScoreKind.PROBABILITY else "0.%02d"
+        label = f"{kind.caption.capitalize()} of at least"
+        percent = ask(st.slider, label, default=0, min_value=0, max_value=99, format=scale)
         by_rule = ask(st.checkbox, "Raised by a rule", default=False)
     assignee = {ANYONE: None, NOBODY: ""}.get(who, who)
     return Search(
@@ -146,9 +149,10 @@ def show_cases(context: Context, search: Search, overview: QueueOverview, *, act
             else NOTHING.get(search.view, "No case is here yet.")
         )
         return
-    _show_table(page, table_key, with_product=has_several_products(context))
+    kinds = score_kinds(context, page.cases)
+    _show_table(page, kinds, table_key, with_product=has_several_products(context))
     with st.container(horizontal=True, vertical_alignment="center"):
-        order = "the earliest due first" if search.view is View.DUE else "by expected loss"
+        order = "the earliest due first" if search.view is View.DUE else f"by {kinds[0].stake.lower()}"
         narrowed = "" if search == Search(view=search.view) else " that match"
         st.caption(f"{counted(page.total, 'case')}{narrowed}, {order}. Tick some to act on them together.")
         choose_page(page.total, PAGE, page_key)
@@ -177,7 +181,7 @@ def show_suppressed(context: Context) -> None:
             "Product": alert.product,
             "Account": masked(alert.account or NO_ACCOUNT),
             "Amount": money(alert.amount, alert.currency),
-            "Chance": chance(alert.probability),
+            (kind := model_of(context, alert).score_kind).heading: kind.shown(alert.probability),
             "Suppressed by": alert.suppressed_by,
             "Case": "Open a case",
         }
@@ -203,22 +207,28 @@ def _found(context: Context, search: Search, page_key: str) -> Page:
     return page
 
 
-def _show_table(page: Page, key: str, *, with_product: bool) -> None:
+def _show_table(page: Page, kinds: list[ScoreKind], key: str, *, with_product: bool) -> None:
     rows = [
         {
             "Case": f"Open {case.number}",
             "Dispute": due_words(case.due_on) if case.due_on else "",
             "Product": case.product if with_product else "",
             "Account": masked(case.account or NO_ACCOUNT),
-            "Expected loss": expected_loss(case) if case.amount else "",
-            "Chance": chance(case.probability),
+            **{
+                name: cell if each is kind else ""
+                for each in dict.fromkeys(kinds)
+                for name, cell in (
+                    (each.stake, expected_loss(case) if case.amount else ""),
+                    (each.heading, each.shown(case.probability)),
+                )
+            },
             "Alerts": case.alerts,
             "Age": age(case.opened_at),
             "Status": status(case),
             "Assignee": case.assignee or "",
             "Why": case.headline[:1].upper() + case.headline[1:],
         }
-        for case in page.cases
+        for case, kind in zip(page.cases, kinds, strict=True)
     ]
     table = pl.DataFrame(masked_values(rows))
     unused = [name for name in ("Dispute", "Product", "Assignee") if not any(table[name])]
@@ -236,8 +246,7 @@ def _show_table(page: Page, key: str, *, with_product: bool) -> None:
             "Case": button_column(
                 "queue_opened", lambda row: go_to_case(page.cases[row].number), pinned=True
             ),
-            "Expected loss": right,
-            "Chance": right,
+            **{name: right for kind in kinds for name in (kind.stake, kind.heading)},
             "Dispute": st.column_config.TextColumn(width=100),
             "Assignee": st.column_config.TextColumn(width=135),
         },

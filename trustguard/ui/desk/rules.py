@@ -236,7 +236,9 @@ def show_versions(context: Context, scorer: Scorer, rule: Rule) -> None:
 
 
 def _first_condition(fields: Fields) -> Condition:
-    return Condition("amount", ">", 25_000.0) if "amount" in fields else Condition("score", ">", 0.1)
+    if "amount" in fields:
+        return Condition("amount", ">", 25_000.0)
+    return Condition("score" if "score" in fields else "anomaly score", ">", 0.1)
 
 
 def _badge(rule: Rule) -> str:
@@ -284,9 +286,13 @@ def _show_backtest(backtest: Backtest, rule: Rule) -> None:
         if raises
         else ("Frauds suppressed", f"{backtest.frauds:,}", "The model caught them, and nobody would look."),
     ]
-    show_tiles(tiles)
+    show_tiles(tiles if backtest.known_frauds else tiles[:1])
     period = f" over {backtest.days:,.0f} days" if backtest.days else ""
     st.caption(
         f"On the latest {backtest.transactions:,} transactions{period}. "
-        "The model misses less on rows that it was trained on."
+        + (
+            "The model misses less on rows that it was trained on."
+            if backtest.known_frauds
+            else "No fraud is known among them, so what the rule would catch is unknown."
+        )
     )

@@ -110,11 +110,11 @@ def _offer_time_unit(context: Context, dataset: Dataset) -> None:
 
 
 def _ask_for_label(context: Context, dataset: Dataset, inspection: Inspection) -> None:
-    st.warning("No column looks like a fraud label. Choose it under Roles.", icon=":material/label:")
-    if not inspection.label_candidates:
-        return
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("These have two values, and could be it:", width="content")
+        more = " These have two values, and could be it:" if inspection.label_candidates else ""
+        st.caption(
+            f"No column looks like a fraud label. If one is, choose it under Roles.{more}", width="content"
+        )
         for name, counts in list(inspection.label_candidates.items())[:MAX_CANDIDATES]:
             correcting(context, dataset).button(
                 f"Use {plain(name)}",

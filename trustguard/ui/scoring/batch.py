@@ -8,7 +8,7 @@ from pathlib import PurePath
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import chance, money
+from trustguard.data.display import money
 from trustguard.data.masking import masked
 from trustguard.data.parsing.names import given_name
 from trustguard.data.reading import EXTENSIONS
@@ -16,6 +16,7 @@ from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import EXCEL_ROWS, table_bytes
 from trustguard.errors import InputError
 from trustguard.ledger.uploads import Upload
+from trustguard.models.bundle import Bundle
 from trustguard.models.evaluation.alert_rate import excess_alerts
 from trustguard.models.tiers import Tier
 from trustguard.services.context import Context
@@ -230,7 +231,7 @@ def show_rows(context: Context, batch: BatchRun, *, doubtful: bool = False) -> N
     left, right = st.columns([1, 1] if doubtful else [2, 3])
     with left:
         table = (
-            _table(listed, batch.bundle.schema, doubtful).drop("Row").insert_column(0, pl.Series(unit, lines))
+            _table(listed, batch.bundle, doubtful).drop("Row").insert_column(0, pl.Series(unit, lines))
         )
         pick_from(
             table,
@@ -347,7 +348,8 @@ def _parties(transaction: dict[str, object], schema: Schema) -> str:
     return " · ".join(f"{side} {masked(party)}" for side, party in parties.items() if party is not None)
 
 
-def _table(listed: pl.DataFrame, schema: Schema, doubtful: bool) -> pl.DataFrame:
+def _table(listed: pl.DataFrame, bundle: Bundle, doubtful: bool) -> pl.DataFrame:
+    schema, kind = bundle.schema, bundle.score_kind
     if doubtful:
         ids = [column for column in (schema.column(Role.ID),) if column]
         return (
@@ -355,5 +357,7 @@ def _table(listed: pl.DataFrame, schema: Schema, doubtful: bool) -> pl.DataFrame
         )
     columns = [column for role in (Role.AMOUNT, Role.TYPE, Role.TIME) if (column := schema.column(role))]
     table = row_table(listed, schema, columns).with_columns(Reasons=listed["reasons"].fill_null(""))
-    risk = [f"{tier} {chance(value)}" for tier, value in listed.select("risk_tier", PROBABILITY).iter_rows()]
+    risk = [
+        f"{tier} {kind.shown(value)}" for tier, value in listed.select("risk_tier", PROBABILITY).iter_rows()
+    ]
     return table.insert_column(1, pl.Series("Risk", risk, pl.String))
