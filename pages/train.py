@@ -1,5 +1,6 @@
 import streamlit as st
 
+from trustguard.data.schema import Role
 from trustguard.services.jobs.runs import list_jobs
 from trustguard.services.modelling.training import train_job
 from trustguard.ui.auth.access import visit
@@ -37,5 +38,5 @@ else:
         offer_start(context, dataset, request, busy=any(run.running for run in runs))
 if runs:
     show_run(context, choose_run("run", runs) if len(runs) > 1 else runs[0])
-else:
+elif dataset is None or dataset.schema.has(Role.LABEL):
     show_steps()

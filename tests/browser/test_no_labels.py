@@ -21,11 +21,14 @@ def bank(tmp_path):
 
 
 def names_its_score_rightly(app):
-    app.page.screenshot(path=f"/tmp/an/s{len(SHOTS):02}.png"); SHOTS.append(1)
+    app.page.screenshot(path=f"/tmp/an/s{len(SHOTS):02}.png")
+    SHOTS.append(1)
     assert not MISNAMED.search(app.main.text_content())
     assert app.errors() == []
 
+
 SHOTS = []
+
 
 def test_an_export_becomes_a_queue_and_no_page_calls_its_score_a_probability(fresh_app, bank, tmp_path):
     app = fresh_app.open("data").upload(tmp_path / "export.csv").sees("Start with what is unusual")

@@ -47,7 +47,9 @@ def started(bank, tmp_path_factory):
 def test_the_queue_holds_the_latest_weeks_alerts_as_score_gives_them(started, bank):
     context, scorer, job = started
     time_of = pl.col("Transaction Date Time")
-    expected = trustguard.score(scorer.bundle, bank).filter("alert", time_of >= time_of.max() - pl.duration(days=7))
+    expected = trustguard.score(scorer.bundle, bank).filter(
+        "alert", time_of >= time_of.max() - pl.duration(days=7)
+    )
     cases = find_cases(context, Search(), size=1000).cases
     assert scorer.live
     assert sum(case.alerts for case in cases) == job.result == expected.height > 0

@@ -4,6 +4,8 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from trustguard.data.reading import EXTENSIONS
+from trustguard.data.schema import Role
+from trustguard.features.listed_labels import presumption_mark
 from trustguard.models.splits import MIN_FRAUDS
 from trustguard.services.context import Clearance, Context
 from trustguard.services.desk.queue import desk_policy
@@ -27,8 +29,6 @@ from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.common import counted
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import JobState
-from trustguard.data.schema import Role
-from trustguard.features.listed_labels import presumption_mark
 
 _AWAITED = "awaited queue"
 

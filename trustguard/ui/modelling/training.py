@@ -31,7 +31,7 @@ from trustguard.workspace.jobs import Job, JobState
 STEPS = {
     "1 · Split": "The latest fifth is set aside for the test. Columns that give the label away are left out.",
     "2 · Learn": "From each transaction and, where accounts are named, from what they did before.",
-    "3 · Calibrate": "Validation rows turn scores into probabilities, and set the alert threshold.",
+    "3 · Calibrate": "Validation rows put the scores on their scale, and set the alert threshold.",
     "4 · Test": "At the real fraud rate, beside one simple rule.",
     "5 · Refit": "The saved model learns from all the rows. Nothing goes live until you promote it.",
 }

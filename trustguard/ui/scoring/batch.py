@@ -230,9 +230,7 @@ def show_rows(context: Context, batch: BatchRun, *, doubtful: bool = False) -> N
 
     left, right = st.columns([1, 1] if doubtful else [2, 3])
     with left:
-        table = (
-            _table(listed, batch.bundle, doubtful).drop("Row").insert_column(0, pl.Series(unit, lines))
-        )
+        table = _table(listed, batch.bundle, doubtful).drop("Row").insert_column(0, pl.Series(unit, lines))
         pick_from(
             table,
             lines.tolist(),
