@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import trustguard
 from trustguard import score, train
 from trustguard.data.schema import Column, Kind, Role
 from trustguard.demo import demo_transactions
@@ -207,3 +208,14 @@ def test_the_demo_model_files_and_records_only_in_the_demo(connect, demo):
     (product,) = list_products(enter_workspace(OWNER, demo=True))
     assert product.transactions == demo_transactions().height + demo
     assert list_products(owner_context()) == []
+
+
+def test_an_anomaly_model_answers_with_an_anomaly_score(api, bundle):
+    anomaly = trustguard.train(api.past, schema=bundle.schema, model="anomaly")
+    api.promote(anomaly)
+    rows = api.new.head(20).drop("isFraud")
+    answers = api.score_many(api.bodies(rows))
+    expected = trustguard.score(anomaly, rows, history=api.past)["anomaly_score"]
+    assert [answer["anomaly_score"] for answer in answers] == pytest.approx(expected.to_list())
+    assert "fraud_probability" not in answers[0]
+    assert api.client.get("/health").status_code == 200

@@ -41,7 +41,8 @@ def test_an_export_becomes_a_queue_and_no_page_calls_its_score_a_probability(fre
     for tab in ("Performance", "Features", "Mistakes", "Ablation", "Registry", "Threshold"):
         names_its_score_rightly(app.tab(tab))
     app.fill("Alerts that the team can review a day", 5).sees("about 5 alerts a day")
-    names_its_score_rightly(app.click("Use this threshold").sees("v2"))
+    names_its_score_rightly(app.click("Use this threshold"))
+    assert app.subject("version") == "2"
 
     app.go("Rules").sees("Large payment to a new payee").click("Switch on").sees("Saved")
     names_its_score_rightly(app)

@@ -178,6 +178,17 @@ def test_simulating_a_bank(block):
         assert set(read_table(table)["Customer ID"]) <= customers
 
 
+@example("no-labels.md", "From the command line")
+def test_starting_without_labels(block, rows):
+    rows = rows.with_row_index("transaction id")
+    rows.drop("isFraud").write_csv("export.csv")
+    rows.filter(isFraud=1).select("transaction id").head(10).write_csv("confirmed.csv")
+    unlabelled, ranked, listed = run_block(block)
+    assert "about 5 alerts a day" in unlabelled.said
+    assert "anomaly_score" in read_table(ranked.out).columns
+    assert "Frauds named by the list: 10." in listed.said
+
+
 @example("side-tables.md", "Train and score with them")
 def test_joining_side_tables(block):
     _, trained, scored = run_block(block)

@@ -23,7 +23,6 @@ from trustguard.models.recipe_words import recipe_words
 from trustguard.models.recipes import recipe_named
 from trustguard.models.splits import HELD_SHARE, MIN_FRAUDS, Splitter, check_classes
 from trustguard.models.training import run_training
-from trustguard.scoring.batch import read_for
 from trustguard.services.context import Clearance, Context
 from trustguard.services.demo.quotas import admitted, check_room, size_of
 from trustguard.services.history import fill_history, history_of, keeps_records
@@ -34,7 +33,8 @@ from trustguard.services.modelling.datasets import free_name
 from trustguard.services.modelling.registry import write_model
 from trustguard.services.modelling.training import usual_product
 from trustguard.services.scoring.scorers import Scorer
-from trustguard.workspace import datasets, jobs, products, registry
+from trustguard.services.side_tables import adopt_tables, read_with_tables
+from trustguard.workspace import datasets, jobs, products, registry, side_tables
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, JobState
 
@@ -74,6 +74,7 @@ def first_queue_job(run: Run, *, dataset_id: str, product: str) -> int:
     context, dataset = run.context, datasets.get(run.context.workspace, dataset_id)
     frame, recipe = dataset.read(), recipe_named(model="anomaly")
     bundle = run_training(frame, dataset.schema, recipe, progress=run.progress).bundle
+    adopt_tables(context, product, dataset)
     fill_history(
         context, product, dataset.name, frame, dataset.schema, dataset_id=dataset_id, progress=run.progress
     )
@@ -93,7 +94,13 @@ def first_queue_job(run: Run, *, dataset_id: str, product: str) -> int:
         )
 
     latest = _latest(frame, dataset.schema)
-    arrival = Arrival(product, bundle, read_for(bundle, latest), f"{dataset.name}, latest days", latest)
+    arrival = Arrival(
+        product,
+        bundle,
+        read_with_tables(context, product, bundle, latest),
+        f"{dataset.name}, latest days",
+        latest,
+    )
     return len(ingest(context, arrival, finish=finish, progress=run.progress).alerts)
 
 
@@ -109,10 +116,16 @@ def label_dataset(
     listed = labelled_by_list(dataset.read(), dataset.schema, frauds, FeatureChoice().label_delay_days)
     name = free_name(context, f"{dataset.name[:60]}, labelled")
     labelled = datasets.write(context.workspace, name, listed.frame, listed.schema)
+    tables = [
+        side_tables.write(context.workspace, each.read(), each.layout, dataset_id=labelled.id)
+        for each in side_tables.of_dataset(context.workspace, dataset.id)
+    ]
     with context.changing(
         Clearance.SCIENTIST, "dataset labelled", name, frauds=listed.frauds, unmatched=listed.unmatched
     ) as connection:
         datasets.add(connection, labelled)
+        for each in tables:
+            side_tables.add(connection, each)
     return labelled, listed
 
 

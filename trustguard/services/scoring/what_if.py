@@ -32,6 +32,7 @@ NUMBER = "row:number"
 BROWSED_ROWS = 100
 RECENT_ROWS = 40_000
 CANDIDATES = 40
+_UNLABELLED_CANDIDATES = 1_000
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,9 @@ def examples(context: Context, scorer: Scorer) -> list[Example]:
     start = max(dataset.rows - RECENT_ROWS, 0)
     recent = _rows(dataset, start, RECENT_ROWS, bundle)
     label = recent[bundle.schema[Role.LABEL]].fill_null(0)
-    positions = pl.concat([(label == outcome).arg_true().tail(CANDIDATES) for outcome in (1, 0)]).to_numpy()
+    # With no fraud to point at one, it takes many more rows to come upon an alert.
+    count = CANDIDATES if label.sum() else _UNLABELLED_CANDIDATES
+    positions = pl.concat([(label == outcome).arg_true().tail(count) for outcome in (1, 0)]).to_numpy()
     candidates = tables_of(context, scorer.product, bundle.schema).completed(recent[positions])
     earlier = earlier_than(context, scorer.product, bundle, candidates)
     scores = score_batch(bundle, Batch.from_read(bundle, Conformed.of(candidates), earlier))

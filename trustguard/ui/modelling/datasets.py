@@ -83,7 +83,7 @@ def show_needs(context: Context) -> None:
     with st.card("Import your first dataset", icon=":material/database:"):
         st.markdown(
             "- One transaction a row, as CSV or JSON (also in gzip or zip), Parquet or Excel, as exported.\n"
-            "- A column that marks fraud: 1 and 0, yes and no, or fraud and legit. A blank is unlabelled.\n"
+            "- If you have one, a column that marks fraud: 1 and 0, yes and no, or fraud and legit.\n"
             "- Time, amount, type, accounts and balances all help, and none is required. "
             "TrustGuard works out which column is which, and you can correct it.\n"
             f"- The file stays {where_kept(context)}."
