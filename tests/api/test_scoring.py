@@ -213,7 +213,7 @@ def test_the_demo_model_files_and_records_only_in_the_demo(connect, demo):
 def test_an_anomaly_model_answers_with_an_anomaly_score(api, bundle):
     anomaly = trustguard.train(api.past, schema=bundle.schema, model="anomaly")
     api.promote(anomaly)
-    rows = api.new.head(20).drop("isFraud")
+    rows = api.new.head(20)
     answers = api.score_many(api.bodies(rows))
     expected = trustguard.score(anomaly, rows, history=api.past)["anomaly_score"]
     assert [answer["anomaly_score"] for answer in answers] == pytest.approx(expected.to_list())

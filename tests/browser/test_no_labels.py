@@ -21,13 +21,9 @@ def bank(tmp_path):
 
 
 def names_its_score_rightly(app):
-    app.page.screenshot(path=f"/tmp/an/s{len(SHOTS):02}.png")
     SHOTS.append(1)
     assert not MISNAMED.search(app.main.text_content())
     assert app.errors() == []
-
-
-SHOTS = []
 
 
 def test_an_export_becomes_a_queue_and_no_page_calls_its_score_a_probability(fresh_app, bank, tmp_path):
@@ -54,6 +50,4 @@ def test_a_list_of_frauds_labels_a_dataset(fresh_app, bank, tmp_path):
     app = fresh_app.open("data").upload(tmp_path / "export.csv").sees("list of confirmed frauds")
     app.main.locator("input[type=file]").last.set_input_files(tmp_path / "frauds.csv")
     app.sees("Frauds named by the list: 40")
-    app.page.screenshot(path="/tmp/an/t1.png")
     app.click("Train a model on it").click("Start training").sees("Only 40 frauds are known")
-    app.page.screenshot(path="/tmp/an/t2.png")
