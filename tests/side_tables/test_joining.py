@@ -68,6 +68,7 @@ WRITTEN = {
     "Unix time": lambda t: t.with_columns((WHEN - timedelta(hours=5)).dt.epoch("ms")).rename(
         {"Event Time": "timestamp"}
     ),
+    "Excel's day numbers": lambda t: t.with_columns(WHEN.dt.epoch("s") / 86_400 + 25_569),
     "UTC in the header": lambda t: t.select(KEY, KIND, (WHEN - timedelta(hours=5)).alias("Time (UTC)")),
     "date and time apart": lambda t: t.select(
         KEY, KIND, Date=WHEN.dt.date(), Time=WHEN.dt.strftime("%H:%M:%S")
@@ -235,6 +236,7 @@ def test_a_clock_that_only_counts(traffic):
     [
         (pl.DataFrame({"Product": ["tea", "rice"], "Stock": [7000, 7003]}), "shares no column"),
         (pl.DataFrame({"Customer ID": [1, 2], "Segment": ["a", "b"]}), "shares no column"),
+        (pl.DataFrame({"Customer ID": [7000] * 9, "Event": range(9)}), "no date that orders them"),
         (pl.DataFrame({"Customer ID": [7000, 7003]}), "no column besides its key"),
         (
             pl.DataFrame({"Customer ID": [7000] * 2, "Login Time": at([10**6, 10**6 + 5])}),
@@ -245,6 +247,11 @@ def test_a_clock_that_only_counts(traffic):
 def test_a_table_that_gives_nothing_is_refused(export, table, message):
     with pytest.raises(InputError, match=message):
         attach(export.payments, table)
+
+
+def test_events_need_the_time(export):
+    with pytest.raises(InputError, match="joined as of the time"):
+        trustguard.train(export.payments, join=export.events, exclude=["Time"])
 
 
 def test_cells_that_were_filled_in_after_the_fraud_are_left_out():

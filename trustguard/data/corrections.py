@@ -168,10 +168,7 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
             f"'{new[Role.TIME_OF_DAY]}' is the time of day, which needs a column of dates as the time. "
             "Choose one, or ignore this column."
         )
-    if (dated := next((join for join in new.joins if join.time), None)) and (
-        not new.has(Role.TIME) or new.dated != schema.dated
-    ):
-        raise InputError(f"The side table '{dated.name}' is joined as of the time. Remove it first.")
+    check_time_kept(schema, new)
     changed = [column for column in new.columns if column not in schema.columns]
     for column in changed:
         if not column.derived:
@@ -183,6 +180,14 @@ def with_roles(schema: Schema, frame: pl.DataFrame, roles: Mapping[str, Role | s
     if any(new.name(role) != schema.name(role) for role in _DIRECTION_ROLES):
         new = with_directions(new, frame)
     return with_outcomes(new, frame) if new.name(Role.STATUS) != schema.name(Role.STATUS) else new
+
+
+def check_time_kept(old: Schema, new: Schema) -> None:
+    dated = next((join for join in new.joins if join.time), None)
+    if dated and not (new.has(Role.TIME) and new.dated == old.dated):
+        raise InputError(
+            f"The side table '{dated.name}' is joined as of the time. Keep that, or leave the table out."
+        )
 
 
 def with_settings(schema: Schema, **settings: Any) -> Schema:

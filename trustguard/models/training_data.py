@@ -10,6 +10,7 @@ import polars as pl
 
 from trustguard.balancing.methods import Labels, thinned
 from trustguard.data.conform import conform
+from trustguard.data.corrections import check_time_kept
 from trustguard.data.labels import check_labelled, with_label_column
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.values import as_text
@@ -87,6 +88,7 @@ class TrainingData:
         progress("Checking the rows")
         fingerprint, own_rows, given = data_fingerprint(frame), frame.height, schema
         schema, taken = overruled(schema, recipe.features, frame)
+        check_time_kept(given, schema)
         used = [column.name for column in schema.columns if column.role is not Role.IGNORED]
         if not recipe.needs_labels:
             used.remove(schema[Role.LABEL])

@@ -42,12 +42,12 @@ _KIND = Naming(
 _OUTCOME = Naming((r"status|result|outcome|success", r"type|kind|category"))
 _MIN_FILLED, _MIN_REPEATS, _MAX_VERSIONS = 0.8, 0.02, 0.8
 """The last is the share of rows that repeat a key, beyond which they are hardly versions."""
-_FEW_COLUMNS = 2
+_FEW_COLUMNS, _MAX_ROWS_OF_A_KEY = 2, 3
 
 
 def layout_of(name: str, table: pl.DataFrame, payments: pl.DataFrame, schema: Schema) -> Join:
     """The keys, the clock and the kind of event. The join has no columns yet."""
-    columns = [sampled(cells) for cells in table]
+    columns = [_sampled(cells) for cells in table]
     first, *further = shared_keys(payments, schema, columns, name)
     others = [column for column in columns if column.name != first[1] and column.shape is not Shape.EMPTY]
     key = key_of([table[first[1]]])
@@ -76,6 +76,14 @@ def layout_of(name: str, table: pl.DataFrame, payments: pl.DataFrame, schema: Sc
 def states_validity(join: Join) -> bool:
     """Whether its date says from when a row holds, and not only when somebody last touched it."""
     return _VERSION.rank(join.time or "") == 0
+
+
+def _sampled(cells: pl.Series) -> Sampled:
+    """Under a header such as `Login Time`, Unix times and Excel's day numbers are dates."""
+    column = sampled(cells)
+    if column.shape is Shape.NUMBER and re.search(r"time|\b(?:when|at|on|ts)$", spoken(cells.name)):
+        return replace(column, shape=sampled(cells.alias("timestamp")).shape)
+    return column
 
 
 def _time_column(columns: list[Sampled], key: pl.Series, schema: Schema) -> Sampled | None:
@@ -158,4 +166,9 @@ def _with_further_keys(join: Join, further: list[tuple[str, str]], table: pl.Dat
         for pair in further:
             if repeated((*join.keys, pair)) < _MIN_REPEATS:
                 return replace(join, keys=(*join.keys, pair))
+        if table.n_unique() > _MAX_ROWS_OF_A_KEY * table[join.keys[0][1]].n_unique():
+            raise InputError(
+                f"'{join.name}' has many different rows for each '{join.keys[0][1]}', and no date that orders "
+                "them. Add a column such as Event Time or Valid From, or keep one row for each."
+            )
     return join

@@ -14,7 +14,7 @@ from trustguard.data.facts import seconds_of
 from trustguard.data.parsing.cell_problems import joined
 from trustguard.data.parsing.origin import origin_of, with_origin
 from trustguard.data.schema import Join, Role, Schema
-from trustguard.data.values import FEW_CELLS, category_key
+from trustguard.data.values import category_key
 from trustguard.errors import InputError
 from trustguard.features.side_tables.keys import key_of
 from trustguard.features.side_tables.tables import KEY, KIND, TIME, described, read_tables, tidy_tables
@@ -36,7 +36,7 @@ class TableIndex:
 
     def __init__(self, table: pl.DataFrame, join: Join, schema: Schema) -> None:
         self.join, self._schema = join, schema
-        self._keys = table[KEY].unique().sort()
+        self._keys = np.unique(_hashes(table[KEY]))
         self._times: Floats = np.unique(table[TIME].to_numpy()) if join.time else np.zeros(1)
         self._span = len(self._times) + 1
         ranks = self._times.searchsorted(table[TIME].to_numpy()) if join.time else 0
@@ -51,9 +51,9 @@ class TableIndex:
             self._timelines = {None: Timeline().changed(Events(stamps[order]))}
             self._cells = _as_columns(table[order], join, schema)
 
-    def columns(self, rows: pl.DataFrame) -> list[pl.Series]:
-        """The joined cells of conformed rows."""
-        places, seconds, known = self._asked(rows)
+    def columns(self, rows: pl.DataFrame, seconds: Floats | None = None) -> list[pl.Series]:
+        """The joined cells of conformed rows. `seconds` spares working out their times again."""
+        places, seconds, known = self._asked(rows, seconds)
         start = places * self._span
         if self.join.events:
             return list(self._event_columns(start, seconds, known))
@@ -62,22 +62,23 @@ class TableIndex:
         found = known & (timeline.nth(last) >= start) & (places != _NOWHERE)
         return self._cells[np.where(found, last, self._cells.height - 1)].get_columns()
 
-    def too_late(self, rows: pl.DataFrame) -> NDArray[np.bool_]:
+    def too_late(self, seconds: Floats) -> NDArray[np.bool_]:
         """Which payments come so long after the last event that the table must be out of date."""
-        return _seconds(rows, self._schema) > self._times[-1] + self.join.silence
+        return seconds > self._times[-1] + self.join.silence
 
-    def _asked(self, rows: pl.DataFrame) -> tuple[Ints, Floats, NDArray[np.bool_]]:
-        key = key_of([rows[name] for name, _ in self.join.keys])
-        seconds = _seconds(rows, self._schema) if self.join.time else np.zeros(rows.height)
-        return self._places(key), seconds, key.is_not_null().to_numpy() & ~np.isnan(seconds)
+    def _asked(self, rows: pl.DataFrame, seconds: Floats | None) -> tuple[Ints, Floats, NDArray[np.bool_]]:
+        key = key_of([rows.get_column(name) for name, _ in self.join.keys])
+        if not self.join.time:
+            seconds = np.zeros(rows.height)
+        elif seconds is None:
+            seconds = _seconds(rows, self._schema)
+        known = ~np.isnan(seconds)
+        return self._places(key), seconds, known & key.is_not_null().to_numpy() if key.has_nulls() else known
 
     def _places(self, key: pl.Series) -> Ints:
-        if len(key) > FEW_CELLS:
-            numbers = pl.int_range(len(self._keys), eager=True)
-            return key.replace_strict(self._keys, numbers, default=_NOWHERE).to_numpy()
-        found = zip(self._keys.search_sorted(key, "left").to_list(), key.to_list(), strict=True)
-        last = len(self._keys) - 1
-        return np.array([at if self._keys[min(at, last)] == one else _NOWHERE for at, one in found], np.int64)
+        hashes = _hashes(key)
+        places = self._keys.searchsorted(hashes)
+        return np.where(self._keys.take(places, mode="clip") == hashes, places, _NOWHERE)
 
     def _event_columns(self, start: Ints, seconds: Floats, known: NDArray[np.bool_]) -> Iterator[pl.Series]:
         windows = {0, *(column.window for column in self.join.columns)}
@@ -141,11 +142,14 @@ class SideTables:
             return read
         rows, problems = read.frame, [read.problems]
         indexes = [index for index in self.indexes if all(name in rows for name, _ in index.join.keys)]
+        seconds = _seconds(rows, self.schema) if self.schema.has(Role.TIME) else np.zeros(rows.height)
         for index in indexes:
-            if index.join.silence and (late := index.too_late(rows)).any():
+            if index.join.silence and (late := index.too_late(seconds)).any():
                 told = f"the table '{index.join.name}' ends well before this payment, so it may lack events"
                 problems.append(pl.select(pl.when(pl.Series(late)).then(pl.lit(told))).to_series())
-        cells = [cells for index in indexes for cells in index.columns(rows) if cells.name in self._used]
+        cells = [
+            cells for index in indexes for cells in index.columns(rows, seconds) if cells.name in self._used
+        ]
         names = {each.name for each in cells}
         kept = (own for own in rows.get_columns() if own.name not in names)
         told_all = joined(problems).alias(read.problems.name) if len(problems) > 1 else read.problems
@@ -184,8 +188,13 @@ def keys_and_times(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     return conform(frame, narrow, required=keys).frame
 
 
+def _hashes(key: pl.Series) -> NDArray[np.uint64]:
+    """They are never stored. `Series.hash` would cost a query, which is most of the time for one payment."""
+    return key.to_frame().hash_rows().to_numpy()
+
+
 def _seconds(rows: pl.DataFrame, schema: Schema) -> Floats:
-    return seconds_of(rows[schema[Role.TIME]], schema).to_numpy()
+    return seconds_of(rows.get_column(schema[Role.TIME]), schema).to_numpy()
 
 
 def _are_of(kind: str | None, table: pl.DataFrame) -> NDArray[np.bool_] | slice:
