@@ -189,6 +189,7 @@ def test_starting_without_labels(block, rows):
     assert "Frauds named by the list: 10." in listed.said
 
 
+@pytest.mark.slow
 @example("side-tables.md", "Train and score with them")
 def test_joining_side_tables(block):
     _, trained, scored = run_block(block)

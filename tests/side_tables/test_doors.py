@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from datetime import timedelta
 from io import BytesIO
 
@@ -21,7 +22,8 @@ from trustguard.errors import InputError
 from trustguard.services.admin.backups import needed_files
 from trustguard.services.context import owner_context
 from trustguard.services.desk.rules import save_rule
-from trustguard.services.history import forget_history
+from trustguard.services.history import fill_history, forget_history
+from trustguard.services.labels import labelled_history
 from trustguard.services.modelling.dataset_tables import attach_tables, detach_table
 from trustguard.services.modelling.datasets import correct_dataset, delete_dataset, import_upload
 from trustguard.services.modelling.registry import import_model, promote_model
@@ -190,6 +192,23 @@ def test_a_model_whose_tables_are_missing_does_not_replace_a_live_one(open_bank,
     refresh_tables(bank.context, entry.model.product, joined_model.schema, files(**export.tables))
     promote_model(bank.context, entry.model.id)
     assert bank.scorer.bundle.version == joined_model.version
+
+
+def test_the_history_trains_a_model_that_reads_the_same_tables(bank, export):
+    refresh(bank, **export.tables)
+    schema = trustguard.infer_schema(export.payments)
+    fill_history(
+        bank.context,
+        bank.scorer.product,
+        "from before the tables",
+        export.payments,
+        replace(schema, complete=True),
+    )
+    table = labelled_history(bank.context, bank.scorer)
+    assert (table.frame.filter(Fraud=1)[SINCE] < 3600).all(ignore_nulls=False)
+    again = trustguard.train(table.frame, schema=table.schema, history=False, trust_label_dates=True, **QUICK)
+    assert not tables_of(bank.context, bank.scorer.product, again.schema).missing
+    assert SINCE in again.card.features
 
 
 def test_a_rule_reads_joined_fields(bank, export):

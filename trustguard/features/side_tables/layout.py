@@ -168,7 +168,7 @@ def _with_further_keys(join: Join, further: list[tuple[str, str]], table: pl.Dat
                 return replace(join, keys=(*join.keys, pair))
         if table.n_unique() > _MAX_ROWS_OF_A_KEY * table[join.keys[0][1]].n_unique():
             raise InputError(
-                f"'{join.name}' has many different rows for each '{join.keys[0][1]}', and no date that orders "
-                "them. Add a column such as Event Time or Valid From, or keep one row for each."
+                f"'{join.name}' has many different rows for each '{join.keys[0][1]}', and no date that "
+                "orders them. Add a column such as Event Time or Valid From, or keep one row for each."
             )
     return join
