@@ -87,7 +87,9 @@ def _worth_showing(explanation: Explanation) -> list[Column]:
     """The columns with a role, then the words (names, places), then the numbers that weighed most."""
     schema, row = explanation.schema, explanation.transaction
     with_role = [column for role in (*_LEADING_ROLES, *_BALANCE_ORDER) if (column := schema.column(role))]
-    others = [column for column in schema.columns if column.role in SHARED_ROLES]
+    # Times since events, and their counts, are put in words among the reasons.
+    of_events = {column.name for join in schema.joins if join.events for column in join.columns}
+    others = [c for c in schema.columns if c.role in SHARED_ROLES and c.name not in of_events]
     words = [column for column in others if isinstance(row.get(column.name), str)]
     numbers = {column.name: column for column in others if column.kind is Kind.NUMBER and column not in words}
     weighty = [numbers[part.feature] for part in explanation.contributions if part.feature in numbers]

@@ -17,6 +17,7 @@ from trustguard.services.labels import has_history, history_state, labelled_hist
 from trustguard.services.regulations.reports import cash_threshold
 from trustguard.services.scoring.scorers import Scorer
 from trustguard.services.scoring.what_if import as_model_reads, fitting_datasets
+from trustguard.services.side_tables import tables_of
 from trustguard.workspace.database import now
 from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.settings import load_settings
@@ -91,5 +92,8 @@ def _starters(
 def _past(context: Context, scorer: Scorer, dataset: Dataset | None, _state: object) -> Past:
     bundle = scorer.bundle
     if dataset:
-        return Past.of(bundle, as_model_reads(dataset.read(), dataset, bundle), dataset.schema)
+        rows = as_model_reads(dataset.read(), dataset, bundle)
+        return Past.of(
+            bundle, tables_of(context, scorer.product, bundle.schema).completed(rows), dataset.schema
+        )
     return Past.of(bundle, labelled_history(context, scorer).frame)
