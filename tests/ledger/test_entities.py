@@ -83,3 +83,15 @@ def test_a_rule_reads_an_entity_that_the_model_did_not_keep(open_bank, training_
     )
     raised = [answer["raised_by"] for row in rows[1:] for answer in bank.call([row])]
     assert raised == [None, "Listed (v1)", "Shared device (v1)", "Shared device (v1)", "Listed (v1)"]
+
+
+def test_an_edit_on_the_score_page_does_not_find_its_original_in_its_past(open_bank, device_model):
+    bank, rows = open_bank(device_model), traffic(6)
+    bank.batch(rows)
+    edited = rows[3] | {"Time": rows[5]["Time"], "Amount": 77.0}
+    expected = trustguard.explain(device_model, edited, history=table([*rows[:3], *rows[4:]]))
+    assert try_transaction(bank.context, bank.scorer, edited, instead_of=rows[3]) == expected
+    assert try_transaction(bank.context, bank.scorer, edited) != expected
+    assert try_transaction(bank.context, bank.scorer, rows[4]) == trustguard.explain(
+        device_model, table(rows), row=5
+    )

@@ -60,8 +60,8 @@ def facts_of(rows: pl.DataFrame, schema: Schema, carried: Collection[str] = ()) 
         cells = found[name] if name in found else nulls(TYPES[name], rows.height)
         return cells if cells.dtype == TYPES[name] else cells.cast(TYPES[name])
 
-    columns = {column.name: column for column in schema.columns} if carried else {}
-    cells = [as_cell(rows[name], columns[name]) for name in carried]
+    named = {column.name: column for column in schema.columns} if carried else {}
+    cells = [as_cell(rows[name], named[name]) for name in carried]
     return pl.DataFrame({name: typed(name) for name in TYPES} | {each.name: each for each in cells})
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from trustguard.data.facts import identifier_key
 from trustguard.data.schema import Role, Schema
-from trustguard.features.entities import Entity
+from trustguard.features.entities import THE_ACCOUNT, Entity
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -58,6 +58,11 @@ class HistoryRules:
         """The columns whose cells history needs beside the facts."""
         names = (name for entity in self.entities for name in entity.columns)
         return tuple(dict.fromkeys([*names, *(self.places or ())]))
+
+    @property
+    def reaches_beyond_parties(self) -> bool:
+        """Whether a row's history may hold rows that share neither party with it."""
+        return any(entity.home != (THE_ACCOUNT,) for entity in self.entities)
 
     def with_entities(self, entities: Iterable[Entity]) -> Self:
         return replace(self, entities=tuple(dict.fromkeys([*self.entities, *entities])))

@@ -9,7 +9,6 @@ import polars as pl
 
 from trustguard.data.facts import ACCOUNT, COUNTERPARTY
 from trustguard.data.schema import Schema
-from trustguard.features.entities import THE_ACCOUNT
 from trustguard.features.entity_history import EntityHistory, column_of
 from trustguard.features.event_index import Mask
 from trustguard.features.history import EARLIER_ROWS, PARTIES, HistoryRules
@@ -75,6 +74,4 @@ def shares_a_party(facts: pl.DataFrame) -> pl.Expr:
 
 def related_to(facts: pl.DataFrame, rules: HistoryRules | None) -> pl.Expr:
     """True for at least the facts that the history of these rows depends on."""
-    if rules and any(entity.home != (THE_ACCOUNT,) for entity in rules.entities):
-        return pl.lit(True)  # Entities are told apart by hashes, which no stored file has.
-    return shares_a_party(facts)
+    return pl.lit(True) if rules and rules.reaches_beyond_parties else shares_a_party(facts)

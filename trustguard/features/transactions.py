@@ -17,7 +17,7 @@ from trustguard.features.timeline import Ints
 Result = TypeVar("Result")
 CHUNK_ROWS = 200_000
 _BLOCK_ROWS = 7 * CHUNK_ROWS
-"""History is much cheaper per row when many are asked for at once."""
+"""History is much cheaper per row when many are asked for at once. Entities have too many columns."""
 
 
 class Transactions:
@@ -81,7 +81,7 @@ class Transactions:
     def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints, pl.DataFrame]]:
         """The rows a part at a time, so that memory does not grow with the number of features."""
         rows = np.arange(self.frame.height) if rows is None else rows
-        size = _BLOCK_ROWS if self.rules else CHUNK_ROWS
+        size = _BLOCK_ROWS if self.rules and not self.rules.entities else CHUNK_ROWS
         for start in range(0, len(rows), size):
             block = rows[start : start + size]
             found = self.rows(block)

@@ -13,14 +13,16 @@ from trustguard.data.labels import read_labels
 from trustguard.data.schema import Role
 from trustguard.data.score_kinds import ScoreKind
 from trustguard.errors import InputError
+from trustguard.features.transactions import Transactions
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.balances import settle
 from trustguard.scoring.batch import Batch, own_inputs, read_for
-from trustguard.scoring.explanations import explain_row
+from trustguard.scoring.explanations import explain_row, explain_values
 from trustguard.scoring.results import Explanation
 from trustguard.scoring.scores import score_batch
 from trustguard.services.context import Clearance, Context
-from trustguard.services.history import earlier_than
+from trustguard.services.history import earlier_than, history_of
+from trustguard.services.scoring.indexes import history_columns
 from trustguard.services.scoring.scorers import Scorer
 from trustguard.services.side_tables import tables_of
 from trustguard.workspace import datasets
@@ -53,10 +55,21 @@ def try_transaction(
     bundle = scorer.bundle
     sides = tables_of(context, scorer.product, bundle.schema)
     read = read_for(bundle, pl.DataFrame([row]), sides)
+    original = read_for(bundle, pl.DataFrame([instead_of]), sides).frame if instead_of else read.frame.clear()
+    rules = bundle.features.history
+    if rules and rules.reaches_beyond_parties and not read.unreadable[0]:
+        history = history_of(context, scorer.product, bundle.schema)
+        if (columns := history_columns(history, rules, read.frame, original)) is not None:
+            row_with_history = Transactions(read.frame, bundle.schema, rules, columns).rows(np.arange(1))
+            values = bundle.features.values(row_with_history)
+            return explain_values(
+                bundle, row_with_history, values, read.frame.row(0, named=True), read.problems
+            )
     earlier = earlier_than(context, scorer.product, bundle, read.frame)
     if earlier is not None and instead_of:
-        original = facts_of(read_for(bundle, pl.DataFrame([instead_of]), sides).frame, bundle.schema)
-        earlier = earlier.filter(Matching.of(original, earlier).unmatched(earlier.height))
+        earlier = earlier.filter(
+            Matching.of(facts_of(original, bundle.schema), earlier).unmatched(earlier.height)
+        )
     return explain_row(bundle, read, 0, earlier)
 
 
