@@ -21,7 +21,6 @@ def bank(tmp_path):
 
 
 def names_its_score_rightly(app):
-    SHOTS.append(1)
     assert not MISNAMED.search(app.main.text_content())
     assert app.errors() == []
 

@@ -104,7 +104,7 @@ def _warning_features(table: pl.DataFrame, prepared: TrainingData, recipe: Recip
 
 
 def _scale(outputs: AlertVolume) -> Calibration:
-    """One row in 200 scores 0.5 or more, and one in 20 scores 0.1 or more."""
+    """One row in 200 scores 0.5 or more, and one in 20 scores 0.02 or more."""
     rare, uncommon = outputs.threshold_at(USUAL_SHARE), outputs.threshold_at(10 * USUAL_SHARE)
-    slope = math.log(9) / max(rare - uncommon, 1.0)
+    slope = math.log(0.98 / 0.02) / max(rare - uncommon, 1.0)
     return Calibration(slope, -slope * rare)

@@ -25,7 +25,7 @@ def show_figures(figures: Metrics, *, baseline: Metrics | None = None, at_thresh
     if not at_threshold:
         unknown = "Not measured at this threshold."
         tiles[1:] = [(name, "–", unknown) for name, *_ in tiles[1:]]
-    tiles.append(("ROC AUC", f"{figures.auc:.4f}", "Chance gets 0.5."))
+    tiles.append(("ROC AUC", f"{figures.auc:.4f}", "Guessing gets 0.5."))
     show_tiles(tiles)
 
 
