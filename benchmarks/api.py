@@ -55,7 +55,7 @@ class Load:
     megabytes: list[float] = field(default_factory=list)
 
 
-def furnish(past: pl.DataFrame) -> Bundle:
+def set_up(past: pl.DataFrame) -> Bundle:
     context, schema = owner_context(), replace(simulated_schema(), simulated=False)
     bundle = train(simulate(TRAINING_ROWS, seed=2), schema=schema)
     fill_history(context, PRODUCT, "past", past, schema)
@@ -129,7 +129,7 @@ async def apply_load(server: psutil.Process, address: str, token: str, bodies: l
 def measure(seconds: int, rate: int, stored: int) -> None:
     needed = BASELINE_ROWS + WARM_UP_ROWS + seconds * rate
     traffic = simulate(stored + needed, seed=1)
-    bundle, new = furnish(traffic.head(stored)), traffic.tail(needed).drop("isFraud", "isFlaggedFraud")
+    bundle, new = set_up(traffic.head(stored)), traffic.tail(needed).drop("isFraud", "isFlaggedFraud")
     del traffic
     baseline = [timed(lambda n=n: as_a_batch_of_one(bundle, new[n]))[1] for n in range(BASELINE_ROWS)]
     rows = new[BASELINE_ROWS:].iter_rows(named=True)

@@ -17,7 +17,7 @@ import trustguard
 from benchmarks.harness import shared, show
 from benchmarks.plain_pipeline import pipeline
 from trustguard.models.evaluation.metrics import Floats, average_precision, evaluate, paired_difference
-from trustguard.models.fitting import fit, tested
+from trustguard.models.fitting import fit, refit
 from trustguard.models.recipes import recipe_named
 from trustguard.models.thresholds import Tradeoff
 from trustguard.models.training import Training, run_training
@@ -97,8 +97,8 @@ def sparkov() -> None:
     part = trustguard.train(train, legit_weight=SPARKOV_TRAIN_WEIGHT)
     probability = trustguard.score(part, test)["fraud_probability"]
     ways = {
-        "train --test": whole.card.test,
-        "train, which keeps its own last fifth back, then score": evaluate(
+        "train --test: the held-out fit": whole.card.test,
+        "train, then score": evaluate(
             test["is_fraud"], probability, part.threshold, legit_weight=SPARKOV_TEST_WEIGHT
         ),
     }
@@ -177,7 +177,9 @@ def _by_the_book(frame: pl.DataFrame, seed: int) -> Floats:
     prepared = without_idle_traits(
         replace(prepared, split=prepared.splitter.split(week, test)), recipe, silent
     )
-    return tested(prepared, fit(prepared, prepared.split, recipe, silent), test, silent)[0].probability
+    first = fit(prepared, prepared.split, recipe, silent)
+    model = refit(prepared, first, week, None, recipe, silent)
+    return model.probability(model.matrix(prepared.transactions.rows(test)))
 
 
 def _trained_since(first: date, frame: pl.DataFrame, seed: int) -> Floats:
