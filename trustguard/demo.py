@@ -16,7 +16,8 @@ def rebuild_demo_model() -> None:
     from trustguard.models.card_text import card_text
     from trustguard.models.training import train
 
-    bundle = train(demo_transactions(), schema=simulated_schema())
+    # The demo's desk replays the last days of this traffic, so its model must not have learnt from them.
+    bundle = train(demo_transactions(), schema=simulated_schema(), refit=False, entities=())
     bundle.save(DEMO_MODEL)
     print(card_text(bundle))
 
