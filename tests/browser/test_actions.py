@@ -160,6 +160,10 @@ def test_a_dispute_date_out_of_range_is_refused(app, demo):
     assert cases.open_file(demo, number).case.notice_on is None
     record(date.today() - timedelta(3))
     assert cases.open_file(demo, number).case.notice_on == date.today() - timedelta(3)
+    app.click("Finding").click("Record")
+    assert "finding is missing" in app.errors()[0]
+    app.page.get_by_text("An error", exact=True).click()
+    app.settle().click("Record").sees("An error was found on").sees("section 37")
 
 
 def test_a_refused_bulk_step_works_when_it_is_repeated(app, demo):

@@ -22,6 +22,8 @@ def test_search_add_see_on_the_page_replace_and_remove(fresh_app, tmp_path):
         "Model-written summary"
     )
     app.fill("Question", "mango pickle recipe").sees("Nothing in the library answers")
+    app.fill("Question", "FTDH deadline").sees("BPRD Circular 04 of 2023 is not in the library")
+    app.sees("Nothing in the library answers")
 
     (tmp_path / "broken.pdf").write_bytes(b"%PDF-1.4 cut short")
     app.main.get_by_role("tab", name="Documents").click()

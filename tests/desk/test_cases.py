@@ -132,6 +132,44 @@ def test_closing_a_dispute_keeps_it_due_until_the_customer_is_answered(busy, out
     assert (case.state, case.due_on) == (State.OPEN, Policy().business_days_after(today, 10))
 
 
+@pytest.mark.parametrize(
+    ("error_found", "provision", "due"),
+    [(True, "section 37", date(2026, 3, 5)), (False, "section 38", date(2026, 3, 9))],
+)
+def test_the_short_clocks_run_from_the_finding_whenever_and_however_the_case_closes(
+    busy, error_found, provision, due
+):
+    context = busy.context
+    case = cases.record_dispute(context, busy.cases()[0], date(2026, 3, 2))
+    with pytest.raises(InputError, match="between the notice"):
+        cases.record_finding(context, case, date(2026, 3, 1), error_found=error_found)
+    case = cases.record_finding(context, case, date(2026, 3, 4), error_found=error_found)
+    assert case.due_on == due
+    (case,) = cases.close(context, [case], Outcome.LEGITIMATE, "No fraud")
+    owed = [(d.provision, d.on) for d in cases.open_file(context, case.number).deadlines]
+    assert owed == [(provision, due), ("section 36(2)", date(2026, 3, 16))]
+    assert cases.reopen(context, case, "New evidence").due_on == due
+
+
+def test_inconclusive_is_no_finding_and_a_fraud_decision_is_one(busy):
+    context, today = busy.context, date.today()
+    first, second = (cases.record_dispute(context, case, today) for case in busy.cases()[:2])
+    (first,) = cases.close(context, [first], Outcome.INCONCLUSIVE, "The logs are gone")
+    assert [d.provision for d in cases.open_file(context, first.number).deadlines] == ["section 36(2)"]
+    with pytest.raises(InputError, match="Record the finding first"):
+        cases.answer_customer(context, first)
+    second = cases.decide(context, second, busy.alerts(second)[0], Outcome.FRAUD)
+    assert (second.closed, second.due_on) == (False, Policy().business_days_after(today, 1))
+    assert cases.answer_customer(context, second).due_on is None
+
+
+def test_a_disputed_cheque_has_no_clock(desk):
+    desk.score(desk.new.with_columns(type=pl.lit("CHEQUE")))
+    case = cases.record_dispute(desk.context, desk.cases()[0], date(2026, 3, 2))
+    assert (case.notice_on, case.due_on, case.facts) == (date(2026, 3, 2), None, ["cheque"])
+    assert cases.state_facts(desk.context, case, []).due_on == date(2026, 3, 16)
+
+
 def test_an_str_needs_a_second_person_where_there_is_one(busy):
     first, second = busy.cases()[:2]
     case = cases.recommend_str(busy.person("Sana"), first, "Funds passed straight on")

@@ -78,7 +78,7 @@ def test_an_ordinary_payment_gets_no_duties_even_if_it_empties_the_account(repor
 )
 def test_citations_follow_what_the_analyst_states(report_on, explained, fact, provision, deadline):
     report = report_on(explained(alert=False), facts=[fact])
-    [step] = [step for step in report.steps if report.cited(step).provision == provision]
+    [step] = [step for step in report.steps if step.citation and report.cited(step).provision == provision]
     assert deadline in step.deadline
     assert any("freez" in step.text.lower() for step in report.steps) == (fact == "sanctions-match")
     assert ("section 7(1)" in cited(report)) == (fact == "suspicion")
@@ -109,7 +109,18 @@ def test_no_cash_threshold_is_assumed(report_on, explained):
         ("A Level 1 wallet sent Rs 30,000 today.", False),
         ("A Level 0 wallet sent Rs 30,000 over the month.", False),
         ("A Level 0 wallet's transfer of Rs. 30,000 was declined today.", False),
-        ("A Level 0 wallet got a salary of Rs 90,000 today.", False),
+        ("A Level 0 wallet got a salary of Rs 90,000 today.", True),
+        ("A Level 1 wallet got a salary of Rs 90,000 today.", False),
+        ("A Level 1 wallet was credited Rs 90,000 by the holder's employer.", False),
+        ("A Level 1 wallet paid a hospital Rs 90,000.", False),
+        ("A Level 1 wallet got a salary of Rs 250,000.", True),
+        ("The holder of a Level 0 wallet has a salary of Rs 90,000.", False),
+        ("A Level 0 wallet received Rs 150,000 over the year.", False),
+        ("A Level 0 wallet received Rs 250,000 in the last twelve months.", True),
+        ("A Level 1 wallet received Rs 900,000 last year.", False),
+        ("A Level 0 wallet received Rs 120,000 over three months.", False),
+        ("A Level 0 wallet received Rs 150,000 this year and sent Rs 2,000 today.", False),
+        ("A Level 0 wallet opened a year ago sent Rs 30,000.", True),
         ("A Level 0 wallet sent Rs 30,000 today. A second transfer was declined.", True),
         ("A Level 0 wallet sent USD 30,000 today.", False),
     ],
@@ -160,7 +171,7 @@ def test_a_duty_whose_document_is_absent_is_named_not_lost(report_on, with_polic
 def test_another_edition_in_the_library_is_pointed_out(report_on, digest, monkeypatch):
     monkeypatch.setattr(building, "further_passages", lambda *arguments: [])
     newer = replace(read_document(POLICY, "newer.md"), short_title=digest.document("aml-act").short_title)
-    [notice] = report_on(facts=["large-cash"], library=Library([newer])).notices
+    *_, notice = report_on(facts=["large-cash"], library=Library([newer])).notices
     assert "2022-09-02" in notice and "newer.md" in notice
 
 

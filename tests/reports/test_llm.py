@@ -136,7 +136,7 @@ def test_a_failure_gives_the_deterministic_report_and_the_reason(server, report_
     writer = LlmWriter(base_url=server.url, timeout=0.5 if status == "silent" else 20)
     plain, written = report_on(facts=["disputed"]), report_on(facts=["disputed"], llm=writer)
     assert (written.writer, written.summary, written.duties) == (plain.writer, plain.summary, plain.duties)
-    [notice] = written.notices
+    [notice] = set(written.notices) - set(plain.notices)
     assert reason in notice and KEY not in notice
 
 

@@ -4,6 +4,7 @@ from trustguard.reports.checker import check
 from trustguard.reports.cues import cue_verdict
 from trustguard.reports.rulebook import all_duties, circumstances
 from trustguard.reports.writer import write
+from trustguard.retrieval.catalogue import load_missing
 
 
 @pytest.mark.parametrize("texts", ["digest", "official"])
@@ -20,6 +21,8 @@ def test_every_duty_resolves_and_passes_the_checker(texts, request):
 def test_rules_name_only_known_circumstances():
     named = {key for duty in all_duties() for key in (*duty.when, *duty.also, *duty.unless)}
     named |= {key for entry in circumstances().values() for key in (*entry.implies, *entry.unless)}
+    named |= {key for entry in circumstances().values() for key in entry.advice_unless}
+    named |= {key for document in load_missing() for key in (*document.circumstances, *document.unless)}
     assert named <= circumstances().keys()
 
 

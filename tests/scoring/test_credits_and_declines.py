@@ -197,11 +197,11 @@ def test_only_settled_frauds_count_in_the_value_caught():
 
 
 @each_layout
-def test_no_credit_or_stopped_payment_is_a_limit_breach(layout):
+def test_no_salary_or_stopped_payment_breaks_the_daily_limit(layout):
     def breach(*rows):
         return "limit-breach" in findings(explained(layout, *rows), wallet_level=1)
 
-    large = [event("Salary", 400_000.0), *(event("IBFT Out", 400_000.0, s) for s in ("Declined", "Reversed"))]
+    large = [event("Salary", 150_000.0), *(event("IBFT Out", 400_000.0, s) for s in ("Declined", "Reversed"))]
     small = event("IBFT Out", 900.0, when=datetime(2025, 4, 1, 1))
     assert [breach(row) for row in large] == [False] * 3
     assert not breach(*large, small)

@@ -30,15 +30,17 @@ def search(
     """Find the provisions that answer a question."""
     library = _indexed_library().library
     for asked in [query] if query is not None else filter(None, map(str.strip, sys.stdin)):
-        hits = library.search(asked, limit)
+        hits, lacking = library.search(asked, limit), library.lacking(asked)
         if as_json:
-            print_json({"query": asked, "hits": hits})
-        else:
-            print(
-                "\n\n".join([*([] if query else [f"> {asked}"]), *map(_hit_text, hits)])
-                if hits
-                else f"Nothing in the library answers: {asked}"
-            )
+            missing = [
+                {"title": each.title, "source": each.source, "notice": each.notice} for each in lacking
+            ]
+            print_json({"query": asked, "hits": hits} | ({"missing": missing} if missing else {}))
+            continue
+        notices = [textwrap.fill(each.notice, 100, break_on_hyphens=False) for each in lacking]
+        heading = [f"> {asked}"] if hits and not query else []
+        answers = [*map(_hit_text, hits)] or [f"Nothing in the library answers: {asked}"]
+        print("\n\n".join([*heading, *notices, *answers]))
 
 
 @regulations.command()
@@ -98,6 +100,9 @@ def list_documents(as_json: AsJson = False) -> None:
         text = f"full text, {row['origin']}" if row["official"] else "model-written digest only"
         state = f"{row['edition'] or 'undated'}; {text}. {row['notice']}".rstrip()
         print(row["document"], row["title"], state, sep="\n  ")
+    if stored.library.missing:
+        missing = (f"{document.title}: get it from {document.source}" for document in stored.library.missing)
+        print("\nNot in the library", *missing, sep="\n  ")
 
 
 def _open_library() -> "StoredLibrary":

@@ -12,6 +12,9 @@ from trustguard.data.facts import identifier_key
 from trustguard.desk.tables import alerts, cases, events
 from trustguard.errors import InputError
 
+CHEQUE = "cheque"
+"""The fact that takes a dispute outside the EFT Act."""
+
 
 class State(StrEnum):
     OPEN = "open"
@@ -55,6 +58,9 @@ class Case:
     """What the data cannot show, as keys of the report's circumstances."""
     str_recommended_by: str | None
     str_approved_by: str | None
+    error_found: bool | None = None
+    """The dispute's finding, if there is one. A wrong transfer or a short payout is an error too."""
+    determined_on: date | None = None
 
     @classmethod
     def of(cls, row: Any) -> Self:
@@ -68,6 +74,10 @@ class Case:
     @property
     def closed(self) -> bool:
         return self.state is State.CLOSED
+
+    @property
+    def by_cheque(self) -> bool:
+        return CHEQUE in self.facts
 
     @property
     def awaits_approval(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from trustguard.desk import policy
-from trustguard.desk.cases import Alert, Case, Outcome, State, gathering_key, get
+from trustguard.desk.cases import CHEQUE, Alert, Case, Outcome, State, gathering_key, get
 from trustguard.desk.deadlines import due_date
 from trustguard.desk.evidence import Record
 from trustguard.desk.tables import alerts, cases, decisions, events
@@ -18,6 +18,7 @@ from trustguard.ledger.labels import LabelSource
 
 MAX_TEXT_LENGTH = 5_000
 MAX_NOTICE_YEARS = 10
+_NO_FINDING: dict[str, Any] = {"error_found": None, "determined_on": None}
 _LABELS: dict[Outcome, tuple[LabelSource, int | None]] = {
     Outcome.FRAUD: (LabelSource.DECISION, 1),
     Outcome.LEGITIMATE: (LabelSource.DECISION, 0),
@@ -89,6 +90,8 @@ def decide(session: CaseSession, case: Case, decision: Decision) -> Case:
         raise InputError(f"Alert {decision.alert.number} has been withdrawn, so there is nothing to decide.")
     changed = _change(session, case, f"marked alert {decision.alert.number} {decision.outcome}")
     _keep(session, [decision])
+    if decision.outcome is Outcome.FRAUD and case.due_on and case.error_found is None:
+        return determine(session, changed, session.at.astimezone().date(), error_found=True)
     return changed
 
 
@@ -118,9 +121,11 @@ def reopen(session: CaseSession, case: Case, reason: str) -> Case:
     account = gathering_key(case.account)
     rival = sa.exists().where(cases.c.gathers == account, cases.c.product == case.product)
     gathers = None if not case.account or session.connection.scalar(sa.select(rival)) else account
-    due = _due(session, replace(case, closed_at=None, outcome=None))
+    # A finding stands for as long as the customer is owed something for it.
+    finding = {} if case.due_on else _NO_FINDING
+    due = _due(session, replace(case, closed_at=None, outcome=None, **finding))
     opening = {"state": State.OPEN, "outcome": None, "closed_at": None, "gathers": gathers, "due_on": due}
-    reopened = _change(session, case, "reopened it", reason, **opening, assignee=session.actor)
+    reopened = _change(session, case, "reopened it", reason, **opening, **finding, assignee=session.actor)
     own = alerts.c.case_number == case.number
     decided = session.connection.scalars(
         sa.select(alerts.c.key).where(own, alerts.c.outcome.is_not(None))
@@ -130,7 +135,7 @@ def reopen(session: CaseSession, case: Case, reason: str) -> Case:
     return reopened
 
 
-def dispute(session: CaseSession, case: Case, notice_on: date) -> Case:
+def dispute(session: CaseSession, case: Case, notice_on: date, *, by_cheque: bool = False) -> Case:
     if case.closed:
         raise InputError(f"{case.title} is closed, and a dispute must be investigated. Reopen it first.")
     today = session.at.astimezone().date()
@@ -142,24 +147,51 @@ def dispute(session: CaseSession, case: Case, notice_on: date) -> Case:
         raise InputError(
             f"The date of notice, {notice_on}, is in the future. Give the day the customer told you."
         )
-    due = _due(session, replace(case, notice_on=notice_on))
+    values: dict[str, Any] = {"notice_on": notice_on}
+    if by_cheque and case.notice_on is None and not case.by_cheque:
+        values["facts"] = [*case.facts, CHEQUE]
+    if case.determined_on and (not case.due_on or notice_on > case.determined_on):
+        values |= _NO_FINDING
+    due = _due(session, replace(case, **values))
+    return _change(session, case, "recorded a dispute", f"Notice on {notice_on}", **values, due_on=due)
+
+
+def determine(session: CaseSession, case: Case, on: date, *, error_found: bool) -> Case:
+    """Records, or corrects, what the investigation of a dispute found."""
+    if not (case.notice_on and case.due_on):
+        raise InputError(f"{case.title} has no dispute whose clock is running. Record the dispute first.")
+    if not case.notice_on <= on <= session.at.astimezone().date():
+        raise InputError(
+            f"The date of the finding, {on}, must be between the notice, {case.notice_on}, and today."
+        )
+    due = _due(session, replace(case, error_found=error_found, determined_on=on))
+    action = "found an error" if error_found else "found no error"
     return _change(
-        session, case, "recorded a dispute", f"Notice on {notice_on}", notice_on=notice_on, due_on=due
+        session, case, action, f"Determined on {on}", error_found=error_found, determined_on=on, due_on=due
     )
 
 
 def answer_customer(session: CaseSession, case: Case) -> Case:
     """Stops the clock."""
-    if not (case.closed and case.due_on):
+    if not (case.due_on and (case.closed or case.determined_on)):
         raise InputError(
-            f"{case.title} has no result that is owed to the customer. Close a disputed case first."
+            f"{case.title} has no result that is owed to the customer. Record a dispute's finding first."
+        )
+    if case.outcome is Outcome.INCONCLUSIVE and not case.determined_on:
+        raise InputError(
+            f"{case.title} was inconclusive, but the customer is owed a finding on whether there was an "
+            "error. Record the finding first."
         )
     return _change(session, case, "answered the customer", due_on=None)
 
 
 def state_facts(session: CaseSession, case: Case, facts: Sequence[str]) -> Case:
     _while_open(case)
-    return _change(session, case, "stated the facts", ", ".join(facts) or "none", facts=list(facts))
+    stated = replace(case, facts=list(facts))
+    due = case.due_on if stated.by_cheque == case.by_cheque else _due(session, stated)
+    return _change(
+        session, case, "stated the facts", ", ".join(facts) or "none", facts=stated.facts, due_on=due
+    )
 
 
 def recommend_str(session: CaseSession, case: Case, grounds: str, *, alone: bool) -> Case:

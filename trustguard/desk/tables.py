@@ -30,6 +30,8 @@ cases = sa.Table(
     sa.Column("facts", sa.JSON, nullable=False),
     sa.Column("str_recommended_by", sa.Text),
     sa.Column("str_approved_by", sa.Text),
+    sa.Column("error_found", sa.Boolean),
+    sa.Column("determined_on", sa.Date),
     sa.Index("ix_cases_gathers", "gathers", "product", unique=True),
     # The filters' columns ride along, so that a search reads the index alone.
     sa.Index("ix_cases_queue", "state", "expected_loss", "number", "account", "probability", "rule_alerts"),

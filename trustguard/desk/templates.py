@@ -1,12 +1,14 @@
 """Rules for the limits that regulation speaks of. None is on until the institution confirms it."""
 
 from trustguard.desk.rules import Condition, Rule
-from trustguard.reports.limits import WALLET_CAPS, CashThreshold
+from trustguard.reports.limits import REPORTED_CASH_THRESHOLD, WALLET_CAPS, CashThreshold
 
-_REPORTED_CASH_THRESHOLD = 2_000_000.0
 _WALLET_BASIS = (
     "Branchless Banking Regulations, 4.3, edition of 30 December 2019, whose limits appear to have been "
-    "superseded. Check the limit in force, and add a condition that picks out wallets of this level."
+    "superseded. Check the limit in force, and add a condition that picks out wallets of this level. "
+    "The totals are of payments only, though receipts have the same limits. Level 1's daily limit exempts "
+    "salary credits and payments to trusted merchants. Level 0's yearly limit of PKR 200,000 has no "
+    "template, because totals reach back only 30 days."
 )
 
 
@@ -31,7 +33,7 @@ def _cash_template(cash: CashThreshold | None) -> Rule:
         if cash
         else "A notification sets the amount. It is not in the library: this one is from secondary sources."
     )
-    limit = cash.rupees if cash else _REPORTED_CASH_THRESHOLD
+    limit = cash.rupees if cash else REPORTED_CASH_THRESHOLD
     return _template(
         "Cash above the reporting threshold",
         (Condition("cash", "is", True), Condition("amount", ">", limit)),

@@ -9,13 +9,13 @@ from trustguard.progress import Progress, silent
 from trustguard.reports.checker import check
 from trustguard.reports.facts import score_of, score_words, transaction_facts
 from trustguard.reports.findings import ReportRequest, findings_of
-from trustguard.reports.limits import CashThreshold
+from trustguard.reports.limits import REPORTED_CASH_THRESHOLD, WALLET_CAPS, CashThreshold, cash_unchecked
 from trustguard.reports.llm import LlmWriter, WriterFailed
 from trustguard.reports.notes import read_note
 from trustguard.reports.passages import further_passages, uncatalogued
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import CitedEdition, Fact, Finding, Report, ReportText, Source
-from trustguard.reports.rulebook import duties_for
+from trustguard.reports.rulebook import duties_for, implied
 from trustguard.reports.writer import write
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.search.encoders import encoders
@@ -55,7 +55,12 @@ def build_report(
     provisions = [provision for _, provision in (*duties, *passages)]
     facts, score = (transaction_facts(explanation), score_of(explanation)) if explanation else ((), None)
     known = _known(explanation, facts, findings)
-    draft, dropped = check(write(explanation, findings, duties, passages), provisions, known)
+    payment, keys = explanation and ScoredTransaction(explanation), implied(findings)
+    unchecked = cash_unchecked(payment, cash_threshold) if payment and "large-cash" not in keys else ""
+    if payment and unchecked and payment.in_rupees and payment.amount >= REPORTED_CASH_THRESHOLD:
+        keys.add("large-cash")
+    notices += [document.notice for document in library.lacking(note, keys, by_topic=note.endswith("?"))]
+    draft, dropped = check(write(explanation, findings, duties, passages, unchecked), provisions, known)
 
     writer = DETERMINISTIC
     if llm:
@@ -63,6 +68,8 @@ def build_report(
         try:
             reworded, rejected = check(llm.rewrite(draft, explanation, findings), provisions, known)
             draft, dropped, writer = _merged(draft, reworded), dropped + rejected, llm.model
+            if unchecked not in draft.summary:
+                notices.append(unchecked)
         except WriterFailed as failure:
             notices.append(
                 f"The LLM writer was not used, because {failure}. This is the deterministic report."
@@ -108,6 +115,8 @@ def _cautions(request: ReportRequest, library: Library, draft: ReportText) -> It
     ):
         currency = request.explanation.schema.currency or "an unknown currency"
         yield f"The amount is in {currency}, so it was not compared with the rupee limits on wallets."
+    elif request.explanation and request.level is not None and WALLET_CAPS[request.level].year:
+        yield f"Level {request.level}'s yearly limit was not checked: the totals reach back only 30 days."
     cited = {citation.document for citation in draft.citations}
     for known in (document for document in library.documents if document.key and document.name in cited):
         for other in (held for held in uncatalogued(library) if held.short_title == known.short_title):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from trustguard.reports.figures import PERIODS, Figure, figures_in
-from trustguard.reports.results import Citation, Claim, Dropped, ReportText
+from trustguard.reports.results import AT_ONCE, Citation, Claim, Dropped, ReportText
 from trustguard.retrieval.provisions import Provision, number_key
 
 _QUOTATION = re.compile(r'["“„«]([^"“”«»]+)(?:["”»]|$)|(?<!\w)[\'‘](\S+ .+?)[\'’](?!\w)')
@@ -44,7 +44,8 @@ def check(
     def kept(part: str, claims: Iterable[Claim]) -> Iterator[Claim]:
         for claim in claims:
             source = sources.get(claim.citation or 0)
-            if source is None and (part == "duty" or claim.citation is not None or claim.deadline):
+            timed = claim.deadline not in ("", AT_ONCE)
+            if source is None and (part == "duty" or claim.citation is not None or timed):
                 dropped.append(Dropped(part, "it cites no retrieved provision"))
             elif passes(part, _faults(f"{claim.text} {claim.deadline}", source, known_to_duties)):
                 yield claim

@@ -66,6 +66,8 @@ def verdict(circumstance: Circumstance, sentence: str, note: str) -> bool | None
     Both texts are `normalised`.
     """
     verdicts = {cue_verdict(cue, sentence, note) for cue in circumstance.cues} - {None}
+    if verdicts and circumstance.not_with and cue_verdict(circumstance.not_with, note, note):
+        return None
     if verdicts and circumstance.key.endswith("match") and _DISMISSED.search(note):
         return False
     return any(verdicts) if verdicts else None

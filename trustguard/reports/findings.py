@@ -191,11 +191,11 @@ def findings_of(
 ) -> tuple[Finding, ...]:
     """Patterns first. Where two sources agree, the data's evidence is the one kept."""
     told = [*_stated(request), *reading.findings]
-    shown = (
-        list(_shown(ScoredTransaction(request.explanation), request.level, told, cash))
-        if request.explanation
-        else []
-    )
+    payment = request.explanation and ScoredTransaction(request.explanation)
+    if payment and (payment.transfer or payment.by_card):
+        # A cheque that the note mentions is not this payment.
+        told = [finding for finding in told if (finding.key, finding.source) != ("cheque", Source.NOTE)]
+    shown = list(_shown(payment, request.level, told, cash)) if payment else []
     first = {finding.key: finding for finding in reversed([*shown, *told])}
     ordered = sorted(circumstances().values(), key=lambda entry: (not entry.pattern, entry.background))
     return tuple(first[entry.key] for entry in ordered if entry.key in first)
@@ -222,6 +222,7 @@ def _shown(
         "unusual": explanation.alert and flagged,
         "limit-breach": level is not None and limits.payment_over_caps(payment, level),
         "large-cash": cash and limits.cash_over_threshold(payment, cash),
+        "cheque": bool(told) and payment.on_paper and "The payment's type is a paper instrument.",
         "wallet": in_doubt and payment.from_wallet and "The payment's type or account is that of a wallet.",
     }
     yield from (circumstances()[key].found(Source.DATA, text) for key, text in evidence.items() if text)

@@ -71,7 +71,7 @@ def outline(report: Report) -> Iterator[Block]:
 def step_row(report: Report, step: Claim) -> tuple[str, str, str]:
     cited = report.cited(step)
     basis = (
-        f"[{cited.number}] {cited.title}, {cited.provision}" if cited else "Good practice, not a legal duty"
+        f"[{cited.number}] {cited.title}, {cited.provision}" if cited else "Good practice; cites no provision"
     )
     return step.text, step.deadline or "–", basis
 

@@ -68,6 +68,14 @@ class ScoredTransaction:
         return kind_of(self._cell(Role.TYPE)) is PaymentKind.TRANSFER
 
     @property
+    def salary(self) -> bool:
+        return kind_of(self._cell(Role.TYPE)) is PaymentKind.SALARY
+
+    @property
+    def on_paper(self) -> bool:
+        return is_on_paper(self._cell(Role.TYPE))
+
+    @property
     def by_card(self) -> bool:
         parties = (self.explanation.schema.name(role) or "" for role in (Role.ACCOUNT, Role.COUNTERPARTY))
         return is_by_card(self._cell(Role.TYPE)) or _mentions(" ".join(parties), "card|cc|pan|terminal")
@@ -79,6 +87,16 @@ class ScoredTransaction:
 
     def _cell(self, role: Role) -> object:
         return self.explanation.transaction.get(self.explanation.schema.name(role) or "")
+
+
+def is_on_paper(type_: object) -> bool:
+    """Whether a type plainly names a cheque or the like. "Clearing" alone may be electronic.
+
+    >>> is_on_paper("CASH_CHEQUE"), is_on_paper("ACH clearing"), is_on_paper("Cheque book fee")
+    (True, False, False)
+    """
+    named = _mentions(str(type_), "cheques?|chq|^check|pay ?order|demand draft")
+    return named and kind_of(type_) in (PaymentKind.CHEQUE, PaymentKind.WITHDRAWAL)
 
 
 def _mentions(name: str, pattern: str) -> bool:

@@ -15,6 +15,8 @@ DISCLAIMER = (
     "A score is a reason to look, not a finding of law. This report says which duties apply, in "
     "model-written words, and is not legal advice. Check that each edition is still in force."
 )
+AT_ONCE = "At once"
+"""The only deadline that a step may have without a citation."""
 SUMMARY_LABEL = "Model-written summary, not the official text"
 
 
@@ -97,7 +99,7 @@ class Citation:
 
 @dataclass(frozen=True)
 class Claim:
-    """A duty or a next step. A step that cites nothing is good practice, not law."""
+    """A duty or a next step. A step that cites nothing is good practice."""
 
     text: str
     citation: int | None = None

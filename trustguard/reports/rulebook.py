@@ -30,8 +30,14 @@ class Circumstance:
     advice: str = ""
     advice_if_stopped: str = ""
     """Takes the place of `advice` where the data shows that the payment was declined or reversed."""
+    first_steps: Sequence[str] = ()
+    """Good practice that cannot wait, so it comes before the duties' steps."""
+    advice_unless: Sequence[str] = ()
+    """Circumstances in which its advice and first steps would be wrong or needless."""
     cues: Sequence[str] = ()
     """Any one of these is enough. See `cues`."""
+    not_with: str = ""
+    """Words that cancel the cues, wherever they stand in the note."""
     examples: Sequence[str] = ()
     hint: str = ""
     """A looser cue, which counts only in a sentence that is also like the examples."""

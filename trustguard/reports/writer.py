@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from trustguard.data.schema import Role
 from trustguard.reports.facts import score_words
 from trustguard.reports.payment import ScoredTransaction
-from trustguard.reports.results import Citation, Claim, Finding, ReportText, Source
-from trustguard.reports.rulebook import Duty, circumstances
+from trustguard.reports.results import AT_ONCE, Citation, Claim, Finding, ReportText, Source
+from trustguard.reports.rulebook import Duty, circumstances, implied
 from trustguard.retrieval.provisions import Provision
 from trustguard.retrieval.search.passages import MAX_CHARACTERS
 from trustguard.scoring.results import Explanation
+
+_NO_DUTY = "No duty beyond routine monitoring was identified."
 
 
 def write(
@@ -17,25 +19,36 @@ def write(
     findings: Sequence[Finding],
     duties: Sequence[tuple[Duty, Provision]],
     passages: Sequence[tuple[str, Provision]],
+    unchecked: str = "",
 ) -> ReportText:
+    """`unchecked` is a sentence on a duty that may apply, but could not be checked."""
     provisions = [provision for _, provision in (*duties, *passages)]
     statements = [duty.says for duty, _ in duties]
     statements += [
         f"{topic}: a search found this passage. Read it to see what it adds." for topic, _ in passages
     ]
-    advice = (_advice(finding, explanation) for finding in findings)
-    required = (Claim(duty.step, number, duty.deadline) for number, (duty, _) in enumerate(duties, 1))
-    # The customer is not to be approached where the rules say that asking would tip them off.
-    discreet = any(finding.key == "checks-would-tip-off" for finding in findings)
-    steps = (*required, *(() if discreet else map(Claim, advice)))
+    steps = _steps(explanation, findings, [duty for duty, _ in duties])
+    outlook = _outlook(steps) if duties else "" if passages or unchecked else _NO_DUTY
     return ReportText(
-        summary=" ".join(
-            filter(None, (_verdict(explanation), _findings(findings), _outlook(duties, passages)))
-        ),
+        summary=" ".join(filter(None, (_verdict(explanation), _findings(findings), outlook, unchecked))),
         duties=tuple(Claim(text, number) for number, text in enumerate(statements, 1)),
-        steps=tuple(step for step in steps if step.text),
+        steps=steps,
         citations=tuple(_citation(number, provision) for number, provision in enumerate(provisions, 1)),
     )
+
+
+def _steps(
+    explanation: Explanation | None, findings: Sequence[Finding], duties: Sequence[Duty]
+) -> tuple[Claim, ...]:
+    keys = implied(findings)
+    advised = [finding for finding in findings if keys.isdisjoint(circumstances()[finding.key].advice_unless)]
+    urgent = [Claim(text, None, AT_ONCE) for f in advised for text in circumstances()[f.key].first_steps]
+    required = [Claim(duty.step, number, duty.deadline) for number, duty in enumerate(duties, 1)]
+    # The customer is not to be approached where the rules say that asking would tip them off.
+    advice = [] if "checks-would-tip-off" in keys else [Claim(_advice(f, explanation)) for f in advised]
+    # Only a sanctions freeze comes before stopping the customer's loss.
+    steps = sorted((*urgent, *required, *advice), key=lambda step: step.deadline != "Without delay")
+    return tuple(step for step in steps if step.text)
 
 
 def _advice(finding: Finding, explanation: Explanation | None) -> str:
@@ -95,11 +108,9 @@ def _findings(findings: Sequence[Finding]) -> str:
     return " ".join(f"{opening}: {'; '.join(names)}." for opening, names in parts if names)
 
 
-def _outlook(duties: Sequence[tuple[Duty, Provision]], passages: Sequence[object]) -> str:
-    if not duties:
-        return "" if passages else "No duty beyond routine monitoring was identified."
-    first = next((duty for duty, _ in duties if duty.step), None)
-    return f"First step: {_lowered(first.step)}" if first else ""
+def _outlook(steps: Sequence[Claim]) -> str:
+    first = next((step for step in steps if step.citation or step.deadline), None)
+    return f"First step: {_lowered(first.text)}" if first else ""
 
 
 def _lowered(text: str) -> str:

@@ -48,6 +48,33 @@ class Edition:
         return {name: getattr(self, name) for name in ("key", "title", "short_title", "issuer", "edition")}
 
 
+@dataclass(frozen=True, kw_only=True)
+class MissingDocument:
+    """A document that the library lacks. `catalogue.toml` explains the fields."""
+
+    title: str
+    source: str = "its issuer"
+    reported: str = ""
+    names: Sequence[str] = ()
+    topics: Sequence[str] = ()
+    circumstances: Sequence[str] = ()
+    unless: Sequence[str] = ()
+
+    @property
+    def notice(self) -> str:
+        hearsay = f" Unchecked second-hand reports say that {self.reported}."
+        return (
+            f"{self.title} is not in the library.{hearsay if self.reported else ''} "
+            f"Get it from {self.source} and add it to the library."
+        )
+
+
+@cache
+def load_missing() -> tuple[MissingDocument, ...]:
+    listed = _toml(shipped.REGULATIONS / "catalogue.toml").get("missing", [])
+    return tuple(MissingDocument(**entry) for entry in listed)
+
+
 @cache
 def load_catalogue(folder: Path = shipped.REGULATIONS) -> tuple[Edition, ...]:
     try:

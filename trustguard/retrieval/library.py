@@ -1,12 +1,13 @@
 """A set of regulations, in which to look up a provision by number or search for an answer."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trustguard.progress import Progress, silent
-from trustguard.retrieval.catalogue import Edition, load_catalogue
+from trustguard.retrieval import naming
+from trustguard.retrieval.catalogue import Edition, MissingDocument, load_catalogue, load_missing
 from trustguard.retrieval.provisions import Document, Hit, Provision, ProvisionIndex
 from trustguard.retrieval.search.passages import provision_of
 
@@ -39,6 +40,8 @@ class Library:
             *present.values(),
             *(document for document in given if not document.key),
         )
+        listed = load_missing() if self.catalogue else ()
+        self.missing = tuple(each for each in listed if not naming.is_held(each, self.documents))
         self._index = index
         self._provisions: dict[str, ProvisionIndex] = {}
         self._searcher: Searcher | None = None
@@ -66,9 +69,32 @@ class Library:
         within: Iterable[Document] | None = None,
         progress: Progress = silent,
     ) -> list[Hit]:
-        """The passages that best answer the query, or none if nothing does."""
+        """The passages that best answer the query, or none if nothing does.
+
+        A query that names a document which is not here gets only passages that name it too.
+        """
         among = [document for document in (self.documents if within is None else within) if document.clauses]
-        return self._search().search(query, limit, among, progress) if among else []
+        among = naming.circulars_named(query, among) or among
+        hits = self._search().search(query, limit, among, progress) if among else []
+        absent = naming.named_but_missing(query, self.documents, self.missing)
+        if not absent:
+            return hits
+        return [hit for hit in hits if any(naming.is_named(document, hit.text) for document in absent)]
+
+    def lacking(
+        self, text: str, circumstances: Collection[str] = (), *, by_topic: bool = True
+    ) -> list[MissingDocument]:
+        """The documents that are not here, and that a query, a note or a report's circumstances touch."""
+        keys, named = set(circumstances), naming.named_but_missing(text, self.documents, self.missing)
+        return named + [
+            document
+            for document in self.missing
+            if document not in named
+            and keys.isdisjoint(document.unless)
+            and (
+                keys.intersection(document.circumstances) or (by_topic and naming.is_touched(document, text))
+            )
+        ]
 
     def prepare(self, progress: Progress = silent) -> bool:
         """Load the models and bring the index up to date. False if search has only keywords to go on."""

@@ -23,6 +23,7 @@ from trustguard.ledger.labels import CONFLICT, REPORTED_FRAUD
 from trustguard.ledger.records import KEY
 from trustguard.models.bundle import Bundle
 from trustguard.reports.findings import ReportRequest
+from trustguard.reports.payment import is_on_paper
 from trustguard.reports.results import Report
 from trustguard.scoring.results import Explanation
 from trustguard.services.admin.team import release_cases, teammates
@@ -217,12 +218,28 @@ def state_facts(context: Context, case: Case, facts: Sequence[str]) -> Case:
 
 
 def record_dispute(context: Context, case: Case, notice_on: date) -> Case:
+    """A case whose transactions are all cheques is marked as such, and gets no clock."""
+    context.require(Clearance.ANALYST)
+    with context.workspace.reading() as connection:
+        filed = cases.alerts_where(connection, alerts.c.case_number == case.number, limit=MAX_LISTED_ALERTS)
+    by_cheque = all(map(is_on_paper, types_of(context, filed)))
     return _one(
         context,
         case,
         "dispute recorded",
-        lambda session, _: casework.dispute(session, case, notice_on),
+        lambda session, _: casework.dispute(session, case, notice_on, by_cheque=by_cheque),
         notice=notice_on,
+    )
+
+
+def record_finding(context: Context, case: Case, on: date, *, error_found: bool) -> Case:
+    return _one(
+        context,
+        case,
+        "dispute determined",
+        lambda session, _: casework.determine(session, case, on, error_found=error_found),
+        on=on,
+        error_found=error_found,
     )
 
 

@@ -22,6 +22,7 @@ from trustguard.ui.desk.common import counted
 
 TICKS = "queue_ticks"
 """The round of the queue's ticks, which a step on the ticked cases ends."""
+_FINDINGS = {"An error": True, "No error": False}
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,22 @@ def offer_dispute(context: Context, case: Case) -> None:
             step.button(
                 "Start the clock", lambda: cases.record_dispute(context, case, notice), "Dispute recorded."
             )
-        st.caption("The result is due within ten business days of it.")
+        st.caption("The result is due within ten business days of it, unless the payment was by cheque.")
+
+
+def offer_finding(context: Context, case: Case) -> None:
+    def record() -> None:
+        if finding is None:
+            raise InputError("The finding is missing. Say whether there was an error.")
+        cases.record_finding(context, case, on, error_found=_FINDINGS[finding])
+
+    with _behind(context, "Finding", "fact_check", [case]) as step:
+        finding = step.ask(st.radio, "What the investigation found", list(_FINDINGS), horizontal=True)
+        st.caption("An unauthorised transfer is an error. So is a wrong transfer or a short payout.")
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            usual = case.determined_on or date.today()
+            on = step.ask(st.date_input, "Date of the determination", default=usual, **ANY_DATE)
+            step.button("Record", record, "Finding recorded.")
 
 
 def offer_answer(context: Context, case: Case) -> None:

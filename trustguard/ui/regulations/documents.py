@@ -39,6 +39,10 @@ def show_documents(context: Context, stored: StoredLibrary) -> None:
     with listing, st.container(gap="xsmall"):
         for document in sorted(stored.library.documents, key=lambda document: bool(document.key)):
             _show_document(context, stored, document)
+        for missing in stored.library.missing:
+            with st.container(border=True, gap=None):
+                st.markdown(f"**{plain(missing.title)}** :orange-badge[Missing]")
+                st.caption(plain(f"Get it from {missing.source}"))
 
 
 def _show_outcomes(outcomes: list[DocumentResult]) -> None:

@@ -44,6 +44,8 @@ def show_search(context: Context, stored: StoredLibrary) -> None:
         _show_start(stored)
         return
     hits = _hits(stored, query)
+    for document in stored.library.lacking(query):
+        st.warning(plain(document.notice), icon=":material/unknown_document:")
     if hits:
         _show_hits(context, stored, hits)
     else:
