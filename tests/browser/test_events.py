@@ -1,8 +1,10 @@
 import polars as pl
+import pytest
 
 from trustguard.data.simulation.mobile_money import simulate
 
 
+@pytest.mark.slow
 def test_the_data_page_shows_money_in_and_out_and_takes_a_correction(fresh_app, tmp_path):
     credited, row = pl.col("type") == "CASH_IN", pl.int_range(pl.len())
     statement = simulate(2_000).select(

@@ -408,7 +408,10 @@ def test_a_nightly_run(rows):
     ingested, labelled = (json.loads(ran.said) for ran in run_block(EVERY_NIGHT))
     assert (ingested["product"], ingested["added"], labelled["added"]) == ("Cards", 500, 3)
     fields = re.findall(r"^\| (`[^|]+)", text_of("nightly.md"), re.MULTILINE)
-    assert set(re.findall(r"\w+", " ".join(fields))) | {"first_unreadable"} == {*ingested, *labelled}
+    assert set(re.findall(r"\w+", " ".join(fields))) | {"first_unreadable", "first_doubtful"} == {
+        *ingested,
+        *labelled,
+    }
     uploads, _, products, models = run_block(TAKING_BACK)
     assert "2\tCards\ttoday.csv" in uploads.said
     assert products.said == "Cards\tv1 · cards\t2,500 transactions\n"

@@ -39,7 +39,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"\(docs/(\w+\.md)\)", text_of("README.md"))) == PAGES.keys() - {"README.md"}
+    assert set(re.findall(r"\(docs/([\w-]+\.md)\)", text_of("README.md"))) == PAGES.keys() - {"README.md"}
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -85,6 +85,7 @@ def test_a_bad_file_in_a_folder_is_named(model, traffic, tmp_path, spoil, messag
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="Spark needs Java")
 def test_spark_executors_give_one_machines_model_and_scores(busy, tmp_path):
     source = folder_of(busy, tmp_path / "in")
