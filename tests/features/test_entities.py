@@ -145,12 +145,28 @@ def test_many_rows_take_a_quicker_path_to_the_same_columns(monkeypatch):
     assert_frame_equal(everything(rows, schema), expected, check_column_order=False)
 
 
+@pytest.mark.parametrize(
+    ("part", "placeholder", "real"),
+    [
+        (DEVICE, "Unknown", "D1"),
+        (EntityPart("cell:IP"), "0.0.0.0", "10.0.0.0"),
+        (NETWORK, "0.0.0.0", "10.0.0.0"),
+    ],
+)
+def test_a_placeholder_is_not_one_device_that_everybody_shares(part, placeholder, real):
+    hashes = with_hashes(pl.DataFrame({part.source: [placeholder, real]}), [part])[part.hashed]
+    assert hashes.is_null().to_list() == [True, False]
+
+
 @pytest.mark.parametrize("rows", [1, 3000])
 @pytest.mark.parametrize(
     ("header", "within", "same", "other"),
     [
         ("Device", None, ("ab 12", "AB12"), "AB13"),
         ("Mobile", None, ("+92 300 1234567", "0300-1234567"), "0301-1234567"),
+        ("Phone", None, ("+1 (415) 555-0100", "415.555.0100"), "(215) 555-0100"),
+        ("Phone Model", None, ("X 13 Pro Max 256GB", "x 13 pro max 256gb"), "X 14 Pro Max 256GB"),
+        ("Mobile Wallet", None, ("JC-0012345678", "jc-0012345678"), "EP-0012345678"),
         ("IP", Within.NETWORK, ("10.1.2.3", "10.1.2.200"), "10.1.20.3"),
         ("IP", Within.NETWORK, ("2001:db8:1::5", "2001:DB8:1:2::9"), "2001:db8:2::5"),
         ("Email", Within.DOMAIN, ("a@Bank.example", "b@bank.example"), "a@shop.example"),
