@@ -91,3 +91,10 @@ def test_an_entity_that_is_blank_on_every_fraud_is_left_out_and_one_that_frauds_
     bundle = trustguard.train(rows, **QUICK)
     assert "whether it is blank" in bundle.card.left_out["Contact Phone"]
     assert bundle.features.history.columns == ("Device ID",)
+
+
+@pytest.mark.parametrize("choice", ["exclude", "include"])
+def test_the_card_says_that_half_a_place_gives_no_distance(choice):
+    rows = PAYMENTS.with_columns(Lat=24.01 + WHO / 50, Lon=67.01 + WHO / 50)
+    card = trustguard.train(rows, **{choice: ["Lat"]}, **QUICK).card
+    assert "no distance can be measured" in card.left_out["Lon"]

@@ -13,6 +13,7 @@ from trustguard.features.entities import Entity
 from trustguard.features.formulas import Vocabulary, check_names
 from trustguard.features.history import HistoryRules
 from trustguard.features.leaks import leaking_columns
+from trustguard.features.places import HOME, PLACE
 from trustguard.features.row_features import INPUT_ROLES
 
 _NOT_INPUTS = {
@@ -28,6 +29,7 @@ _NOT_INPUTS = {
 }
 _KEPT_ENTITY = "An identifier or a large category: the model reads its history, and none of its values."
 _DROPPED_ENTITY = "An identifier or a large category whose history added nothing on the validation rows."
+_NO_DISTANCE = "A coordinate is used only for distances, and no distance can be measured from this one."
 _DESCRIBE_THE_AMOUNT = (Role.CREDIT, Role.DIRECTION, Role.STATUS)
 """These say how to read a row's amount. They are no inputs, and are read even if the user leaves them out."""
 
@@ -103,6 +105,9 @@ def left_out(
         for column in schema.columns
         if column.role is Role.IGNORED or (column.role in _NOT_INPUTS and column.name not in taken)
     }
+    for needed in (PLACE, (*PLACE, *HOME)):
+        if not schema.has(*needed):
+            reasons |= {schema[role]: _NO_DISTANCE for role in needed[-2:] if schema.has(role)}
     for column in schema.columns if rules else ():
         if column.role is Role.ENTITY and rules:
             reasons[column.name] = _KEPT_ENTITY if column.name in rules.columns else _DROPPED_ENTITY
