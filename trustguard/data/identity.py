@@ -368,7 +368,7 @@ def _periods(facts: pl.DataFrame, seconds: int) -> Ints:
 
 
 def _hashes(cells: pl.Series) -> Ints:
-    return (cells.hash().to_numpy() >> np.uint64(3)).astype(np.int64)
+    return (cells.to_frame().hash_rows().to_numpy() >> np.uint64(3)).astype(np.int64)
 
 
 def _content_hash(facts: pl.DataFrame) -> Ints:

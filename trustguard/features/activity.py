@@ -58,7 +58,9 @@ class Activity(EventIndex):
     def _numbered(self, facts: pl.DataFrame, counts: Mask | None) -> _Rows:
         rows = self._timed(facts, counts)
         ids = [facts[role.value] for role in self._roles]
-        numbers = self._parties.of(np.concatenate([column.hash().to_numpy() for column in ids]))
+        numbers = self._parties.of(
+            np.concatenate([column.to_frame().hash_rows().to_numpy() for column in ids])
+        )
         parties = dict(zip(self._roles, np.split(numbers, len(ids)), strict=True))
         for party, column in zip(parties.values(), ids, strict=True):
             party[~rows.dated | column.is_null().to_numpy() if column.has_nulls() else ~rows.dated] = NOBODY

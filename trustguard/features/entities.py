@@ -102,9 +102,7 @@ def with_hashes(facts: pl.DataFrame, parts: Iterable[EntityPart]) -> pl.DataFram
     present, types = set(facts.columns), facts.schema
     wanted = {part: types[part.source].is_numeric() for part in parts if part.hashed not in present}
     if facts.height < _DISTINCT_FIRST_ROWS:
-        return (
-            facts.lazy().with_columns(_hash(*each) for each in wanted.items()).collect() if wanted else facts
-        )
+        return facts.with_columns_seq(_hash(*each) for each in wanted.items())
     found: list[pl.Series] = []
     for source in dict.fromkeys(part.source for part in wanted):
         formulas = [_hash(part, numeric) for part, numeric in wanted.items() if part.source == source]

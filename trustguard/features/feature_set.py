@@ -149,7 +149,8 @@ class FeatureSet:
                 self.codes(rows[self.schema[Role.TYPE]])
             ]
             rows = rows.hstack([pl.Series(USUAL_FOR_TYPE, usual, nan_to_null=True)])
-        values = rows.select(self._expressions)
+        # Handing a few cells to other threads takes longer than working them out.
+        values = (rows.select_seq if rows.height <= FEW_CELLS else rows.select)(self._expressions)
         if values.height <= FEW_CELLS and _all_fit(values[self._numeric]):
             return values
         unfit = [_finite(cells) for cells in values.get_columns() if _overflows(cells)]
