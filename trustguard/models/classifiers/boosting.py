@@ -1,6 +1,7 @@
 """Gradient-boosted trees, the default: the most accurate family here, with exact SHAP values."""
 
 import json
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _ROUNDS_PER_POINT = 10
 _MIN_TREES = (80, 300)
 _CHEAP_ROW_PASSES = 3_000_000
+_NEGLIGIBLE_SHARE = 2e-4
 _ROWS_WORTH_TABLES = 150
 _MAX_CUTS = 65_536
 """In all columns together. Beyond this, a tree's histograms no longer fit the processor's cache."""
@@ -90,14 +92,15 @@ class Boosting(Classifier):
         # The ranking still improves after the loss has settled, so go on while that is cheap.
         fewest = np.clip(_CHEAP_ROW_PASSES / len(train.labels), *_MIN_TREES)
         best_loss, best_size = np.inf, 0
+        negligible = _NEGLIGIBLE_SHARE * _loss_of_guessing(held)
         for size in range(1, trees + 1):
             booster.update(learnt, size - 1)
             if size % _ROUNDS_PER_POINT and size < trees:
                 continue
             loss, held_loss = (float(booster.eval(rows).rpartition(":")[2]) for rows in (learnt, watched))
             progress(FITTING, size / trees, step=size, loss=loss, validation_loss=held_loss)
-            # A gain below half a percent is not worth the slower scoring.
-            if not patience or size <= fewest or held_loss < 0.995 * best_loss:
+            # A gain below half a percent is not worth the slower scoring, nor is any on a near-perfect fit.
+            if not patience or size <= fewest or held_loss < min(0.995 * best_loss, best_loss - negligible):
                 best_loss, best_size = held_loss, size
             elif size - best_size >= patience:
                 break
@@ -136,6 +139,11 @@ class Boosting(Classifier):
     @cached_property
     def _tables(self) -> ShapTables | None:
         return shap_tables(_trees(json.loads(self.booster.save_raw("json"))), self.booster.num_features())
+
+
+def _loss_of_guessing(examples: Examples) -> float:
+    rate = float(np.clip(np.average(examples.labels, weights=examples.weights), 1e-9, 1 - 1e-9))
+    return -rate * math.log(rate) - (1 - rate) * math.log(1 - rate)
 
 
 def _trees(model: dict[str, Any]) -> list[dict[str, Any]]:
