@@ -110,7 +110,10 @@ class Dashboard:
         return self.settle()
 
     def choose(self, label, option):
-        self.page.get_by_test_id("stSelectbox").filter(has=self._exactly(label)).locator("input").click()
+        field = self.page.get_by_test_id("stSelectbox").filter(has=self._exactly(label)).locator("input")
+        field.scroll_into_view_if_needed()  # A list closes if the page scrolls while it opens.
+        self.settle()
+        field.click()
         self.page.get_by_role("option", name=option).first.click()
         return self.settle()
 
