@@ -13,6 +13,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import psutil
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 from trustguard.shipped import APP
@@ -111,9 +112,13 @@ class Dashboard:
 
     def choose(self, label, option):
         field = self.page.get_by_test_id("stSelectbox").filter(has=self._exactly(label)).locator("input")
-        field.scroll_into_view_if_needed()  # A list closes if the page scrolls while it opens.
-        self.settle()
         field.click()
+        try:
+            self.page.get_by_role("option").first.wait_for(timeout=3000)
+        except PlaywrightTimeout:  # At the window's edge a click scrolls the page, which closes the list.
+            field.evaluate("field => (field.blur(), field.scrollIntoView({block: 'center'}))")
+            self.settle()
+            field.click()
         self.page.get_by_role("option", name=option).first.click()
         return self.settle()
 
