@@ -226,6 +226,8 @@ def test_members_are_granted_changed_and_removed_one_at_a_time(app, demo):
     app.quick_click("Remove them", again_after_ms=280)
     assert list(held()) == ["b@bank.example", "c@bank.example", "d@bank.example"]
 
+    app.page.wait_for_timeout(1000)  # A late run of the page would show the next removal before the click.
+    app.settle()
     team.remove_role(demo, "d@bank.example")
     app.click("Scientist").sees("was not carried out")
     assert held() == {"b@bank.example": "analyst", "c@bank.example": "analyst"}
