@@ -213,6 +213,7 @@ def test_members_are_granted_changed_and_removed_one_at_a_time(app, demo):
         return {grant.email: grant.role for grant in roles.listed(OWNER.own_workspace())}
 
     app.open("admin").choose("Role", "Admin").type("E-mail address", "a@bank.example").quick_click("Grant")
+    app.sees("a@bank.example").settle()
     for name in "bcd":
         app.type("E-mail address", f"{name}@bank.example").quick_click("Grant").sees(f"{name}@bank.example")
     assert list(held().values()) == ["admin", "analyst", "analyst", "analyst"]
