@@ -7,6 +7,8 @@ from trustguard.ui.auth.access import visit
 from trustguard.ui.components.address import show_tabs
 from trustguard.ui.components.widgets import end_page, page_header, title_bar
 from trustguard.ui.desk import case as parts
+from trustguard.ui.desk.case_evidence import show_evidence
+from trustguard.ui.desk.case_report import show_case_report
 from trustguard.ui.desk.case_steps import offer_decision
 from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
 from trustguard.ui.scoring.verdict import show_verdict
@@ -42,7 +44,7 @@ with right.container(gap="xsmall"):
 
 show_tabs(
     {
-        "Evidence": partial(parts.show_evidence, context, file, explanation),
-        "Risk report": partial(parts.show_case_report, context, case, alert, explanation),
+        "Evidence": partial(show_evidence, context, file, explanation),
+        "Risk report": partial(show_case_report, context, case, alert, explanation),
     }
 )

@@ -1,36 +1,28 @@
-"""The Case page's parts: its heading, transactions, surroundings, history and report."""
+"""The top of the Case page: its heading, its steps and its transactions."""
 
 from datetime import date, datetime, timedelta
-from functools import partial
-from html import escape
 
 import polars as pl
 import streamlit as st
 
 from trustguard.data.display import clipped, moment, money, readable
 from trustguard.data.events import Status
-from trustguard.data.masking import masked, masked_values
+from trustguard.data.masking import masked
 from trustguard.data.schema import Role, Schema
 from trustguard.data.score_kinds import ScoreKind
-from trustguard.desk.case_context import CaseContext
 from trustguard.desk.cases import Alert, Case, Outcome, State
 from trustguard.desk.evidence import stored_inputs
 from trustguard.desk.queue import Search, View
 from trustguard.errors import InputError
-from trustguard.reports.rulebook import circumstances
-from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.desk import cases
 from trustguard.services.desk.cases import CaseFile
 from trustguard.services.desk.queue import colleagues, find_cases, score_kinds
 from trustguard.services.products import has_several_products
-from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import go, show_subject, subject, subject_number
 from trustguard.ui.components.rows import pick_from
-from trustguard.ui.components.theme import show_chart
 from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk import case_steps
-from trustguard.ui.desk.case_charts import network_chart, timeline_chart
 from trustguard.ui.desk.common import (
     NO_ACCOUNT,
     PRECEDENCE,
@@ -43,8 +35,6 @@ from trustguard.ui.desk.common import (
     status,
     table_height,
 )
-from trustguard.ui.regulations.report import offer_downloads, show_report
-from trustguard.ui.scoring.verdict import show_waterfall
 
 _COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
 
@@ -164,86 +154,6 @@ def show_origin(file: CaseFile, alert: Alert) -> None:
         else:
             clash = f"{decided} a report or the data's own label disagrees."
         st.warning(f"{clash}  \n:gray[{PRECEDENCE}]", icon=":material/label:")
-
-
-def show_evidence(context: Context, file: CaseFile, explanation: Explanation) -> None:
-    around = cases.context_of_case(context, file)
-    left, right = st.columns([5, 6])
-    with left.container(gap="xsmall"):
-        _show_timeline(around, explanation.schema)
-        _show_history(context, file)
-    with right:
-        show_waterfall(explanation, key="case_waterfall", height=340)
-        _show_network(around, explanation.schema)
-
-
-def _show_timeline(around: CaseContext | None, schema: Schema) -> None:
-    st.markdown("**The account against its norm**")
-    if around is None or not schema.has(Role.AMOUNT):
-        st.caption("There is no timeline: it needs an account, a time and an amount in transaction history.")
-        return
-    show_chart(timeline_chart(around.timeline, schema), key="timeline", height=270)
-    if norm := around.timeline.norm:
-        low, median, high = (
-            money(round(value), schema.currency) for value in (norm.low, norm.median, norm.high)
-        )
-        st.caption(plain(f"{norm.payments:,} earlier payments: median {median}, most from {low} to {high}."))
-    else:
-        st.caption("The account made too few payments before this case to have a norm.")
-
-
-def _show_network(around: CaseContext | None, schema: Schema) -> None:
-    st.markdown("**Counterparties, two hops out**")
-    if around is None or not around.network.links:
-        st.caption("Transaction history has no counterparty of this account.")
-        return
-    show_chart(network_chart(around.network, schema), key="network", height=380)
-    if around.network.left_out:
-        st.caption(f"Known frauds and the largest flows come first. Not drawn: {around.network.left_out:,}.")
-
-
-def _show_history(context: Context, file: CaseFile) -> None:
-    st.markdown("**Notes and history**")
-    case_steps.offer_note(context, file.case)
-    lines = [(f"{local(event.at)} · {event.actor} {event.action}", event.text) for event in file.history]
-    lines.append((f"{local(file.case.opened_at)} · opened", ""))
-    style = "white-space: pre-wrap; overflow-wrap: anywhere; margin-bottom: 0.5rem"
-    entries = (
-        f'<div class="tg-faint">{escape(head)}</div><div dir="auto" style="{style}">{escape(text)}</div>'
-        for head, text in masked_values(lines)
-    )
-    st.html(f'<div style="max-height: 22rem; overflow-y: auto">{"".join(entries)}</div>')
-
-
-def show_case_report(context: Context, case: Case, alert: Alert, explanation: Explanation) -> None:
-    report = cases.report_on(context, case, alert)
-    side, main = st.columns([3, 7], gap="medium")
-    with side:
-        with st.container(horizontal=True, gap="xsmall"):
-            offer_downloads(context, report, about=(case.number, alert.number))
-        if alert.outcome:
-            st.caption(f"The report as it was when it was decided, on {local(report.created_at)}.")
-        else:
-            _ask_for_facts(context, case)
-    with main:
-        show_report(report, explanation, verdict=False)
-
-
-def _ask_for_facts(context: Context, case: Case) -> None:
-    offered = {
-        key: entry.label for key, entry in circumstances().items() if entry.offered or key in case.facts
-    }
-    Action(context, on=case.number, explain=partial(cases.require_unchanged, context, [case])).choice(
-        st.pills,
-        "What the data cannot show",
-        offered,
-        list(case.facts),
-        lambda facts: cases.state_facts(context, case, facts),
-        "The report is updated.",
-        format_func=offered.__getitem__,
-        selection_mode="multi",
-        wrap=True,
-    )
 
 
 def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
