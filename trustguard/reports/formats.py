@@ -1,4 +1,4 @@
-"""A report as a file: Markdown, JSON or PDF."""
+"""A document as Markdown or PDF, and a risk report as JSON too."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,16 @@ from pydantic_core import to_json, to_jsonable_python
 from trustguard.data.masking import masked_values
 from trustguard.errors import InputError
 from trustguard.files import replacing
-from trustguard.reports.outline import TITLE, Block, CitedDuty, Heading, Paragraph, Table, outline
+from trustguard.reports.outline import (
+    Block,
+    Chart,
+    CitedDuty,
+    Document,
+    Heading,
+    Paragraph,
+    Table,
+    report_document,
+)
 from trustguard.reports.results import SUMMARY_LABEL, Report, Score
 
 _MARKUP = re.compile(
@@ -20,16 +29,26 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 MEDIA_TYPES = {".pdf": "application/pdf", ".md": "text/markdown", ".json": "application/json"}
 
 
-def to_markdown(report: Report) -> str:
-    return "\n\n".join([f"# {TITLE}", f"**{report.marking}**", *map(_block, outline(report))]) + "\n"
+def document_bytes(document: Document, suffix: str) -> bytes:
+    """The suffix is .pdf or .md."""
+    if suffix == ".pdf":
+        from trustguard.reports.pdf import to_pdf
+
+        return to_pdf(document)
+    marking = [f"**{_inert(document.marking)}**"] if document.marking else []
+    parts = [f"# {_inert(document.title)}", *marking, *map(_block, document.blocks)]
+    return ("\n\n".join(parts) + "\n").encode()
 
 
 def _block(block: Block) -> str:
     match block:
-        case Heading(text):
-            return f"## {text}"
+        case Heading(text, minor):
+            return f"{'###' if minor else '##'} {_inert(text)}"
+        case Chart(title, labels, series, _, spec):
+            columns = [["" if v is None else format(v, spec) for v in values] for values in series.values()]
+            return _table((title, *series), zip(labels, *columns, strict=True))
         case Paragraph(text, lead):
-            return f"**{lead}** {_inert(text)}" if lead else _inert(text)
+            return f"**{_inert(lead)}** {_inert(text)}" if lead else _inert(text)
         case Table(rows, _, header) if header:
             return _table(header, rows)
         case Table(rows):
@@ -51,7 +70,11 @@ def _waterfall(score: Score) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *([_inert(cell) for cell in row] for row in rows)]
+    lines = [
+        list(map(_inert, header)),
+        ["---"] * len(header),
+        *([_inert(cell) for cell in row] for row in rows),
+    ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -71,12 +94,8 @@ def format_of(path: Path) -> str:
 
 def report_bytes(report: Report, suffix: str) -> bytes:
     report = masked_values(report)  # A stored report may be older than the masking of CNICs.
-    if suffix == ".pdf":
-        from trustguard.reports.pdf import to_pdf
-
-        return to_pdf(report)
     if suffix != ".json":
-        return to_markdown(report).encode()
+        return document_bytes(report_document(report), suffix)
     fields = to_jsonable_python(report, inf_nan_mode="null")
     if report.score:
         fields["score"] = report.score.score_kind.named(fields["score"])

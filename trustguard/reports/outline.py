@@ -1,7 +1,8 @@
-"""A report as a run of blocks, so that the Markdown and the PDF say the same things in the same order."""
+"""A document as a run of blocks, so that Markdown and PDF say the same things. And a risk report as one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from trustguard.reports.results import DISCLAIMER, SUMMARY_LABEL, Citation, Claim, Finding, Report, Score
 
@@ -12,6 +13,7 @@ SIMULATED = "Scored by a model trained on simulated data."
 @dataclass(frozen=True)
 class Heading:
     text: str
+    minor: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,23 @@ class Paragraph:
 @dataclass(frozen=True)
 class Table:
     rows: Sequence[Sequence[str]]
-    widths: Sequence[int]
+    widths: Sequence[int] = (28, 72)
+    """The columns' shares of the page."""
     header: Sequence[str] = ()
+    """Repeated on each page. A table without one is a list of labels and their values."""
+    right: Sequence[int] = ()
+    """The columns that hold figures, counted from 0."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Lines or bars over the same labels. Markdown shows it as a table."""
+
+    title: str
+    labels: Sequence[str]
+    series: Mapping[str, Sequence[float | None]]
+    bars: bool = False
+    number_format: str = ",.6g"
 
 
 @dataclass(frozen=True)
@@ -35,8 +52,23 @@ class CitedDuty:
     citation: Citation
 
 
-Block = Heading | Paragraph | Table | CitedDuty | Score
+Block = Heading | Paragraph | Table | Chart | CitedDuty | Score
 """A Score stands for its waterfall."""
+
+
+@dataclass(frozen=True)
+class Document:
+    """What `formats.document_bytes` writes. Every text in it is shown as it is, and nothing is masked."""
+
+    title: str
+    blocks: Sequence[Block]
+    created_at: datetime
+    marking: str = ""
+    """One line of warning at the top of every page."""
+
+
+def report_document(report: Report) -> Document:
+    return Document(TITLE, list(outline(report)), report.created_at, report.marking)
 
 
 def outline(report: Report) -> Iterator[Block]:
