@@ -17,7 +17,7 @@ from trustguard.data.values import name_key
 HOURS_IN_BAND = 4
 _DISTINCT_FIRST_ROWS = 2_000
 _PHONE_DIGITS = 10
-_PLACEHOLDERS = [
+PLACEHOLDERS = [
     "UNKNOWN",
     "UNDEFINED",
     "NOTAVAILABLE",
@@ -127,16 +127,16 @@ def _hash(part: EntityPart, numeric: bool) -> pl.Expr:
     else:
         value = identifier_spelling(cells)
         if part.column and noun_of(part.column):
-            value = pl.when(~value.is_in(_PLACEHOLDERS)).then(value)
+            value = pl.when(~value.is_in(PLACEHOLDERS)).then(value)
     if part.within:
         groups = value.str.extract_groups(PATTERNS[part.within]).struct.unnest()
         value = pl.concat_str(groups, ignore_nulls=True).replace("", None)
     elif part.column and not numeric and noun_of(part.column) == "phone number":
-        value = _phone_spelling(value)
+        value = phone_spelling(value)
     return pl.when(value.is_not_null()).then(value.hash()).alias(part.hashed)
 
 
-def _phone_spelling(value: pl.Expr) -> pl.Expr:
+def phone_spelling(value: pl.Expr) -> pl.Expr:
     """Without punctuation or the country's code. Other text, such as a handset's model, stays whole."""
     digits = value.str.replace_all(r"\D", "").str.strip_chars_start("0").str.tail(_PHONE_DIGITS)
     return pl.when(value.str.contains(r"^[\d+().-]+$")).then(digits).otherwise(value)

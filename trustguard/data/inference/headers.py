@@ -207,6 +207,8 @@ PARTY = Naming((rf"^(?:account|acct|a c|beneficiary|payee|counter ?party)(?: {_N
 REUSED_ID = Naming((rf"^(?:{_TXN}|rrn|stan|ref|receipt)",), unless=r"code$")
 RECEIVING = Naming((_RECEIVER,))
 PHONE = Naming((r"\b(?:mobile|msisdn|phone|cell)\b",), unless=r"account|wallet")
+NATIONAL_ID = Naming((_NATIONAL_ID,), unless=rf"{_ATTRIBUTE}|expir|issue")
+ACCOUNT_NUMBER = Naming((rf"\b(?:account|acct|acc|a c|iban|wallet)(?: ?{_NUMBER})?$",))
 BILLED = Naming((r"\b(?:bill\w*|settle\w*|local|base|home|lcy|equiv\w*|converted|account)\b",))
 FOREIGN = Naming((r"\b(?:orig\w*|foreign|fcy|fx)\b",))
 
