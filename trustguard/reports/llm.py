@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel
 
@@ -29,6 +29,7 @@ Say which duties apply. Never say that a law was broken, or that a customer shou
 MAX_TOKENS = 16_000
 """A reply takes under 2,500. The rest is for reasoning, which counts towards the same limit."""
 MAX_REASONS = 5
+Reply = TypeVar("Reply", bound=BaseModel)
 
 
 class WriterFailed(Exception):
@@ -58,11 +59,12 @@ class LlmWriter:
     ) -> ReportText:
         """The citations stay the retrieved ones. Steps and deadlines are never left to the model."""
         case = masked_values(briefing(draft, explanation, findings))
-        reply = self._ask(json.dumps(case, ensure_ascii=False))
+        reply = self.ask(INSTRUCTIONS, case, LlmReply)
         duties = tuple(Claim(" ".join(duty.statement.split()), duty.citation) for duty in reply.duties)
         return replace(draft, summary=" ".join(reply.summary.split()), duties=duties, steps=())
 
-    def _ask(self, case: str) -> LlmReply:
+    def ask(self, instructions: str, data: object, reply: type[Reply]) -> Reply:
+        """`data` goes as JSON in a message of its own, apart from the instructions. Mask it first."""
         key, address = os.environ.get("OPENAI_API_KEY"), self.base_url or os.environ.get("OPENAI_BASE_URL")
         if not key and not address:
             raise WriterFailed("neither OPENAI_API_KEY nor TRUSTGUARD_LLM_BASE_URL is set")
@@ -74,8 +76,11 @@ class LlmWriter:
             ) as client:
                 completion = client.chat.completions.parse(
                     model=self.model,
-                    messages=[{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": case}],
-                    response_format=LlmReply,
+                    messages=[
+                        {"role": "system", "content": instructions},
+                        {"role": "user", "content": json.dumps(data, ensure_ascii=False)},
+                    ],
+                    response_format=reply,
                     store=False,
                     **self._limits(),
                 )

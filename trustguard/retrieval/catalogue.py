@@ -28,6 +28,7 @@ class Edition:
     sha256: str
     text_sha256: str = ""
     pages: int
+    superseded: Sequence[str] = ()  # provisions whose limits appear to have been changed since
     entries: tuple[Clause, ...] = ()
     situations: tuple[tuple[str, str], ...] = ()  # a provision's number, and a question that it answers
 
@@ -81,7 +82,7 @@ def load_catalogue(folder: Path = shipped.REGULATIONS) -> tuple[Edition, ...]:
         asked = _toml(folder / "situations.toml")
         return tuple(
             Edition(
-                **listed,
+                **listed | {"superseded": tuple(listed.get("superseded", ()))},
                 entries=_entries(folder / "digest" / f"{listed['key']}.toml"),
                 situations=tuple(
                     (number, text) for number, texts in asked.get(listed["key"], {}).items() for text in texts

@@ -37,8 +37,7 @@ def write_report(
 ) -> Report:
     context.require(Clearance.ANALYST)
     settings = load_settings()
-    wanted = (settings.llm_writer and may_use_llm(context)) if llm is None else llm
-    writer = _llm_writer(context, settings) if wanted else None
+    writer = llm_writer(context, llm, "a report")
     return build_report(
         case, library(context), cash_threshold=cash_threshold(settings), llm=writer, progress=progress
     )
@@ -50,11 +49,16 @@ def may_use_llm(context: Context) -> bool:
     return settings.demo_llm if context.actor.sandbox else context.actor.owns_machine or settings.llm_writer
 
 
-def _llm_writer(context: Context, settings: Settings) -> LlmWriter:
+def llm_writer(context: Context, wanted: bool | None, purpose: str) -> LlmWriter | None:
+    """`wanted` overrules TRUSTGUARD_LLM_WRITER. Each use is written to the audit log."""
+    context.require(Clearance.ANALYST)
+    settings = load_settings()
+    if not ((settings.llm_writer and may_use_llm(context)) if wanted is None else wanted):
+        return None
     if not may_use_llm(context):
         setting = "TRUSTGUARD_DEMO_LLM" if context.actor.sandbox else "TRUSTGUARD_LLM_WRITER"
         raise NotAllowed(f"The LLM writer is switched off here. Ask the host to set {setting}.")
-    with context.changing(Clearance.ANALYST, "LLM writer asked for a report", settings.llm_model):
+    with context.changing(Clearance.ANALYST, f"LLM writer asked for {purpose}", settings.llm_model):
         return LlmWriter(
             model=settings.llm_model, base_url=settings.llm_base_url, timeout=settings.llm_timeout
         )
