@@ -62,8 +62,8 @@ def details_in(record: pl.DataFrame, schema: Schema, tables: Sequence[StoredTabl
     extra = {n.removeprefix(CELL): v for n, v in stored.items() if n.startswith(CELL) and n not in described}
     cells = rows_of(record, schema).row(0, named=True) | extra
     kinds: dict[str, list[str]] = {}
-    for each in entity_columns(schema, tuple(extra)):
-        kinds.setdefault(each.name, []).append(each.kind)
+    for column in entity_columns(schema, tuple(extra)):
+        kinds.setdefault(column.name, []).append(column.kind)
 
     def detail(name: str, value: Any) -> Detail:
         return Detail(name, value, EntityName.of(kinds[name][0], value) if name in kinds else None)
