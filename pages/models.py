@@ -17,6 +17,7 @@ from trustguard.ui.modelling.model_results import (
     show_performance,
 )
 from trustguard.ui.modelling.registry import show_live_models, show_no_model, show_registry, show_standing
+from trustguard.ui.modelling.shadow import show_shadow
 from trustguard.ui.modelling.threshold import show_threshold
 
 context = visit()
@@ -44,6 +45,7 @@ views = {
     "Mistakes": lambda: show_mistakes(context, entry),
     "Threshold": lambda: show_threshold(context, entry),
     "Ablation": lambda: show_ablation(context, entry),
+    "Shadow": lambda: show_shadow(context, entries, entry),
     "Registry": lambda: show_registry(context, entries, entry),
 }
 show_tabs(views)

@@ -25,6 +25,7 @@ ABOVE_ANALYST = {
     Clearance.SCIENTIST: """
         import_upload correct_dataset delete_dataset history_dataset fill_history start_gan start_job
         start_training start_comparison start_ablation promote_model roll_back_model set_threshold
+        start_shadow stop_shadow promote_shadow end_shadow
         export_model import_model delete_model add_document add_documents remove_document fetch_official
         save_rule release_dataset align_history retire_product attach_tables detach_table adopt_tables
         remove_table start_first_queue label_dataset

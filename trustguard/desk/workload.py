@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from trustguard.data.events import Status
-from trustguard.data.facts import LABEL, STATUS
+from trustguard.data.facts import AMOUNT, LABEL, STATUS
 from trustguard.desk.cases import State
 from trustguard.desk.tables import alerts, cases
 from trustguard.ledger.labels import CONFLICT, ORIGIN, LabelSource
@@ -17,6 +17,12 @@ from trustguard.ledger.records import KEY
 from trustguard.ledger.snapshot import STANDING, Snapshot
 
 AGES = {"Under a day": 0, "1 to 3 days": 1, "3 to 7 days": 3, "7 to 30 days": 7, "Over 30 days": 30}
+LOSS = "loss"
+
+
+def settled_value() -> pl.Expr:
+    """What a stored transaction costs if it is fraud. A declined attempt or a reversal costs nothing."""
+    return pl.when(pl.col(STATUS) == Status.SETTLED.value).then(pl.col(AMOUNT).abs()).fill_null(0.0)
 
 
 @dataclass(frozen=True)

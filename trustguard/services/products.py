@@ -76,6 +76,17 @@ def product_called(context: Context, typed: str) -> str:
     )
 
 
+def existing_product(context: Context, typed: str | None) -> str:
+    """The product of that name or, without a name, the only one."""
+    known = product_names(context)
+    if not known:
+        raise InputError("The workspace has no model yet. Add one with `trustguard models import FILE`.")
+    name = product_called(context, typed) if typed else known[0] if len(known) == 1 else None
+    if name not in known:
+        raise InputError(f"Name one of the products with --product: {', '.join(map(repr, known))}.")
+    return name
+
+
 def product_for(context: Context, schema: Schema, name: str) -> str:
     """The product whose models read the same kind of table, or else a new one called after `name`."""
     names, likeness = product_names(context), {}

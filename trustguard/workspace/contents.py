@@ -12,7 +12,7 @@ RESTORING = ".restoring"
 """Present while a restore is unfinished."""
 
 # These hold nothing of the user's: what TrustGuard makes again, and what systems put on any disk.
-_REBUILT = (DEMO, "regulations/index", "regulations/parsed")
+_REBUILT = (DEMO, "regulations/index", "regulations/parsed", "shadow")
 _INCIDENTAL = (".*", "*.lock", "lost+found", "Thumbs.db", "desktop.ini")
 _SQLITE = tuple(f"{DATABASE}{suffix}" for suffix in ("", "-wal", "-shm", "-journal"))
 

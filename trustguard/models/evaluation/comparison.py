@@ -1,5 +1,6 @@
 """Challenger against champion, on rows that neither was trained or validated on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -88,6 +89,15 @@ def unseen_rows(bundle: Bundle, frame: pl.DataFrame, trained_on: pl.DataFrame | 
         return Unseen(~unseen, "has no time column and its data is not here, so any row may have been seen")
     later = (_facts(bundle, frame)[TIME] > seen_until).fill_null(False).to_numpy()
     return Unseen(later, "was trained on data that is not here, so only rows after its last one count")
+
+
+def unseen_facts(bundle: Bundle, facts: pl.DataFrame, learnt_from: Callable[[], pl.DataFrame | None]) -> Mask:
+    """The same for stored transactions. The model's data is asked for only if their times leave a doubt."""
+    seen_until = (bundle.card.refit or bundle.card).seen_until
+    later = (facts[TIME] > (np.inf if seen_until is None else seen_until)).fill_null(False).to_numpy()
+    if later.all() or (frame := learnt_from()) is None:
+        return later
+    return later | ~among(facts, _facts(bundle, frame))
 
 
 def fair_rows(unseen: dict[str, Unseen], labels: NDArray[np.int8], *, fewest: int = 3) -> NDArray[np.intp]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Self
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from trustguard.data.score_kinds import ScoreKind
@@ -18,7 +19,7 @@ from trustguard.services.demo.quotas import admitted, check_room
 from trustguard.services.history import align_history
 from trustguard.services.products import product_called, product_for
 from trustguard.services.side_tables import missing_tables
-from trustguard.workspace import registry, reviews
+from trustguard.workspace import registry, reviews, shadows
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.registry import StoredModel
 
@@ -150,6 +151,7 @@ def promote_model(context: Context, model_id: str) -> None:
     }
     with context.changing(Clearance.SCIENTIST, "model promoted", entry.title, **details) as connection:
         registry.promote(connection, model_id, actor=context.actor.name)
+        end_shadow(context, connection, entry)
     align_history(context, entry.model.product, entry.bundle.schema)
 
 
@@ -160,6 +162,7 @@ def roll_back_model(context: Context, product: str) -> Entry:
     undone = next((entry.title for entry in entries.values() if entry.live), None)
     with context.workspace.writing() as connection:
         restored = entries[registry.roll_back(connection, product)]
+        end_shadow(context, connection, restored)
         context.record(connection, "model rolled back", restored.title, instead_of=undone)
     align_history(context, product, restored.bundle.schema)
     return replace(restored, live=True)
@@ -228,9 +231,19 @@ def delete_model(context: Context, model_id: str) -> None:
     entry = find_model(context, model_id)
     with context.changing(Clearance.SCIENTIST, "model deleted", entry.title) as connection:
         registry.remove(connection, entry.model)
+        end_shadow(context, connection, entry)
     entry.model.path.unlink(missing_ok=True)
     if all(other.origin != entry.origin for other in list_models(context)):
         entry.review_path.unlink(missing_ok=True)
+
+
+def end_shadow(context: Context, connection: sa.Connection, entry: Entry) -> None:
+    """If the model is in shadow. The audit entry has the last verdict on it."""
+    context.require(Clearance.SCIENTIST)
+    shadow = shadows.running(connection, entry.model.product)
+    if shadow and shadows.end(connection, entry.model.id):
+        verdict = shadow.result and shadow.result["verdict"]
+        context.record(connection, "shadow ended", entry.title, product=shadow.product, verdict=verdict)
 
 
 def _entry(workspace: Workspace, model: StoredModel, live: list[StoredModel]) -> Entry:
