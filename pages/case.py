@@ -11,6 +11,7 @@ from trustguard.ui.desk.case_evidence import show_evidence
 from trustguard.ui.desk.case_report import show_case_report
 from trustguard.ui.desk.case_steps import offer_decision
 from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
+from trustguard.ui.desk.complaint import show_complaint, show_deadlines
 from trustguard.ui.scoring.verdict import show_verdict
 
 context = visit()
@@ -30,7 +31,7 @@ with title_bar(case.title):
         offer_next(context, primary=case.closed)
 with st.container():
     parts.show_badges(context, file)
-    parts.show_deadlines(file)
+    show_deadlines(file)
 
 left, right = st.columns([5, 6])
 with left.container(gap="xsmall"):
@@ -46,5 +47,6 @@ show_tabs(
     {
         "Evidence": partial(show_evidence, context, file, explanation),
         "Risk report": partial(show_case_report, context, case, alert, explanation),
+        **({"Complaint": partial(show_complaint, context, case)} if case.notice_on else {}),
     }
 )

@@ -13,7 +13,7 @@ from trustguard.desk.queue import View
 from trustguard.errors import InputError
 from trustguard.reports.formats import report_bytes
 from trustguard.scoring.explanations import explain
-from trustguard.services.desk import cases, queue
+from trustguard.services.desk import cases, disputes, queue
 from trustguard.services.desk.alerts import open_case
 from trustguard.services.history import forget_history
 from trustguard.workspace import audit
@@ -109,7 +109,7 @@ def test_a_note_is_kept_exactly_as_written(busy):
 def test_a_dispute_is_due_ten_business_days_after_notice_even_if_the_calendar_changes(
     busy, policy, notice, due
 ):
-    cases.record_dispute(busy.context, busy.cases()[-1], notice)
+    disputes.record_dispute(busy.context, busy.cases()[-1], notice)
     queue.set_policy(busy.context, policy)
     assert [case.due_on for case in busy.cases(View.DUE)] == [due]
 
@@ -118,15 +118,15 @@ def test_a_dispute_is_due_ten_business_days_after_notice_even_if_the_calendar_ch
 def test_closing_a_dispute_keeps_it_due_until_the_customer_is_answered(busy, outcome, days):
     context, today = busy.context, date.today()
     with pytest.raises(InputError, match="future"):
-        cases.record_dispute(context, busy.cases()[0], today + timedelta(1))
+        disputes.record_dispute(context, busy.cases()[0], today + timedelta(1))
     with pytest.raises(InputError, match="Check its year"):
-        cases.record_dispute(context, busy.cases()[0], date(206, 12, 30))
-    case = cases.record_dispute(context, busy.cases()[0], today)
+        disputes.record_dispute(context, busy.cases()[0], date(206, 12, 30))
+    case = disputes.record_dispute(context, busy.cases()[0], today)
     report = cases.report_on(context, case, busy.alerts(case)[0])
     assert "section 36(2)" in {citation.provision for citation in report.citations}
     (case,) = cases.close(context, [case], outcome, "Investigated")
     assert busy.cases(View.DUE) == [case] and case.due_on == Policy().business_days_after(today, days)
-    case = cases.answer_customer(context, case)
+    case = disputes.answer_customer(context, case)
     assert busy.cases(View.DUE) == []
     case = cases.reopen(context, case, "New evidence")
     assert (case.state, case.due_on) == (State.OPEN, Policy().business_days_after(today, 10))
@@ -140,10 +140,10 @@ def test_the_short_clocks_run_from_the_finding_whenever_and_however_the_case_clo
     busy, error_found, provision, due
 ):
     context = busy.context
-    case = cases.record_dispute(context, busy.cases()[0], date(2026, 3, 2))
+    case = disputes.record_dispute(context, busy.cases()[0], date(2026, 3, 2))
     with pytest.raises(InputError, match="between the notice"):
-        cases.record_finding(context, case, date(2026, 3, 1), error_found=error_found)
-    case = cases.record_finding(context, case, date(2026, 3, 4), error_found=error_found)
+        disputes.record_finding(context, case, date(2026, 3, 1), error_found=error_found)
+    case = disputes.record_finding(context, case, date(2026, 3, 4), error_found=error_found)
     assert case.due_on == due
     (case,) = cases.close(context, [case], Outcome.LEGITIMATE, "No fraud")
     owed = [(d.provision, d.on) for d in cases.open_file(context, case.number).deadlines]
@@ -153,19 +153,19 @@ def test_the_short_clocks_run_from_the_finding_whenever_and_however_the_case_clo
 
 def test_inconclusive_is_no_finding_and_a_fraud_decision_is_one(busy):
     context, today = busy.context, date.today()
-    first, second = (cases.record_dispute(context, case, today) for case in busy.cases()[:2])
+    first, second = (disputes.record_dispute(context, case, today) for case in busy.cases()[:2])
     (first,) = cases.close(context, [first], Outcome.INCONCLUSIVE, "The logs are gone")
     assert [d.provision for d in cases.open_file(context, first.number).deadlines] == ["section 36(2)"]
     with pytest.raises(InputError, match="Record the finding first"):
-        cases.answer_customer(context, first)
+        disputes.answer_customer(context, first)
     second = cases.decide(context, second, busy.alerts(second)[0], Outcome.FRAUD)
     assert (second.closed, second.due_on) == (False, Policy().business_days_after(today, 1))
-    assert cases.answer_customer(context, second).due_on is None
+    assert disputes.answer_customer(context, second).due_on is None
 
 
 def test_a_disputed_cheque_has_no_clock(desk):
     desk.score(desk.new.with_columns(type=pl.lit("CHEQUE")))
-    case = cases.record_dispute(desk.context, desk.cases()[0], date(2026, 3, 2))
+    case = disputes.record_dispute(desk.context, desk.cases()[0], date(2026, 3, 2))
     assert (case.notice_on, case.due_on, case.facts) == (date(2026, 3, 2), None, ["cheque"])
     assert cases.state_facts(desk.context, case, []).due_on == date(2026, 3, 16)
 

@@ -1,19 +1,22 @@
 """A case, its alerts and its history, as they are read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, Self
 
 import polars as pl
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from trustguard.data.facts import identifier_key
+from trustguard.desk.complaints import Complaint
 from trustguard.desk.tables import alerts, cases, events
 from trustguard.errors import InputError
 
 CHEQUE = "cheque"
 """The fact that takes a dispute outside the EFT Act."""
+_COMPLAINT = TypeAdapter(Complaint)
 
 
 class State(StrEnum):
@@ -61,11 +64,15 @@ class Case:
     error_found: bool | None = None
     """The dispute's finding, if there is one. A wrong transfer or a short payout is an error too."""
     determined_on: date | None = None
+    complaint: Complaint = field(default_factory=Complaint)
+    due_at: datetime | None = None
+    """When its earliest running clock ends. `due_on` is that day."""
 
     @classmethod
     def of(cls, row: Any) -> Self:
         outcome = row["outcome"] and Outcome(row["outcome"])
-        return cls(**{**row, "state": State(row["state"]), "outcome": outcome})
+        complaint = _COMPLAINT.validate_python(row["complaint"] or {})
+        return cls(**{**row, "state": State(row["state"]), "complaint": complaint, "outcome": outcome})
 
     @property
     def title(self) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from trustguard.desk import policy
-from trustguard.desk.cases import CHEQUE, Alert, Case, Outcome, State, gathering_key, get
-from trustguard.desk.deadlines import due_date
+from trustguard.desk.cases import Alert, Case, Outcome, State, gathering_key, get
+from trustguard.desk.deadlines import scheduled
 from trustguard.desk.evidence import Record
 from trustguard.desk.tables import alerts, cases, decisions, events
 from trustguard.errors import InputError
@@ -17,8 +17,7 @@ from trustguard.ledger import labels
 from trustguard.ledger.labels import LabelSource
 
 MAX_TEXT_LENGTH = 5_000
-MAX_NOTICE_YEARS = 10
-_NO_FINDING: dict[str, Any] = {"error_found": None, "determined_on": None}
+NO_FINDING: dict[str, Any] = {"error_found": None, "determined_on": None}
 _LABELS: dict[Outcome, tuple[LabelSource, int | None]] = {
     Outcome.FRAUD: (LabelSource.DECISION, 1),
     Outcome.LEGITIMATE: (LabelSource.DECISION, 0),
@@ -68,12 +67,12 @@ def take_next(session: CaseSession) -> Case | None:
     free = cases.select().where(cases.c.assignee.is_(None), cases.c.state == State.OPEN)
     first = free.order_by(cases.c.expected_loss.desc(), cases.c.number.desc()).limit(1)
     row = session.connection.execute(first.with_for_update(skip_locked=True)).mappings().first()
-    return _change(session, Case.of(row), "took the case", assignee=session.actor) if row else None
+    return change(session, Case.of(row), "took the case", assignee=session.actor) if row else None
 
 
 def assign(session: CaseSession, case: Case, assignee: str | None) -> Case:
     _while_open(case)
-    return _change(
+    return change(
         session, case, "assigned it" if assignee else "unassigned it", assignee or "", assignee=assignee
     )
 
@@ -81,17 +80,18 @@ def assign(session: CaseSession, case: Case, assignee: str | None) -> Case:
 def escalate(session: CaseSession, case: Case, reason: str) -> Case:
     """It leaves its analyst's list and is never handed out by `take_next`."""
     _while_open(case)
-    return _change(session, case, "escalated it", reason, state=State.ESCALATED, assignee=None)
+    return change(session, case, "escalated it", reason, state=State.ESCALATED, assignee=None)
 
 
 def decide(session: CaseSession, case: Case, decision: Decision) -> Case:
     _while_open(case)
     if decision.alert.withdrawn_at:
         raise InputError(f"Alert {decision.alert.number} has been withdrawn, so there is nothing to decide.")
-    changed = _change(session, case, f"marked alert {decision.alert.number} {decision.outcome}")
+    changed = change(session, case, f"marked alert {decision.alert.number} {decision.outcome}")
     _keep(session, [decision])
     if decision.outcome is Outcome.FRAUD and case.due_on and case.error_found is None:
-        return determine(session, changed, session.at.astimezone().date(), error_found=True)
+        today = policy.current(session.connection).day_of(session.at)
+        return note_finding(session, changed, today, error_found=True)
     return changed
 
 
@@ -99,11 +99,8 @@ def close(session: CaseSession, case: Case, outcome: Outcome, reason: str, rest:
     """`rest` decides the alerts that had no decision of their own."""
     _while_open(case)
     ending = {"state": State.CLOSED, "outcome": outcome, "closed_at": session.at, "gathers": None}
-    due = _due(session, replace(case, **ending)) if case.due_on else None  # type: ignore[arg-type]
     assignee = case.assignee or session.actor
-    closed = _change(
-        session, case, f"closed it as {outcome}", reason, **ending, due_on=due, assignee=assignee
-    )
+    closed = change(session, case, f"closed it as {outcome}", reason, **ending, assignee=assignee)
     _keep(session, rest)
     frauds = sa.exists().where(alerts.c.case_number == case.number, alerts.c.outcome == Outcome.FRAUD)
     if session.connection.scalar(sa.select(frauds)) != (outcome is Outcome.FRAUD):
@@ -122,10 +119,11 @@ def reopen(session: CaseSession, case: Case, reason: str) -> Case:
     rival = sa.exists().where(cases.c.gathers == account, cases.c.product == case.product)
     gathers = None if not case.account or session.connection.scalar(sa.select(rival)) else account
     # A finding stands for as long as the customer is owed something for it.
-    finding = {} if case.due_on else _NO_FINDING
-    due = _due(session, replace(case, closed_at=None, outcome=None, **finding))
-    opening = {"state": State.OPEN, "outcome": None, "closed_at": None, "gathers": gathers, "due_on": due}
-    reopened = _change(session, case, "reopened it", reason, **opening, **finding, assignee=session.actor)
+    finding = {} if case.due_on else NO_FINDING
+    opening: dict[str, Any] = {"state": State.OPEN, "outcome": None, "closed_at": None, "gathers": gathers}
+    if case.notice_on:
+        opening["complaint"] = replace(case.complaint, answered_at=None)
+    reopened = change(session, case, "reopened it", reason, **opening, **finding, assignee=session.actor)
     own = alerts.c.case_number == case.number
     decided = session.connection.scalars(
         sa.select(alerts.c.key).where(own, alerts.c.outcome.is_not(None))
@@ -135,63 +133,14 @@ def reopen(session: CaseSession, case: Case, reason: str) -> Case:
     return reopened
 
 
-def dispute(session: CaseSession, case: Case, notice_on: date, *, by_cheque: bool = False) -> Case:
-    if case.closed:
-        raise InputError(f"{case.title} is closed, and a dispute must be investigated. Reopen it first.")
-    today = session.at.astimezone().date()
-    if (today - notice_on).days > MAX_NOTICE_YEARS * 365.25:
-        raise InputError(
-            f"The date of notice, {notice_on}, is over {MAX_NOTICE_YEARS} years ago. Check its year."
-        )
-    if notice_on > today:
-        raise InputError(
-            f"The date of notice, {notice_on}, is in the future. Give the day the customer told you."
-        )
-    values: dict[str, Any] = {"notice_on": notice_on}
-    if by_cheque and case.notice_on is None and not case.by_cheque:
-        values["facts"] = [*case.facts, CHEQUE]
-    if case.determined_on and (not case.due_on or notice_on > case.determined_on):
-        values |= _NO_FINDING
-    due = _due(session, replace(case, **values))
-    return _change(session, case, "recorded a dispute", f"Notice on {notice_on}", **values, due_on=due)
-
-
-def determine(session: CaseSession, case: Case, on: date, *, error_found: bool) -> Case:
-    """Records, or corrects, what the investigation of a dispute found."""
-    if not (case.notice_on and case.due_on):
-        raise InputError(f"{case.title} has no dispute whose clock is running. Record the dispute first.")
-    if not case.notice_on <= on <= session.at.astimezone().date():
-        raise InputError(
-            f"The date of the finding, {on}, must be between the notice, {case.notice_on}, and today."
-        )
-    due = _due(session, replace(case, error_found=error_found, determined_on=on))
+def note_finding(session: CaseSession, case: Case, on: date, *, error_found: bool) -> Case:
     action = "found an error" if error_found else "found no error"
-    return _change(
-        session, case, action, f"Determined on {on}", error_found=error_found, determined_on=on, due_on=due
-    )
-
-
-def answer_customer(session: CaseSession, case: Case) -> Case:
-    """Stops the clock."""
-    if not (case.due_on and (case.closed or case.determined_on)):
-        raise InputError(
-            f"{case.title} has no result that is owed to the customer. Record a dispute's finding first."
-        )
-    if case.outcome is Outcome.INCONCLUSIVE and not case.determined_on:
-        raise InputError(
-            f"{case.title} was inconclusive, but the customer is owed a finding on whether there was an "
-            "error. Record the finding first."
-        )
-    return _change(session, case, "answered the customer", due_on=None)
+    return change(session, case, action, f"Determined on {on}", error_found=error_found, determined_on=on)
 
 
 def state_facts(session: CaseSession, case: Case, facts: Sequence[str]) -> Case:
     _while_open(case)
-    stated = replace(case, facts=list(facts))
-    due = case.due_on if stated.by_cheque == case.by_cheque else _due(session, stated)
-    return _change(
-        session, case, "stated the facts", ", ".join(facts) or "none", facts=stated.facts, due_on=due
-    )
+    return change(session, case, "stated the facts", ", ".join(facts) or "none", facts=list(facts))
 
 
 def recommend_str(session: CaseSession, case: Case, grounds: str, *, alone: bool) -> Case:
@@ -199,17 +148,17 @@ def recommend_str(session: CaseSession, case: Case, grounds: str, *, alone: bool
     if case.str_recommended_by:
         raise InputError(f"{case.str_recommended_by} has already recommended an STR on {case.title}.")
     by = {"str_recommended_by": session.actor, "str_approved_by": session.actor if alone else None}
-    return _change(session, case, "recommended an STR", grounds, **by)
+    return change(session, case, "recommended an STR", grounds, **by)
 
 
 def review_str(session: CaseSession, case: Case, reason: str, *, approve: bool) -> Case:
     if not case.awaits_approval:
         raise InputError(f"No recommendation on {case.title} is waiting for approval.")
     if not approve:
-        return _change(session, case, "declined the STR", reason, str_recommended_by=None)
+        return change(session, case, "declined the STR", reason, str_recommended_by=None)
     if session.actor == case.str_recommended_by:
         raise InputError("You recommended this STR, so a second person must approve it. Ask a colleague.")
-    return _change(session, case, "approved the STR", reason, str_approved_by=session.actor)
+    return change(session, case, "approved the STR", reason, str_approved_by=session.actor)
 
 
 def stale(connection: sa.Connection, case: Case) -> Stale:
@@ -225,11 +174,10 @@ def _while_open(case: Case) -> None:
         raise InputError(f"{case.title} is closed. Reopen it first.")
 
 
-def _due(session: CaseSession, case: Case) -> date | None:
-    return due_date(case, policy.current(session.connection))
-
-
-def _change(session: CaseSession, case: Case, action: str, text: str = "", /, **values: Any) -> Case:
+def change(session: CaseSession, case: Case, action: str, text: str = "", /, **values: Any) -> Case:
+    """Saves a step with its line in the case's history. A dispute's clocks follow whatever it changes."""
+    if case.notice_on or "notice_on" in values:
+        values |= scheduled(replace(case, **values), policy.current(session.connection))
     unchanged = cases.update().where(cases.c.number == case.number, cases.c.version == case.version)
     if not session.connection.execute(unchanged.values(version=case.version + 1, **values)).rowcount:
         raise stale(session.connection, case)

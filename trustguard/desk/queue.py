@@ -45,7 +45,7 @@ class Page:
 def page(connection: sa.Connection, search: Search, me: str, number: int = 1, size: int = PAGE) -> Page:
     """By expected loss, except that what is due comes by date. Pages count from 1."""
     conditions = _conditions(search, me)
-    order: list[sa.ColumnElement] = [cases.c.due_on] if search.view is View.DUE else []
+    order: list[sa.ColumnElement] = [cases.c.due_at] if search.view is View.DUE else []
     order += [cases.c.expected_loss.desc(), cases.c.number.desc()]
     query = cases.select().where(*conditions).order_by(*order).limit(size).offset((number - 1) * size)
     found = [Case.of(row) for row in connection.execute(query).mappings()]

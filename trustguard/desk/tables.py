@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from trustguard.workspace.database import Moment, metadata
 
+_DUE = sa.text("due_at IS NOT NULL")
+
 cases = sa.Table(
     "cases",
     metadata,
@@ -32,12 +34,15 @@ cases = sa.Table(
     sa.Column("str_approved_by", sa.Text),
     sa.Column("error_found", sa.Boolean),
     sa.Column("determined_on", sa.Date),
+    sa.Column("complaint", sa.JSON),
+    sa.Column("due_at", Moment),
     sa.Index("ix_cases_gathers", "gathers", "product", unique=True),
     # The filters' columns ride along, so that a search reads the index alone.
     sa.Index("ix_cases_queue", "state", "expected_loss", "number", "account", "probability", "rule_alerts"),
     sa.Index("ix_cases_assignee", "assignee", "state", "expected_loss", "number"),
     sa.Index("ix_cases_age", "state", "opened_at"),
     sa.Index("ix_cases_due_on", "due_on"),
+    sa.Index("ix_cases_due_at", "due_at", sqlite_where=_DUE, postgresql_where=_DUE),
     sa.Index("ix_cases_str", "str_recommended_by", "str_approved_by"),
 )
 alerts = sa.Table(
@@ -98,6 +103,34 @@ events = sa.Table(
     sa.Column("actor", sa.Text, nullable=False),
     sa.Column("action", sa.Text, nullable=False),
     sa.Column("text", sa.Text, nullable=False),
+)
+attachments = sa.Table(
+    "attachments",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("case_number", sa.Integer, sa.ForeignKey("cases.number"), nullable=False, index=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("size", sa.Integer, nullable=False),
+    sa.Column("sha256", sa.String(64), nullable=False),
+    sa.Column("added_by", sa.Text, nullable=False),
+    sa.Column("added_at", Moment, nullable=False),
+    sa.Column("removed_by", sa.Text),
+    sa.Column("removed_at", Moment),
+)
+strs = sa.Table(
+    "strs",
+    metadata,
+    sa.Column(
+        "case_number", sa.Integer, sa.ForeignKey("cases.number"), primary_key=True, autoincrement=False
+    ),
+    sa.Column("grounds", sa.Text, nullable=False),
+    sa.Column("recommended_at", Moment, nullable=False),
+    sa.Column("approved_at", Moment),
+    sa.Column("narrative", sa.Text),
+    sa.Column("approved_draft", sa.JSON),
+    sa.Column("filed_on", sa.Date),
+    sa.Column("fmu_reference", sa.Text),
+    sa.Column("filed_by", sa.Text),
 )
 rules = sa.Table(
     "rules",

@@ -13,7 +13,7 @@ from filelock import FileLock
 from trustguard import shipped
 from trustguard.data.facts import LABEL
 from trustguard.demo import demo_transactions
-from trustguard.desk import cases, casework, evidence, rules
+from trustguard.desk import cases, casework, disputes, evidence, rules
 from trustguard.desk.cases import Case, Outcome
 from trustguard.desk.casework import CaseSession, Decision
 from trustguard.desk.evidence import Record
@@ -112,7 +112,7 @@ class _Story:
         old = start - case.opened_at > timedelta(WORKED_UNTIL_DAYS_AGO)
         if turn % 19 == 2:
             notice = session.at.astimezone().date() - timedelta(turn % 7)
-            casework.dispute(session, casework.assign(session, case, session.actor), notice)
+            disputes.record(session, casework.assign(session, case, session.actor), notice)
         elif turn % 23 == 7:
             casework.escalate(session, case, "Simulated: the payee appears in other cases.")
         elif old and turn % 6:

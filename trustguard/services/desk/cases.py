@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from functools import cache
 
 import polars as pl
@@ -23,8 +23,8 @@ from trustguard.ledger.labels import CONFLICT, REPORTED_FRAUD
 from trustguard.ledger.records import KEY
 from trustguard.models.bundle import Bundle
 from trustguard.reports.findings import ReportRequest
-from trustguard.reports.payment import is_on_paper
 from trustguard.reports.results import Report
+from trustguard.reports.rulebook import circumstances
 from trustguard.scoring.results import Explanation
 from trustguard.services.admin.team import release_cases, teammates
 from trustguard.services.context import Clearance, Context
@@ -132,7 +132,7 @@ def require_unchanged(context: Context, seen: Sequence[Case]) -> None:
 def take_next(context: Context) -> Case | None:
     """In a team, a case that is held by someone who is no member counts as free."""
     team = _team(context)
-    with _hand(context) as session:
+    with case_session(context) as session:
         if team:
             release_cases(context, session.connection, set(queue.assignees(session.connection)) - set(team))
         if case := casework.take_next(session):
@@ -184,21 +184,21 @@ def decide(context: Context, case: Case, alert: Alert, outcome: Outcome) -> Case
         raise InputError(f"Alert {alert.number} is not part of {case.title}. Open its own case.")
     decision = decider(context, now())(case, alert, outcome)
     details = {"alert": alert.number, "outcome": outcome}
-    return _one(
+    return take_step(
         context, case, "alert decided", lambda session, _: casework.decide(session, case, decision), **details
     )
 
 
 def reopen(context: Context, case: Case, reason: str) -> Case:
     why = written(reason, "reason")
-    return _one(
+    return take_step(
         context, case, "case reopened", lambda session, _: casework.reopen(session, case, why), reason=why
     )
 
 
 def add_note(context: Context, number: int, text: str) -> None:
     """A note changes nothing that a colleague is deciding on, so it is never stale."""
-    with _hand(context) as session:
+    with case_session(context) as session:
         case = cases.get(session.connection, number)
         casework.note(session, number, "wrote a note", written(text, "note"))
         context.record(session.connection, "note added", case.title)
@@ -208,43 +208,13 @@ def state_facts(context: Context, case: Case, facts: Sequence[str]) -> Case:
     context.require(Clearance.ANALYST)
     if facts:
         ReportRequest(facts=facts)  # It refuses a fact that the rulebook does not know.
-    return _one(
+    return take_step(
         context,
         case,
         "facts stated",
         lambda session, _: casework.state_facts(session, case, facts),
         facts=facts,
     )
-
-
-def record_dispute(context: Context, case: Case, notice_on: date) -> Case:
-    """A case whose transactions are all cheques is marked as such, and gets no clock."""
-    context.require(Clearance.ANALYST)
-    with context.workspace.reading() as connection:
-        filed = cases.alerts_where(connection, alerts.c.case_number == case.number, limit=MAX_LISTED_ALERTS)
-    by_cheque = all(map(is_on_paper, types_of(context, filed)))
-    return _one(
-        context,
-        case,
-        "dispute recorded",
-        lambda session, _: casework.dispute(session, case, notice_on, by_cheque=by_cheque),
-        notice=notice_on,
-    )
-
-
-def record_finding(context: Context, case: Case, on: date, *, error_found: bool) -> Case:
-    return _one(
-        context,
-        case,
-        "dispute determined",
-        lambda session, _: casework.determine(session, case, on, error_found=error_found),
-        on=on,
-        error_found=error_found,
-    )
-
-
-def answer_customer(context: Context, case: Case) -> Case:
-    return _one(context, case, "dispute answered", casework.answer_customer)
 
 
 def works_alone(context: Context) -> bool:
@@ -254,7 +224,7 @@ def works_alone(context: Context) -> bool:
 
 def recommend_str(context: Context, case: Case, grounds: str) -> Case:
     why, alone = written(grounds, "reason"), works_alone(context)
-    return _one(
+    return take_step(
         context,
         case,
         "STR recommended",
@@ -266,7 +236,7 @@ def recommend_str(context: Context, case: Case, grounds: str) -> Case:
 
 def review_str(context: Context, case: Case, reason: str, *, approve: bool) -> Case:
     why, action = written(reason, "reason"), "STR approved" if approve else "STR declined"
-    return _one(
+    return take_step(
         context,
         case,
         action,
@@ -309,7 +279,10 @@ def _record(context: Context, case: Case, alert: Alert) -> Record:
 def subject_of(case: Case, alert: Alert, explanation: Explanation) -> ReportRequest:
     """A report takes in what the case has shown so far."""
     implied = {"disputed": case.notice_on, "suspicion": case.str_recommended_by, "unusual": alert.raised_by}
-    facts = tuple(dict.fromkeys([*case.facts, *(fact for fact, holds in implied.items() if holds)]))
+    complained_of = [case.complaint.kind] if case.complaint.kind in circumstances() else []
+    facts = tuple(
+        dict.fromkeys([*case.facts, *complained_of, *(fact for fact, holds in implied.items() if holds)])
+    )
     return ReportRequest(explanation=explanation, facts=facts)
 
 
@@ -319,7 +292,7 @@ def _team(context: Context) -> list[str]:
 
 
 @contextmanager
-def _hand(context: Context) -> Iterator[CaseSession]:
+def case_session(context: Context) -> Iterator[CaseSession]:
     context.require(Clearance.ANALYST)
     with context.workspace.writing() as connection:
         yield CaseSession(connection, context.actor.name, now())
@@ -334,14 +307,14 @@ def _each(
 ) -> list[Case]:
     """All of them or none."""
     changed = []
-    with _hand(context) as session:
+    with case_session(context) as session:
         for case in chosen:
             changed.append(step(session, case))
             context.record(session.connection, action, case.title, **details)
     return changed
 
 
-def _one(
+def take_step(
     context: Context, case: Case, action: str, step: Callable[[CaseSession, Case], Case], **details: object
 ) -> Case:
     return _each(context, [case], action, step, **details)[0]

@@ -1,6 +1,6 @@
 """The top of the Case page: its heading, its steps and its transactions."""
 
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 
 import polars as pl
 import streamlit as st
@@ -27,14 +27,13 @@ from trustguard.ui.desk.common import (
     NO_ACCOUNT,
     PRECEDENCE,
     counted,
-    day,
-    due_words,
     events_of,
     expected_loss,
     local,
     status,
     table_height,
 )
+from trustguard.ui.desk.complaint import offer_dispute_steps
 
 _COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
 
@@ -85,34 +84,8 @@ def offer_steps(context: Context, case: Case) -> None:
         case_steps.offer_closing(context, [case])
         case_steps.offer_escalation(context, [case])
         case_steps.offer_assignment(context, [case], colleagues(context))
-        case_steps.offer_dispute(context, case)
-    if case.due_on:
-        case_steps.offer_finding(context, case)
-        if case.closed or case.determined_on:
-            case_steps.offer_answer(context, case)
+    offer_dispute_steps(context, case)
     case_steps.offer_str(context, case)
-
-
-def show_deadlines(file: CaseFile) -> None:
-    case = file.case
-    if case.notice_on and case.by_cheque:
-        st.info(
-            f"Disputed on {day(case.notice_on)}. No clock runs, because the EFT Act does not cover cheques. "
-            "If the payment was electronic, clear the cheque fact in the case's report.",
-            icon=":material/timer_off:",
-        )
-    elif file.deadlines and case.notice_on:
-        found = "An error was" if case.error_found else "No error was"
-        finding = f" {found} found on {day(case.determined_on)}." if case.determined_on else ""
-        owed = " ".join(
-            f"{d.duty} by **{day(d.on)}**, {due_words(d.on)} (EFT Act, {d.provision})."
-            for d in file.deadlines
-        )
-        late = file.deadlines[0].on <= date.today()
-        st.warning(
-            f"Disputed on {day(case.notice_on)}.{finding} {owed}",
-            icon=f":material/{'alarm' if late else 'timer'}:",
-        )
 
 
 def choose_alert(context: Context, file: CaseFile) -> Alert:

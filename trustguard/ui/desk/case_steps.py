@@ -1,9 +1,8 @@
 """The steps that an analyst takes on a case, each a small form behind a button."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
 from functools import partial
 from typing import Any
 
@@ -15,22 +14,21 @@ from trustguard.errors import InputError
 from trustguard.services.context import Context
 from trustguard.services.desk import cases
 from trustguard.ui.components.actions import Action
-from trustguard.ui.components.fields import ANY_DATE, Widget, draft_text, remembered
+from trustguard.ui.components.fields import Widget, draft_text, remembered
 from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.common import counted
 
 TICKS = "queue_ticks"
 """The round of the queue's ticks, which a step on the ticked cases ends."""
-_FINDINGS = {"An error": True, "No error": False}
 
 
 @dataclass(frozen=True)
-class _Step:
+class Step:
     """Its inputs are kept until it has worked."""
 
     action: Action
-    name: tuple[str, int | None]
+    name: Hashable
 
     def ask(self, widget: Widget, label: str, options: Sequence[str] | None = None, **settings: Any) -> Any:
         return remembered(widget, label, options, name=(self.name, label), **settings)
@@ -49,15 +47,15 @@ class _Step:
         self.action.button(label, take, done, type="primary" if primary else "secondary")
 
 
-def _action_on(context: Context, chosen: Sequence[Case]) -> Action:
+def action_on(context: Context, chosen: Sequence[Case]) -> Action:
     versions = tuple((case.number, case.version) for case in chosen)
     return Action(context, on=versions, explain=partial(cases.require_unchanged, context, chosen))
 
 
 @contextmanager
-def _behind(context: Context, label: str, icon: str, chosen: Sequence[Case], **look: Any) -> Iterator[_Step]:
+def behind(context: Context, label: str, icon: str, chosen: Sequence[Case], **look: Any) -> Iterator[Step]:
     # What is typed for several cases stays when one more is ticked.
-    step = _Step(_action_on(context, chosen), (label, chosen[0].number if len(chosen) == 1 else None))
+    step = Step(action_on(context, chosen), (label, chosen[0].number if len(chosen) == 1 else None))
     with (
         step.action.popover(label, about=step.name, icon=f":material/{icon}:", **look),
         st.container(width=360),
@@ -71,7 +69,7 @@ def offer_closing(context: Context, chosen: Sequence[Case]) -> None:
             raise InputError("The outcome is missing. Choose fraud, legitimate or inconclusive.")
         cases.close(context, chosen, Outcome(outcome), reason)
 
-    with _behind(context, "Close", "task_alt", chosen, type="primary") as step:
+    with behind(context, "Close", "task_alt", chosen, type="primary") as step:
         outcome = step.ask(
             st.radio, "Outcome", list(map(str, Outcome)), format_func=str.capitalize, horizontal=True
         )
@@ -88,7 +86,7 @@ def offer_closing(context: Context, chosen: Sequence[Case]) -> None:
 
 
 def offer_escalation(context: Context, chosen: Sequence[Case]) -> None:
-    with _behind(context, "Escalate", "north_east", chosen) as step:
+    with behind(context, "Escalate", "north_east", chosen) as step:
         reason = step.ask_text("Why it needs someone else")
         step.button(
             f"Escalate {_these(chosen)}", lambda: cases.escalate(context, chosen, reason), "Escalated."
@@ -96,7 +94,7 @@ def offer_escalation(context: Context, chosen: Sequence[Case]) -> None:
 
 
 def offer_assignment(context: Context, chosen: Sequence[Case], people: list[str]) -> None:
-    with _behind(context, "Assign", "person", chosen) as step:
+    with behind(context, "Assign", "person", chosen) as step:
         name = step.ask(st.selectbox, "To", people, default=people[0])
         if not context.actor.member:
             name = step.ask(st.text_input, "or another name", default="").strip() or name
@@ -106,58 +104,22 @@ def offer_assignment(context: Context, chosen: Sequence[Case], people: list[str]
 
 
 def offer_reopening(context: Context, case: Case) -> None:
-    with _behind(context, "Reopen", "undo", [case]) as step:
+    with behind(context, "Reopen", "undo", [case]) as step:
         reason = step.ask_text("Why it is reopened")
         st.caption("Its decisions stop counting as labels until it is decided again. Confirmed frauds stay.")
         step.button("Reopen the case", lambda: cases.reopen(context, case, reason), "Reopened.")
 
 
-def offer_dispute(context: Context, case: Case) -> None:
-    with _behind(context, "Dispute", "timer", [case]) as step:
-        # Side by side, since the calendar opens over whatever is below the date.
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            label, usual = "Date of the customer's notice", case.notice_on or date.today()
-            notice = step.ask(st.date_input, label, default=usual, **ANY_DATE)
-            step.button(
-                "Start the clock", lambda: cases.record_dispute(context, case, notice), "Dispute recorded."
-            )
-        st.caption("The result is due within ten business days of it, unless the payment was by cheque.")
-
-
-def offer_finding(context: Context, case: Case) -> None:
-    def record() -> None:
-        if finding is None:
-            raise InputError("The finding is missing. Say whether there was an error.")
-        cases.record_finding(context, case, on, error_found=_FINDINGS[finding])
-
-    with _behind(context, "Finding", "fact_check", [case]) as step:
-        finding = step.ask(st.radio, "What the investigation found", list(_FINDINGS), horizontal=True)
-        st.caption("An unauthorised transfer is an error. So is a wrong transfer or a short payout.")
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            usual = case.determined_on or date.today()
-            on = step.ask(st.date_input, "Date of the determination", default=usual, **ANY_DATE)
-            step.button("Record", record, "Finding recorded.")
-
-
-def offer_answer(context: Context, case: Case) -> None:
-    _action_on(context, [case]).button(
-        "Customer answered",
-        lambda: cases.answer_customer(context, case),
-        "The clock has stopped.",
-        icon=":material/mark_email_read:",
-    )
-
-
 def offer_str(context: Context, case: Case) -> None:
     if case.awaits_approval:
-        with _behind(context, "Review the STR", "flag", [case]) as step:
+        with behind(context, "Review the STR", "flag", [case]) as step:
             st.caption(f"Recommended by {plain(case.str_recommended_by)}. Someone else must approve it.")
             review = partial(cases.review_str, context, case, step.ask_text("Your view"))
             with st.container(horizontal=True):
                 step.button("Approve", partial(review, approve=True), "Approved.")
                 step.button("Decline", partial(review, approve=False), "Declined.", primary=False)
     elif not case.str_recommended_by:
-        with _behind(context, "Recommend an STR", "flag", [case]) as step:
+        with behind(context, "Recommend an STR", "flag", [case]) as step:
             grounds = step.ask_text("Grounds for suspicion")
             second = "" if cases.works_alone(context) else "A second person must approve it. "
             st.caption(f"{second}TrustGuard files nothing. Never tell the customer.")
@@ -183,7 +145,7 @@ def offer_decision(context: Context, case: Case, alert: Alert) -> None:
 
 def offer_note(context: Context, case: Case) -> None:
     """A note changes nothing that a colleague is deciding on, so any version of the case takes it."""
-    step = _Step(Action(context, on=case.number), ("note", case.number))
+    step = Step(Action(context, on=case.number), ("note", case.number))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text = step.ask_text(
             "Note", height=68, label_visibility="collapsed", placeholder="What you found or did"

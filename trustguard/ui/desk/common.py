@@ -1,6 +1,6 @@
 """What the desk's pages share: the demo's queue, moving to a case, and how times and steps are told."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
 import polars as pl
@@ -68,9 +68,16 @@ def age(since: datetime) -> str:
     )
 
 
-def due_words(on: date) -> str:
-    left = (on - date.today()).days
-    return f"{-left} d overdue" if left < 0 else "due today" if left == 0 else f"due in {left} d"
+def due_words(at: datetime) -> str:
+    """In whole units, never more than are left."""
+    minutes = (at - datetime.now(UTC)).total_seconds() / 60
+    size = int(abs(minutes))
+    span = f"{size // 1440} d" if size >= 2880 else f"{size // 60} h" if size >= 120 else f"{size} min"
+    return f"due in {span}" if minutes >= 0 else f"{span} overdue"
+
+
+def is_urgent(due: datetime) -> bool:
+    return due - datetime.now(UTC) < timedelta(days=1)
 
 
 def status(case: Case) -> str:

@@ -1,7 +1,6 @@
-"""What reaches the desk from outside the queue: a case opened by hand, confirmed frauds, and its settings."""
+"""What reaches the desk from outside the queue: a case opened by hand, and confirmed frauds."""
 
-from dataclasses import asdict, replace
-from datetime import date
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -12,18 +11,17 @@ from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk.filing import Filed
-from trustguard.desk.policy import MAX_PRESUMPTION_DAYS, WEEKDAYS, read_holidays
 from trustguard.ledger.labels import ORIGIN, LabelSource
 from trustguard.models.bundle import Bundle
 from trustguard.services.context import Clearance, Context
 from trustguard.services.desk.alerts import open_case
-from trustguard.services.desk.queue import desk_policy, set_policy, transactions_of
+from trustguard.services.desk.queue import transactions_of
 from trustguard.services.history import keeps_records
 from trustguard.services.labels import Imported, has_history, history_dataset, import_labels
 from trustguard.services.products import has_several_products, set_conventions
 from trustguard.services.scoring.scorers import Scorer, list_scorers
 from trustguard.services.scoring.what_if import NUMBER
-from trustguard.ui.components.actions import Action, close_dialog, dialog
+from trustguard.ui.components.actions import Action, dialog
 from trustguard.ui.components.address import go
 from trustguard.ui.components.current import choose_scorer
 from trustguard.ui.components.products import ask_for_convention
@@ -31,6 +29,7 @@ from trustguard.ui.components.rows import pick_in_dialog, row_table
 from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.common import PRECEDENCE, counted, go_to_case
+from trustguard.ui.desk.settings import ask_for_policy
 from trustguard.ui.scoring.upload_list import counts_words
 from trustguard.workspace.datasets import Dataset
 
@@ -49,7 +48,7 @@ def offer_intake(context: Context) -> None:
     analyst, admin = Action(context), Action(context, Clearance.ADMIN)
     analyst.opens("New case", partial(_ask_for_transaction, context), icon=":material/add:")
     analyst.opens("Confirmed frauds", partial(_ask_for_frauds, context), icon=":material/upload_file:")
-    admin.opens("Settings", partial(_ask_for_policy, context), icon=":material/calendar_month:")
+    admin.opens("Settings", partial(ask_for_policy, context), icon=":material/calendar_month:")
 
 
 def offer_case(context: Context, product: str, bundle: Bundle, transaction: dict[str, Any]) -> None:
@@ -124,38 +123,6 @@ def _ask_for_frauds(context: Context) -> None:
         _show_matching(context, found)
     else:
         action.button("Import", take, type="primary")
-
-
-@dialog("Desk settings")
-def _ask_for_policy(context: Context) -> None:
-    policy = desk_policy(context)
-    with st.form("policy", border=False):
-        days = st.pills("Business days", WEEKDAYS, selection_mode="multi", default=policy.business_days)
-        holidays = st.text_area(
-            "Holidays, one a line",
-            "\n".join(map(str, policy.holidays)),
-            placeholder=f"{date.today().year}-03-23",
-            help="A change moves every running dispute's date.",
-            height=160,
-        )
-        period = st.number_input(
-            "Days until an unreviewed transaction is presumed legitimate",
-            1,
-            MAX_PRESUMPTION_DAYS,
-            policy.presume_after_days,
-        )
-
-        def save() -> None:
-            closed = read_holidays(holidays)
-            set_policy(
-                context,
-                replace(policy, business_days=tuple(days), holidays=closed, presume_after_days=period),
-            )
-            close_dialog()
-
-        Action(context, Clearance.ADMIN, on=policy).button(
-            "Save", save, "Saved.", submits=True, type="primary"
-        )
 
 
 def offer_history_dataset(context: Context) -> None:

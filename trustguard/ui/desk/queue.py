@@ -1,7 +1,6 @@
 """The Queue page's list: its views and filters, the cases, and what can be done to several at once."""
 
 from dataclasses import replace
-from datetime import date
 from functools import partial
 from typing import Any
 
@@ -40,6 +39,7 @@ from trustguard.ui.desk.common import (
     due_words,
     expected_loss,
     go_to_case,
+    is_urgent,
     local,
     status,
     table_height,
@@ -73,9 +73,9 @@ def choose_view(overview: QueueOverview) -> View | None:
 
 
 def show_due(overview: QueueOverview) -> None:
-    if (case := overview.first_due) and case.due_on:
-        words = f"{counted(overview.counts[View.DUE], 'dispute')}, the first {due_words(case.due_on)}"
-        st.badge(words, icon=":material/timer:", color="red" if case.due_on <= date.today() else "orange")
+    if (case := overview.first_due) and case.due_at:
+        words = f"{counted(overview.counts[View.DUE], 'dispute')}, the first {due_words(case.due_at)}"
+        st.badge(words, icon=":material/timer:", color="red" if is_urgent(case.due_at) else "orange")
 
 
 def choose_search(view: View, overview: QueueOverview, products: list[str]) -> Search:
@@ -211,7 +211,7 @@ def _show_table(page: Page, kinds: list[ScoreKind], key: str, *, with_product: b
     rows = [
         {
             "Case": f"Open {case.number}",
-            "Dispute": due_words(case.due_on) if case.due_on else "",
+            "Dispute": due_words(case.due_at) if case.due_at else "",
             "Product": case.product if with_product else "",
             "Account": masked(case.account or NO_ACCOUNT),
             **{
