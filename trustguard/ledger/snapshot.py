@@ -79,6 +79,10 @@ class Snapshot:
         """The latest version of each transaction, without its cells, and with the label that it came with."""
         return self._collected([self._facts_of(part).filter(where) for part in self.parts])
 
+    def scan(self) -> pl.LazyFrame:
+        """The facts that stand, to aggregate without holding them. Collect it inside `reading_files`."""
+        return pl.concat([self._collected([]).lazy(), *map(self._facts_of, self.parts)]).filter(STANDING)
+
     def facts_in_turn(self, max_rows: int) -> Iterator[pl.DataFrame]:
         """All that stand, in tables of about `max_rows`."""
         scans, rows = [], 0
