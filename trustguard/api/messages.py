@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from trustguard.data.masking import masked_values
 from trustguard.data.schema import Kind, Role
 from trustguard.models.tiers import Tier
-from trustguard.services.scoring.serving import Recommendation
+from trustguard.scoring.verdicts import Recommendation
 
 MAX_ITEMS = 1_000
 MAX_FIELDS = 500
@@ -68,7 +68,7 @@ class Labels(ForProduct):
 
 class Answer(BaseModel):
     id: str
-    action: Recommendation
+    action: Recommendation = Field(description="The worst of what the model, the rules and the lists say.")
     fraud_probability: float | None = Field(None, description="Absent if the model is an anomaly model.")
     anomaly_score: float | None = Field(
         None, description="From an anomaly model only: how unusual the transaction is, from 0 to 1."
@@ -78,8 +78,8 @@ class Answer(BaseModel):
     reasons: list[str] = Field(description="The facts behind the model's alert.")
     history_rows: int = Field(description="The account's earlier transactions.")
     problem: str | None = Field(description="What is odd about a transaction that could still be scored.")
-    raised_by: str | None = Field(description="The rules that raised an alert.")
-    quietened_by: str | None = Field(description="The rules that suppressed the model's alert.")
+    raised_by: str | None = Field(description="The rules and lists that raised an alert.")
+    quietened_by: str | None = Field(description="The rules and lists that suppressed an alert.")
     case: int | None = Field(description="The case in the queue that the alert joined.")
     model: str = Field(description="The model's version.")
     simulated: bool = Field(description="Whether the model was trained on simulated data.")

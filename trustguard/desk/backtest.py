@@ -1,6 +1,7 @@
 """What a rule would have done on past transactions, beside the model."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Self
 
 import numpy as np
@@ -9,12 +10,14 @@ import polars as pl
 from trustguard.data.conform import conform
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.fields import SCORE, fields_of, history_rules
+from trustguard.desk.lists import ListIndex
 from trustguard.desk.rules import Effect, Rule
-from trustguard.desk.screening import limits_read_by, look_at_history
+from trustguard.desk.screening import limits_read_by, list_flags, list_flags_read_by, look_at_history
 from trustguard.errors import InputError
 from trustguard.features.history import DAY
 from trustguard.features.timeline import Ints
 from trustguard.features.transactions import Transactions
+from trustguard.ledger.records import records_of
 from trustguard.models.bundle import Bundle
 from trustguard.models.sampling.detection import undeclared_sample
 
@@ -82,7 +85,8 @@ class Backtest:
         return self.frauds / self.labelled if self.labelled and self.known_frauds else None
 
 
-def try_rule(rule: Rule, past: Past) -> Backtest:
+def try_rule(rule: Rule, past: Past, lists: ListIndex | None = None) -> Backtest:
+    """The `lists` are taken as they are today."""
     bundle, rows = past.bundle, past.rows
     schema, fields = bundle.schema, fields_of(bundle)
     if obstacle := rule.obstacle(fields, schema.currency):
@@ -91,6 +95,9 @@ def try_rule(rule: Rule, past: Past) -> Backtest:
         raise InputError(_PARTIAL.format("this rule"))
     counted = past.whole.limits(limits_read_by([rule], bundle))
     rows = rows.with_columns(column[past.latest] for column in counted)
+    if read := list_flags_read_by([rule], bundle):
+        listed = (lists or ListIndex()).find(records_of(rows, schema, 0), schema, date.today())
+        rows = rows.with_columns(list_flags(read, listed, rows.height))
     label, alert = rows[schema[Role.LABEL]], rows[SCORE] >= bundle.threshold
     fraud, weight = label.eq_missing(1), label.eq_missing(0).cast(pl.Float64) * (past.legit_weight - 1) + 1
     hit = rule.holds(rows, fields) & (alert if rule.effect is Effect.SUPPRESS else True)

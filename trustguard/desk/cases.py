@@ -67,6 +67,15 @@ class Case:
     complaint: Complaint = field(default_factory=Complaint)
     due_at: datetime | None = None
     """When its earliest running clock ends. `due_on` is that day."""
+    action: str = "review"
+    """The worst verdict among its alerts."""
+    urgency: int = 0
+    """That of its worst alert. The queue goes by this, then by `stake`."""
+    stake: float = 0.0
+    """As the expected loss, but a rule's alert counts in full, and so do attempts that were declined."""
+    largest_stake: float = 0.0
+    """That of the alert which gave it its headline."""
+    pattern: str | None = None
 
     @classmethod
     def of(cls, row: Any) -> Self:
@@ -118,6 +127,17 @@ class Alert:
     headline: str | None
     withdrawn_at: datetime | None
     """Set once its upload was withdrawn, or a correction left it without a cause. It no longer counts."""
+    action: str = "review"
+    urgency: int = 0
+    """Above 0 if a rule or list holds or declines it, or a rule with a priority raised it."""
+    pattern: str | None = None
+    moved: bool = True
+    """False if the payment was declined or reversed, so that no money was lost."""
+    released_at: datetime | None = None
+
+    @property
+    def held(self) -> bool:
+        return self.action == "hold" and not (self.released_at or self.withdrawn_at)
 
 
 @dataclass(frozen=True)
@@ -143,12 +163,13 @@ def get(connection: sa.Connection, number: int) -> Case:
 def alerts_where(
     connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Alert]:
-    """The largest expected loss first."""
-    loss = alerts.c.probability * sa.func.abs(sa.func.coalesce(alerts.c.amount, 1))
+    """The worst first, as the queue orders cases."""
+    weight = sa.case((alerts.c.raised_by.is_(None), alerts.c.probability), else_=1.0)
+    loss = weight * sa.func.abs(sa.func.coalesce(alerts.c.amount, 1))
     query = (
         alerts.select()
         .where(*conditions)
-        .order_by(alerts.c.withdrawn_at.is_not(None), loss.desc(), alerts.c.number)
+        .order_by(alerts.c.withdrawn_at.is_not(None), alerts.c.urgency.desc(), loss.desc(), alerts.c.number)
         .limit(limit)
     )
     return [Alert(**row) for row in connection.execute(query).mappings()]

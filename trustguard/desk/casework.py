@@ -11,6 +11,7 @@ from trustguard.desk import policy
 from trustguard.desk.cases import Alert, Case, Outcome, State, gathering_key, get
 from trustguard.desk.deadlines import scheduled
 from trustguard.desk.evidence import Record
+from trustguard.desk.queue import ORDER
 from trustguard.desk.tables import alerts, cases, decisions, events
 from trustguard.errors import InputError
 from trustguard.ledger import labels
@@ -63,9 +64,9 @@ def note(session: CaseSession, number: int, action: str, text: str = "") -> None
 
 
 def take_next(session: CaseSession) -> Case | None:
-    """The free case with the largest expected loss. Writers that run side by side skip one another's."""
+    """The first free case of the queue. Writers that run side by side skip one another's."""
     free = cases.select().where(cases.c.assignee.is_(None), cases.c.state == State.OPEN)
-    first = free.order_by(cases.c.expected_loss.desc(), cases.c.number.desc()).limit(1)
+    first = free.order_by(*ORDER).limit(1)
     row = session.connection.execute(first.with_for_update(skip_locked=True)).mappings().first()
     return change(session, Case.of(row), "took the case", assignee=session.actor) if row else None
 
@@ -199,6 +200,10 @@ def _keep(session: CaseSession, made: Sequence[Decision]) -> None:
         row = {"alert_number": number, "outcome": outcome, "actor": session.actor, "at": session.at}
         session.connection.execute(decisions.insert(), row | vars(decision.record))
         session.connection.execute(alerts.update().where(alerts.c.number == number).values(outcome=outcome))
+        if outcome is Outcome.LEGITIMATE and decision.alert.held and decision.alert.case_number:
+            held = alerts.update().where(alerts.c.number == number, alerts.c.released_at.is_(None))
+            if session.connection.execute(held.values(released_at=session.at)).rowcount:
+                note(session, decision.alert.case_number, f"released the payment of alert {number}")
     if made:
         told = [(decision.alert.key, *_LABELS[decision.outcome], decision.dated) for decision in made]
         labels.add(session.connection, made[0].alert.product, told)

@@ -15,6 +15,7 @@ from trustguard.data.payment_kinds import is_cash
 from trustguard.data.schema import Role, Schema
 from trustguard.data.score_kinds import ScoreKind
 from trustguard.data.values import name_key
+from trustguard.desk.lists import ListName
 from trustguard.features.entity_candidates import named_entities
 from trustguard.features.entity_features import entity_features, entity_label
 from trustguard.features.feature import Feature, Unit
@@ -24,6 +25,8 @@ from trustguard.features.row_features import INPUT_ROLES, USUAL_FOR_TYPE, column
 from trustguard.models.bundle import Bundle
 
 SCORE = "desk:score"
+ON_LIST = "desk:list:"
+"""Before the name of a list, a colon, and the column that is on it. With no column, any will do."""
 _ENTITY = "entity "
 _SCORES = {
     ScoreKind.PROBABILITY: Feature("score", "Model's score", Unit.SHARE, pl.col(SCORE)),
@@ -80,7 +83,20 @@ def _fields(
         found.append(Feature(name, name.capitalize(), Unit.FLAG, events.status(schema) == status.value))
     if rules:
         found += [*history_features(schema, rules), *_running_totals(schema)]
-    return {field.name: field for field in found}
+    return {field.name: field for field in (*found, *_on_lists(schema))}
+
+
+def _on_lists(schema: Schema) -> Iterator[Feature]:
+    named = [field for field in _columns(schema) if is_identifier(field.name)]
+    for name in ListName:
+        yield Feature(
+            f"on {name} list", f"Anything on the {name} list", Unit.FLAG, pl.col(f"{ON_LIST}{name}:")
+        )
+        for field in named:
+            flag = pl.col(f"{ON_LIST}{name}:{field.formula.meta.output_name()}")
+            yield Feature(
+                f"{field.name} on {name} list", f"{field.label} on the {name} list", Unit.FLAG, flag
+            )
 
 
 def _columns(schema: Schema) -> Iterator[Feature]:

@@ -8,8 +8,11 @@ import sqlalchemy as sa
 
 from trustguard.desk.cases import Alert, Case, State
 from trustguard.desk.tables import alerts, cases
+from trustguard.scoring.verdicts import Recommendation
 
 PAGE = 25
+ORDER = cases.c.urgency.desc(), cases.c.stake.desc(), cases.c.number.desc()
+"""The worst first: what a rule or list declines, what it holds, then by priority and what is at stake."""
 _UNCLOSED = (State.OPEN, State.ESCALATED)
 
 
@@ -23,6 +26,32 @@ class View(StrEnum):
     ALL = "All"
 
 
+class Sort(StrEnum):
+    """Named as the queue's columns are."""
+
+    CASE = "Case"
+    VERDICT = "Verdict"
+    ACCOUNT = "Account"
+    AMOUNT = "Amount"
+    STAKE = "At stake"
+    SCORE = "Score"
+    ALERTS = "Alerts"
+    AGE = "Age"
+
+
+_SEVERITY = sa.case({action.value: rank for rank, action in enumerate(Recommendation)}, value=cases.c.action)
+_SORTED_BY: dict[Sort, list[sa.ColumnElement]] = {
+    Sort.CASE: [],
+    Sort.VERDICT: [_SEVERITY, cases.c.urgency, cases.c.stake],
+    Sort.ACCOUNT: [sa.func.length(sa.func.coalesce(cases.c.account, "")), cases.c.account],
+    Sort.AMOUNT: [cases.c.amount],
+    Sort.STAKE: [cases.c.stake],
+    Sort.SCORE: [cases.c.probability],
+    Sort.ALERTS: [cases.c.alerts],
+    Sort.AGE: [cases.c.opened_at],
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Search:
     view: View = View.OPEN
@@ -32,8 +61,13 @@ class Search:
     assignee: str | None = None
     """An empty name finds the cases that nobody has."""
     least_loss: float = 0.0
+    """Of what is at stake."""
     least_probability: float = 0.0
     by_rule: bool = False
+    action: Recommendation | None = None
+    sort: Sort | None = None
+    """None is the queue's own order."""
+    ascending: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,11 +77,12 @@ class Page:
 
 
 def page(connection: sa.Connection, search: Search, me: str, number: int = 1, size: int = PAGE) -> Page:
-    """By expected loss, except that what is due comes by date. Pages count from 1."""
-    conditions = _conditions(search, me)
-    order: list[sa.ColumnElement] = [cases.c.due_at] if search.view is View.DUE else []
-    order += [cases.c.expected_loss.desc(), cases.c.number.desc()]
-    query = cases.select().where(*conditions).order_by(*order).limit(size).offset((number - 1) * size)
+    """Pages count from 1."""
+    conditions, order = _conditions(search, me), _order(search)
+    # Only numbers are sorted, and only the page's own cases are read whole.
+    numbers = sa.select(cases.c.number).where(*conditions).order_by(*order)
+    query = cases.select().where(cases.c.number.in_(numbers.limit(size).offset((number - 1) * size)))
+    query = query.order_by(*order)
     found = [Case.of(row) for row in connection.execute(query).mappings()]
     return Page(found, len(found) if number == 1 and len(found) < size else _count(connection, conditions))
 
@@ -79,6 +114,13 @@ def suppressed(connection: sa.Connection, number: int = 1, size: int = PAGE) -> 
     return [Alert(**row) for row in connection.execute(query).mappings()], total
 
 
+def _order(search: Search) -> list[sa.ColumnElement]:
+    if search.sort is None:
+        return [cases.c.due_at, *ORDER] if search.view is View.DUE else [*ORDER]
+    rising = search.ascending != (search.sort is Sort.AGE)
+    return [each.asc() if rising else each.desc() for each in (*_SORTED_BY[search.sort], cases.c.number)]
+
+
 def _count(connection: sa.Connection, conditions: list[sa.ColumnElement[bool]]) -> int:
     return connection.execute(sa.select(sa.func.count()).select_from(cases).where(*conditions)).scalar_one()
 
@@ -102,9 +144,11 @@ def _conditions(search: Search, me: str) -> list[sa.ColumnElement[bool]]:
     if search.assignee is not None:
         conditions.append(column.assignee == (search.assignee or None))
     if search.least_loss:
-        conditions.append(column.expected_loss >= search.least_loss)
+        conditions.append(column.stake >= search.least_loss)
     if search.least_probability:
         conditions.append(column.probability >= search.least_probability)
+    if search.action:
+        conditions.append(column.action == search.action.value)
     if search.by_rule:
         conditions.append(column.rule_alerts > 0)
     return conditions

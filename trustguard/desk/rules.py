@@ -24,7 +24,7 @@ from trustguard.workspace.database import new_id
 from trustguard.workspace.folder import Workspace
 
 Fields = Mapping[str, Feature]
-MAX_NAME_LENGTH, MAX_CONDITIONS = 80, 8
+MAX_NAME_LENGTH, MAX_CONDITIONS, MAX_PRIORITY = 80, 8, 100
 COMPARISONS: dict[str, Callable[[pl.Series, float], pl.Series]] = {
     ">": operator.gt,
     "≥": operator.ge,
@@ -44,8 +44,17 @@ TYPED_IN = {
 
 
 class Effect(StrEnum):
-    RAISE = "raise"
+    """A rule's action."""
+
+    REVIEW = "review"
+    HOLD = "hold"
+    DECLINE = "decline"
     SUPPRESS = "suppress"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Effect | None":
+        """Rules of version 0.1.0 could only raise an alert, and are stored with that word."""
+        return cls.REVIEW if value == "raise" else None
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ class Rule:
     name: str
     conditions: tuple[Condition, ...]
     """All of them must hold."""
-    effect: Effect = Effect.RAISE
+    effect: Effect = Effect.REVIEW
     on: bool = False
     until: date | None = None
     """Its last day."""
@@ -113,6 +122,8 @@ class Rule:
     version: int = 0
     saved_by: str = ""
     saved_at: datetime | None = None
+    priority: int = 0
+    """A rule suppresses those of a lower priority, and a higher one puts its cases earlier in the queue."""
 
     @property
     def title(self) -> str:
@@ -145,6 +156,8 @@ class Rule:
 
 _STORED = TypeAdapter(Rule)
 _LATEST = sa.select(table.c.definition).where(table.c.latest)
+REVISION = sa.select(sa.func.count()).select_from(table)
+"""Every save adds a row, and none is ever deleted."""
 
 
 def check(rule: Rule, today: date) -> None:
@@ -152,6 +165,8 @@ def check(rule: Rule, today: date) -> None:
         raise InputError(f"A rule needs a name of at most {MAX_NAME_LENGTH} characters. Type one.")
     if not 0 < len(rule.conditions) <= MAX_CONDITIONS:
         raise InputError(f"A rule needs from 1 to {MAX_CONDITIONS} conditions. Add or remove one.")
+    if not 0 <= rule.priority <= MAX_PRIORITY:
+        raise InputError(f"A rule's priority is from 0 to {MAX_PRIORITY}. Choose another.")
     if rule.effect is Effect.SUPPRESS and rule.until is None:
         raise InputError("A rule suppresses alerts only until a date. Choose its last day.")
     if rule.on and not rule.in_force(today):
@@ -175,23 +190,13 @@ def save(connection: sa.Connection, rule: Rule, *, actor: str, at: datetime) -> 
     return saved
 
 
-def listed(workspace: Workspace) -> list[Rule]:
+def latest(connection: sa.Connection) -> list[Rule]:
     """The latest version of each, by name."""
-    return sorted(_read(workspace, table.c.latest), key=lambda rule: rule.name.casefold())
-
-
-def in_force(connection: sa.Connection, product: str, today: date) -> list[Rule]:
-    """By name."""
-    latest = (_STORED.validate_python(definition) for definition in connection.scalars(_LATEST))
-    chosen = (rule for rule in latest if rule.covers(product) and rule.in_force(today))
-    return sorted(chosen, key=lambda rule: rule.name.casefold())
+    saved = (_STORED.validate_python(definition) for definition in connection.scalars(_LATEST))
+    return sorted(saved, key=lambda rule: rule.name.casefold())
 
 
 def versions(workspace: Workspace, rule_id: str) -> list[Rule]:
     """Newest first."""
-    return _read(workspace, table.c.id == rule_id)
-
-
-def _read(workspace: Workspace, condition: sa.ColumnElement[bool]) -> list[Rule]:
-    query = sa.select(table.c.definition).where(condition).order_by(table.c.version.desc())
+    query = sa.select(table.c.definition).where(table.c.id == rule_id).order_by(table.c.version.desc())
     return [_STORED.validate_python(row["definition"]) for row in workspace.rows(query)]

@@ -42,12 +42,16 @@ class ScoredTransaction:
         schema = self.explanation.schema
         before, after = self.number(Role.BALANCE_BEFORE), self.number(Role.BALANCE_AFTER)
         balance_rose = before is not None and after is not None and after > before
-        comes_in, _ = event_of(self.explanation.transaction, schema)
+        comes_in, _ = self.event
         return comes_in or (balance_rose and self.settled and not has_direction(schema))
 
     @cached_property
+    def event(self) -> tuple[bool, Status]:
+        return event_of(self.explanation.transaction, self.explanation.schema)
+
+    @property
     def status(self) -> Status:
-        return event_of(self.explanation.transaction, self.explanation.schema)[1]
+        return self.event[1]
 
     @property
     def settled(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from trustguard.data.schema import Schema
 from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.tiers import Tier
+from trustguard.scoring.verdicts import Recommendation, Verdict, model_action
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ class Explanation:
     schema: Schema
     model_version: str
     score_kind: ScoreKind = ScoreKind.PROBABILITY
+    verdict: Verdict | None = None
+    """What a workspace's rules and lists made of it. All the other fields are the model's own."""
+
+    @property
+    def action(self) -> Recommendation:
+        return self.verdict.action if self.verdict else model_action(self.tier, self.score_kind)
 
     @property
     def score(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import filterfalse, islice
 from typing import Any
 
 import polars as pl
@@ -82,7 +83,10 @@ def sentence(feature: Feature, values: Values, schema: Schema) -> str:
 
 
 def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: Schema) -> tuple[str, ...]:
-    """The facts behind the largest positive effects. Features that state one fact count together."""
+    """The facts behind the largest positive effects. Features that state one fact count together.
+
+    That a value is unknown comes after the other facts.
+    """
     same_fact = {"whole_balance", "amount_ratio"}
     if values.get("whole_balance") and values.get(after := schema.name(Role.BALANCE_AFTER) or "") == 0:
         same_fact.add(after)
@@ -99,9 +103,26 @@ def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: 
             )
             feature = leading[topic][1]
         facts[topic] = (effect + facts[topic][0] if topic in facts else effect, feature)
-    ranked = sorted(facts.values(), key=lambda fact: -fact[0])[:_MAX_REASONS]
+    ranked = sorted(facts.values(), key=lambda fact: -fact[0])
     least = max(0, _NEGLIGIBLE_SHARE * ranked[0][0])
-    return tuple(sentence(feature, values, schema) for effect, feature in ranked if effect > least)
+    told = (sentence(feature, values, schema) for effect, feature in ranked if effect > least)
+    first = list(islice(told, _MAX_REASONS))
+    if all(map(_is_unknown, first)) and (known := next(filterfalse(_is_unknown, told), None)):
+        first[-1] = known
+    return tuple(sorted(first, key=_is_unknown))
+
+
+def without_unknowns(reasons: str) -> str:
+    """That a value is missing may move a score, but it tells an analyst nothing.
+
+    >>> without_unknowns("V14 is unknown; it was made at night")
+    'it was made at night'
+    """
+    return "; ".join(filterfalse(_is_unknown, reasons.split("; ")))
+
+
+def _is_unknown(fact: str) -> bool:
+    return fact.lower().endswith(" is unknown")
 
 
 def _is_blank_for_a_credit(feature: Feature, values: Values) -> bool:

@@ -13,19 +13,22 @@ import polars as pl
 import sqlalchemy as sa
 
 from trustguard.data.conform import Conformed
-from trustguard.data.facts import ID, identifier_key
+from trustguard.data.facts import CELL, ID, identifier_key
 from trustguard.data.identity import may_match
 from trustguard.data.schema import Role
-from trustguard.desk import filing, rules
+from trustguard.desk import controls, filing
 from trustguard.desk.casework import CaseSession
 from trustguard.desk.evidence import keep_model
 from trustguard.desk.fields import fields_of, has_parties
 from trustguard.desk.filing import Filed, NewAlert
+from trustguard.desk.lists import Listed, ListIndex
 from trustguard.desk.rules import Rule
 from trustguard.desk.screening import Scored, entities_read_by, look_at_history, screen
 from trustguard.errors import InputError
+from trustguard.features.entity_names import entity_columns
 from trustguard.features.history import HistoryRules
 from trustguard.features.history_index import History, related_to
+from trustguard.features.side_tables.lookup import SideTables
 from trustguard.features.transactions import Transactions
 from trustguard.ledger import store, uploads
 from trustguard.ledger.changes import Changes, Counts, Overtaken
@@ -37,8 +40,10 @@ from trustguard.models.bundle import Bundle
 from trustguard.progress import Progress, silent
 from trustguard.scoring.batch import Batch
 from trustguard.scoring.scores import score_batch
+from trustguard.scoring.verdicts import Recommendation
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import keeper_of, keeps_records
+from trustguard.services.side_tables import tables_of
 from trustguard.workspace import products
 from trustguard.workspace.database import now
 
@@ -66,6 +71,10 @@ class Arrival:
     files_alerts: bool = True
     keys: pl.Series | None = None
     """Those of rows that are stored already, and are scored again."""
+    revision: controls.Revision | None = None
+    """That of the rules and lists, if the caller has just read it."""
+    tables: SideTables | None = None
+    """The product's side tables, likewise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +114,8 @@ def assess(
     """Nothing is written. An `index` that is up to date spares reading the product's `history`."""
     context.require(Clearance.ANALYST)
     bundle, read, schema, first_key = arrival.bundle, arrival.read, arrival.bundle.schema, new_key()
-    obstacles = applicable_rules(context, arrival.product, bundle)
+    held = controls.current(context.workspace, arrival.revision)
+    obstacles = applicable_rules(context, arrival.product, bundle, held.revision)
     applied = [rule for rule, obstacle in obstacles.items() if not obstacle]
     looks_back = looking_back(bundle, applied)
 
@@ -133,7 +143,8 @@ def assess(
     index, past = _with_history(history, changes, stored, index, looks_back)
 
     batch = Batch(read, Transactions(read.frame, schema, looks_back, past))
-    scored = Scored(arrival.product, bundle, batch, score_batch(bundle, batch, progress), changes.facts)
+    results, listed = score_batch(bundle, batch, progress), on_lists(context, arrival, records, held.lists)
+    scored = Scored(arrival.product, bundle, batch, results, changes.facts, listed)
     unfit = tuple(f"{rule.title}: {why}" for rule, why in obstacles.items() if why)
     return Assessment(scored, screen(scored, applied), unfit, changes, first_key, index)
 
@@ -183,16 +194,41 @@ def looking_back(bundle: Bundle, applied: Sequence[Rule], *, ready: bool = False
     return (bundle.features.history or HistoryRules()).with_entities(entities_read_by(applied, bundle))
 
 
-def applicable_rules(context: Context, product: str, bundle: Bundle) -> dict[Rule, str | None]:
+def applicable_rules(
+    context: Context, product: str, bundle: Bundle, revision: controls.Revision | None = None
+) -> dict[Rule, str | None]:
     """The rules in force, each with what keeps it from being applied to this model's traffic, or None."""
     context.require(Clearance.ANALYST)
-    with context.workspace.reading() as connection:
-        in_force = rules.in_force(connection, product, date.today())
-    return {rule: rule.obstacle(fields_of(bundle), bundle.schema.currency) for rule in in_force}
+    in_force = controls.current(context.workspace, revision).in_force(product, date.today())
+    fields = fields_of(bundle) if in_force else {}
+    return {rule: rule.obstacle(fields, bundle.schema.currency) for rule in in_force}
+
+
+def on_lists(context: Context, arrival: Arrival, records: pl.DataFrame, lists: ListIndex) -> Listed:
+    """A customer's CNIC or phone is often in a side table only, and is looked up if a list has any."""
+    context.require(Clearance.ANALYST)
+    schema, rows = arrival.bundle.schema, arrival.read.frame
+    if not lists.revision:
+        return {}
+    unused = {c.name for c in schema.columns if c.role is Role.IGNORED and c.name in schema.joined}
+    if wanted := {c.name for c in entity_columns(schema) if c.name in unused and lists.has(c.kind)}:
+        for index in (arrival.tables or tables_of(context, arrival.product, schema)).indexes:
+            has_keys = all(name in rows for name, _ in index.join.keys)
+            if has_keys and any(column.name in wanted for column in index.join.columns):
+                found = (
+                    cells.alias(CELL + cells.name) for cells in index.columns(rows) if cells.name in wanted
+                )
+                records = records.with_columns(found)
+    return lists.find(records, schema, date.today())
 
 
 def ready_to_file(
-    context: Context, assessment: Assessment, corrected: pl.Series, *, by_hand: bool = False
+    context: Context,
+    assessment: Assessment,
+    corrected: pl.Series,
+    *,
+    by_hand: bool = False,
+    in_time: bool = False,
 ) -> list[NewAlert]:
     """An alert for each transaction that raises one, and each corrected one that an analyst had chosen."""
     context.require(Clearance.ANALYST)
@@ -204,6 +240,7 @@ def ready_to_file(
         chosen |= keys.is_in([alert.key for alert in stored if filing.is_by_hand(alert)]).to_numpy()
     if chosen.any():
         rows = pl.DataFrame({"row": np.setdiff1d(np.flatnonzero(chosen), verdicts["row"]), "by_model": False})
+        rows = rows.with_columns(action=pl.lit(Recommendation.REVIEW.value), urgency=pl.lit(0, pl.Int64))
         verdicts = pl.concat([verdicts, rows], how="diagonal")
     if verdicts.is_empty():
         return []
@@ -213,7 +250,7 @@ def ready_to_file(
             f"These rows raise {verdicts.height:,} alerts, and at most {MAX_ALERTS:,} can be filed at once, "
             "so nothing was recorded. Check the rules and the threshold, or split the file."
         )
-    return filing.prepared(scored, verdicts, keep_model(context.workspace, scored.bundle))
+    return filing.prepared(scored, verdicts, keep_model(context.workspace, scored.bundle), in_time=in_time)
 
 
 def _with_history(
@@ -257,9 +294,8 @@ def _record(
         assessment.changes,
     )
     corrected = changes.records[KEY].filter(changes.corrected)
-    ready = (
-        ready_to_file(context, assessment, corrected, by_hand=arrival.by_hand) if arrival.files_alerts else []
-    )
+    how = {"by_hand": arrival.by_hand, "in_time": bool(arrival.call_ids)}
+    ready = ready_to_file(context, assessment, corrected, **how) if arrival.files_alerts else []
     upload = _upload_of(context, arrival, assessment, at) if arrival.upload else None
     records = changes.to_store(upload.id if upload else NO_UPLOAD)
     segment = store.write_segment(workspace, name, records, schema) if upload and not upload.number else None
@@ -284,7 +320,7 @@ def _record(
             context.record(
                 connection, "file ingested", upload.title, product=name, **asdict(changes.counts), **told
             )
-        elif filed.new or filed.suppressed or len(corrected):
+        elif filed.new or filed.suppressed or filed.updated or len(corrected):
             context.record(connection, "alerts filed", name, corrected=len(corrected), **told)
         index = assessment.index if product.revision == changes.product.revision + 1 else None
         receipt = Receipt(

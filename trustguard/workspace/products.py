@@ -18,7 +18,8 @@ table = sa.Table(
     sa.Column("revision", sa.BigInteger, nullable=False),
     sa.Column("rewrites", sa.Integer, nullable=False),
 )
-_ALL = table.select().order_by(table.c.live_since.nulls_last(), table.c.name)
+ORDER = table.c.live_since.nulls_last(), table.c.name
+_ALL = table.select().order_by(*ORDER)
 _ONE = table.select().where(table.c.name == sa.bindparam("wanted"))
 _UPDATE = table.update().where(table.c.name == sa.bindparam("wanted"))
 

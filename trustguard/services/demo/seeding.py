@@ -77,7 +77,7 @@ def _seed(context: Context, bundle: Bundle) -> None:
     frame, schema, start = demo_transactions().head(-SAMPLE_ROWS), bundle.schema, now()
     age = ((schema.seconds().max() - schema.seconds()) // DAY).cast(pl.Int64)
     with context.workspace.writing() as connection:
-        for rule in _rules() if not rules.in_force(connection, DEMO_DATASET, date.today()) else ():
+        for rule in _rules() if not rules.latest(connection) else ():
             rules.save(connection, rule, actor=FURNISHER.name, at=start - timedelta(DAYS))
     for days_ago in reversed(range(DAYS)):
         arrival = Arrival(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 
@@ -16,6 +16,7 @@ from trustguard.desk.cases import Alert, Case, Event, Outcome
 from trustguard.desk.casework import CaseSession, Decision, written
 from trustguard.desk.deadlines import Deadline, deadlines
 from trustguard.desk.evidence import Record
+from trustguard.desk.screening import verdict_of
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
 from trustguard.ledger import labels
@@ -40,7 +41,7 @@ MAX_NAME_LENGTH = 200
 class CaseFile:
     case: Case
     alerts: list[Alert]
-    """The largest expected loss first."""
+    """The worst first."""
     history: list[Event]
     deadlines: list[Deadline]
     reported: set[int]
@@ -95,7 +96,8 @@ def types_of(context: Context, filed: Sequence[Alert]) -> list[str | None]:
 def explanation_of(context: Context, alert: Alert) -> Explanation:
     context.require(Clearance.ANALYST)
     if alert.outcome:
-        return evidence.as_decided(context.workspace, alert.number).explanation
+        decided = evidence.as_decided(context.workspace, alert.number).explanation
+        return replace(decided, verdict=verdict_of(vars(alert)))
     return _as_filed(context, alert)
 
 
@@ -268,7 +270,8 @@ def decider(context: Context, at: datetime) -> Callable[[Case, Alert, Outcome], 
 
 def _as_filed(context: Context, alert: Alert) -> Explanation:
     with context.workspace.reading() as connection:
-        return evidence.as_filed(connection, model_of(context, alert), alert.number)
+        filed = evidence.as_filed(connection, model_of(context, alert), alert.number)
+    return replace(filed, verdict=verdict_of(vars(alert)))
 
 
 def _record(context: Context, case: Case, alert: Alert) -> Record:

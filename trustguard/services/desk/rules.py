@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import date
 from functools import lru_cache
 
-from trustguard.desk import rules
+from trustguard.desk import controls, rules
 from trustguard.desk.backtest import Backtest, Past, try_rule
 from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import Rule
@@ -26,7 +26,9 @@ from trustguard.workspace.settings import load_settings
 def list_rules(context: Context, product: str | None = None) -> list[Rule]:
     """Those that cover a product, or all."""
     context.require(Clearance.ANALYST)
-    return [rule for rule in rules.listed(context.workspace) if product is None or rule.covers(product)]
+    return [
+        rule for rule in controls.current(context.workspace).rules if product is None or rule.covers(product)
+    ]
 
 
 def rule_versions(context: Context, rule_id: str) -> list[Rule]:
@@ -57,7 +59,10 @@ def save_rule(context: Context, scorer: Scorer, rule: Rule) -> Rule:
         )
     with context.workspace.writing() as connection:
         saved = rules.save(connection, rule, actor=context.actor.name, at=now())
-        told = {name: getattr(saved, name) for name in ("product", "effect", "on", "until", "confirmed_on")}
+        told = {
+            name: getattr(saved, name)
+            for name in ("product", "effect", "priority", "on", "until", "confirmed_on")
+        }
         context.record(connection, "rule saved", saved.title, when=saved.words(fields), **told)
     return saved
 
@@ -67,9 +72,8 @@ def try_on_past(context: Context, scorer: Scorer, rule: Rule, dataset: Dataset |
     context.require(Clearance.ANALYST)
     if not rule.conditions:
         raise InputError("The rule has no condition yet. Add one.")
-    return try_rule(
-        rule, _past(context, scorer, dataset, None if dataset else history_state(context, scorer))
-    )
+    past = _past(context, scorer, dataset, None if dataset else history_state(context, scorer))
+    return try_rule(rule, past, controls.current(context.workspace).lists)
 
 
 def tried_starters(context: Context, scorer: Scorer) -> dict[Rule, Backtest]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
@@ -15,14 +14,15 @@ from pydantic_core import to_jsonable_python
 from trustguard.data.conform import Conformed
 from trustguard.data.facts import facts_of
 from trustguard.data.identity import sides
+from trustguard.desk import controls
 from trustguard.errors import InputError, Unavailable
 from trustguard.features.side_tables.lookup import SideTables, table_needed
 from trustguard.ledger import store
 from trustguard.ledger.index import Index
 from trustguard.ledger.records import KEY
 from trustguard.ledger.snapshot import Snapshot
-from trustguard.models.tiers import Tier
 from trustguard.scoring.problems import SEPARATOR
+from trustguard.scoring.verdicts import Recommendation
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.history import keeper_of
 from trustguard.services.ingestion import Arrival, Receipt, applicable_rules, ingest, looking_back
@@ -48,13 +48,7 @@ from trustguard.workspace.idempotency import Answered
 SERVER = Actor("scoring API", Clearance.ANALYST)
 MAX_ROWS_BEHIND = 50_000
 """A round brings its index up to date by this many rows. With more, it reads the files instead."""
-_NO_ALERT = {"raised_by": None, "suppressed_by": None}
-
-
-class Recommendation(StrEnum):
-    ALLOW = "allow"
-    REVIEW = "review"
-    HOLD = "hold"
+_NO_ALERT = {"action": Recommendation.ALLOW.value, "raised_by": None, "suppressed_by": None}
 
 
 @dataclass(frozen=True)
@@ -125,7 +119,7 @@ class _Round:
 
 
 class Serving:
-    """The live models, the rules and the history are checked every round, so a change needs no restart."""
+    """The live models, rules, lists and history are checked every round, so a change needs no restart."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.context = Context(SERVER, workspace)
@@ -222,7 +216,7 @@ class Serving:
 
     def _round(self, calls: Sequence[Call], *, rehearsal: bool = False) -> list[Reply | Refusal]:
         with self.context.workspace.reading() as connection:
-            listed = products.listed(connection)
+            listed, revision = controls.products_and_revision(connection)
             known = _Round(
                 idempotency.find(connection, [one.id for call in calls for one in call.submissions])
             )
@@ -245,7 +239,9 @@ class Serving:
             ]
             if not accepted:
                 continue
-            for answered in self._decide(scorer, accepted, tables[scorer.product], revisions, rehearsal):
+            for answered in self._decide(
+                scorer, accepted, tables[scorer.product], revisions, revision, rehearsal
+            ):
                 known.answered.setdefault(answered.id, []).append(answered)
         return [outcome if isinstance(outcome, Refusal) else _reply(known, outcome) for outcome in outcomes]
 
@@ -261,6 +257,7 @@ class Serving:
         accepted: list[_Accepted],
         tables: SideTables,
         revisions: dict[str, int],
+        controls_revision: controls.Revision,
         rehearsal: bool,
     ) -> list[Answered]:
         """Answers, alerts and history are committed together, before any caller is told."""
@@ -289,7 +286,10 @@ class Serving:
             index = index.caught_up(keeper, MAX_ROWS_BEHIND)
             self._indexes[scorer.product] = index or self._indexes.get(scorer.product)
         read = tables.joined(replace(Conformed.of(rows), problems=rows[PROBLEM]))
-        arrival = Arrival(scorer.product, scorer.bundle, read, call_ids=[one.id for _, one in sent])
+        ids = [one.id for _, one in sent]
+        arrival = Arrival(
+            scorer.product, scorer.bundle, read, call_ids=ids, revision=controls_revision, tables=tables
+        )
         if sent[0][0] == SERVER.name and rehearsal:  # PostgreSQL would use up a case number for a probe.
             arrival = replace(arrival, files_alerts=False)
         receipt = ingest(self.context, arrival, index=index, finish=keep_answers, rehearsal=rehearsal)
@@ -320,10 +320,8 @@ def _answers(receipt: Receipt) -> Iterator[dict[str, Any]]:
     model = {"model": scored.bundle.version, "simulated": scored.bundle.schema.simulated}
     for row, (result, key) in enumerate(zip(scored.results.to_dicts(), scored.facts[KEY], strict=True)):
         verdict = verdicts.get(row, _NO_ALERT)
-        action = Recommendation.HOLD if result["risk_tier"] == Tier.CRITICAL else Recommendation.REVIEW
-        stands = row in verdicts and not verdict["suppressed_by"]
         yield (
-            {"action": (action if stands else Recommendation.ALLOW).value}
+            {"action": verdict["action"]}
             | result
             | {"reasons": result["reasons"].split(SEPARATOR) if result["reasons"] else []}
             | {

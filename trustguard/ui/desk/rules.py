@@ -16,6 +16,7 @@ from trustguard.desk.fields import fields_of
 from trustguard.desk.rules import (
     MAX_CONDITIONS,
     MAX_NAME_LENGTH,
+    MAX_PRIORITY,
     Condition,
     Effect,
     Fields,
@@ -37,7 +38,18 @@ from trustguard.ui.desk.conditions import ask_for_condition
 from trustguard.workspace.datasets import Dataset
 
 NEW, USUAL_DAYS = "new", 30
-EFFECTS = {Effect.RAISE: "Raise an alert", Effect.SUPPRESS: "Suppress the model's alert"}
+EFFECTS = {effect: effect.capitalize() for effect in Effect}
+_BADGES = {
+    Effect.REVIEW: ("green", "Reviews"),
+    Effect.HOLD: ("orange", "Holds"),
+    Effect.DECLINE: ("red", "Declines"),
+    Effect.SUPPRESS: ("blue", "Suppresses"),
+}
+_EFFECTS_HELP = (
+    "Review lets the payment through and files an alert. Hold stops it until an analyst releases it. "
+    "Decline refuses it. Suppress keeps the model's alert, and those of lower rules, out of the queue."
+)
+_PRIORITY_HELP = "A higher priority comes earlier in the queue, and a rule can suppress only lower ones."
 
 
 @dataclass(frozen=True)
@@ -120,7 +132,10 @@ def build_rule(editor: Editor, scorer: Scorer) -> Rule:
             ),
             format_func=EFFECTS.__getitem__,
             horizontal=True,
+            help=_EFFECTS_HELP,
         )
+        limits = {"min_value": 0, "max_value": MAX_PRIORITY}
+        ask(st.number_input, "Priority", "priority", width=90, help=_PRIORITY_HELP, **limits)
         field(
             st.checkbox,
             "Ends on a date",
@@ -224,6 +239,7 @@ def show_versions(context: Context, scorer: Scorer, rule: Rule) -> None:
             "Version": version.version,
             "Saved": local(version.saved_at) if version.saved_at else "",
             "By": version.saved_by,
+            "Priority": version.priority,
             "State": "On" if version.on else "Off",
             "Rule": f"{EFFECTS[version.effect]} when {version.words(fields_of(scorer.bundle))}"
             + (f", until {day(version.until)}" if version.until else ""),
@@ -245,8 +261,9 @@ def _badge(rule: Rule) -> str:
     if not rule.in_force(date.today()):
         return f":gray-badge[{'Ended' if rule.on else 'Off'}]"
     until = f" until {day(rule.until)}" if rule.until else ""
-    return (
-        f":green-badge[Raises{until}]" if rule.effect is Effect.RAISE else f":orange-badge[Suppresses{until}]"
+    colour, verb = _BADGES[rule.effect]
+    return f":{colour}-badge[{verb}{until}]" + (
+        f" :gray-badge[Priority {rule.priority}]" if rule.priority else ""
     )
 
 
@@ -264,7 +281,7 @@ def _entry(key: str, rule: Rule, fields: Fields, badge: str, chosen: str) -> Non
 
 
 def _show_backtest(backtest: Backtest, rule: Rule) -> None:
-    raises = rule.effect is Effect.RAISE
+    raises = rule.effect is not Effect.SUPPRESS
     noun = "Alerts" if raises else "Suppressed"
     beyond = f", {backtest.beyond_model:,.0f} beyond the model's" if raises else ""
     tiles = [

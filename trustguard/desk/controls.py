@@ -1,0 +1,63 @@
+"""The rules and lists that a process holds in memory, and the revision that says when to read them again."""
+
+import threading
+from dataclasses import dataclass
+from datetime import date
+from weakref import WeakKeyDictionary
+
+import sqlalchemy as sa
+
+from trustguard.desk import lists, rules
+from trustguard.desk.lists import ListIndex
+from trustguard.desk.rules import Rule
+from trustguard.workspace import products
+from trustguard.workspace.folder import Workspace
+from trustguard.workspace.products import Product
+
+Revision = tuple[int, int]
+"""That of the rules, then that of the lists. Neither ever falls."""
+_REVISION = sa.select(
+    rules.REVISION.scalar_subquery().label("rules"), lists.REVISION.scalar_subquery().label("lists")
+)
+_WITH_PRODUCTS = (
+    sa.select(_ROW := _REVISION.subquery(), products.table)
+    .select_from(_ROW.outerjoin(products.table, sa.true()))
+    .order_by(*products.ORDER)
+)
+
+
+@dataclass(frozen=True)
+class Controls:
+    revision: Revision
+    rules: tuple[Rule, ...]
+    """The latest version of each, by name."""
+    lists: ListIndex
+
+    def in_force(self, product: str, today: date) -> list[Rule]:
+        return [rule for rule in self.rules if rule.covers(product) and rule.in_force(today)]
+
+
+_held = WeakKeyDictionary[sa.Engine, Controls]()
+_lock = threading.Lock()
+
+
+def products_and_revision(connection: sa.Connection) -> tuple[list[Product], Revision]:
+    """In one query, which the API makes for each round of calls."""
+    rows = connection.execute(_WITH_PRODUCTS).all()
+    return [Product(*row[2:]) for row in rows if row.name is not None], (rows[0].rules, rows[0].lists)
+
+
+def current(workspace: Workspace, revision: Revision | None = None) -> Controls:
+    """Given a `revision` that was just read, it makes no query unless something has changed."""
+    held = _held.get(workspace.engine)
+    if held and held.revision == revision:
+        return held
+    with _lock, workspace.reading() as connection:
+        held, latest = _held.get(workspace.engine), connection.execute(_REVISION).one()
+        if held and held.revision == tuple(latest):
+            return held
+        index = held.lists if held and held.lists.revision <= latest.lists else ListIndex()
+        index.catch_up(connection)
+        saved = held.rules if held and held.revision[0] == latest.rules else tuple(rules.latest(connection))
+        _held[workspace.engine] = held = Controls((latest.rules, latest.lists), saved, index)
+        return held
