@@ -83,6 +83,8 @@ def match_key(kind: str, text: str) -> str:
         text = ascii_digits(unicodedata.normalize("NFKC", text))
         text = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
     key = "".join(text.upper().split())
+    if "." in key:
+        key = re.sub(r"^(\d+)\.0+$", r"\1", key)
     if kind == EntityKind.PHONE and re.fullmatch(r"[\d+().-]+", key):
         return re.sub(r"\D", "", key).lstrip("0")[-_PHONE_DIGITS:]
     if not key.isalnum() and "@" not in key:
@@ -134,17 +136,12 @@ class ListIndex:
             if not lists or column.source not in headers:
                 continue
             cells = records.get_column(column.source).to_list()
-            keys = {cell: match_key(column.kind, _text(cell)) for cell in set(cells) if cell is not None}
+            keys = {cell: match_key(column.kind, str(cell)) for cell in set(cells) if cell is not None}
             for name, days in lists:
                 if on := {cell for cell, key in keys.items() if days.get(key, date.min) >= today}:
                     rows = np.fromiter((cell in on for cell in cells), bool, len(cells))
                     found[name, column.name] = rows | found.get((name, column.name), False)
         return found
-
-
-def _text(cell: object) -> str:
-    """Without the ".0" that a number gets in a spreadsheet."""
-    return str(cell).removesuffix(".0") if str(cell)[:-2].isdecimal() else str(cell)
 
 
 def add(

@@ -43,7 +43,10 @@ def save_entries(context: Context, entries: Sequence[ListEntry], *, file: str | 
         changed = lists.add(connection, entries, actor=session.actor, at=session.at)
         for name, case in dict.fromkeys((entry.list_name, entry.case_number) for entry in changed):
             own = [entry for entry in changed if (entry.list_name, entry.case_number) == (name, case)]
-            shared = {"reason": {entry.reason for entry in own}, "until": {entry.until for entry in own}}
+            shared: dict[str, set[object]] = {
+                "reason": {entry.reason for entry in own},
+                "until": {entry.until for entry in own},
+            }
             told = {fact: values.pop() for fact, values in shared.items() if len(values) == 1}
             _log(context, connection, f"added to the {name} list", own, case=case, file=file, **told)
             if case:

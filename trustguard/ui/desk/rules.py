@@ -134,7 +134,7 @@ def build_rule(editor: Editor, scorer: Scorer) -> Rule:
             horizontal=True,
             help=_EFFECTS_HELP,
         )
-        limits = {"min_value": 0, "max_value": MAX_PRIORITY}
+        limits: dict[str, Any] = {"min_value": 0, "max_value": MAX_PRIORITY}
         ask(st.number_input, "Priority", "priority", width=90, help=_PRIORITY_HELP, **limits)
         field(
             st.checkbox,
