@@ -1,0 +1,80 @@
+"""Who pays whom and who shares what over half a year of a product's history, with its hubs and its rings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from trustguard.data.schema import Schema
+from trustguard.desk.rings.finding import Ring, find_rings
+from trustguard.desk.rings.flows import has_flows, read_flows
+from trustguard.desk.rings.patterns import PUBLIC_DEVICE
+from trustguard.features.entity_names import EntityName
+from trustguard.features.history import DAY
+from trustguard.ledger.snapshot import Snapshot
+
+SURVEYED_DAYS = 180
+HUB_PAYERS, HUB_PAYEES = 20, 30
+_FRAUD_SHARE = 0.1
+"""A party with this much fraud among its receipts is worth seeing, however many pay it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Accounts and devices are the numbers of `Flows`."""
+
+    schema: Schema
+    names: pl.DataFrame
+    pairs: pl.DataFrame
+    """payer, payee, payments, amount, frauds."""
+    shares: pl.DataFrame
+    """payer, tie, payments: each account on a device or the like that more than one customer has used."""
+    hubs: frozenset[int]
+    """Billers, shops and employers. They connect everyone, and so say nothing."""
+    rings: list[Ring]
+
+    def number_of(self, name: EntityName, *, payee: bool = False) -> int | None:
+        """Where customer 5 is not payee 5, `payee` says which is meant."""
+        same = self.names.filter(pl.col("value") == name.value).filter(pl.col("kind") == str(name.kind))
+        return same.sort("ours", descending=not payee)["id"].first()  # type: ignore[return-value]
+
+    def named(self, numbers: Iterable[int]) -> dict[int, EntityName]:
+        found = self.names.filter(among("id", numbers))
+        return {number: EntityName(kind, value, written) for number, kind, value, written, _ in found.rows()}
+
+    def ours(self, numbers: Iterable[int]) -> set[int]:
+        """Those that are accounts of this product, and not only their counterparties."""
+        return set(self.names.filter(among("id", numbers), "ours")["id"])
+
+    def rings_around(self, account: int | None, others: Iterable[int] = ()) -> list[Ring]:
+        """Those that the account is in or has paid, and those in which one of the `others` is."""
+        near = {account, *others}
+        return [r for r in self.rings if near & (r.members | r.ties) or account in r.payers]
+
+
+def among(column: str, numbers: Iterable[int]) -> pl.Expr:
+    return pl.col(column).is_in(pl.Series(list(numbers), dtype=pl.UInt64).implode())
+
+
+def survey_of(history: Snapshot, until: float | None = None) -> Survey | None:
+    """Up to `until`, or to the latest traffic. None if there is no payment to follow."""
+    if not has_flows(history.schema) or (latest := history.latest_time) is None:
+        return None
+    start = (latest if until is None else until) - SURVEYED_DAYS * DAY
+    flows = read_flows(history, start, float("inf") if until is None else until)
+    if flows is None:
+        return None
+    rings = find_rings(flows)
+    pairs = (
+        flows.payments.drop_nulls(["payer", "payee"])
+        .group_by("payer", "payee")
+        .agg(payments=pl.len(), amount=pl.sum("amount"), frauds=pl.sum("fraud"))
+    )
+    paid = pairs.group_by("payee").agg(pl.len(), pl.sum("payments", "frauds"))
+    paid = paid.filter(pl.col("len") >= HUB_PAYERS, pl.col("frauds") < _FRAUD_SHARE * pl.col("payments"))
+    paying = pairs.filter(~among("payee", paid["payee"])).group_by("payer").len()
+    hubs = {*paid["payee"], *paying.filter(pl.col("len") >= HUB_PAYEES)["payer"]}
+    shared = flows.uses.filter(pl.col("customer").n_unique().over("tie").is_between(2, PUBLIC_DEVICE))
+    shares = shared.group_by("payer", "tie").len("payments")
+    members = {member for ring in rings for member in ring.members}
+    return Survey(history.schema, flows.names, pairs, shares, frozenset(hubs - members), rings)
