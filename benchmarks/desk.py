@@ -86,7 +86,7 @@ def _open_next_case(context: Context) -> None:
     cases.types_of(context, file.alerts)
     cases.explanation_of(context, file.alerts[0])
     cases.report_on(context, file.case, file.alerts[0])
-    assert cases.context_of_case(context, file)
+    assert cases.timeline_of(context, file)
 
 
 def _plain_queue(context: Context) -> None:

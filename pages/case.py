@@ -12,6 +12,7 @@ from trustguard.ui.desk.case_report import show_case_report
 from trustguard.ui.desk.case_steps import offer_decision
 from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
 from trustguard.ui.desk.complaint import show_complaint, show_deadlines
+from trustguard.ui.desk.rings import NETWORK, show_case_network
 from trustguard.ui.scoring.verdict import show_verdict
 
 context = visit()
@@ -46,6 +47,7 @@ with right.container(gap="xsmall"):
 show_tabs(
     {
         "Evidence": partial(show_evidence, context, file, explanation),
+        NETWORK: partial(show_case_network, context, file),
         "Risk report": partial(show_case_report, context, case, alert, explanation),
         **({"Complaint": partial(show_complaint, context, case)} if case.notice_on else {}),
     }

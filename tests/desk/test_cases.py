@@ -181,7 +181,7 @@ def test_an_str_needs_a_second_person_where_there_is_one(busy):
     assert busy.cases(View.APPROVAL) == []
 
 
-def test_the_graph_reaches_two_hops_and_marks_known_frauds(desk, traffic):
+def test_the_timeline_has_the_accounts_own_payments_and_their_norm(desk, traffic):
     def payment(number, payer, payee, amount, fraud=None):
         row = desk.new.row(number, named=True) | {"type": "PAYMENT", "nameOrig": payer, "nameDest": payee}
         return row | {"amount": amount, "isFraud": fraud}
@@ -190,8 +190,6 @@ def test_the_graph_reaches_two_hops_and_marks_known_frauds(desk, traffic):
     others = [payment(10, "victim", "mule", 5.0, 1), payment(11, "victim", "third hop", 5.0)]
     desk.score(pl.DataFrame([*usual, *others]))
     number = open_case(desk.context, desk.scorer.product, desk.scorer.bundle, payment(900, "A", "mule", 9e4))
-    found = cases.context_of_case(desk.context, cases.open_file(desk.context, number))
-    parties = {party.name.strip("\u200b"): (party.hop, party.frauds) for party in found.network.parties}
-    assert parties == {"A": (0, 0), "shop": (1, 0), "mule": (1, 1), "victim": (2, 1)}
-    assert (found.timeline.rows.height, found.timeline.rows["in_case"][-1]) == (4, True)
-    assert (found.timeline.norm.median, found.timeline.norm.payments) == (200, 3)
+    timeline = cases.timeline_of(desk.context, cases.open_file(desk.context, number))
+    assert timeline.rows.select("party", "in_case").rows() == [("shop", False)] * 3 + [("mule", True)]
+    assert (timeline.norm.median, timeline.norm.payments) == (200, 3)

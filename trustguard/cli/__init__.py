@@ -14,6 +14,7 @@ from trustguard.cli.gan import gan
 from trustguard.cli.models import models, products
 from trustguard.cli.regulations import regulations
 from trustguard.cli.report import report
+from trustguard.cli.rings import rings
 from trustguard.cli.shadow import shadow
 from trustguard.cli.side_tables import tables
 from trustguard.data.masking import mask_standard_streams
@@ -30,6 +31,7 @@ commands.command()(report)
 commands.command()(gan)
 commands.command()(ingestion.ingest)
 commands.command()(ingestion.labels)
+commands.command()(rings)
 models.command()(shadow)
 commands.add_typer(models, name="models")
 commands.add_typer(ingestion.history, name="history")

@@ -36,6 +36,10 @@ class Ring:
     start: float
     end: float
 
+    @property
+    def nodes(self) -> frozenset[int]:
+        return self.members | self.ties
+
 
 def find_rings(flows: Flows) -> list[Ring]:
     """The ring that took in the most comes first."""

@@ -30,6 +30,8 @@ class Flows:
     """row, payer, customer, tie: a payment, and a device or the like with which it was made."""
     names: pl.DataFrame
     """id, kind, value, written, and `ours` for an account whose own transactions are in the history."""
+    one_space: bool
+    """Whether a counterparty is the account of the same name. Customer 5 is not terminal 5."""
 
 
 def has_flows(schema: Schema) -> bool:
@@ -60,7 +62,8 @@ def read_flows(history: Snapshot, start: float, end: float) -> Flows | None:
             continue
         if one_space is None:
             cells = facts.select(pl.col(CELL + c.name).alias(c.name) for c in party_columns(schema).values())
-            one_space = accounts_receive(cells, schema)
+            same_kind = len({column.kind for column in party_columns(schema).values()}) == 1
+            one_space = same_kind and accounts_receive(cells, schema)
         ids = {COUNTERPARTY: nulls(pl.UInt64(), facts.height)}
         for key, column in columns.items():
             space = key if key == COUNTERPARTY and not one_space else column.kind
@@ -88,6 +91,7 @@ def read_flows(history: Snapshot, start: float, end: float) -> Flows | None:
         rows.select("row", "payer", "payee", "time", "amount", "fraud"),
         pl.concat([pl.DataFrame(schema=_USES), *filter(_is_personal, uses)]),
         pl.concat(names).sort("ours", descending=True, maintain_order=True).unique("id", keep="first"),
+        bool(one_space),
     )
 
 

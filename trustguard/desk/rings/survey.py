@@ -9,7 +9,7 @@ from trustguard.data.schema import Schema
 from trustguard.desk.rings.finding import Ring, find_rings
 from trustguard.desk.rings.flows import has_flows, read_flows
 from trustguard.desk.rings.patterns import PUBLIC_DEVICE
-from trustguard.features.entity_names import EntityName
+from trustguard.features.entity_names import EntityKind, EntityName
 from trustguard.features.history import DAY
 from trustguard.ledger.snapshot import Snapshot
 
@@ -19,12 +19,30 @@ _FRAUD_SHARE = 0.1
 """A party with this much fraud among its receipts is worth seeing, however many pay it."""
 
 
+@dataclass(frozen=True)
+class Member:
+    """An account or a device of a ring. Its sums are of all its surveyed transfers, without cash."""
+
+    name: EntityName
+    ours: bool
+    received: float | None
+    paid: float | None
+    frauds: int
+
+    @property
+    def what(self) -> str:
+        if self.name.kind != EntityKind.ACCOUNT:
+            return self.name.kind
+        return "our account" if self.ours else "outside account"
+
+
 @dataclass(frozen=True, eq=False)
 class Survey:
     """Accounts and devices are the numbers of `Flows`."""
 
     schema: Schema
     names: pl.DataFrame
+    one_space: bool
     pairs: pl.DataFrame
     """payer, payee, payments, amount, frauds."""
     shares: pl.DataFrame
@@ -36,7 +54,9 @@ class Survey:
     def number_of(self, name: EntityName, *, payee: bool = False) -> int | None:
         """Where customer 5 is not payee 5, `payee` says which is meant."""
         same = self.names.filter(pl.col("value") == name.value).filter(pl.col("kind") == str(name.kind))
-        return same.sort("ours", descending=not payee)["id"].first()  # type: ignore[return-value]
+        if not self.one_space and payee:
+            same = same.filter(~pl.col("ours"))
+        return next(iter(same.sort("ours", descending=True)["id"]), None)
 
     def named(self, numbers: Iterable[int]) -> dict[int, EntityName]:
         found = self.names.filter(among("id", numbers))
@@ -46,10 +66,23 @@ class Survey:
         """Those that are accounts of this product, and not only their counterparties."""
         return set(self.names.filter(among("id", numbers), "ours")["id"])
 
+    def members_of(self, rings: Iterable[Ring]) -> list[Member]:
+        """Our own accounts first, and the one that received the most first among them."""
+        nodes = {node for ring in rings for node in ring.nodes}
+        table = self.names.filter(among("id", nodes))
+        for side in ("payee", "payer"):
+            totals = self.pairs.filter(among(side, nodes)).group_by(id=side)
+            table = table.join(totals.agg(pl.sum("amount", "frauds").name.suffix(side)), "id", "left")
+        table = table.sort("ours", "amountpayee", "value", descending=True, nulls_last=True)
+        return [
+            Member(EntityName(kind, value, written), ours, received, paid, (got or 0) + (sent or 0))
+            for _, kind, value, written, ours, received, got, paid, sent in table.rows()
+        ]
+
     def rings_around(self, account: int | None, others: Iterable[int] = ()) -> list[Ring]:
         """Those that the account is in or has paid, and those in which one of the `others` is."""
         near = {account, *others}
-        return [r for r in self.rings if near & (r.members | r.ties) or account in r.payers]
+        return [r for r in self.rings if near & r.nodes or account in r.payers]
 
 
 def among(column: str, numbers: Iterable[int]) -> pl.Expr:
@@ -77,4 +110,6 @@ def survey_of(history: Snapshot, until: float | None = None) -> Survey | None:
     shared = flows.uses.filter(pl.col("customer").n_unique().over("tie").is_between(2, PUBLIC_DEVICE))
     shares = shared.group_by("payer", "tie").len("payments")
     members = {member for ring in rings for member in ring.members}
-    return Survey(history.schema, flows.names, pairs, shares, frozenset(hubs - members), rings)
+    return Survey(
+        history.schema, flows.names, flows.one_space, pairs, shares, frozenset(hubs - members), rings
+    )

@@ -11,13 +11,13 @@ import polars as pl
 from trustguard.data.masking import masked_values
 from trustguard.data.schema import Role
 from trustguard.desk import cases, casework, evidence, policy, queue
-from trustguard.desk.case_context import CaseContext, around
 from trustguard.desk.cases import Alert, Case, Event, Outcome
 from trustguard.desk.casework import CaseSession, Decision, written
 from trustguard.desk.deadlines import Deadline, deadlines
 from trustguard.desk.evidence import Record
 from trustguard.desk.screening import verdict_of
 from trustguard.desk.tables import alerts
+from trustguard.desk.timeline import AccountTimeline, account_timeline
 from trustguard.errors import InputError
 from trustguard.ledger import labels
 from trustguard.ledger.labels import CONFLICT, REPORTED_FRAUD
@@ -108,11 +108,13 @@ def report_on(context: Context, case: Case, alert: Alert) -> Report:
     return masked_values((decided or _record(context, case, alert)).report)
 
 
-def context_of_case(context: Context, file: CaseFile) -> CaseContext | None:
+def timeline_of(context: Context, file: CaseFile) -> AccountTimeline | None:
     context.require(Clearance.ANALYST)
     bundle = model_of(context, file.alerts[0])
     shared_ids = bool(bundle.features.history and bundle.features.history.accounts_receive)
-    return around(history_of(context, file.case.product, bundle.schema), file.alerts, shared_ids=shared_ids)
+    return account_timeline(
+        history_of(context, file.case.product, bundle.schema), file.alerts, shared_ids=shared_ids
+    )
 
 
 def current(context: Context, seen: Sequence[Case]) -> list[Case]:

@@ -1,6 +1,7 @@
 """The colours that carry meaning, and the look that every chart shares. Each reads well on light and dark."""
 
 import html
+from collections.abc import Callable
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -34,7 +35,13 @@ def chart_text(text: object) -> str:
     return html.escape(masked_text(str(text)), quote=False).replace("%{", "&#37;{")
 
 
-def show_chart(figure: go.Figure, *, key: str | None = None, height: int | None = None) -> None:
+def show_chart(
+    figure: go.Figure,
+    *,
+    key: str | None = None,
+    height: int | None = None,
+    on_click: Callable[[], None] | None = None,
+) -> None:
     """Draw a figure with tight margins and its legend on top, wherever it does not say otherwise."""
     layout = figure.layout
     if not layout.margin.to_plotly_json():
@@ -42,4 +49,11 @@ def show_chart(figure: go.Figure, *, key: str | None = None, height: int | None 
     if layout.legend.orientation is None:
         layout.legend.update(orientation="h", x=1, xanchor="right", y=1, yanchor="bottom")
     tall = height or layout.height or 320
-    st.plotly_chart(figure, key=key, height=tall, config={"displayModeBar": False})
+    st.plotly_chart(
+        figure,
+        key=key,
+        height=tall,
+        config={"displayModeBar": False},
+        on_select=on_click or "ignore",
+        selection_mode="points",
+    )

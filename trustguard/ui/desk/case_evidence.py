@@ -1,4 +1,4 @@
-"""The Case page's Evidence tab: the timeline, the waterfall, the graph and the notes."""
+"""The Case page's Evidence tab: the timeline, the waterfall, its links in brief and the notes."""
 
 from html import escape
 
@@ -7,7 +7,7 @@ import streamlit as st
 from trustguard.data.display import money
 from trustguard.data.masking import masked_values
 from trustguard.data.schema import Role, Schema
-from trustguard.desk.case_context import CaseContext
+from trustguard.desk.timeline import AccountTimeline
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.desk import cases
@@ -15,47 +15,37 @@ from trustguard.services.desk.cases import CaseFile
 from trustguard.ui.components.theme import show_chart
 from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk import case_steps
-from trustguard.ui.desk.case_charts import network_chart, timeline_chart
 from trustguard.ui.desk.common import (
     local,
 )
+from trustguard.ui.desk.rings import show_links_in_brief
+from trustguard.ui.desk.timeline_chart import timeline_chart
 from trustguard.ui.scoring.verdict import show_waterfall
 
 
 def show_evidence(context: Context, file: CaseFile, explanation: Explanation) -> None:
-    around = cases.context_of_case(context, file)
     left, right = st.columns([5, 6])
     with left.container(gap="xsmall"):
-        _show_timeline(around, explanation.schema)
+        _show_timeline(cases.timeline_of(context, file), explanation.schema)
         _show_history(context, file)
     with right:
         show_waterfall(explanation, key="case_waterfall", height=340)
-        _show_network(around, explanation.schema)
+        show_links_in_brief(context, file)
 
 
-def _show_timeline(around: CaseContext | None, schema: Schema) -> None:
+def _show_timeline(timeline: AccountTimeline | None, schema: Schema) -> None:
     st.markdown("**The account against its norm**")
-    if around is None or not schema.has(Role.AMOUNT):
+    if timeline is None or not schema.has(Role.AMOUNT):
         st.caption("There is no timeline: it needs an account, a time and an amount in transaction history.")
         return
-    show_chart(timeline_chart(around.timeline, schema), key="timeline", height=270)
-    if norm := around.timeline.norm:
+    show_chart(timeline_chart(timeline, schema), key="timeline", height=270)
+    if norm := timeline.norm:
         low, median, high = (
             money(round(value), schema.currency) for value in (norm.low, norm.median, norm.high)
         )
         st.caption(plain(f"{norm.payments:,} earlier payments: median {median}, most from {low} to {high}."))
     else:
         st.caption("The account made too few payments before this case to have a norm.")
-
-
-def _show_network(around: CaseContext | None, schema: Schema) -> None:
-    st.markdown("**Counterparties, two hops out**")
-    if around is None or not around.network.links:
-        st.caption("Transaction history has no counterparty of this account.")
-        return
-    show_chart(network_chart(around.network, schema), key="network", height=380)
-    if around.network.left_out:
-        st.caption(f"Known frauds and the largest flows come first. Not drawn: {around.network.left_out:,}.")
 
 
 def _show_history(context: Context, file: CaseFile) -> None:
