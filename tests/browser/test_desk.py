@@ -50,7 +50,7 @@ def test_batch_take_next_read_the_report_close_and_retrain_with_that_label(fresh
     ]
     cases.assign(context, old, "Someone else")
 
-    app.click("Take next").sees("Counterparties, two hops out").sees("owner took the case")
+    app.click("Take next").sees("The account against its norm").sees("owner took the case")
     (case,) = find_cases(context, Search(view=View.MINE)).cases
     app.page.get_by_role("tab", name="Risk report").click()
     assert json.loads(app.sees("Duties that apply").download("JSON"))["citations"]

@@ -74,6 +74,10 @@ PLANTED = {
         [pays(700 + n, f"P{n * 9 + 5}", "COLLECTOR", 40_000 + 3_000 * n) for n in range(6)],
         [({"COLLECTOR"}, (Sign.FAN_IN,))],
     ),
+    "a dozen agents who are all paid so": (
+        [pays(700 + n, f"P{n + 5}", f"AGENT{n // 6}", 40_000 + 3_000 * n) for n in range(72)],
+        [],
+    ),
     "a savings committee": ([pays(700 + n, f"P{n * 9 + 5}", "AUNT", 40_000) for n in range(6)], []),
     "new accounts on one phone": (
         [pays(300 + 50 * n, f"NEW{n}", "SINK", 900, "burner") for n in range(4)],
@@ -158,7 +162,7 @@ def case_of(desk, number, payer, payee):
 
 
 def test_cases_are_linked_by_a_payee_however_it_is_spelt_but_not_by_a_hub(desk):
-    crowd = desk.new.head(30).with_columns(nameDest=pl.lit("BILLER"))
+    crowd = desk.new.head(90).unique("nameOrig").with_columns(nameDest=pl.lit("BILLER"), amount=500.0)
     desk.score(crowd)
     first, second = case_of(desk, 100, "A", "PK36 MULE"), case_of(desk, 101, "B", "pk36mule")
     mule, _ = case_of(desk, 102, "PK36MULE", "EXIT"), case_of(desk, 103, "C", "BILLER")

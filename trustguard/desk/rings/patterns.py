@@ -18,6 +18,7 @@ CROWDED_DEVICE, PUBLIC_DEVICE = 7, 100
 """With this many customers a device is no household's, and with more it is a kiosk or a placeholder."""
 _NEXT_PAYMENTS, _SMALLEST_PIECE = 8, 0.1
 _FAN_IN_WITHIN = 7 * DAY
+_FEW_PAYEES, _RARE = 10, 0.02
 
 
 def marked(payments: pl.DataFrame) -> pl.DataFrame:
@@ -116,8 +117,12 @@ def fan_ins(payments: pl.DataFrame) -> pl.DataFrame:
     # Those who all pay the same sum are a savings committee or a class paying its fees.
     dues = (pl.col("amount") == pl.col("amount").median()).mean().over("payee") > 0.75
     frauds = between.filter("fraud").filter(pl.col("payer").n_unique().over("payee") >= MIN_CUSTOMERS)
-    found = _most_of(sudden.filter(~dues), payments, 0.7), _most_of(frauds, payments, 0.5)
-    return pl.concat(found).unique("row")
+    sudden = _most_of(sudden.filter(~dues), payments, 0.7)
+    # Where many payees are paid like this, as agents are in a mobile wallet, it is the way of the trade.
+    popular = (between.filter("first")["payee"].unique_counts() >= MIN_PAYERS).sum()
+    if sudden["payee"].n_unique() > max(_FEW_PAYEES, _RARE * popular):
+        sudden = sudden.clear()
+    return pl.concat([sudden, _most_of(frauds, payments, 0.5)]).unique("row")
 
 
 def shared_devices(uses: pl.DataFrame, payments: pl.DataFrame) -> pl.DataFrame:

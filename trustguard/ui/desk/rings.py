@@ -29,13 +29,14 @@ from trustguard.ui.components.theme import show_chart
 from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.case_steps import TICKS, offer_assignment, offer_closing, offer_escalation
 from trustguard.ui.desk.common import NO_ACCOUNT, counted, go_to_case, status, table_height
+from trustguard.ui.desk.lists import offer_listing
 from trustguard.ui.desk.network_chart import network_chart
 from trustguard.ui.desk.profile_links import entity_of, go_to_profile, token_of
 
 NETWORK = "Network"
 _SEARCHING = "Following the money"
 _NO_FLOWS = "There is no graph: it needs an account, a time and an amount in transaction history."
-_MAX_RINGS_LISTED = 200
+_MAX_RINGS_LISTED, _MAX_RINGS_TOLD = 200, 3
 
 
 def show_links_in_brief(context: Context, file: CaseFile) -> None:
@@ -123,9 +124,21 @@ def show_rings(context: Context) -> None:
 
 
 def _show_network(context: Context, survey: Survey, network: Network, case: Case | None = None) -> None:
-    for ring in network.rings:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f":red[:material/hub:] **A suspected ring.** {_described(ring, survey.schema)}")
+    for ring in network.rings[:_MAX_RINGS_TOLD]:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.markdown(
+                f":red[:material/hub:] **A suspected ring.** {_described(ring, survey.schema)}",
+                width="stretch",
+            )
+            members = survey.members_of([ring])
+            offer_listing(
+                context,
+                [member.name for member in members],
+                case=case and case.number,
+                label="Block the ring",
+                together=True,
+                titles=[f"{member.name.label} ({member.what})" for member in members],
+            )
     key = session().key(stem := widget_name("network", [node.number for node in network.nodes]))
 
     def open_profile() -> None:
