@@ -24,10 +24,12 @@ from tests.docs.terminal import run_block, run_line, shell
 from tests.side_tables.conftest import QUICK, make_export
 from trustguard import load_bundle, read_table
 from trustguard.cli.api import serve
+from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role
 from trustguard.data.simulation.bank.export import simulate_bank
 from trustguard.services.admin.tokens import create_token, list_tokens
 from trustguard.services.context import owner_context
+from trustguard.services.history import fill_history
 from trustguard.services.modelling.datasets import import_path
 from trustguard.ui.auth.modes import is_team
 from trustguard.workspace.settings import load_settings
@@ -116,6 +118,16 @@ def test_the_first_screen(block, rows):
     together = trustguard.score(load_bundle(trained.out), rows).tail(200)
     assert read_table(scored.out)["history_rows"].to_list() == together["history_rows"].to_list()
     assert probabilities(read_table(scored.out)) == pytest.approx(probabilities(together))
+
+
+@example("rings.md", "List every ring")
+def test_listing_rings(block):
+    bank, context = simulate_bank(8000, seed=1), owner_context()
+    fill_history(context, "Bank", "past", bank.transactions, infer_schema(bank.transactions))
+    (ran,) = run_block(block)
+    rings = json.loads(ran.said)
+    assert {member["name"] for ring in rings for member in ring["members"]} & set(bank.rings["account"])
+    assert all(f"`{field}`" in text_of("rings.md") for field in rings[0])
 
 
 @example("cli.md", "Commands")

@@ -36,6 +36,6 @@ def rings(
         return
     print(f"{counted(len(found), 'suspected ring')}.")
     for ring, members in found:
-        taken = money(round(ring.amount), survey and survey.schema.currency)
+        taken = money(round(ring.amount), survey.schema.currency if survey else None)
         print(f"\n{taken} from {counted(len(ring.payers), 'payer')}: {', '.join(ring.signs)}")
         print("\n".join(f"  {member.name.label}  ({member.what})" for member in members))

@@ -43,7 +43,7 @@ def cached_survey(history: Snapshot, until: float | None, *, wait: bool) -> Surv
     rows = sum(part.rows for part in history.parts)
     state = history.product.revision, rows
     with _lock:
-        entry = _entries[key] = _entries.pop(key, None) or _Entry()
+        entry = _entries[key] = _entries.pop(key, _Entry())
         if len(_entries) > _KEPT:
             _entries.popitem(last=False)
         if entry.making and entry.making.done():

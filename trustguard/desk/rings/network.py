@@ -1,7 +1,7 @@
 """The few accounts and devices that are worth drawing around one of them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import polars as pl
@@ -156,7 +156,7 @@ def _drawn(
 ) -> Network:
     touching = survey.pairs.filter(among("payer", parts) | among("payee", parts))
     between = touching.filter(among("payer", parts), among("payee", parts)).sort("payer", "payee")
-    links = {(row[0], row[1]): Link(*row, in_case=row[:2] in own) for row in between.rows()}
+    links = {(row[0], row[1]): replace(Link(*row), in_case=row[:2] in own) for row in between.rows()}
     for pair, amounts in own.items():
         links.setdefault(pair, Link(*pair, len(amounts), sum(amounts), 0, in_case=True))
     ends = pl.concat(touching.select("frauds", node=side) for side in ("payer", "payee"))

@@ -119,7 +119,7 @@ def fan_ins(payments: pl.DataFrame) -> pl.DataFrame:
     frauds = between.filter("fraud").filter(pl.col("payer").n_unique().over("payee") >= MIN_CUSTOMERS)
     sudden = _most_of(sudden.filter(~dues), payments, 0.7)
     # Where many payees are paid like this, as agents are in a mobile wallet, it is the way of the trade.
-    popular = (between.filter("first")["payee"].unique_counts() >= MIN_PAYERS).sum()
+    popular = between.filter("first").group_by("payee").len().filter(pl.col("len") >= MIN_PAYERS).height
     if sudden["payee"].n_unique() > max(_FEW_PAYEES, _RARE * popular):
         sudden = sudden.clear()
     return pl.concat([sudden, _most_of(frauds, payments, 0.5)]).unique("row")

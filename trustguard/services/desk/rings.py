@@ -58,12 +58,12 @@ def links_of_case(context: Context, file: CaseFile, *, wait: bool = True) -> Cas
 
 
 def survey_of_product(context: Context, product: str) -> Survey | None:
-    """By the columns of its live model, or else of its latest."""
+    """By the columns of its live model, or else of its latest transactions."""
     context.require(Clearance.ANALYST)
-    schema: Schema | None = next(
-        (s.bundle.schema for s in list_scorers(context) if s.product == product), None
-    )
-    return schema and cached_survey(history_of(context, product, schema), None, wait=True)
+    stored = history_of(context, product, Schema(())).parts
+    latest = stored[-1].schema if stored else None
+    schema = next((s.bundle.schema for s in list_scorers(context) if s.live and s.product == product), latest)
+    return cached_survey(history_of(context, product, schema), None, wait=True) if schema else None
 
 
 def _surveyed_until(history: Snapshot, times: pl.Series) -> float | None:

@@ -134,7 +134,7 @@ def _show_network(context: Context, survey: Survey, network: Network, case: Case
             offer_listing(
                 context,
                 [member.name for member in members],
-                case=case and case.number,
+                case=case.number if case else None,
                 label="Block the ring",
                 together=True,
                 titles=[f"{member.name.label} ({member.what})" for member in members],
