@@ -20,6 +20,7 @@ table = sa.Table(
     sa.Column("at", Moment, nullable=False),
     sa.Column("answer", sa.JSON, nullable=False),
     sa.Column("key", sa.BigInteger),
+    sa.Index("ix_api_answers_at", "product", "at"),
 )
 _FIND = table.select().where(table.c.id.in_(sa.bindparam("ids"))).order_by(table.c.side)
 _INSERT = sa.insert(table)
