@@ -3,6 +3,7 @@ from functools import partial
 import streamlit as st
 
 from trustguard.services.desk.cases import explanation_of
+from trustguard.services.desk.details import details_of
 from trustguard.ui.auth.access import visit
 from trustguard.ui.components.address import show_tabs
 from trustguard.ui.components.widgets import end_page, page_header, title_bar
@@ -12,7 +13,9 @@ from trustguard.ui.desk.case_report import show_case_report
 from trustguard.ui.desk.case_steps import offer_decision
 from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
 from trustguard.ui.desk.complaint import show_complaint, show_deadlines
+from trustguard.ui.desk.details import show_customer, show_details
 from trustguard.ui.desk.rings import NETWORK, show_case_network
+from trustguard.ui.desk.statement import show_case_statement
 from trustguard.ui.scoring.verdict import show_verdict
 
 context = visit()
@@ -32,13 +35,16 @@ with title_bar(case.title):
         offer_next(context, primary=case.closed)
 with st.container():
     parts.show_badges(context, file)
+    customer = st.empty()
     show_deadlines(file)
 
 left, right = st.columns([5, 6])
 with left.container(gap="xsmall"):
     alert = parts.choose_alert(context, file)
     parts.show_origin(file, alert)
-explanation = explanation_of(context, alert)
+explanation, details = explanation_of(context, alert), details_of(context, alert)
+with customer:
+    show_customer(context, details)
 with right.container(gap="xsmall"):
     show_verdict(explanation)
     if not case.closed and case.alerts > 1 and not alert.withdrawn_at:
@@ -48,6 +54,8 @@ show_tabs(
     {
         "Evidence": partial(show_evidence, context, file, explanation),
         NETWORK: partial(show_case_network, context, file),
+        "Details": partial(show_details, context, details),
+        "Statement": partial(show_case_statement, context, file),
         "Risk report": partial(show_case_report, context, case, alert, explanation),
         **({"Complaint": partial(show_complaint, context, case)} if case.notice_on else {}),
     }

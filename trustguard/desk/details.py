@@ -1,11 +1,12 @@
 """Everything that is stored about one transaction: its source columns, and its parties' details."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
+from trustguard.data.conform import conform
 from trustguard.data.facts import CELL, ID
 from trustguard.data.inference.entities import SENSITIVE
 from trustguard.data.schema import Role, Schema
@@ -13,7 +14,8 @@ from trustguard.data.values import name_key
 from trustguard.features.entity_names import EntityKind, EntityName, describes_counterparty, entity_columns
 from trustguard.features.side_tables.keys import key_of
 from trustguard.features.side_tables.tables import KEY, TIME
-from trustguard.ledger.records import rows_of
+from trustguard.ledger.lookup import IndexedTable
+from trustguard.ledger.records import records_of, rows_of
 from trustguard.ledger.store import reading_files
 from trustguard.workspace.side_tables import StoredTable
 
@@ -36,6 +38,8 @@ class Detail:
     column: str
     value: Any
     entity: EntityName | None = None
+    about: EntityName | None = None
+    """For a side table's cell, the entity that is its row's key."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,12 @@ def details_in(record: pl.DataFrame, schema: Schema, tables: Sequence[StoredTabl
     for column in entity_columns(schema, tuple(extra)):
         kinds.setdefault(column.name, []).append(column.kind)
 
+    def entity(name: str, value: Any) -> EntityName | None:
+        return EntityName.of(kinds[name][0], value) if name in kinds else None
+
     def detail(name: str, value: Any) -> Detail:
-        return Detail(name, value, EntityName.of(kinds[name][0], value) if name in kinds else None)
+        key = schema.joined[name][0].keys[0][0] if name in schema.joined else None
+        return Detail(name, value, entity(name, value), entity(key, cells.get(key)) if key else None)
 
     derived = {column.name for column in schema.columns if column.derived}
     own = [detail(n, v) for n, v in cells.items() if n not in schema.joined and n not in derived]
@@ -88,6 +96,13 @@ def details_in(record: pl.DataFrame, schema: Schema, tables: Sequence[StoredTabl
         else:
             (others if keys and personal.isdisjoint(name for name, _ in keys) else customer).append(each)
     return Details(own, _in_order(customer), _in_order(counterparty), others)
+
+
+def table_details(table: IndexedTable, key: EntityName) -> Details:
+    """For a customer who is in a side table, and has no transaction."""
+    row = pl.DataFrame({table.index.columns[0].column.name: [key.written]})
+    record = records_of(conform(row, table.schema, required=()).frame, table.schema, 0)
+    return replace(details_in(record, table.schema, [table.table]), columns=())
 
 
 def _looked_up(

@@ -153,7 +153,7 @@ def _kinds_of(column: Column) -> list[str]:
     if column.role is not Role.IGNORED or column.kind is Kind.DATETIME:
         return []
     identifies = column.reason in (personal.IDENTIFIER, personal.CONTACT)
-    if column.kind is Kind.NUMBER and not identifies:
+    if column.kind is Kind.NUMBER and not identifies and headers.PARTY_NUMBER.rank(column.name) is None:
         return []
     return [named] if named else [EntityKind.REFERENCE] if identifies or column.kind is Kind.TEXT else []
 

@@ -98,7 +98,7 @@ class Snapshot:
         """The same as `facts`, with the cells."""
         tables = []
         for part in self.parts:
-            current = self._current(part.records)
+            current = self.current(part.records)
             quick = same_facts(part.schema, self.schema)
             table = (current.filter(where) if quick else current).collect()
             if table.height:
@@ -130,14 +130,14 @@ class Snapshot:
     def size(self) -> int:
         """How many transactions stand. Any schema will do for this and for `versions`."""
         counts = pl.collect_all(
-            self._current(part.records).filter(STANDING).select(pl.len()) for part in self.parts
+            self.current(part.records).filter(STANDING).select(pl.len()) for part in self.parts
         )
         return sum(count.item() for count in counts)
 
     @reading_files()
     def versions(self, where: pl.Expr) -> pl.DataFrame:
         """The key and the latest version of some transactions."""
-        scans = [self._current(part.records).filter(where).select(KEY, VERSION) for part in self.parts]
+        scans = [self.current(part.records).filter(where).select(KEY, VERSION) for part in self.parts]
         return pl.concat(scans).collect() if scans else pl.DataFrame(schema=FIXED).select(KEY, VERSION)
 
     @cached_property
@@ -166,9 +166,10 @@ class Snapshot:
 
     @reading_files()
     def _facts_of(self, part: HistoryPart) -> pl.LazyFrame:
-        return with_cells(self._current(part.records), part.schema, self.schema, self.carried)
+        return with_cells(self.current(part.records), part.schema, self.schema, self.carried)
 
-    def _current(self, records: pl.LazyFrame) -> pl.LazyFrame:
+    def current(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        """Those of some records that are their transaction's latest version."""
         records = records.filter(pl.col(STATE) != RecordState.REPEAT.value)
         if self._newest.is_empty():
             return records

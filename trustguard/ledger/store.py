@@ -24,6 +24,8 @@ from trustguard.data.schema import Schema
 from trustguard.errors import Unavailable
 from trustguard.files import replacing
 from trustguard.ledger.records import REVISION, STATE, VERSION, RecordState, record_types
+from trustguard.ledger.search_index import records_index
+from trustguard.workspace.contents import sweep_indexes
 from trustguard.workspace.database import insertion, json_text, metadata, new_id
 from trustguard.workspace.datasets import STORED_SCHEMA, version_of
 from trustguard.workspace.folder import Workspace
@@ -33,6 +35,8 @@ MAX_BUFFERED = 2_000
 """Commits in the buffer from which a server moves them into a file."""
 FILES_MERGED, MAX_MERGED_ROWS = 8, 2_000_000
 ROW_GROUP = 65_536
+MIN_INDEXED_ROWS = 5_000
+"""A smaller file gets its search index from the first search, if it has not been merged by then."""
 
 layouts = sa.Table(
     "ledger_layouts",
@@ -134,6 +138,8 @@ def write_segment(workspace: Workspace, product: str, records: pl.DataFrame, sch
         records = records.sort(TIME, maintain_order=True)
     with replacing(segment.path(workspace)) as scratch:
         records.write_parquet(scratch, compression="lz4", row_group_size=ROW_GROUP)
+    if records.height >= MIN_INDEXED_ROWS:
+        records_index(workspace.folder, segment.path(workspace), records.lazy(), schema)
     return segment
 
 
@@ -224,6 +230,7 @@ def sweep(workspace: Workspace, forgotten: str | None = None) -> None:
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime >= SECONDS_FOR_READERS:
                     path.unlink()
+    sweep_indexes(workspace.folder)
 
 
 def all_segments(workspace: Workspace) -> list[Segment]:

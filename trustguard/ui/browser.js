@@ -95,10 +95,24 @@ function keepHistoryShort() {
   };
 }
 
+// A plain link would load the whole app again. Streamlit follows a change of the history without that.
+function followLinksInPlace() {
+  addEventListener("click", (event) => {
+    const link = event.target.closest?.("a.tg-link");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    swallow(event);
+    if (event.detail > 1) return;
+    History.prototype.pushState.call(history, null, "", link.href);
+    dispatchEvent(new PopStateEvent("popstate"));
+    document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
+  }, true);
+}
+
 export default function ({ data }) {
   if (!window.trustguardIsSetUp) {
     window.trustguardIsSetUp = true;
-    [dropSecondClicks, stopAtInvalidFields, keepUnsentText, saveReadyFiles, keepHistoryShort].forEach((setUp) => setUp());
+    [dropSecondClicks, stopAtInvalidFields, keepUnsentText, saveReadyFiles, keepHistoryShort, followLinksInPlace]
+      .forEach((setUp) => setUp());
   }
   document.cookie = `${data.cookie}=${data.browser}; path=/; SameSite=Lax`;
 }

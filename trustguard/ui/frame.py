@@ -18,6 +18,7 @@ from trustguard.ui.components.address import DEMO, OWN, arrive, go, write_addres
 from trustguard.ui.components.fields import field
 from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import EndOfPage, input_errors
+from trustguard.ui.desk.search import offer_search
 
 HERE = Path(__file__).parent
 ICON = str(HERE / "icon.svg")
@@ -70,6 +71,8 @@ def _show_frame(context: Context) -> None:
     with st.container(key="script"):
         script = st.components.v2.component("trustguard_browser", js=_SCRIPT)
         script(key="browser_script", data={"cookie": BROWSER_COOKIE, "browser": session().browser})
+    with st.sidebar.container(key="search_box"):
+        offer_search(context)
     field(
         st.sidebar.segmented_control,
         "Workspace",

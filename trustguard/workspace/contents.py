@@ -1,6 +1,7 @@
 """What a workspace's folder holds, and so whether a folder is new, in use, or has lost its database."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -8,11 +9,12 @@ from trustguard.errors import Unavailable
 
 DATABASE = "trustguard.db"
 DEMO = "demo"
+SEARCH_INDEX = "search-index"
 RESTORING = ".restoring"
 """Present while a restore is unfinished."""
 
 # These hold nothing of the user's: what TrustGuard makes again, and what systems put on any disk.
-_REBUILT = (DEMO, "regulations/index", "regulations/parsed", "shadow")
+_REBUILT = (DEMO, SEARCH_INDEX, "regulations/index", "regulations/parsed", "shadow")
 _INCIDENTAL = (".*", "*.lock", "lost+found", "Thumbs.db", "desktop.ini")
 _SQLITE = tuple(f"{DATABASE}{suffix}" for suffix in ("", "-wal", "-shm", "-journal"))
 
@@ -46,6 +48,15 @@ def sign_of_use(folder: Path) -> Path | None:
     if has_content(folder / log) and not has_content(folder / DATABASE):
         return log  # It holds the latest changes, and SQLite would delete it.
     return next(stored_files(folder), None)
+
+
+def sweep_indexes(folder: Path) -> None:
+    """Delete the search indexes of files that are gone. Each is named after its file's folder and stem."""
+    for path in (folder / SEARCH_INDEX).glob("*.*.*.arrow"):
+        place, name, *_ = path.name.split(".")
+        if not (folder / place / f"{name}.parquet").exists():
+            with suppress(OSError):
+                path.unlink()
 
 
 def has_content(path: Path) -> bool:

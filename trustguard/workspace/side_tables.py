@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from trustguard.data.schema import Join
 from trustguard.errors import Unavailable
 from trustguard.files import replacing, stored
+from trustguard.workspace.contents import sweep_indexes
 from trustguard.workspace.database import Moment, insertion, metadata, new_id, now
 from trustguard.workspace.folder import Workspace
 
@@ -123,6 +124,7 @@ def sweep(workspace: Workspace, forgotten: str | None = None) -> None:
             is_forgotten = forgotten and path.name.startswith(_mark(forgotten))
             if is_forgotten or time.time() - path.stat().st_mtime >= SECONDS_FOR_READERS:
                 path.unlink()
+    sweep_indexes(workspace.folder)
 
 
 def _path(workspace: Workspace, key: str, owner: str | None) -> Path:

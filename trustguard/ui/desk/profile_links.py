@@ -1,31 +1,47 @@
 """The way to an entity's profile from any page. Its address shows nothing of the entity."""
 
 import json
+from collections.abc import Callable, Hashable
 from html import escape
+from typing import TypeVar
 from urllib.parse import urlencode
 
+from trustguard.desk.cases import Case
 from trustguard.features.entity_names import EntityName
 from trustguard.services.context import Context
 from trustguard.ui.components.address import DEMO, OWN, WORKSPACE, go
+from trustguard.ui.components.session import session
 from trustguard.workspace.sealing import sealed, unsealed
 
 PAGE, ENTITY = "profile", "entity"
+Result = TypeVar("Result")
 
 
 def go_to_profile(context: Context, name: EntityName) -> None:
     """From an action or a callback."""
-    go(PAGE, **{ENTITY: token_of(context, name)}, profile_tab=None)
+    go(PAGE, **{ENTITY: token_of(context, name)}, search=None, profile_tab=None)
 
 
 def profile_url(context: Context, name: EntityName) -> str:
     """Relative to any page."""
-    workspace = DEMO if context.workspace.demo else OWN
-    return f"{PAGE}?{urlencode({WORKSPACE: workspace, ENTITY: token_of(context, name)})}"
+    return _url(context, PAGE, **{ENTITY: token_of(context, name)})
 
 
 def profile_link(context: Context, name: EntityName) -> str:
     """HTML with the entity's masked label."""
-    return f'<a href="{escape(profile_url(context, name))}" target="_self">{escape(name.label)}</a>'
+    return _link(profile_url(context, name), name.label)
+
+
+def case_link(context: Context, case: Case) -> str:
+    return _link(_url(context, "case", case=case.number), case.title)
+
+
+def audited_once(service: Callable[..., Result], context: Context, subject: Hashable) -> Result:
+    """A page runs again after every click, and only its first look at a subject is for the audit log."""
+    seen = session().results.setdefault("audited", set())
+    result = service(context, subject, again=(context.workspace, subject) in seen)
+    seen.add((context.workspace, subject))
+    return result
 
 
 def token_of(context: Context, name: EntityName) -> str:
@@ -35,3 +51,12 @@ def token_of(context: Context, name: EntityName) -> str:
 def entity_of(context: Context, token: str) -> EntityName | None:
     text = unsealed(context.workspace, token)
     return EntityName(*json.loads(text)) if text else None
+
+
+def _url(context: Context, page: str, **subjects: object) -> str:
+    return f"{page}?{urlencode({WORKSPACE: DEMO if context.workspace.demo else OWN} | subjects)}"
+
+
+def _link(url: str, label: str) -> str:
+    """`browser.js` follows it without loading the app again."""
+    return f'<a class="tg-link" href="{escape(url)}">{escape(label)}</a>'

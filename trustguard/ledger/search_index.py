@@ -1,0 +1,203 @@
+"""A file's search index: its rows' few facts, and each entity column as numbers into a sorted dictionary.
+
+It is an Arrow file that is mapped into memory, so a look-up reads only the pages that it touches. It is a
+cache: a stored file never changes, and an index that is missing or damaged is built again.
+"""
+
+import hashlib
+import re
+import zlib
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from trustguard.data.facts import ACCOUNT, AMOUNT, CELL, COUNTERPARTY, ID, INCOMING, LABEL, STATUS, TIME, TYPE
+from trustguard.data.inference.headers import spoken
+from trustguard.data.schema import Role, Schema
+from trustguard.data.values import as_text
+from trustguard.features.entity_names import EntityColumn, EntityKind, EntityName, entity_columns, spelt
+from trustguard.files import replacing
+from trustguard.ledger.records import KEY, STATE, VERSION
+from trustguard.workspace.contents import SEARCH_INDEX
+
+FORMAT = 1
+"""Raise it when an index's content changes, as it does with a new spelling."""
+ENDING_DIGITS, NO_ENDING, BLANK = 4, -1, 0
+Positions = NDArray[np.intp]
+_KEPT_FACTS = (KEY, VERSION, STATE, TIME, AMOUNT, INCOMING, STATUS, LABEL)
+_PART_OF_A_NAME = re.compile(r"^(?:first|middle|last)$|\b(?:first|given|middle|last|family|sur) ?name$")
+_AND = "\t"
+"""Parts the sources of a column that is made of several."""
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedColumn:
+    """Each distinct cell is an entry, and entries are in the order of their hashes."""
+
+    column: EntityColumn
+    cells: pa.DictionaryArray
+
+    @property
+    def codes(self) -> NDArray[np.int32]:
+        """Each row's entry."""
+        return self.cells.indices.to_numpy()
+
+    @property
+    def hashes(self) -> NDArray[np.uint64]:
+        """Each entry's entity, the same in every file. BLANK for none."""
+        return self.cells.dictionary.field("hash").to_numpy()
+
+    def entries_of(self, hashes: NDArray[np.uint64]) -> Positions:
+        """One entity has an entry for each way in which it is written."""
+        starts, stops = self.hashes.searchsorted(hashes), self.hashes.searchsorted(hashes, "right")
+        counts = stops - starts
+        return np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
+
+    def entries_ending_in(self, ending: int) -> Positions:
+        return np.flatnonzero(self.cells.dictionary.field("ending").to_numpy() == ending)
+
+    def rows_with(self, entries: Positions) -> Positions:
+        if len(entries) <= 1:
+            return np.flatnonzero(self.codes == int(entries[0])) if len(entries) else entries
+        wanted = np.zeros(len(self.hashes), bool)
+        wanted[entries] = True
+        return np.flatnonzero(wanted.take(self.codes))
+
+    def written(self, entries: NDArray[np.integer]) -> pl.Series:
+        return pl.Series(self.cells.dictionary.field("written").take(entries), dtype=pl.String)
+
+    def names(self, entries: NDArray[np.integer]) -> list[EntityName | None]:
+        kind, written = self.column.kind, self.written(entries)
+        spellings = zip(spelt(kind, written), written, strict=True)
+        return [EntityName(kind, value, text) if value else None for value, text in spellings]
+
+
+@dataclass(frozen=True, eq=False)
+class SearchIndex:
+    batch: pa.RecordBatch
+    columns: Sequence[IndexedColumn]
+
+    @classmethod
+    def of(
+        cls,
+        folder: Path,
+        file: Path | None,
+        columns: Sequence[EntityColumn],
+        read: Callable[[], pl.LazyFrame],
+        facts: Sequence[str] = (),
+    ) -> Self:
+        """The index of a stored `file`, or of rows that are in none. `read` is called only to build it."""
+        columns = _with_full_names(columns)
+        path = file and _path(folder, file, columns)
+        batch = path and _opened(path)
+        if batch is None:
+            batch = _built(read(), columns, facts)
+            # On a full or read-only disk a search is slow, and still right.
+            with suppress(OSError):
+                if path:
+                    for outdated in path.parent.glob(f"{path.stem.rpartition('.')[0]}.*"):
+                        outdated.unlink()
+                    with replacing(path) as scratch, pa.ipc.new_file(str(scratch), batch.schema) as writer:
+                        writer.write_batch(batch)
+                    batch = _opened(path) or batch
+        return cls(batch, [IndexedColumn(each, batch[str(place)]) for place, each in enumerate(columns)])
+
+    def facts(self, rows: Positions, names: Sequence[str]) -> pl.DataFrame:
+        return pl.DataFrame(self.batch.select(names).take(rows))
+
+
+def hashes_of(names: Collection[EntityName], kind: str) -> NDArray[np.uint64]:
+    """Those of the names that are of this kind."""
+    return _hashes(kind, pl.Series([name.value for name in names if name.kind == kind], dtype=pl.String))
+
+
+def records_index(folder: Path, file: Path | None, records: pl.LazyFrame, schema: Schema) -> SearchIndex:
+    """Its last column is the type, which is no entity, for statements."""
+    stored, described = records.collect_schema(), {CELL + column.name for column in schema.columns}
+    extra = tuple(
+        name.removeprefix(CELL) for name in stored if name.startswith(CELL) and name not in described
+    )
+    columns = [each for each in entity_columns(schema, extra) if each.source in stored]
+    if not schema.has(Role.ID):  # The API's own ids are in no cell.
+        columns.append(EntityColumn("Call ID", EntityKind.REFERENCE, ID, False))
+    columns.append(EntityColumn("", TYPE, TYPE, False))
+    written = {
+        each.source: pl.coalesce(CELL + each.name, each.source)
+        for each in columns
+        if each.source in (ID, ACCOUNT, COUNTERPARTY) and CELL + each.name in stored
+    }
+    return SearchIndex.of(folder, file, columns, lambda: records.with_columns(**written), _KEPT_FACTS)
+
+
+def _with_full_names(columns: Sequence[EntityColumn]) -> list[EntityColumn]:
+    """People search for "Ashley Lopez", and a file may have `first` and `last`."""
+    parts = [c for c in columns if c.kind == EntityKind.NAME and _PART_OF_A_NAME.search(spoken(c.name))]
+    sides = {side: [c.source for c in parts if c.of_counterparty == side] for side in (False, True)}
+    full = (
+        EntityColumn("Name", EntityKind.NAME, _AND.join(s), side) for side, s in sides.items() if len(s) > 1
+    )
+    return [*columns, *full]
+
+
+def _path(folder: Path, file: Path, columns: Sequence[EntityColumn]) -> Path:
+    """Polars' hash may change between its versions, so the name depends on one."""
+    recipe = FORMAT, pl.Series(["sample"]).hash(1)[0], [(c.name, str(c.kind), c.source) for c in columns]
+    digest = hashlib.blake2b(repr(recipe).encode(), digest_size=6).hexdigest()
+    return folder / SEARCH_INDEX / f"{file.parent.name}.{file.stem}.{digest}.arrow"
+
+
+def _opened(path: Path) -> pa.RecordBatch | None:
+    try:
+        with pa.memory_map(str(path)) as source:
+            return pa.ipc.open_file(source).get_batch(0)
+    except (OSError, pa.ArrowException):
+        return None
+
+
+def _built(rows: pl.LazyFrame, columns: Sequence[EntityColumn], facts: Sequence[str]) -> pa.RecordBatch:
+    sources = [column.source.split(_AND) for column in columns]
+    table = rows.select(*dict.fromkeys(chain(facts, *sources))).collect().rechunk()
+    arrays = {name: table[name].to_arrow() for name in facts}
+    for place, (column, names) in enumerate(zip(columns, sources, strict=True)):
+        cells = (
+            table.select(pl.concat_str(names, separator=" ", ignore_nulls=True))
+            if names[1:]
+            else table[names]
+        )
+        arrays[str(place)] = _encoded(cells.to_series(), column.kind)
+    return pa.record_batch(arrays)
+
+
+def _encoded(cells: pl.Series, kind: str) -> pa.DictionaryArray:
+    encoded = as_text(cells).fill_null("").to_arrow().dictionary_encode()
+    written = pl.Series(encoded.dictionary, dtype=pl.String)
+    values = spelt(kind, written)
+    hashes = _hashes(kind, values)
+    order = hashes.argsort()
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    fields = {"hash": hashes, "ending": _endings(values).to_numpy(), "written": encoded.dictionary}
+    entries = pa.StructArray.from_arrays(list(fields.values()), list(fields)).take(order)
+    return pa.DictionaryArray.from_arrays(places.take(encoded.indices.to_numpy()), entries, safe=False)
+
+
+def _hashes(kind: str, values: pl.Series) -> NDArray[np.uint64]:
+    hashes = values.hash(zlib.crc32(kind.encode())).to_numpy()
+    return np.where(values.is_null().to_numpy(), np.uint64(BLANK), hashes)
+
+
+def _endings(values: pl.Series) -> pl.Series:
+    """The last four digits as a number, whatever punctuation parts them."""
+    last = values.str.tail(2 * ENDING_DIGITS).str.replace_all(r"[-./:]", "").str.tail(ENDING_DIGITS)
+    whole = last.str.len_bytes() == ENDING_DIGITS
+    return (last.cast(pl.UInt16, strict=False).cast(pl.Int16).set(~whole.fill_null(False), None)).fill_null(
+        NO_ENDING
+    )

@@ -1,0 +1,58 @@
+"""A transaction's source columns and its parties' details, on the Case and Profile pages."""
+
+from collections.abc import Sequence
+from datetime import datetime, time
+
+import streamlit as st
+
+from trustguard.data.display import moment
+from trustguard.data.masking import masked
+from trustguard.data.schema import Schema
+from trustguard.desk.details import Detail, Details
+from trustguard.features.entity_names import EntityKind
+from trustguard.services.context import Context
+from trustguard.ui.components.link_tables import Html, show_facts
+from trustguard.ui.desk.profile_links import profile_link
+
+_IN_HEADING = (EntityKind.NAME, EntityKind.CNIC, EntityKind.CUSTOMER, EntityKind.PHONE)
+
+
+def show_details(context: Context, details: Details) -> None:
+    sections = {
+        "Customer": details.customer,
+        "Counterparty": details.counterparty if len(details.counterparty) > 1 else (),
+        "The transaction, as it came": details.columns,
+        "From side tables": details.others,
+    }
+    for title, cells in sections.items():
+        if cells:
+            st.markdown(f"**{title}**")
+            show_cells(context, cells)
+
+
+def show_cells(context: Context, cells: Sequence[Detail]) -> None:
+    show_facts([(each.column, _shown(context, each)) for each in cells])
+
+
+def show_customer(context: Context, details: Details) -> None:
+    """Who the customer is, in one line."""
+    named = [each.entity for each in details.customer if each.entity and each.entity.kind in _IN_HEADING]
+    if named:
+        kinds = ("" if name.kind == EntityKind.NAME else f"{name.kind} " for name in named)
+        links = (kind + profile_link(context, name) for kind, name in zip(kinds, named, strict=True))
+        st.html(f'<div class="tg-customer">{" · ".join(links)}</div>')
+
+
+def _shown(context: Context, detail: Detail) -> str:
+    value = detail.value
+    if value is None:
+        return "–"
+    if detail.entity and detail.entity.kind != EntityKind.REFERENCE:
+        return Html(profile_link(context, detail.entity))
+    if isinstance(value, datetime):
+        return (
+            moment(value.date(), Schema(()))
+            if value.time() == time()
+            else f"{moment(value, Schema(()))}:{value:%S}"
+        )
+    return masked(str(value).removesuffix(".0") if isinstance(value, float) else value)
