@@ -24,5 +24,6 @@ show_tabs(
         "Counterparties": partial(parts.show_counterparties, context, profile),
         "Devices and links": partial(parts.show_linked, context, profile),
         "Cases": partial(parts.show_cases, context, profile),
-    }
+    },
+    default="Devices and links" if profile.holders > 1 else None,
 )

@@ -42,9 +42,14 @@ class Hit:
 @dataclass(frozen=True)
 class Found:
     hits: list[Hit]
-    """Whole matches first, then those with an open case, then the latest seen."""
+    """Whole matches first, then names, then those with an open case, then the latest seen."""
     more: bool
-    case: Case | None
+    cases: list[Case]
+    """Those with the text as their own number or their complaint's."""
+
+    @property
+    def count(self) -> int:
+        return len(self.hits) + len(self.cases)
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class Profile:
         found = details_in(part.history.labelled(part.record(latest[ROW])), part.part.schema, stored)
         if kind == EntityKind.REFERENCE:
             return found
-        if kind in _ONE_HOLDER or (kind in _OF_A_PERSON and self._has_one_holder()):
+        if kind in _ONE_HOLDER or (kind in _OF_A_PERSON and self.holders == 1):
             return Details(customer=found.counterparty if latest[OPPOSITE] else found.customer)
         return Details(
             others=[each for each in (*found.counterparty, *found.others) if each.about == self.name]
@@ -94,14 +99,19 @@ class Profile:
         read = {row["number"]: Case.of(row) for row in workspace.rows(query)}
         return [PastCase(read[number], *sides) for number, _, *sides in listed.rows()], each.height
 
-    def _has_one_holder(self) -> bool:
+    @cached_property
+    def holders(self) -> int:
+        """How many customers have this name, phone or the like. For any other entity it is 1."""
+        if self.name.kind not in _OF_A_PERSON:
+            return 1
         if owners := self.activity.names - {self.name}:
-            return len(owners) == 1
+            return len(owners)
+        if self.name.kind == EntityKind.CNIC:
+            return 1
         linked = self.activity.linked(self.name, 1)
-        holders = next(
-            (linked[k] for k in (EntityKind.CUSTOMER, EntityKind.CNIC, ACCOUNT) if k in linked), None
+        return next(
+            (linked[k].total for k in (EntityKind.CUSTOMER, EntityKind.CNIC, ACCOUNT) if k in linked), 1
         )
-        return self.name.kind == EntityKind.CNIC or holders is None or holders.total == 1
 
 
 def profile_of(workspace: Workspace, name: EntityName) -> Profile:
@@ -123,8 +133,7 @@ def case_named(text: str, *, surely: bool = False) -> int | None:
 
 
 def search(workspace: Workspace, text: str) -> Found:
-    named = workspace.rows(tables.cases.select().where(tables.cases.c.number == (case_named(text) or 0)))
-    case, lookup = Case.of(named[0]) if named else None, Lookup.of(workspace)
+    lookup = Lookup.of(workspace)
     matched = matches(lookup, Query(text))
     candidates = matched.head(MAX_CANDIDATES)
     records, in_tables = occurrences(lookup, candidates)
@@ -144,12 +153,11 @@ def search(workspace: Workspace, text: str) -> Found:
         )
         .with_columns(pl.col("cases", "open").fill_null(0))
         .sort(
-            "exact",
-            pl.col("open") > 0,
-            TIME,
-            "kind",
-            "written",
-            descending=[True] * 3 + [False] * 2,
+            ~pl.col("exact"),
+            pl.col("kind") != EntityKind.NAME.value,
+            pl.col("open") == 0,
+            -pl.col(TIME),
+            "hash",
             nulls_last=True,
         )
     )
@@ -160,7 +168,24 @@ def search(workspace: Workspace, text: str) -> Found:
         last = when(each[TIME], schemas[products[0]]) if products else None
         if name := EntityName.of(each["kind"], each["written"]):
             hits.append(Hit(name, each["exact"], products, last, each["cases"], each["open"]))
-    return Found(_once_each(hits, lookup), ranked.height > MAX_HITS or matched.height > MAX_CANDIDATES, case)
+    return Found(
+        _once_each(hits, lookup),
+        ranked.height > MAX_HITS or matched.height > MAX_CANDIDATES,
+        _cases_named(workspace, text),
+    )
+
+
+def _cases_named(workspace: Workspace, text: str) -> list[Case]:
+    column = tables.cases.c
+    complained = column.notice_on.is_not(None) & (
+        sa.func.lower(column.complaint["number"].as_string()) == text.lower()
+    )
+    query = tables.cases.select().where((column.number == (case_named(text) or 0)) | complained)
+    return (
+        [Case.of(row) for row in workspace.rows(query.order_by(column.number).limit(MAX_HITS))]
+        if text
+        else []
+    )
 
 
 def _once_each(hits: list[Hit], lookup: Lookup) -> list[Hit]:

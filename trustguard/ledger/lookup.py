@@ -103,10 +103,10 @@ class Lookup:
 
     def owners(self, name: EntityName) -> list[tuple[IndexedTable, EntityName]]:
         """Those of whom a side table says that they have this name, such as the customer with a CNIC."""
-        hashes, found = hashes_of([name], name.kind), {}
+        hashes, found = hashes_of([name], name.kind), dict[tuple[IndexedTable, EntityName], None]()
         for table in self.tables:
-            key, *others = table.index.columns
-            for column in (each for each in (key, *others) if each.column.kind == name.kind):
+            key = table.index.columns[0]
+            for column in (each for each in table.index.columns if each.column.kind == name.kind):
                 _, entries = table.keys_of(column, column.entries_of(hashes))
                 found |= {(table, owner): None for owner in key.names(entries) if owner}
         return list(found)
@@ -126,9 +126,8 @@ def hashes_by_kind(names: Collection[EntityName]) -> dict[str, np.ndarray]:
 
 @reading_files()
 def _index_of(workspace: Workspace, part: HistoryPart) -> SearchIndex:
-    return records_index(
-        workspace.folder, part.segment and part.segment.path(workspace), part.records, part.schema
-    )
+    file = part.segment.path(workspace) if part.segment else None
+    return records_index(workspace.folder, file, part.records, part.schema)
 
 
 def _indexed_table(history: Snapshot, table: StoredTable) -> IndexedTable | None:

@@ -31,7 +31,7 @@ from trustguard.workspace.contents import SEARCH_INDEX
 FORMAT = 1
 """Raise it when an index's content changes, as it does with a new spelling."""
 ENDING_DIGITS, NO_ENDING, BLANK = 4, -1, 0
-Positions = NDArray[np.intp]
+Positions = NDArray[np.integer]
 _KEPT_FACTS = (KEY, VERSION, STATE, TIME, AMOUNT, INCOMING, STATUS, LABEL)
 _PART_OF_A_NAME = re.compile(r"^(?:first|middle|last)$|\b(?:first|given|middle|last|family|sur) ?name$")
 _AND = "\t"
@@ -71,10 +71,10 @@ class IndexedColumn:
         wanted[entries] = True
         return np.flatnonzero(wanted.take(self.codes))
 
-    def written(self, entries: NDArray[np.integer]) -> pl.Series:
+    def written(self, entries: Positions) -> pl.Series:
         return pl.Series(self.cells.dictionary.field("written").take(entries), dtype=pl.String)
 
-    def names(self, entries: NDArray[np.integer]) -> list[EntityName | None]:
+    def names(self, entries: Positions) -> list[EntityName | None]:
         kind, written = self.column.kind, self.written(entries)
         spellings = zip(spelt(kind, written), written, strict=True)
         return [EntityName(kind, value, text) if value else None for value, text in spellings]
@@ -96,8 +96,8 @@ class SearchIndex:
     ) -> Self:
         """The index of a stored `file`, or of rows that are in none. `read` is called only to build it."""
         columns = _with_full_names(columns)
-        path = file and _path(folder, file, columns)
-        batch = path and _opened(path)
+        path = _path(folder, file, columns) if file else None
+        batch = _opened(path) if path else None
         if batch is None:
             batch = _built(read(), columns, facts)
             # On a full or read-only disk a search is slow, and still right.

@@ -27,7 +27,7 @@ def search_for(context: Context, text: str, *, again: bool = False) -> Found:
         )
     found = profiles.search(context.workspace, text)
     if not again:
-        with context.changing(Clearance.ANALYST, "searched", text, found=len(found.hits) + bool(found.case)):
+        with context.changing(Clearance.ANALYST, "searched", text, found=found.count):
             pass
     return found
 

@@ -5,7 +5,6 @@ import streamlit as st
 from trustguard.data.display import clipped, money
 from trustguard.data.masking import masked
 from trustguard.desk.profiles import Profile
-from trustguard.errors import InputError
 from trustguard.features.entity_names import EntityKind, kind_title
 from trustguard.ledger.activity import Connection
 from trustguard.services.context import Context
@@ -19,12 +18,11 @@ from trustguard.ui.desk.profile_links import (
     ENTITY,
     audited_once,
     case_link,
-    entity_of,
     profile_link,
+    subject_of,
     token_of,
 )
-from trustguard.ui.desk.search import SEARCH, show_results, show_start
-from trustguard.workspace.sealing import unsealed
+from trustguard.ui.desk.search import show_results, show_start
 
 MAX_COUNTERPARTIES, MAX_LINKED = 50, 20
 FIGURES = ("Transactions", "Frauds", "In", "Out", "Amount")
@@ -32,27 +30,23 @@ FIGURES = ("Transactions", "Frauds", "In", "Out", "Amount")
 
 def chosen_profile(context: Context) -> Profile | None:
     """The one in the address, or a search's only result. Otherwise this draws the page, and gives None."""
-    token, query = subject(ENTITY), subject(SEARCH)
-    name, text = token and entity_of(context, token), query and unsealed(context.workspace, query)
-    if (token or query) and not (name or text):
-        show_subject(ENTITY, None)
-        show_subject(SEARCH, None)
-        raise InputError("This link is incomplete, or was made in another workspace. Search again.")
-    if text and not name:
-        found = audited_once(search_for, context, text)
-        exact = [hit for hit in found.hits if hit.exact]
-        if found.case or len(exact or found.hits) != 1:
-            show_subject(ENTITY, None)
-            show_subject(SEARCH, query)
-            show_results(context, text, found)
-            return None
-        name = (exact or found.hits)[0].name
-    if not name:
+    token = subject(ENTITY)
+    about = subject_of(context, token) if token else None
+    show_subject(ENTITY, token if about else None)
+    if about is None:
         show_start(context)
+        if token:
+            st.warning("This link is incomplete, or was made in another workspace. Search again.")
         return None
-    show_subject(ENTITY, token_of(context, name))
-    show_subject(SEARCH, None)
-    return audited_once(open_profile, context, name)
+    if isinstance(about, str):
+        found = audited_once(search_for, context, about)
+        best = [hit for hit in found.hits if hit.exact] or found.hits
+        if found.cases or len(best) != 1:
+            show_results(context, about, found)
+            return None
+        about = best[0].name
+        show_subject(ENTITY, token_of(context, about))
+    return audited_once(open_profile, context, about)
 
 
 def heading_of(profile: Profile) -> str:
@@ -82,6 +76,10 @@ def show_summary(context: Context, profile: Profile) -> None:
             show_facts([fact for fact in facts if fact[1]])
         if cells := [each for each in (*details.customer, *details.others) if each.entity != profile.name]:
             show_cells(context, cells)
+        elif profile.holders > 1:
+            st.caption(
+                f"{profile.holders:,} customers have this {profile.name.kind}. All their transactions count here."
+            )
 
 
 def show_badges(profile: Profile) -> None:

@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 def go_to_profile(context: Context, name: EntityName) -> None:
     """From an action or a callback."""
-    go(PAGE, **{ENTITY: token_of(context, name)}, search=None, profile_tab=None)
+    go(PAGE, **{ENTITY: token_of(context, name)}, profile_tab=None)
 
 
 def profile_url(context: Context, name: EntityName) -> str:
@@ -44,13 +44,20 @@ def audited_once(service: Callable[..., Result], context: Context, subject: Hash
     return result
 
 
-def token_of(context: Context, name: EntityName) -> str:
-    return sealed(context.workspace, json.dumps([name.kind, name.value], separators=(",", ":")))
+def go_to_search(context: Context, text: str) -> None:
+    """A search has the same place in the address as a profile, so that Back stops at each."""
+    go(PAGE, **{ENTITY: token_of(context, text)}, profile_tab=None)
 
 
-def entity_of(context: Context, token: str) -> EntityName | None:
-    text = unsealed(context.workspace, token)
-    return EntityName(*json.loads(text)) if text else None
+def token_of(context: Context, about: EntityName | str) -> str:
+    told = about if isinstance(about, str) else [about.kind, about.value]
+    return sealed(context.workspace, json.dumps(told, separators=(",", ":"), ensure_ascii=False))
+
+
+def subject_of(context: Context, token: str) -> EntityName | str | None:
+    """An entity or the text of a search. None if the token is not this workspace's."""
+    told = json.loads(unsealed(context.workspace, token) or "null")
+    return EntityName(*told) if isinstance(told, list) else told
 
 
 def _url(context: Context, page: str, **subjects: object) -> str:

@@ -1,37 +1,37 @@
 """The search box in the sidebar, and its results on the Profile page."""
 
+from typing import Any
+
 import streamlit as st
 
 from trustguard.desk.profiles import Found, case_named
 from trustguard.features.entity_names import kind_title
 from trustguard.services.context import Context
 from trustguard.services.desk.profiles import MAX_QUERY_LENGTH
-from trustguard.ui.components.address import go
+from trustguard.services.products import has_several_products
 from trustguard.ui.components.fields import field
 from trustguard.ui.components.link_tables import Html, show_table
 from trustguard.ui.components.widgets import page_header, plain
 from trustguard.ui.desk.common import counted, go_to_case, status
-from trustguard.ui.desk.profile_links import ENTITY, PAGE, case_link, profile_link
-from trustguard.workspace.sealing import sealed
+from trustguard.ui.desk.profile_links import PAGE, case_link, go_to_search, profile_link
 
-SEARCH = "search"
 HINT = (
     "Search for an account, IBAN, card, CNIC, phone, e-mail, name, device, IP address, reference or case "
     "number. The last four digits of a number are enough."
 )
 
 
-def offer_search(context: Context, *, name: str = "sidebar", **look: object) -> None:
+def offer_search(context: Context, *, name: str = "sidebar", **look: Any) -> None:
     def search(text: str | None) -> None:
         if number := case_named(text or "", surely=True):
             go_to_case(number)
         elif text and text.strip():
-            go(PAGE, **{SEARCH: sealed(context.workspace, text.strip()), ENTITY: None}, profile_tab=None)
+            go_to_search(context, text.strip())
 
     field(
         st.text_input,
         "Search",
-        name=(SEARCH, name),
+        name=("search", name),
         value="",
         on_change=search,
         max_chars=MAX_QUERY_LENGTH,
@@ -49,28 +49,26 @@ def show_start(context: Context) -> None:
 
 def show_results(context: Context, text: str, found: Found) -> None:
     page_header("Search")
-    if not (found.hits or found.case):
+    if not found.count:
         st.info(f"Nothing in this workspace matches “{plain(text)}”.")
         st.caption(HINT)
         return
-    count = (
-        f"The first {len(found.hits)} matches"
-        if found.more
-        else counted(len(found.hits) + bool(found.case), "result")
-    )
+    count = f"The first {len(found.hits)} matches" if found.more else counted(found.count, "result")
     st.caption(f"{count} for “{plain(text)}”." + (" Type more of it to narrow them." if found.more else ""))
-    rows: list[dict[str, str]] = []
-    if case := found.case:
-        rows.append({"Kind": "Case", "Match": Html(case_link(context, case)), "Cases": status(case)})
+    rows: list[dict[str, str]] = [
+        {"Kind": "Case", "Match": Html(case_link(context, case)), "Cases": status(case)}
+        for case in found.cases
+    ]
+    several = has_several_products(context)
     for hit in found.hits:
-        still_open = f", {hit.open_cases} open" if hit.open_cases else ""
+        cases = {"open": hit.open_cases, "closed": hit.cases - hit.open_cases}
         rows.append(
             {
                 "Kind": kind_title(hit.name.kind),
                 "Match": Html(profile_link(context, hit.name)),
-                "Cases": f"{hit.cases:,}{still_open}" if hit.cases else "",
+                "Cases": ", ".join(f"{count:,} {state}" for state, count in cases.items() if count),
                 "Last seen": hit.last_seen or "",
-                "Products": ", ".join(hit.products),
+                "Products": ", ".join(hit.products) if several else "",
             }
         )
     show_table(rows)
