@@ -1,10 +1,14 @@
 from functools import partial
 
+import streamlit as st
+
+from trustguard.features.entity_names import EntityKind
 from trustguard.ui.auth.access import visit
 from trustguard.ui.components.address import show_tabs
 from trustguard.ui.components.widgets import end_page, title_bar
 from trustguard.ui.desk import profile as parts
 from trustguard.ui.desk.common import enter_desk, mark_demo
+from trustguard.ui.desk.lists import offer_listing
 from trustguard.ui.desk.statement import show_statement
 
 context = visit()
@@ -16,6 +20,10 @@ if profile is None:
 with title_bar(parts.heading_of(profile)):
     parts.show_badges(profile)
     mark_demo(context)
+    if profile.name.kind != EntityKind.REFERENCE:
+        with st.container(horizontal=True, horizontal_alignment="right"):
+            offer_listing(context, [profile.name])
+parts.show_list_entries(context, profile)
 parts.show_summary(context, profile)
 
 show_tabs(

@@ -14,6 +14,7 @@ from trustguard.ui.components.link_tables import Html, show_facts, show_table
 from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.common import NO_ACCOUNT, counted, local, status
 from trustguard.ui.desk.details import show_cells, show_details
+from trustguard.ui.desk.lists import show_entries_of
 from trustguard.ui.desk.profile_links import (
     ENTITY,
     audited_once,
@@ -40,11 +41,10 @@ def chosen_profile(context: Context) -> Profile | None:
         return None
     if isinstance(about, str):
         found = audited_once(search_for, context, about)
-        best = [hit for hit in found.hits if hit.exact] or found.hits
-        if found.cases or len(best) != 1:
+        if found.cases or len(found.hits) != 1:
             show_results(context, about, found)
             return None
-        about = best[0].name
+        about = found.hits[0].name
         show_subject(ENTITY, token_of(context, about))
     return audited_once(open_profile, context, about)
 
@@ -78,8 +78,14 @@ def show_summary(context: Context, profile: Profile) -> None:
             show_cells(context, cells)
         elif profile.holders > 1:
             st.caption(
-                f"{profile.holders:,} customers have this {profile.name.kind}. All their transactions count here."
+                f"{profile.holders:,} customers have this {profile.name.kind}. This page adds them up."
             )
+
+
+def show_list_entries(context: Context, profile: Profile) -> None:
+    """Its own, and those of its holder's other identifiers."""
+    known = (each.entity for each in profile.details.customer if each.entity)
+    show_entries_of(context, list(dict.fromkeys([profile.name, *known])))
 
 
 def show_badges(profile: Profile) -> None:
