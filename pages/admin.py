@@ -1,4 +1,5 @@
 from trustguard.services.admin.team import list_members
+from trustguard.ui.admin.notifications import show_notifications
 from trustguard.ui.admin.team import show_team
 from trustguard.ui.admin.tokens import show_tokens
 from trustguard.ui.auth.access import visit
@@ -9,3 +10,4 @@ page_header("Admin")
 show_team(context, list_members(context))
 if not context.actor.sandbox:
     show_tokens(context)
+    show_notifications(context)

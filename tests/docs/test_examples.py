@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import socket
+import sqlite3
 import time
 import tomllib
+from contextlib import closing
 from datetime import datetime
 from inspect import signature
 from pathlib import Path
@@ -15,6 +17,7 @@ import polars as pl
 import pypdfium2
 import pytest
 from reportlab.pdfgen.canvas import Canvas
+from standardwebhooks import WebhookVerificationError
 
 import trustguard
 from tests.browser.test_modes import TEAM
@@ -22,6 +25,7 @@ from tests.browser.test_proxy import NGINX_BLOCK
 from tests.docs.manual import BLOCKS, text_of
 from tests.docs.terminal import run_block, run_line, shell
 from tests.side_tables.conftest import QUICK, make_export
+from tests.unattended.receivers import mail_server, receiving
 from trustguard import load_bundle, read_table
 from trustguard.cli.api import serve
 from trustguard.data.roles import infer_schema
@@ -419,7 +423,7 @@ def test_a_nightly_run(rows):
     assert "2,500 added" in filled.said
     ingested, labelled = (json.loads(ran.said) for ran in run_block(EVERY_NIGHT))
     assert (ingested["product"], ingested["added"], labelled["added"]) == ("Cards", 500, 3)
-    fields = re.findall(r"^\| (`[^|]+)", text_of("nightly.md"), re.MULTILINE)
+    fields = re.findall(r"^\| (`\w[^|]+)", text_of("nightly.md"), re.MULTILINE)
     assert set(re.findall(r"\w+", " ".join(fields))) | {"first_unreadable", "first_doubtful"} == {
         *ingested,
         *labelled,
@@ -428,3 +432,50 @@ def test_a_nightly_run(rows):
     assert "2\tCards\ttoday.csv" in uploads.said
     assert products.said == "Cards\tv1 · cards\t2,500 transactions\n"
     assert models.said.endswith("\tlive\n")
+
+
+@pytest.mark.slow
+@example("nightly.md", "The crontab", "crontab")
+def test_the_crontab(block, rows, home):
+    rows = as_a_bank_exports(rows).with_row_index("id")
+    rows.head(2500).write_csv("past.csv")
+    run_block(SET_UP)
+    Path("exports").mkdir()
+    rows[2500:2750].write_csv("exports/monday.csv")
+    with closing(sqlite3.connect("core.db")) as core:
+        rows.tail(250).to_pandas().to_sql("payments", core, index=False)
+    rows.tail(3).select("Txn Date", "Account", "Amount").write_csv("chargebacks.csv")
+    own = {"/srv/trustguard": str(home), "/srv/": "", "/opt/trustguard/.venv/bin": "$PATH"}
+    settings, jobs = re.sub(r"postgresql://.*", "sqlite:///core.db", block.text).split("\n\n")
+    lines = [f"export {line}" for line in settings.splitlines()]
+    script = "\n".join([*lines, *(line.split(maxsplit=5)[5] for line in jobs.splitlines())])
+    for placeholder, value in own.items():
+        script = script.replace(placeholder, value)
+    with shell(script) as cron:
+        assert cron.wait(5 * PATIENCE_SECONDS) == 0
+    folder, query, labelled, retrained = map(json.loads, Path("nightly.log").read_text().splitlines()[:4])
+    assert (folder["added"], query["added"], labelled["added"], retrained["in_shadow"]) == (250, 250, 3, 2)
+    assert Path("workspace.zip").exists()
+
+
+(SWITCHING_ON,) = blocks_at("notifications.md", "Switch one on", "sh")
+
+
+@example("notifications.md", "Verify a webhook", "python")
+def test_switching_notifications_on_and_verifying_one(block, capsys, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with receiving() as switch, mail_server() as mailbox:
+        Path("address.txt").write_text(f"{mailbox.url}\n")
+        webhook, *others = SWITCHING_ON.text.splitlines()
+        with shell(re.sub(r"https://\S+", switch.url, webhook)) as bash:
+            secret = bash.stdout.read().decode().strip()
+        *_, listed = map(run_line, others)
+        run_line("trustguard notifications test switch")
+    assert "desk\tE-Mail" in listed.said and "This is a test" in mailbox.texts()[0]
+    ((_, headers, body),), theirs = switch.calls, {}
+    exec(block.text, theirs)
+    for _ in range(2):
+        theirs["receive"](secret, headers, body)
+    assert capsys.readouterr().out.count("This is a test") == 1
+    with pytest.raises(WebhookVerificationError):
+        theirs["receive"](secret, headers, body + b" ")

@@ -23,6 +23,7 @@ from trustguard.workspace import audit
 FIRST, COLLEAGUE = "first@bank.example", "colleague@bank.example"
 ABOVE_ANALYST = {
     Clearance.SCIENTIST: """
+        retrain
         import_upload correct_dataset delete_dataset history_dataset fill_history start_gan start_job
         start_training start_comparison start_ablation promote_model roll_back_model set_threshold
         start_shadow stop_shadow promote_shadow end_shadow
@@ -33,9 +34,10 @@ ABOVE_ANALYST = {
     Clearance.ADMIN: """
         search_log log_table verify_log forget_history set_policy list_members grant_role remove_role
         make_token list_tokens revoke_token
+        add_channel remove_channel send_test send_again list_channels list_deliveries
     """,
 }
-OWNER_ONLY = {"import_path", "back_up"}
+OWNER_ONLY = {"import_path", "import_query", "sweep", "back_up"}
 # These read nothing from the workspace, and change nothing.
 FREE = {"works_alone", "may_use_llm", "keeps_records", "keeper_of", "clearance_over", "clearance_to_withdraw"}
 

@@ -24,6 +24,7 @@ from trustguard.scoring.batch import own_inputs
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.scoring.serving import Call, Serving, scorer_named
 from trustguard.services.scoring.submissions import Submission
+from trustguard.services.unattended.delivery import delivering
 from trustguard.workspace.folder import Workspace, own_workspace
 
 UPKEEP_SECONDS, SECONDS_AFTER_A_FAULT = 1, 60
@@ -136,7 +137,8 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
     app.state.health = HealthCheck(app.state.serving, own_workspace())
     upkeep = Thread(target=_keep_up, args=(app.state.serving, stopped), name="upkeep", daemon=True)
     upkeep.start()
-    yield
+    with delivering():
+        yield
     stopped.set()
     app.state.coalescer.close()
     upkeep.join()

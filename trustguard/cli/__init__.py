@@ -12,8 +12,10 @@ from trustguard.cli.audit import audit
 from trustguard.cli.backup import backup, restore
 from trustguard.cli.gan import gan
 from trustguard.cli.models import models, products
+from trustguard.cli.notifications import notifications, unattended
 from trustguard.cli.regulations import regulations
 from trustguard.cli.report import report
+from trustguard.cli.retraining import retrain
 from trustguard.cli.rings import rings
 from trustguard.cli.shadow import shadow
 from trustguard.cli.side_tables import tables
@@ -29,10 +31,11 @@ commands.command()(modelling.score)
 commands.command()(modelling.explain)
 commands.command()(report)
 commands.command()(gan)
-commands.command()(ingestion.ingest)
-commands.command()(ingestion.labels)
 commands.command()(rings)
 models.command()(shadow)
+commands.command()(unattended("ingest")(ingestion.ingest))
+commands.command()(unattended("labels")(ingestion.labels))
+commands.command()(unattended("retrain")(retrain))
 commands.add_typer(models, name="models")
 commands.add_typer(ingestion.history, name="history")
 commands.add_typer(ingestion.uploads, name="uploads")
@@ -41,7 +44,8 @@ commands.add_typer(products, name="products")
 commands.add_typer(regulations, name="regulations")
 commands.add_typer(audit, name="audit")
 commands.add_typer(tokens, name="tokens")
-commands.command()(backup)
+commands.add_typer(notifications, name="notifications")
+commands.command()(unattended("backup")(backup))
 commands.command()(restore)
 
 

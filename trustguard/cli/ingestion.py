@@ -1,7 +1,10 @@
 """Commands that bring transactions and labels into the workspace, and take them out again."""
 
+import re
 import sys
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,12 +13,13 @@ import typer
 from trustguard.cli.audit import reader_context
 from trustguard.cli.console import counted, print_json, progress_bars
 from trustguard.cli.modelling import DayFirst, DecimalComma, Json, Table, TimeZone
-from trustguard.cli.side_tables import JoinFiles, refresh_first
+from trustguard.cli.side_tables import JoinFiles, refresh_first, refresh_words
 from trustguard.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from trustguard.data.queries import Query
     from trustguard.services.context import Context
     from trustguard.services.scoring.scorers import Scorer
 
@@ -25,6 +29,13 @@ uploads = typer.Typer(no_args_is_help=True, help="List the files that were recor
 Product = Annotated[
     str | None, typer.Option(metavar="NAME", help="By default, the product whose model fits the columns.")
 ]
+Database = Annotated[
+    str | None, typer.Option(metavar="URL", help="A SQLAlchemy address. By default, TRUSTGUARD_SOURCE_URL.")
+]
+Sql = Annotated[str | None, typer.Option(metavar="SQL", help="A SELECT to read in place of a file.")]
+Told = dict[str, Any]
+_COUNTS = ("rows", "added", "repeated", "corrected", "unreadable", "doubtful", "relabelled", "alerts")
+_LABEL_COUNTS = ("rows", "added", "repeated", "legitimate", "unmatched", "conflicts")
 NO_MODEL = (
     "The workspace has no live model. Add one with `trustguard models import FILE`, "
     "and make it live with `trustguard models promote VERSION`."
@@ -32,7 +43,15 @@ NO_MODEL = (
 
 
 def ingest(
-    file: Table,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Transactions, or a folder that exports land in.")
+    ] = None,
+    pattern: Annotated[str, typer.Option(metavar="GLOB", help="Which of a folder's files to take.")] = "*",
+    database: Database = None,
+    query: Sql = None,
+    new_by: Annotated[
+        str | None, typer.Option(metavar="COL", help="A growing id or time, by which to fetch only new rows.")
+    ] = None,
     product: Product = None,
     join: JoinFiles = None,
     day_first: DayFirst = None,
@@ -40,60 +59,149 @@ def ingest(
     decimal_comma: DecimalComma = None,
     as_json: Json = False,
 ) -> None:
-    """Score a file with the live model, record it and file its alerts. A second run adds nothing."""
-    from trustguard.data.reading import read_table
-    from trustguard.services import ingestion
-    from trustguard.services.history import keeps_records, missing_history
-    from trustguard.services.scoring.traffic import why_not_traffic
-    from trustguard.services.side_tables import read_with_tables
-
-    context, frame, doubts = _context(), read_table(file), []
-    scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
-    if not keeps_records(context, scorer.bundle.schema):
-        raise InputError(f"{scorer.name} is the demo's model, which records nothing here. Promote your own.")
-    refresh_first(context, scorer.product, scorer.bundle.schema, join)
-    read = read_with_tables(context, scorer.product, scorer.bundle, frame)
-    unread = next((f"{read.names[row]}: {read.problems[row]}" for row in read.unreadable.arg_true()), None)
-    if read.unreadable.all():
-        raise InputError(f"No row of {file.name} can be read. {unread}.")
-
-    def admit(assessment: ingestion.Assessment) -> bool:
-        doubts.append(why_not_traffic(context, assessment.scored))
-        return True
-
-    lacking = missing_history(context, scorer.product, scorer.bundle)
-    arrival = ingestion.Arrival(scorer.product, scorer.bundle, read, file.name, frame)
-    with progress_bars() as progress:
-        receipt = ingestion.ingest(context, arrival, admit=admit, progress=progress)
-    assert receipt.counts and receipt.filed and receipt.upload
-    filed, number = asdict(receipt.filed), receipt.upload.number
-    told = {"product": scorer.product, "upload": number, "model": scorer.bundle.version, "rows": frame.height}
-    told |= asdict(receipt.counts) | {"first_unreadable": unread, "alerts": filed.pop("new")}
-    problems = receipt.assessment.scored.results["problem"]
-    doubtful = (problems.is_not_null() & ~read.unreadable).arg_true()
-    first = next((f"{read.names[row]}: {problems[row]}" for row in doubtful), None)
-    told |= {"doubtful": len(doubtful), "first_doubtful": first}
-    told |= {f"alerts_{name}": count for name, count in filed.items()}
+    """Score a file, a folder or a query with the live model, record it and file its alerts."""
+    source = _source(file, database, query)
+    if new_by and isinstance(source, Path):
+        raise InputError("--new-by names a column of a query. Give --query too, or leave it out.")
+    run = _Ingest(live_context(), product, (day_first, time_zone, decimal_comma), join, as_json)
+    if not isinstance(source, Path):
+        told = run.query(source, new_by)
+    else:
+        told = run.folder(source, pattern) if source.is_dir() else run.file(source)
     if as_json:
         print_json(told)
-    else:
-        if receipt.upload.name != file.name:
-            print(f"{file.name} holds the same transactions as an earlier upload.")
-        print(f"{receipt.upload.title}, is recorded under '{scorer.product}'.")
-        print(_rows_sentences(told), _alerts_sentence(told), sep="\n")
-    for rule in receipt.assessment.rules_not_applied:
-        print(f"Warning: a rule was not applied. {rule}", file=sys.stderr)
-    if doubts[-1]:
-        print(
-            f"Warning: this may not be real, whole traffic: {doubts[-1]}. "
-            f"To take it back, run `trustguard uploads withdraw {number}`.",
-            file=sys.stderr,
+    if told.get("refused"):
+        raise InputError("\n".join(told["refused"]))
+
+
+@dataclass
+class _Ingest:
+    """One run of the command. Each of its sources gives the fields of `--json`."""
+
+    context: "Context"
+    product: str | None
+    conventions: tuple[bool | None, str | None, bool | None]
+    join: list[Path] | None
+    as_json: bool
+
+    def file(self, path: Path) -> Told:
+        """It is recorded even if it was before, since it was asked for by name."""
+        from trustguard.data.reading import read_table
+        from trustguard.services.unattended.folders import Dropped
+
+        if not path.is_file():  # A pipe cannot be read twice.
+            return self._record(path.name, read_table(path))
+        dropped = Dropped.at(path)
+        return self._record(path.name, read_table(path), dropped.mark if dropped.digest else None)
+
+    def folder(self, folder: Path, pattern: str) -> Told:
+        from trustguard.services.unattended.folders import Dropped, sweep
+
+        def record(file: Dropped, frame: "pl.DataFrame") -> Told:
+            return {"file": file.path.name} | self._record(file.path.name, frame, file.mark)
+
+        done = sweep(self.context, folder, pattern, lambda frame: self._scorer(frame, warn=False), record)
+        for table in done.tables:
+            self._say(refresh_words(table))
+        for name in done.waiting:
+            print(f"Warning: {name} is still being written, and is left for the next run.", file=sys.stderr)
+        self._say(f"{counted(len(done.files), 'file')} recorded, {done.skipped:,} with nothing new.")
+        return {name: sum(told[name] for told in done.files) for name in _COUNTS} | asdict(done)
+
+    def query(self, query: "Query", new_by: str | None) -> Told:
+        from trustguard.data.queries import Position, read_new_rows
+        from trustguard.workspace import bookmarks
+
+        workspace = self.context.workspace
+        bookmark = bookmarks.named("query", query.place, " ".join(query.sql.split()), new_by, self.product)
+        with bookmarks.sole_run(workspace, bookmark):
+            stored = bookmarks.get(workspace, bookmark)
+            last = Position(**stored) if stored else None
+            frame, position = read_new_rows(query, new_by, last)
+            if frame.is_empty() or (last and position == last and frame.height == last.rows):
+                self._say("The query gave no new rows.")
+                return dict.fromkeys(_COUNTS, 0)
+            mark = partial(bookmarks.put, bookmark=bookmark, value=position) if position else None
+            return self._record(query.name, frame, mark)
+
+    def _scorer(self, frame: "pl.DataFrame", *, warn: bool = True) -> "Scorer":
+        return _scorer(self.context, self.product, frame, *self.conventions, warn=warn)
+
+    def _say(self, *lines: str) -> None:
+        if not self.as_json:
+            print(*lines, sep="\n")
+
+    def _record(self, name: str, frame: "pl.DataFrame", mark: Callable[[Any], object] | None = None) -> Told:
+        """`mark` gets the connection that commits the rows."""
+        from trustguard.services import ingestion
+        from trustguard.services.history import keeps_records, missing_history
+        from trustguard.services.scoring.traffic import why_not_traffic
+        from trustguard.services.side_tables import read_with_tables
+
+        context, scorer, doubts = self.context, self._scorer(frame), []
+        if not keeps_records(context, scorer.bundle.schema):
+            raise InputError(
+                f"{scorer.name} is the demo's model, which records nothing here. Promote your own."
+            )
+        refresh_first(context, scorer.product, scorer.bundle.schema, self.join)
+        self.join = None
+        read = read_with_tables(context, scorer.product, scorer.bundle, frame)
+        unread = next(
+            (f"{read.names[row]}: {read.problems[row]}" for row in read.unreadable.arg_true()), None
         )
-    warn_of_missing_history(lacking, scorer.product)
+        if read.unreadable.all():
+            raise InputError(f"No row of {name} can be read. {unread}.")
+
+        def admit(assessment: ingestion.Assessment) -> bool:
+            doubts.append(why_not_traffic(context, assessment.scored))
+            return True
+
+        lacking = missing_history(context, scorer.product, scorer.bundle)
+        arrival = ingestion.Arrival(scorer.product, scorer.bundle, read, name, frame)
+        with progress_bars() as progress:
+            receipt = ingestion.ingest(
+                context,
+                arrival,
+                admit=admit,
+                finish=lambda connection, _: mark and mark(connection),
+                progress=progress,
+            )
+        assert receipt.counts and receipt.filed and receipt.upload
+        filed, number = asdict(receipt.filed), receipt.upload.number
+        told = {
+            "product": scorer.product,
+            "upload": number,
+            "model": scorer.bundle.version,
+            "rows": frame.height,
+        }
+        told |= asdict(receipt.counts) | {"first_unreadable": unread, "alerts": filed.pop("new")}
+        problems = receipt.assessment.scored.results["problem"]
+        doubtful = (problems.is_not_null() & ~read.unreadable).arg_true()
+        first = next((f"{read.names[row]}: {problems[row]}" for row in doubtful), None)
+        told |= {"doubtful": len(doubtful), "first_doubtful": first}
+        told |= {f"alerts_{kind}": count for kind, count in filed.items()}
+        if receipt.upload.name != name:
+            self._say(f"{name} holds the same transactions as an earlier upload.")
+        self._say(f"{receipt.upload.title}, is recorded under '{scorer.product}'.")
+        self._say(_rows_sentences(told), _alerts_sentence(told))
+        for rule in receipt.assessment.rules_not_applied:
+            print(f"Warning: a rule was not applied. {rule}", file=sys.stderr)
+        if doubts[-1]:
+            print(
+                f"Warning: this may not be real, whole traffic: {doubts[-1]}. "
+                f"To take it back, run `trustguard uploads withdraw {number}`.",
+                file=sys.stderr,
+            )
+        warn_of_missing_history(lacking, scorer.product)
+        return told
 
 
 def labels(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Chargebacks or other confirmed frauds.")],
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Chargebacks or other confirmed frauds.")
+    ] = None,
+    database: Database = None,
+    query: Sql = None,
     product: Product = None,
     day_first: DayFirst = None,
     time_zone: TimeZone = None,
@@ -101,15 +209,20 @@ def labels(
     as_json: Json = False,
 ) -> None:
     """Label recorded transactions from a list of confirmed frauds. A second run adds nothing."""
+    from trustguard.data.queries import read_query
     from trustguard.data.reading import read_table
     from trustguard.services.labels import import_labels, scorer_for_list
     from trustguard.services.scoring.scorers import serving_scorers
 
-    context, frame = _context(), read_table(file)
+    source, context = _source(file, database, query), live_context()
+    frame = read_table(source) if isinstance(source, Path) else read_query(source)
+    if frame.is_empty():
+        print_json(dict.fromkeys(_LABEL_COUNTS, 0)) if as_json else print("The query gave no rows.")
+        return
     if product is None and (fitting := scorer_for_list(serving_scorers(context), frame)):
         product = fitting.product
     scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
-    done = import_labels(context, scorer, file, file.name)
+    done = import_labels(context, scorer, frame, source.name)
     told = {"product": scorer.product, "rows": frame.height, **vars(done), "unmatched": done.unmatched.height}
     if as_json:
         print_json(told)
@@ -140,7 +253,7 @@ def fill(
     from trustguard.data.reading import read_table
     from trustguard.services.history import fill_history
 
-    context, frame = _context(), read_table(file)
+    context, frame = live_context(), read_table(file)
     scorer = _scorer(context, product, frame, day_first, time_zone, decimal_comma)
     refresh_first(context, scorer.product, scorer.bundle.schema, join)
     # The model may have been trained on a sample, which says nothing about this file.
@@ -204,7 +317,22 @@ def warn_of_missing_history(warning: str | None, product: str) -> None:
         print(f"Warning: {warning} Fill it from past transactions with `{command}`.", file=sys.stderr)
 
 
-def _context() -> "Context":
+def _source(file: Path | None, database: str | None, query: str | None) -> "Path | Query":
+    from trustguard.data.queries import Query
+    from trustguard.workspace.settings import load_settings
+
+    # An address in a file's place would be quoted, with its password, in the message about a missing file.
+    if file and not (database or query or re.match(r"[\w+]{2,}:/", file.as_posix())):
+        return file.expanduser()
+    if file or not query:
+        raise InputError("Give either a FILE, or --database URL with --query SQL.")
+    stored = load_settings().source_url
+    if not (address := database or (stored and stored.get_secret_value())):
+        raise InputError("The query needs a database. Give --database URL, or set TRUSTGUARD_SOURCE_URL.")
+    return Query.of(address, query)
+
+
+def live_context() -> "Context":
     """The owner's, in a workspace that has a live model. Real traffic is never given to the demo's."""
     from trustguard.services.context import OWNER, Context
     from trustguard.workspace import registry
@@ -223,6 +351,8 @@ def _scorer(
     day_first: bool | None,
     time_zone: str | None,
     decimal_comma: bool | None,
+    *,
+    warn: bool = True,
 ) -> "Scorer":
     """The options say how this one file is written. They do not change the product."""
     from trustguard.services.products import needed_columns, scorer_for
@@ -231,7 +361,7 @@ def _scorer(
     scorers = serving_scorers(context)
     scorer = scorer_for(scorers, product, frame.columns)
     twin = scorer_for(scorers[::-1], product, frame.columns)
-    if product is None and twin is not scorer and not needed_columns(twin.bundle, frame):
+    if warn and product is None and twin is not scorer and not needed_columns(twin.bundle, frame):
         both = f"'{scorer.product}' and '{twin.product}'"
         print(f"Warning: the file fits {both}. The first is taken: choose with --product.", file=sys.stderr)
     options = {"day_first": day_first, "time_zone": time_zone, "decimal_comma": decimal_comma}

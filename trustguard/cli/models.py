@@ -26,7 +26,7 @@ def list_models(as_json: Json = False) -> None:
 
     entries = registry.list_models(_context_for_listing())
     if as_json:
-        print_json([_fields(entry) for entry in entries])
+        print_json([model_fields(entry) for entry in entries])
         return
     for entry in entries:
         model, state = entry.model, "live" if entry.live else "not live"
@@ -58,7 +58,7 @@ def import_model(
         )
     entry = kept or registry.import_model(context, file.name, file.read_bytes(), product)
     if as_json:
-        print_json(_fields(entry))
+        print_json(model_fields(entry))
         return
     done = "was imported before" if kept else "is imported"
     print(f"{entry.title}, version {entry.facts.version}, {done} for '{entry.model.product}'.")
@@ -133,7 +133,7 @@ def _model_called(entries: list["Entry"], typed: str) -> "Entry":
     return found[0]
 
 
-def _fields(entry: "Entry") -> dict[str, Any]:
+def model_fields(entry: "Entry") -> dict[str, Any]:
     model, facts = entry.model, entry.facts
     named = {"number": model.number, "version": facts.version, "name": model.name, "product": model.product}
     return named | {"live": entry.live, "threshold": facts.threshold}

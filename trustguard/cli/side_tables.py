@@ -11,6 +11,7 @@ import typer
 from trustguard.cli.audit import reader_context
 from trustguard.cli.console import counted, print_json
 from trustguard.cli.modelling import DayFirst, DecimalComma, Json
+from trustguard.cli.notifications import unattended
 from trustguard.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ Product = Annotated[
 
 
 @tables.command()
+@unattended("tables refresh")
 def refresh(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Customers, events or the like.")],
     product: Product = None,

@@ -43,6 +43,10 @@ _DAMAGE = (
 _log = logging.getLogger(__name__)
 
 
+class NoRows(InputError):
+    """A table has a header and nothing else."""
+
+
 def read_table(source: str | Path | IO[bytes], *, name: str | None = None) -> pl.DataFrame:
     """Read CSV or JSON (also in gzip or zip), Parquet or Excel, going by content and not by extension.
 
@@ -58,7 +62,7 @@ def read_table(source: str | Path | IO[bytes], *, name: str | None = None) -> pl
         else:
             frame = _read(source)
         if frame.is_empty():
-            raise InputError("The table has no rows. Export it again, with a row for each transaction.")
+            raise NoRows("The table has no rows. Export it again, with a row for each transaction.")
     except InputError as error:
         raise InputError(f"{name}: {error}" if name else str(error)) from error
     except _DAMAGE as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from trustguard.desk import policy
+from trustguard.desk import notices, policy
 from trustguard.desk.cases import Alert, Case, Outcome, State, gathering_key, get
 from trustguard.desk.deadlines import scheduled
 from trustguard.desk.evidence import Record
@@ -90,6 +90,7 @@ def decide(session: CaseSession, case: Case, decision: Decision) -> Case:
         raise InputError(f"Alert {decision.alert.number} has been withdrawn, so there is nothing to decide.")
     changed = change(session, case, f"marked alert {decision.alert.number} {decision.outcome}")
     _keep(session, [decision])
+    notices.alert_decided(session.connection, changed, decision.alert.number, decision.outcome)
     if decision.outcome is Outcome.FRAUD and case.due_on and case.error_found is None:
         today = policy.current(session.connection).day_of(session.at)
         return note_finding(session, changed, today, error_found=True)
@@ -109,6 +110,7 @@ def close(session: CaseSession, case: Case, outcome: Outcome, reason: str, rest:
             f"{case.title} is a fraud exactly if one of its transactions is. "
             "Change the outcome, or the decisions on its transactions."
         )
+    notices.case_closed(session.connection, closed)
     return closed
 
 
@@ -131,6 +133,7 @@ def reopen(session: CaseSession, case: Case, reason: str) -> Case:
     ).all()
     labels.add(session.connection, case.product, [(key, LabelSource.REOPENED, None, 0.0) for key in decided])
     session.connection.execute(alerts.update().where(own).values(outcome=None))
+    notices.case_reopened(session.connection, reopened)
     return reopened
 
 

@@ -1,6 +1,7 @@
 """Releasing a payment that was held."""
 
-from trustguard.desk.cases import Alert, Outcome
+from trustguard.desk import notices
+from trustguard.desk.cases import Alert, Outcome, get
 from trustguard.desk.casework import CaseSession
 from trustguard.desk.filing import recount
 from trustguard.desk.tables import alerts
@@ -18,3 +19,4 @@ def release(session: CaseSession, alert: Alert, reason: str) -> None:
         raise InputError(f"Alert {alert.number} was decided as fraud. Change that decision first.")
     session.connection.execute(alerts.update().where(chosen).values(released_at=session.at))
     recount(session, [(now.case_number, f"released the payment of alert {alert.number}")], reason)
+    notices.payment_released(session.connection, get(session.connection, now.case_number), alert.number)

@@ -16,7 +16,7 @@ from trustguard.data.conform import Conformed
 from trustguard.data.facts import CELL, ID, identifier_key
 from trustguard.data.identity import may_match
 from trustguard.data.schema import Role
-from trustguard.desk import controls, filing
+from trustguard.desk import controls, filing, notices
 from trustguard.desk.casework import CaseSession
 from trustguard.desk.evidence import keep_model
 from trustguard.desk.fields import fields_of, has_parties
@@ -314,6 +314,8 @@ def _record(
             filing.standing(connection, name, list({*asked, *corrected})),
         )
         filed = filing.file(session, ready, stored, set(corrected), upload.id if upload else NO_UPLOAD)
+        if not arrival.by_hand:
+            notices.critical_alerts(connection, ready, stored, arrival.bundle.threshold)
         told = {"alerts": filed.new, "suppressed": filed.suppressed, "model": arrival.bundle.version}
         if upload:
             upload = uploads.add(connection, replace(upload, counts=upload.counts | {"alerts": filed.new}))

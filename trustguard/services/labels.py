@@ -100,12 +100,14 @@ def scorer_for_list(scorers: Sequence[Scorer], file: pl.DataFrame) -> Scorer | N
     return best[0] if best else None
 
 
-def import_labels(context: Context, scorer: Scorer, source: Path | IO[bytes], name: str) -> Imported:
+def import_labels(
+    context: Context, scorer: Scorer, source: Path | IO[bytes] | pl.DataFrame, name: str
+) -> Imported:
     """A list of confirmed frauds. Importing it again adds nothing."""
     if not has_history(context, scorer):
         raise InputError(EMPTY)
-    with admitted(context.actor, 0 if isinstance(source, Path) else size_of(source)):
-        file = read_table(source, name=name)
+    with admitted(context.actor, 0 if isinstance(source, Path | pl.DataFrame) else size_of(source)):
+        file = source if isinstance(source, pl.DataFrame) else read_table(source, name=name)
     product, history = scorer.product, history_of(context, scorer.product, scorer.bundle.schema)
     present = history.present(now())
     reports, upload_id = read_reports(file, history, present), new_key()

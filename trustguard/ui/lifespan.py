@@ -10,6 +10,7 @@ import streamlit as st
 from streamlit.web.server.server_util import get_display_address, get_url
 
 from trustguard.errors import InputError
+from trustguard.services.unattended.delivery import delivering
 from trustguard.ui.auth.modes import server_mode
 from trustguard.ui.auth.secrets_file import UnreadableSecrets
 from trustguard.ui.server import wait_until_warm
@@ -32,7 +33,8 @@ async def _lifespan(app: st.App) -> AsyncIterator[None]:
     if not st.get_option("server.headless"):
         address = get_url(get_display_address(st.get_option("server.address")))
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    yield
+    with delivering():
+        yield
 
 
 def _warm_up() -> None:

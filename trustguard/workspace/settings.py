@@ -21,6 +21,11 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     """PostgreSQL, in place of SQLite, for the workspace at `home` and no other."""
 
+    source_url: SecretStr | None = None
+    """The database that `ingest --query` and `labels --query` read, where `--database` names none."""
+    app_url: str | None = None
+    """Where people reach the dashboard, for the links in notifications."""
+
     regulations: Path = shipped.REGULATIONS
     """The folder with the catalogue, the digest and any documents dropped beside them."""
     llm_writer: bool = False

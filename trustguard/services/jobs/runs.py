@@ -21,12 +21,13 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import sqlalchemy as sa
 
 from trustguard.errors import InputError, Unavailable
 from trustguard.progress import Progress
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.demo.quotas import RUNS_IN_LINE, RUNS_PER_VISITOR, check_room
-from trustguard.workspace import jobs
+from trustguard.workspace import jobs, outbox
 from trustguard.workspace.database import json_text, new_id
 from trustguard.workspace.folder import Workspace, open_workspace
 from trustguard.workspace.jobs import Job, JobState
@@ -147,6 +148,15 @@ def fail_job(workspace: Workspace, job_id: str, cause: str) -> None:
     with workspace.writing() as connection:
         if jobs.end(connection, job_id, JobState.FAILED, cause=cause):
             shutil.rmtree(jobs.folder_of(workspace, job_id), ignore_errors=True)
+            title = connection.execute(
+                sa.select(jobs.table.c.title).where(jobs.table.c.id == job_id)
+            ).scalar_one()
+            outbox.publish(connection, outbox.Topic.FAILURES, outbox.failed_run(title, cause))
+
+
+def fail_vanished_jobs(workspace: Workspace) -> None:
+    for job in jobs.listed(workspace, limit=50):
+        _checked(workspace, job)
 
 
 def clearance_over(context: Context, job: Job) -> Clearance:

@@ -16,6 +16,7 @@ from trustguard.data.labels import FraudValueNeeded, Values, label_candidates
 from trustguard.data.parsing.origin import with_origin
 from trustguard.data.profiling.event_summary import EventSummary, event_summary
 from trustguard.data.profiling.profile import Profile, profile
+from trustguard.data.queries import Query, read_query
 from trustguard.data.reading import EXTENSIONS, read_table
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Meaning, Role, Schema
@@ -62,6 +63,14 @@ def import_path(context: Context, path: str | Path, *, progress: Progress = sile
         raise NotAllowed("Only the owner of this machine can import by path. Upload the file instead.")
     path = Path(str(path).strip().strip("\"'"))  # Windows copies a path with quotes around it.
     return _imported(context, path, path.name, progress)
+
+
+def import_query(context: Context, address: str, sql: str, *, progress: Progress = silent) -> Dataset:
+    """Neither the address nor the query is kept."""
+    if not context.actor.owns_machine:
+        raise NotAllowed("Only the owner of this machine can import from a database. Upload a file instead.")
+    query = Query.of(address, sql)
+    return _imported(context, query, query.name, progress)
 
 
 def correct_dataset(
@@ -156,13 +165,17 @@ def delete_dataset(context: Context, dataset_id: str) -> None:
     datasets.delete_files(context.workspace, dataset)
 
 
-def _imported(context: Context, source: Path | IO[bytes], file_name: str, progress: Progress) -> Dataset:
+def _imported(
+    context: Context, source: Path | Query | IO[bytes], file_name: str, progress: Progress
+) -> Dataset:
     context.require(Clearance.SCIENTIST)
     if context.workspace.demo:
         raise InputError("The demo holds simulated data only. Open your own workspace to import a file.")
     progress(f"Reading {file_name}", 0.05)
-    with admitted(context.actor, 0 if isinstance(source, Path) else size_of(source)):
-        frame = read_table(source, name=file_name)
+    with admitted(context.actor, 0 if isinstance(source, Path | Query) else size_of(source)):
+        frame = read_query(source) if isinstance(source, Query) else read_table(source, name=file_name)
+    if frame.is_empty():
+        raise InputError("The query gave no rows. Check its conditions.")
     progress("Finding what each column means", 0.45)
     schema = infer_schema(frame)
     progress(f"Storing {frame.height:,} rows", 0.55)

@@ -18,6 +18,7 @@ from trustguard.services.modelling.datasets import (
     correct_dataset,
     delete_dataset,
     import_path,
+    import_query,
     import_upload,
 )
 from trustguard.ui.components.actions import Action
@@ -49,7 +50,8 @@ _DECIMAL_MARKS = {None: "As the file shows", True: "Decimal comma", False: "Deci
 def offer_import(context: Context) -> None:
     """A file always goes to the user's own workspace, even when it is given in the demo."""
     action, state = Action(context, Clearance.SCIENTIST), session()
-    left, right = st.columns([3, 2] if context.actor.owns_machine else [99, 1], vertical_alignment="center")
+    widths = [5, 3.4, 1.7] if context.actor.owns_machine else [98, 1, 1]
+    left, right, last = st.columns(widths, vertical_alignment="center")
     place = st.empty()
 
     def take(importer: Callable[..., Dataset], *source: object) -> None:
@@ -75,6 +77,22 @@ def offer_import(context: Context) -> None:
                 "Path", placeholder="or a path on this machine", label_visibility="collapsed"
             )
             action.button("Import", take_path, submits=True)
+        with (
+            last,
+            action.popover("From SQL", icon=":material/database:", width="stretch"),
+            st.form(state.key("path") + "query", border=False, width=460),
+        ):
+            address = st.text_input(
+                "Database address",
+                type="password",
+                autocomplete="off",
+                placeholder="postgresql://user:password@host/name",
+            )
+            sql = st.text_area("Query", placeholder="SELECT * FROM payments")
+            st.caption("The database is only read. Neither the address nor the query is kept.")
+            action.button(
+                "Run and import", lambda: take(import_query, address, sql), submits=True, type="primary"
+            )
     if context.workspace.demo:
         st.caption("A file that you import goes to your own workspace, which then opens.")
 

@@ -1,0 +1,1 @@
+"""What runs with nobody watching: feeds, retraining, and the notifications that tell of them."""
