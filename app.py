@@ -24,6 +24,7 @@ def dashboard() -> None:
             st.Page("pages/queue.py", title="Queue", icon=":material/inbox:"),
             st.Page("pages/case.py", title="Case", icon=":material/work:"),
             st.Page("pages/profile.py", title="Profile", icon=":material/person_search:"),
+            st.Page("pages/strs.py", title="STRs", icon=":material/flag:"),
             st.Page("pages/rules.py", title="Rules", icon=":material/rule:"),
             st.Page("pages/monitoring.py", title="Monitoring", icon=":material/monitoring:"),
             st.Page("pages/audit.py", title="Audit", icon=":material/receipt_long:"),

@@ -14,6 +14,7 @@ from trustguard.ui.desk.case_steps import offer_decision
 from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
 from trustguard.ui.desk.complaint import show_complaint, show_deadlines
 from trustguard.ui.desk.details import show_customer, show_details
+from trustguard.ui.desk.papers import show_papers
 from trustguard.ui.desk.rings import NETWORK, show_case_network
 from trustguard.ui.desk.statement import show_case_statement
 from trustguard.ui.scoring.verdict import show_verdict
@@ -58,5 +59,6 @@ show_tabs(
         "Statement": partial(show_case_statement, context, file),
         "Risk report": partial(show_case_report, context, case, alert, explanation),
         **({"Complaint": partial(show_complaint, context, case)} if case.notice_on else {}),
+        "Papers": partial(show_papers, context, case),
     }
 )

@@ -21,6 +21,7 @@ from trustguard.reports.formats import MEDIA_TYPES, report_bytes
 from trustguard.scoring.scores import score
 from trustguard.services.admin.audit import log_table, verify_log
 from trustguard.services.desk import cases, queue, rules
+from trustguard.services.desk.strs import recommend_str
 from trustguard.services.jobs.runs import find_job, start_job
 from trustguard.services.regulations.reports import write_report
 from trustguard.services.scoring.scorers import list_scorers
@@ -69,7 +70,7 @@ def desk_outputs(context):
     [case] = queue.find_cases(context, Search(account=CARD)).cases
     cases.add_note(context, case.number, NOTE)
     [case] = cases.escalate(context, [case], NOTE)
-    case = cases.recommend_str(context, case, NOTE)
+    case = recommend_str(context, case, NOTE)
     [case] = cases.assign(context, [case], f"Clerk {CNIC}")
     [case] = cases.close(context, [case], Outcome.FRAUD, NOTE)
     file = cases.open_file(context, case.number)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import polars as pl
+import pypdfium2 as pdfium
 import pytest
 
 from trustguard.data.schema import Column, Kind, Role
@@ -94,3 +95,12 @@ def desk(workspace, traffic, bundle):
 def busy(desk):
     desk.score()
     return desk
+
+
+@pytest.fixture
+def text_of():
+    def read(pdf):
+        pages = (page.get_textpage().get_text_range() for page in pdfium.PdfDocument(pdf))
+        return " ".join(" ".join(pages).split())
+
+    return read

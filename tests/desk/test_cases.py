@@ -170,17 +170,6 @@ def test_a_disputed_cheque_has_no_clock(desk):
     assert cases.state_facts(desk.context, case, []).due_on == date(2026, 3, 16)
 
 
-def test_an_str_needs_a_second_person_where_there_is_one(busy):
-    first, second = busy.cases()[:2]
-    case = cases.recommend_str(busy.person("Sana"), first, "Funds passed straight on")
-    assert busy.cases(View.APPROVAL) == [case]
-    with pytest.raises(InputError, match="second person"):
-        cases.review_str(busy.person("Sana"), case, "Agreed", approve=True)
-    assert cases.review_str(busy.person("Omar"), case, "Agreed", approve=True).str_approved_by == "Omar"
-    assert not cases.recommend_str(busy.context, second, "Working alone").awaits_approval
-    assert busy.cases(View.APPROVAL) == []
-
-
 def test_the_timeline_has_the_accounts_own_payments_and_their_norm(desk, traffic):
     def payment(number, payer, payee, amount, fraud=None):
         row = desk.new.row(number, named=True) | {"type": "PAYMENT", "nameOrig": payer, "nameDest": payee}

@@ -33,6 +33,7 @@ ABOVE_ANALYST = {
     """,
     Clearance.ADMIN: """
         search_log log_table verify_log forget_history set_policy list_members grant_role remove_role
+        require_officer open_str edit_narrative record_filing export_str str_register export_register
         make_token list_tokens revoke_token
         add_channel remove_channel send_test send_again list_channels list_deliveries
     """,

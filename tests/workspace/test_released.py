@@ -6,7 +6,7 @@ import shutil
 import zipfile
 from collections import Counter
 from contextlib import closing
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -20,8 +20,10 @@ from trustguard.scoring.batch import read_for
 from trustguard.services.admin.tokens import create_token, list_tokens
 from trustguard.services.context import owner_context
 from trustguard.services.desk import cases, queue
+from trustguard.services.desk.disputes import falling_due
 from trustguard.services.desk.monitoring import desk_figures
 from trustguard.services.desk.rules import list_rules
+from trustguard.services.desk.strs import str_register
 from trustguard.services.history import history_of
 from trustguard.services.ingestion import Arrival, ingest
 from trustguard.services.jobs.runs import list_jobs
@@ -87,8 +89,11 @@ def check_desk(context):
     found = queue.find_cases(context, Search(view=View.ALL), size=100).cases
     assert len(found) == 31
     assert sum(case.closed for case in found) == 2
-    assert sum(case.notice_on is not None for case in found) == 1
-    assert sum(case.str_approved_by is not None for case in found) == 1
+    (disputed,) = (case for case in found if case.notice_on)
+    ((due, deadline),) = falling_due(context, datetime(2100, 1, 1, tzinfo=UTC))
+    assert (due, deadline.at, deadline.on) == (disputed, disputed.due_at, disputed.due_on)
+    (record,) = str_register(context)
+    assert record.stage == "Approved" and record.grounds and record.case.str_approved_by
     alerts = [(case, alert) for case in found for alert in cases.open_file(context, case.number).alerts]
     assert len(alerts) == 49
     for _, alert in alerts:

@@ -10,6 +10,7 @@ from trustguard.cli.api import serve, tokens
 from trustguard.cli.app import app
 from trustguard.cli.audit import audit
 from trustguard.cli.backup import backup, restore
+from trustguard.cli.cases import cases
 from trustguard.cli.gan import gan
 from trustguard.cli.models import models, products
 from trustguard.cli.notifications import notifications, unattended
@@ -42,6 +43,7 @@ commands.add_typer(ingestion.uploads, name="uploads")
 commands.add_typer(tables, name="tables")
 commands.add_typer(products, name="products")
 commands.add_typer(regulations, name="regulations")
+commands.add_typer(cases, name="cases")
 commands.add_typer(audit, name="audit")
 commands.add_typer(tokens, name="tokens")
 commands.add_typer(notifications, name="notifications")

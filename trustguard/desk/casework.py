@@ -48,19 +48,24 @@ class Decision:
     """Now, in its product's seconds."""
 
 
-def written(text: str, what: str) -> str:
+def written(text: str, what: str, limit: int = MAX_TEXT_LENGTH) -> str:
     """An analyst's words, kept as written. Only NUL goes, which PostgreSQL cannot store."""
     text = text.replace("\0", "")
     if not text.strip():
         raise InputError(f"The {what} is empty. Write a few words.")
-    if len(text) > MAX_TEXT_LENGTH:
-        raise InputError(f"The {what} has {len(text):,} characters. Shorten it to {MAX_TEXT_LENGTH:,}.")
+    if len(text) > limit:
+        raise InputError(f"The {what} has {len(text):,} characters. Shorten it to {limit:,}.")
     return text
 
 
 def note(session: CaseSession, number: int, action: str, text: str = "") -> None:
     event = {"case_number": number, "at": session.at, "actor": session.actor, "action": action, "text": text}
     session.connection.execute(events.insert(), event)
+
+
+def hold(session: CaseSession, number: int) -> None:
+    """Others who change this case wait until the session ends."""
+    session.connection.execute(sa.select(cases.c.number).where(cases.c.number == number).with_for_update())
 
 
 def take_next(session: CaseSession) -> Case | None:
@@ -145,24 +150,6 @@ def note_finding(session: CaseSession, case: Case, on: date, *, error_found: boo
 def state_facts(session: CaseSession, case: Case, facts: Sequence[str]) -> Case:
     _while_open(case)
     return change(session, case, "stated the facts", ", ".join(facts) or "none", facts=list(facts))
-
-
-def recommend_str(session: CaseSession, case: Case, grounds: str, *, alone: bool) -> Case:
-    """Someone who works `alone` has nobody to ask."""
-    if case.str_recommended_by:
-        raise InputError(f"{case.str_recommended_by} has already recommended an STR on {case.title}.")
-    by = {"str_recommended_by": session.actor, "str_approved_by": session.actor if alone else None}
-    return change(session, case, "recommended an STR", grounds, **by)
-
-
-def review_str(session: CaseSession, case: Case, reason: str, *, approve: bool) -> Case:
-    if not case.awaits_approval:
-        raise InputError(f"No recommendation on {case.title} is waiting for approval.")
-    if not approve:
-        return change(session, case, "declined the STR", reason, str_recommended_by=None)
-    if session.actor == case.str_recommended_by:
-        raise InputError("You recommended this STR, so a second person must approve it. Ask a colleague.")
-    return change(session, case, "approved the STR", reason, str_approved_by=session.actor)
 
 
 def stale(connection: sa.Connection, case: Case) -> Stale:

@@ -66,9 +66,10 @@ def append(
     An entry can never be corrected, so no personal number goes into it.
     """
     actor, subject = masked_text(actor), _masked(subject)
-    # A model's version is a short hash, which by chance can be all digits.
+    # A model's version and a file's SHA-256 are hashes, in which a run of digits is no one's number.
     details = {
-        name: value if name == "version" else masked_values(value, _masked) for name, value in details.items()
+        name: value if name in ("version", "sha256") else masked_values(value, _masked)
+        for name, value in details.items()
     }
     last = connection.execute(table.select().order_by(table.c.number.desc()).limit(1)).first()
     entry = LogEntry(last.number + 1 if last else 1, now(), actor, action, subject, json_text(details))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from trustguard.desk import evidence
+from trustguard.desk import attachments, evidence
 from trustguard.desk.tables import alerts
 from trustguard.errors import Unavailable
 from trustguard.ledger import store, uploads
@@ -54,6 +54,10 @@ def needed_files(workspace: Workspace) -> Iterator[NeededFile]:
         yield NeededFile(evidence.kept_path(workspace, row["model"]), "the evidence of alerts")
     for stored in documents.listed(workspace):
         yield NeededFile(stored.path, f"the document '{stored.document.name}'", stored.document.sha256)
+    with workspace.reading() as connection:
+        attached = attachments.kept(connection)
+    for file in attached:
+        yield NeededFile(file.path(workspace), f"an attachment of case {file.case_number}", file.sha256)
     done = [job for job in jobs.listed(workspace) if job.state is jobs.JobState.DONE]
     for job in done:
         if bundle := job.arguments.get("bundle"):

@@ -1,7 +1,7 @@
 """Reading a case, and every step that an analyst takes on it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -226,29 +226,6 @@ def works_alone(context: Context) -> bool:
     return context.actor.owns_machine or context.workspace.demo
 
 
-def recommend_str(context: Context, case: Case, grounds: str) -> Case:
-    why, alone = written(grounds, "reason"), works_alone(context)
-    return take_step(
-        context,
-        case,
-        "STR recommended",
-        lambda session, _: casework.recommend_str(session, case, why, alone=alone),
-        reason=why,
-        needs_approval=not alone,
-    )
-
-
-def review_str(context: Context, case: Case, reason: str, *, approve: bool) -> Case:
-    why, action = written(reason, "reason"), "STR approved" if approve else "STR declined"
-    return take_step(
-        context,
-        case,
-        action,
-        lambda session, _: casework.review_str(session, case, why, approve=approve),
-        reason=why,
-    )
-
-
 def undecided(context: Context, case: Case) -> list[Alert]:
     context.require(Clearance.ANALYST)
     with context.workspace.reading() as connection:
@@ -296,11 +273,16 @@ def _team(context: Context) -> list[str]:
     return [] if context.workspace.demo else teammates(context)
 
 
-@contextmanager
-def case_session(context: Context) -> Iterator[CaseSession]:
+def case_session(context: Context) -> AbstractContextManager[CaseSession]:
+    """A transaction in which the actor changes cases."""
     context.require(Clearance.ANALYST)
-    with context.workspace.writing() as connection:
-        yield CaseSession(connection, context.actor.name, now())
+
+    @contextmanager
+    def opened() -> Iterator[CaseSession]:
+        with context.workspace.writing() as connection:
+            yield CaseSession(connection, context.actor.name, now())
+
+    return opened()
 
 
 def _each(

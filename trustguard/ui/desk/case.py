@@ -1,15 +1,14 @@
 """The top of the Case page: its heading, its steps and its transactions."""
 
-from datetime import datetime, timedelta
-
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import clipped, moment, money, readable
+from trustguard.data.display import clipped, money, readable
 from trustguard.data.events import Status
 from trustguard.data.masking import masked
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import Role
 from trustguard.data.score_kinds import ScoreKind
+from trustguard.desk.case_transactions import events_of, time_of
 from trustguard.desk.cases import Alert, Case, Outcome, State
 from trustguard.desk.evidence import stored_inputs
 from trustguard.desk.queue import Search, View
@@ -27,13 +26,13 @@ from trustguard.ui.desk.common import (
     NO_ACCOUNT,
     PRECEDENCE,
     counted,
-    events_of,
     expected_loss,
     local,
     status,
     table_height,
 )
 from trustguard.ui.desk.complaint import offer_dispute_steps
+from trustguard.ui.desk.strs import offer_str, str_badge
 
 _COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
 
@@ -65,8 +64,7 @@ def show_badges(context: Context, file: CaseFile) -> None:
     if file.conflicts:
         badges.append(f":orange-badge[{counted(len(file.conflicts), 'label conflict')}]")
     if case.str_recommended_by:
-        stage = "awaits approval" if case.awaits_approval else "recommended"
-        badges.append(f":orange-badge[:material/flag: STR {stage}]")
+        badges.append(str_badge(context, case))
     facts = counted(case.alerts, "transaction")
     if case.amount:
         (kind,) = score_kinds(context, [case])
@@ -85,7 +83,7 @@ def offer_steps(context: Context, case: Case) -> None:
         case_steps.offer_escalation(context, [case])
         case_steps.offer_assignment(context, [case], colleagues(context))
     offer_dispute_steps(context, case)
-    case_steps.offer_str(context, case)
+    offer_str(context, case)
 
 
 def choose_alert(context: Context, file: CaseFile) -> Alert:
@@ -140,7 +138,7 @@ def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
             party = masked(alert.counterparty or "")
             event = [] if outcome is Status.SETTLED else [outcome.name]
             rows[alert.number] = {
-                "Time": _time_of(alert, schema),
+                "Time": time_of(alert, schema),
                 "Amount": "" if alert.amount is None else money(alert.amount, None),
                 "Event": " ".join([*event, "credit"] if incoming else event).capitalize(),
                 **scores | {bundle.score_kind.heading: bundle.score_kind.shown(alert.probability)},
@@ -151,11 +149,3 @@ def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
                 "From": party if incoming else "",
             }
     return [rows[alert.number] for alert in file.alerts]
-
-
-def _time_of(alert: Alert, schema: Schema) -> str:
-    if alert.time is None:
-        return ""
-    return moment(
-        datetime(1970, 1, 1) + timedelta(microseconds=alert.time) if schema.dated else alert.time, schema
-    )

@@ -16,7 +16,6 @@ from trustguard.services.desk import cases
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.fields import Widget, draft_text, remembered
 from trustguard.ui.components.session import session
-from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.common import counted
 
 TICKS = "queue_ticks"
@@ -108,22 +107,6 @@ def offer_reopening(context: Context, case: Case) -> None:
         reason = step.ask_text("Why it is reopened")
         st.caption("Its decisions stop counting as labels until it is decided again. Confirmed frauds stay.")
         step.button("Reopen the case", lambda: cases.reopen(context, case, reason), "Reopened.")
-
-
-def offer_str(context: Context, case: Case) -> None:
-    if case.awaits_approval:
-        with behind(context, "Review the STR", "flag", [case]) as step:
-            st.caption(f"Recommended by {plain(case.str_recommended_by)}. Someone else must approve it.")
-            review = partial(cases.review_str, context, case, step.ask_text("Your view"))
-            with st.container(horizontal=True):
-                step.button("Approve", partial(review, approve=True), "Approved.")
-                step.button("Decline", partial(review, approve=False), "Declined.", primary=False)
-    elif not case.str_recommended_by:
-        with behind(context, "Recommend an STR", "flag", [case]) as step:
-            grounds = step.ask_text("Grounds for suspicion")
-            second = "" if cases.works_alone(context) else "A second person must approve it. "
-            st.caption(f"{second}TrustGuard files nothing. Never tell the customer.")
-            step.button("Recommend", lambda: cases.recommend_str(context, case, grounds), "Recommended.")
 
 
 def offer_decision(context: Context, case: Case, alert: Alert) -> None:

@@ -1,15 +1,12 @@
 """What the desk's pages share: the demo's queue, moving to a case, and how times and steps are told."""
 
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
-import polars as pl
 import streamlit as st
 
-from trustguard.data import events
 from trustguard.data.display import moment, money
-from trustguard.data.events import Status
-from trustguard.data.schema import Role, Schema
+from trustguard.data.schema import Schema
 from trustguard.desk.cases import Case
 from trustguard.errors import InputError
 from trustguard.services.context import Context
@@ -84,21 +81,6 @@ def status(case: Case) -> str:
     if case.closed and not case.outcome:
         return "Alerts withdrawn"
     return (case.outcome or case.state).capitalize()
-
-
-def events_of(rows: list[dict[str, Any]], schema: Schema) -> list[tuple[bool, Status]]:
-    """For each conformed row, whether money came in, and whether it settled."""
-    names = [schema[role] for role in (Role.TYPE, Role.DIRECTION, Role.STATUS) if schema.has(role)]
-    if not names:
-        return [(False, Status.SETTLED)] * len(rows)
-    cells = pl.DataFrame(
-        [[row.get(name) for name in names] for row in rows], dict.fromkeys(names, pl.String), orient="row"
-    )
-    # The first column gives a constant formula the table's length.
-    read = cells.select(
-        pl.first().alias("any"), incoming=events.incoming(schema), status=events.status(schema)
-    )
-    return [(incoming, Status(code)) for _, incoming, code in read.rows()]
 
 
 def expected_loss(case: Case) -> str:

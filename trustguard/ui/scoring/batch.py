@@ -14,6 +14,7 @@ from trustguard.data.parsing.names import given_name
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import EXCEL_ROWS, table_bytes
+from trustguard.desk.case_transactions import events_of
 from trustguard.errors import InputError
 from trustguard.ledger.uploads import Upload
 from trustguard.models.bundle import Bundle
@@ -51,7 +52,7 @@ from trustguard.ui.components.rows import pick_from, row_table
 from trustguard.ui.components.session import session
 from trustguard.ui.components.theme import TIER_COLOURS
 from trustguard.ui.components.widgets import attempt, plain
-from trustguard.ui.desk.common import counted, events_of
+from trustguard.ui.desk.common import counted
 from trustguard.ui.desk.intake import offer_case, show_filed
 from trustguard.ui.scoring.upload_list import counts_words, offer_withdrawal, show_withdrawal
 from trustguard.ui.scoring.verdict import show_verdict, show_waterfall
