@@ -30,9 +30,7 @@ CARD, CNIC = "4111111111111111", "35202-1234567-1"
 def payments(desk, count, first=0):
     """One customer's, each of which a rule raises."""
     if not first:
-        save_rule(
-            desk.context, Rule("Any", (Condition("amount", ">", 0.0),), on=True, product=desk.scorer.product)
-        )
+        save_rule(desk.context, desk.scorer, Rule("Any", (Condition("amount", ">", 0.0),), on=True))
     rows = desk.new.slice(first, count).with_columns(
         pl.lit("عائشہ Khan").alias("Customer Name"),
         nameOrig=pl.lit(CARD),
