@@ -96,11 +96,12 @@ def network_around(survey: Survey, subject: EntityName, payments: Sequence[Payme
         for node in (*ordinary, *first[:SECOND_HOP]):
             reach(node, SECOND_HOP)
     shares = survey.shares.sort("payments", "payer", descending=True)
-    for tie in (centre, *shares.filter(among("payer", [centre]))["tie"].head(MAX_SHARERS)):
+    # Beside a ring, the family on the subject's own phone would only be in the way.
+    for tie in [] if rings else [centre, *shares.filter(among("payer", [centre]))["tie"].head(MAX_SHARERS)]:
         if sharers := shares.filter(among("tie", [tie]))["payer"].to_list():
             seen.update(sharers)
             add([tie], Part.TIE)
-            add([] if any(tie in ring.ties for ring in rings) and tie != centre else sharers[:MAX_SHARERS])
+            add(sharers[:MAX_SHARERS])
     add(shares.filter(among("payer", parts)).filter(pl.len().over("tie") > 1)["tie"], Part.TIE)
 
     own: dict[tuple[int, int], list[float]] = {}

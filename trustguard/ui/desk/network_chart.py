@@ -44,7 +44,14 @@ def network_chart(network: Network, currency: str | None) -> go.Figure:
             customdata=list(nodes),
             name=name,
             mode="markers+text",
-            marker={"color": colour, "symbol": symbol, "size": 20 if part is Part.SUBJECT else 15},
+            marker={
+                "color": colour,
+                "symbol": symbol,
+                "size": 20 if part is Part.SUBJECT else 15,
+                "line": {"color": FRAUD, "width": [3 if node.frauds else 0 for node in nodes.values()]}
+                if part is Part.PARTY
+                else {},
+            },
             text=[chart_text(_short(node.name.label)) for node in nodes.values()],
             textposition="bottom center",
             textfont_size=11,
