@@ -9,6 +9,7 @@ from trustguard.ui.components.widgets import end_page, title_bar
 from trustguard.ui.desk import profile as parts
 from trustguard.ui.desk.common import enter_desk, mark_demo
 from trustguard.ui.desk.lists import offer_listing
+from trustguard.ui.desk.rings import NETWORK, show_entity_network
 from trustguard.ui.desk.statement import show_statement
 
 context = visit()
@@ -31,6 +32,7 @@ show_tabs(
         "Statement": partial(show_statement, context, profile),
         "Counterparties": partial(parts.show_counterparties, context, profile),
         "Devices and links": partial(parts.show_linked, context, profile),
+        NETWORK: partial(show_entity_network, context, profile.name),
         "Cases": partial(parts.show_cases, context, profile),
     },
     default="Devices and links" if profile.holders > 1 else None,

@@ -31,7 +31,7 @@ from trustguard.ui.desk.case_steps import TICKS, offer_assignment, offer_closing
 from trustguard.ui.desk.common import NO_ACCOUNT, counted, go_to_case, status, table_height
 from trustguard.ui.desk.lists import offer_listing
 from trustguard.ui.desk.network_chart import network_chart
-from trustguard.ui.desk.profile_links import entity_of, go_to_profile, token_of
+from trustguard.ui.desk.profile_links import go_to_profile, subject_of, token_of
 
 NETWORK = "Network"
 _SEARCHING = "Following the money"
@@ -67,10 +67,10 @@ def show_case_network(context: Context, file: CaseFile) -> None:
     _show_linked_cases(context, file.case, links.cases)
 
 
-def show_entity_network(context: Context, name: EntityName, products: list[str]) -> None:
+def show_entity_network(context: Context, name: EntityName) -> None:
     """A graph for each product in which it has moved money."""
     with st.spinner(_SEARCHING):
-        surveys = {product: rings.survey_of_product(context, product) for product in products}
+        surveys = {product: rings.survey_of_product(context, product) for product in product_names(context)}
     known = {product: survey for product, survey in surveys.items() if survey and survey.number_of(name)}
     if not known:
         st.caption(
@@ -101,8 +101,8 @@ def show_rings(context: Context) -> None:
         return
     listed = sorted(survey.rings, key=lambda ring: -ring.end)[:_MAX_RINGS_LISTED]
     # Rings have no numbers, as they grow and merge. The address names one of a ring's accounts instead.
-    asked = entity_of(context, subject("ring") or "")
-    number = asked and survey.number_of(asked)
+    asked = subject_of(context, subject("ring") or "")
+    number = survey.number_of(asked) if isinstance(asked, EntityName) else None
     chosen = next((row for row, ring in enumerate(listed) if number in ring.nodes), 0)
 
     def token(row: int) -> str:
