@@ -8,6 +8,7 @@ from trustguard.ui.auth.access import visit
 from trustguard.ui.components.address import show_tabs
 from trustguard.ui.components.widgets import end_page, page_header, title_bar
 from trustguard.ui.desk import case as parts
+from trustguard.ui.desk.case_controls import show_controls
 from trustguard.ui.desk.case_evidence import show_evidence
 from trustguard.ui.desk.case_report import show_case_report
 from trustguard.ui.desk.case_steps import offer_decision
@@ -44,6 +45,8 @@ with left.container(gap="xsmall"):
     alert = parts.choose_alert(context, file)
     parts.show_origin(file, alert)
 explanation, details = explanation_of(context, alert), details_of(context, alert)
+with left:
+    show_controls(context, case, alert, details)
 with customer:
     show_customer(context, details)
 with right.container(gap="xsmall"):

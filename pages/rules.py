@@ -6,6 +6,7 @@ from trustguard.ui.components.address import show_tabs
 from trustguard.ui.components.current import choose_scorer
 from trustguard.ui.components.widgets import title_bar
 from trustguard.ui.desk.common import enter_desk, mark_demo
+from trustguard.ui.desk.list_editor import LISTS, show_lists
 from trustguard.ui.desk.rules import build_rule, choose_rule, offer_steps, show_versions
 from trustguard.ui.desk.starter_rules import STARTERS, show_starters
 
@@ -27,5 +28,9 @@ def show_own_rules() -> None:
 
 
 is_starting = not (scorer.bundle.card.recipe.needs_labels or list_rules(context, scorer.product))
-views = {"Your rules": show_own_rules, STARTERS: lambda: show_starters(context, scorer)}
+views = {
+    "Your rules": show_own_rules,
+    STARTERS: lambda: show_starters(context, scorer),
+    LISTS: lambda: show_lists(context),
+}
 show_tabs(views, default=STARTERS if is_starting else None)

@@ -37,12 +37,16 @@ def test_a_block_declines_the_next_payment_to_or_from_it_until_it_is_removed(dat
     to, sent, other = bank.call(
         [payment(2, payee="PK36-SCBL-0000-0011-2345-6702"), payment(3, account=IBAN.lower()), payment(4)]
     )
-    assert (to["action"], to["alert"], to["raised_by"]) == ("decline", False, "Payee on the block list")
+    assert (to["action"], to["alert"], to["raised_by"]) == (
+        "decline",
+        False,
+        "Counterparty on the block list",
+    )
     assert (sent["action"], other["action"]) == ("decline", "allow")
     assert [(case.action, case.amount, case.stake) for case in bank.cases()] == [("decline", 0, 100)] * 2
 
     bank.batch([payment(5, account="A7", payee=IBAN, amount=900.0)])
-    assert [(case.account, case.action, case.amount) for case in bank.cases()][0] == ("A7", "decline", 900)
+    assert next((case.account, case.action, case.amount) for case in bank.cases()) == ("A7", "decline", 900)
 
     entries = entries_of(bank.context, [EntityName.of("account", IBAN)])
     assert [remove_entries(bank.context, entries, "Cleared") for _ in range(2)] == [1, 0]

@@ -23,6 +23,7 @@ from trustguard.data.schema import Role
 from trustguard.scoring.batch import own_inputs
 from trustguard.services.context import Actor, Clearance, Context
 from trustguard.services.scoring.serving import Call, Serving, scorer_named
+from trustguard.services.scoring.states import standing_of
 from trustguard.services.scoring.submissions import Submission
 from trustguard.services.unattended.delivery import delivering
 from trustguard.workspace.folder import Workspace, own_workspace
@@ -71,6 +72,18 @@ async def score(payment: messages.OnePayment, request: Request) -> Response:
 async def score_many(payments: messages.Payments, request: Request) -> Response:
     """The same for many, in order. If one is refused, none is scored."""
     return JSONResponse({"results": await _answers(request, payments.transactions, payments.product)})
+
+
+@guarded.get("/v1/transactions/{id:path}")
+def read_state(
+    id: messages.Name, request: Request, product: messages.Name | None = None
+) -> messages.Standing:
+    """Where a transaction stands now, such as a held payment that an analyst has released."""
+    serving: Serving = request.app.state.serving
+    scorers = serving.scorers()
+    named = product and scorer_named(scorers, product, ()).product
+    found = standing_of(serving.context, scorers, id, named)
+    return messages.Standing(id=id, **vars(found) | {"product": masked_text(found.product)})
 
 
 @guarded.post("/v1/labels")

@@ -53,7 +53,8 @@ class Guard:
             log.error("%s", error)
             await fault(503, "The workspace is unavailable. Retry with the same ids.")(scope, receive, noting)
         finally:
-            route = scope["path"] if scope["path"] in self._routes else "other"
+            path = getattr(scope.get("route"), "path_format", scope["path"])
+            route = path if path in self._routes else "other"
             self._metrics.requested(route, status, time.perf_counter() - start)
 
     async def _refusal(self, scope: Scope) -> JSONResponse | None:

@@ -1,5 +1,6 @@
 """The bodies of the API's requests and responses, from which its OpenAPI document is made."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -8,6 +9,7 @@ from trustguard.data.masking import masked_values
 from trustguard.data.schema import Kind, Role
 from trustguard.models.tiers import Tier
 from trustguard.scoring.verdicts import Recommendation
+from trustguard.services.scoring.states import TransactionState
 
 MAX_ITEMS = 1_000
 MAX_FIELDS = 500
@@ -92,6 +94,15 @@ def masked_answer(answer: dict[str, Any]) -> dict[str, Any]:
 
 class Answers(BaseModel):
     results: list[Answer]
+
+
+class Standing(BaseModel):
+    id: str
+    product: str
+    state: TransactionState
+    action: Recommendation = Field(description="What the call was told, or the verdict on a file's row.")
+    case: int | None
+    released_at: datetime | None = Field(description="When an analyst released it, if it was held.")
 
 
 class Taken(BaseModel):

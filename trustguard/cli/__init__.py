@@ -12,6 +12,7 @@ from trustguard.cli.audit import audit
 from trustguard.cli.backup import backup, restore
 from trustguard.cli.cases import cases
 from trustguard.cli.gan import gan
+from trustguard.cli.lists import lists
 from trustguard.cli.models import models, products
 from trustguard.cli.notifications import notifications, unattended
 from trustguard.cli.regulations import regulations
@@ -40,6 +41,7 @@ commands.command()(unattended("retrain")(retrain))
 commands.add_typer(models, name="models")
 commands.add_typer(ingestion.history, name="history")
 commands.add_typer(ingestion.uploads, name="uploads")
+commands.add_typer(lists, name="lists")
 commands.add_typer(tables, name="tables")
 commands.add_typer(products, name="products")
 commands.add_typer(regulations, name="regulations")

@@ -13,6 +13,7 @@ from trustguard.data.facts import identifier_key
 from trustguard.desk.complaints import Complaint
 from trustguard.desk.tables import alerts, cases, events
 from trustguard.errors import InputError
+from trustguard.scoring.words import without_unknowns
 
 CHEQUE = "cheque"
 """The fact that takes a dispute outside the EFT Act."""
@@ -86,6 +87,12 @@ class Case:
     @property
     def title(self) -> str:
         return f"Case {self.number}"
+
+    @property
+    def why(self) -> str:
+        """Its patterns, then what raised its worst alert."""
+        reasons = without_unknowns(self.headline) or "The model's score"
+        return f"{self.pattern}: {reasons}" if self.pattern else reasons[:1].upper() + reasons[1:]
 
     @property
     def closed(self) -> bool:

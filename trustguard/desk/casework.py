@@ -16,6 +16,7 @@ from trustguard.desk.tables import alerts, cases, decisions, events
 from trustguard.errors import InputError
 from trustguard.ledger import labels
 from trustguard.ledger.labels import LabelSource
+from trustguard.workspace import audit
 
 MAX_TEXT_LENGTH = 5_000
 NO_FINDING: dict[str, Any] = {"error_found": None, "determined_on": None}
@@ -194,6 +195,9 @@ def _keep(session: CaseSession, made: Sequence[Decision]) -> None:
             held = alerts.update().where(alerts.c.number == number, alerts.c.released_at.is_(None))
             if session.connection.execute(held.values(released_at=session.at)).rowcount:
                 note(session, decision.alert.case_number, f"released the payment of alert {number}")
+                told = {"alert": number, "transaction": decision.alert.transaction_id, "reason": "legitimate"}
+                case = f"Case {decision.alert.case_number}"
+                audit.append(session.connection, session.actor, "payment released", case, told)
     if made:
         told = [(decision.alert.key, *_LABELS[decision.outcome], decision.dated) for decision in made]
         labels.add(session.connection, made[0].alert.product, told)

@@ -149,13 +149,13 @@ def file(
             continue
         elif old.key in corrected and new:
             followed.append(new)
-        elif new and _is_stricter(new.alert, old):
+        elif new and _is_stricter(new.alert, old, by_call=upload == NO_UPLOAD):
             stricter.append(new)
         if new:
             new.number, new.case = old.number, old.case_number
     withdraw(session, stale, "corrected")
     _follow(session, followed, "corrected the transaction of alert {}")
-    _follow(session, stricter, "scored alert {} again, and a rule or list now says more")
+    _follow(session, stricter, "scored alert {} again, with a stricter verdict")
     followed += stricter
     again = {new.alert[KEY] for new in ready if new.number and new.case is None} - {*corrected}
     fresh = [new for new in ready if new.number is None]
@@ -214,10 +214,11 @@ def _size(alert: Row) -> float:
     return 1.0 if alert["amount"] is None else abs(alert["amount"])
 
 
-def _is_stricter(new: Row, old: sa.Row) -> bool:
-    """Whether a rule or list has more to say of a repeated transaction than when its alert was filed."""
-    worse = worst(new["action"], old.action) != old.action
-    return bool(new["raised_by"] and not (old.outcome or old.released_at) and (worse or not old.case_number))
+def _is_stricter(new: Row, old: sa.Row, *, by_call: bool) -> bool:
+    """Whether a repeated transaction's alert takes its new verdict. A caller acts on that one."""
+    if old.outcome or old.released_at or not (new["raised_by"] or (by_call and new["by_model"])):
+        return False
+    return worst(new["action"], old.action) != old.action
 
 
 def _told(alert: Row) -> Row:

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from trustguard.data.facts import CELL
 from trustguard.data.identity import Mask
+from trustguard.data.masking import masked_values
 from trustguard.data.personal_numbers import ascii_digits
 from trustguard.data.schema import Schema
 from trustguard.desk.tables import list_entries as table
@@ -23,8 +24,6 @@ from trustguard.workspace.database import rows_where_in
 
 REVISION = sa.select(sa.func.coalesce(sa.func.max(table.c.revision), 0))
 _NUMBERED = (EntityKind.ACCOUNT, EntityKind.CARD, EntityKind.CNIC)
-_ALSO = {EntityKind.ACCOUNT.value: (EntityKind.CARD, EntityKind.PHONE)}
-"""A card's or a wallet's number is often the account itself."""
 _LONG_NUMBER, _PHONE_DIGITS = 10, 10
 
 
@@ -63,12 +62,25 @@ class ListEntry:
     def in_force(self, today: date) -> bool:
         return self.until is None or today <= self.until
 
+    def as_row(self) -> dict[str, Any]:
+        """For an export, with card numbers and CNICs masked."""
+        entity = {"list": self.list_name.value, "kind": str(self.entity.kind), "value": self.entity.label}
+        told = {
+            name: getattr(self, name) for name in ("reason", "until", "case_number", "added_by", "added_at")
+        }
+        return entity | masked_values(told)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ListSearch:
     list_name: ListName | None = None
     text: str = ""
     """Any part of the value or of the reason."""
+
+
+def kinds_matching(kind: str) -> tuple[str, ...]:
+    """The kinds of entry that can match a cell of this kind. An account is often a card or a phone."""
+    return (kind, EntityKind.CARD, EntityKind.PHONE) if kind == EntityKind.ACCOUNT else (kind,)
 
 
 def match_key(kind: str, text: str) -> str:
@@ -120,7 +132,7 @@ class ListIndex:
         self.revision = revision
 
     def has(self, kind: str) -> bool:
-        return any(any(self._last_days.get(each, {}).values()) for each in (kind, *_ALSO.get(kind, ())))
+        return any(any(self._last_days.get(each, {}).values()) for each in kinds_matching(kind))
 
     def find(self, records: pl.DataFrame, schema: Schema, today: date) -> Listed:
         """`records` are in the ledger's form, so columns that the model leaves out are checked too."""
@@ -131,7 +143,7 @@ class ListIndex:
             name.removeprefix(CELL) for name in headers if name.startswith(CELL) and name not in described
         )
         for column in entity_columns(schema, extra):
-            kinds = (column.kind, *_ALSO.get(column.kind, ()))
+            kinds = kinds_matching(column.kind)
             lists = [(n, days) for kind in kinds for n, days in self._last_days.get(kind, {}).items() if days]
             if not lists or column.source not in headers:
                 continue
@@ -187,9 +199,7 @@ def remove(connection: sa.Connection, numbers: Sequence[int]) -> list[ListEntry]
 def entries_of(connection: sa.Connection, names: Iterable[EntityName]) -> list[ListEntry]:
     """Expired ones too."""
     wanted = {
-        (match_key(name.kind, name.value), kind)
-        for name in names
-        for kind in (name.kind, *_ALSO.get(name.kind, ()))
+        (match_key(name.kind, name.value), kind) for name in names for kind in kinds_matching(name.kind)
     }
     query = sa.select(table.c.key, *(c for c in table.c if c is not table.c.key)).where(~table.c.removed)
     found = rows_where_in(connection, query, table.c.key, {key for key, _ in wanted})

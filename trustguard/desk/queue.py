@@ -32,7 +32,6 @@ class Sort(StrEnum):
     CASE = "Case"
     VERDICT = "Verdict"
     ACCOUNT = "Account"
-    AMOUNT = "Amount"
     STAKE = "At stake"
     SCORE = "Score"
     ALERTS = "Alerts"
@@ -44,7 +43,6 @@ _SORTED_BY: dict[Sort, list[sa.ColumnElement]] = {
     Sort.CASE: [],
     Sort.VERDICT: [_SEVERITY, cases.c.urgency, cases.c.stake],
     Sort.ACCOUNT: [sa.func.length(sa.func.coalesce(cases.c.account, "")), cases.c.account],
-    Sort.AMOUNT: [cases.c.amount],
     Sort.STAKE: [cases.c.stake],
     Sort.SCORE: [cases.c.probability],
     Sort.ALERTS: [cases.c.alerts],

@@ -6,7 +6,7 @@ from typing import Any
 
 from trustguard.data.display import clipped, column_label, moment, money, readable
 from trustguard.data.events import has_direction
-from trustguard.data.masking import masked
+from trustguard.data.masking import masked, masked_values
 from trustguard.data.schema import BALANCES, SHARED_ROLES, Column, Kind, Role, Schema
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Fact, Score, ScoreEffect
@@ -69,6 +69,7 @@ def score_of(explanation: Explanation) -> Score:
         probability=explanation.probability,
         score_kind=explanation.score_kind,
         tier=explanation.tier,
+        verdict=masked_values(explanation.verdict),
         alert=explanation.alert,
         threshold=explanation.threshold,
         model_version=explanation.model_version,

@@ -133,6 +133,11 @@ def provenance(report: Report) -> list[tuple[str, str]]:
 
 def _score(score: Score) -> Iterator[Block]:
     yield Heading("Score and reasons")
+    if score.verdict and score.verdict.raised_by:
+        yield Paragraph(
+            f"Raised by: {score.verdict.raised_by}. The model's own view follows.",
+            f"{score.verdict.action.capitalize()}.",
+        )
     yield Paragraph(
         f"The {score.score_kind.noun} is {score.score_kind.spelt(score.probability)}. "
         f"Alerts start at {score.score_kind.spelt(score.threshold)}.",

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.tiers import Tier
+from trustguard.scoring.verdicts import Verdict
 
 MARKING = (
     "Internal. Do not share with the customer or outside the institution: "
@@ -67,6 +68,8 @@ class Score:
     scale: str
     effects: tuple[ScoreEffect, ...]
     score_kind: ScoreKind = ScoreKind.PROBABILITY
+    verdict: Verdict | None = None
+    """What the rules and lists made of it, where they were asked."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -61,7 +61,7 @@ def history_state(context: Context, scorer: Scorer) -> object:
     """A cache key that changes whenever the product's transactions or labels may have."""
     context.require(Clearance.ANALYST)
     with context.workspace.reading() as connection:
-        return products.get(connection, scorer.product).revision, desk_policy(context), date.today()
+        return products.get(connection, scorer.product).revision, desk_policy(context).version, date.today()
 
 
 def labelled_history(context: Context, scorer: Scorer) -> Labelled:

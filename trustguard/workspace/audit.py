@@ -14,6 +14,7 @@ from trustguard.workspace.database import Moment, insertion, json_text, metadata
 from trustguard.workspace.folder import Workspace
 
 _ADDRESS = re.compile(r"\S+@\S+")
+_CASE = re.compile(r"\bcase[\s#:]*(\d{1,9})\b", re.IGNORECASE)
 
 table = sa.Table(
     "audit",
@@ -47,13 +48,17 @@ class LogEntry:
 @dataclass(frozen=True, kw_only=True)
 class LogSearch:
     words: str = ""
-    """Each must be somewhere in the actor, action, subject or details."""
+    """Each must be somewhere in the actor, action, subject or details. "Case 12" finds that case alone."""
     since: datetime | None = None
     before: datetime | None = None
 
     def conditions(self) -> list[sa.ColumnElement[bool]]:
         text = table.c.actor + " " + table.c.action + " " + table.c.subject + " " + table.c.details
-        found = [text.icontains(word, autoescape=True) for word in self.words.replace("\0", "").split()[:20]]
+        words = _CASE.sub(" ", self.words.replace("\0", "")).split()[:20]
+        found = [text.icontains(word, autoescape=True) for word in words]
+        if numbers := [int(number) for number in _CASE.findall(self.words)[:20]]:
+            cited = (table.c.details.contains(f'"case":{n}{end}') for n in numbers for end in ",}")
+            found.append(sa.or_(table.c.subject.in_([f"Case {n}" for n in numbers]), *cited))
         found += [table.c.at >= self.since] if self.since else []
         return found + ([table.c.at < self.before] if self.before else [])
 

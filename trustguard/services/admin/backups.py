@@ -71,7 +71,8 @@ def _outputs(job: jobs.Job) -> list[str]:
     """What the job is known to have left in its folder. Anything else there is checked if it is present."""
     if job.kind == "batch_job":
         history = [batches.HISTORY] if job.result.get("kept_history") else []
-        return [batches.RESULTS, batches.ROWS, batches.RISKIEST, batches.DOUBTFUL, *history]
+        verdicts = [batches.VERDICTS] if job.result.get("actions") else []
+        return [batches.RESULTS, batches.ROWS, batches.RISKIEST, batches.DOUBTFUL, *history, *verdicts]
     if job.kind == "gan_job":
         return ["frauds.parquet", "generator.npz", "film.jsonl"]
     return []

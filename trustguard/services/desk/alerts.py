@@ -1,12 +1,13 @@
-"""Giving a case to a transaction that an analyst picks, or to one whose alert was suppressed."""
+"""Giving a case to a chosen transaction or a suppressed alert, and releasing a held payment."""
 
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 
-from trustguard.desk import filing
-from trustguard.desk.casework import CaseSession, note
+from trustguard.desk import filing, holds
+from trustguard.desk.cases import Alert
+from trustguard.desk.casework import CaseSession, note, written
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
@@ -49,3 +50,14 @@ def open_suppressed(context: Context, alert_number: int) -> int:
         note(session, number, "added a suppressed alert")
         context.record(connection, "case opened", f"Case {number}", alert=alert_number)
     return number
+
+
+def release_payment(context: Context, alert: Alert, reason: str) -> None:
+    """The payment system learns of it when it next reads the transaction's state."""
+    context.require(Clearance.ANALYST)
+    why = written(reason, "reason")
+    told = {"alert": alert.number, "transaction": alert.transaction_id, "reason": why}
+    with context.changing(
+        Clearance.ANALYST, "payment released", f"Case {alert.case_number}", **told
+    ) as connection:
+        holds.release(CaseSession(connection, context.actor.name, now()), alert, why)

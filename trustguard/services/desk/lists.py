@@ -2,22 +2,41 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 
+import polars as pl
 import sqlalchemy as sa
 
+from trustguard.data.display import clipped
+from trustguard.data.writing import table_bytes
 from trustguard.desk import cases, lists
 from trustguard.desk.casework import CaseSession, note, written
+from trustguard.desk.list_files import kind_named, read_entries
 from trustguard.desk.lists import ListEntry, ListName, ListSearch
 from trustguard.errors import InputError
-from trustguard.features.entity_names import EntityName, entity_columns
+from trustguard.features.entity_names import EntityKind, EntityName, entity_columns
 from trustguard.services.context import Clearance, Context
-from trustguard.services.demo.quotas import check_room
+from trustguard.services.demo.quotas import admitted, check_room
 from trustguard.services.scoring.scorers import serving_scorers
 from trustguard.workspace.database import now
 
 PAGE, MAX_ENTRIES, MAX_VALUE_LENGTH, MAX_REASON_LENGTH = 25, 500_000, 200, 500
 _NAMED_IN_LOG, _BYTES_AN_ENTRY = 20, 250
+
+
+@dataclass(frozen=True)
+class Added:
+    changed: int
+    repeated: int
+    expired: int
+    """Rows of a file whose last day has passed. They are left out."""
+    warning: str | None
+
+    @property
+    def words(self) -> str:
+        others = ((self.repeated, "there already"), (self.expired, "left out as expired"))
+        return ", ".join([f"{self.changed:,} added", *(f"{n:,} {what}" for n, what in others if n)]) + "."
 
 
 def add_entries(
@@ -32,6 +51,54 @@ def add_entries(
     """How many were new, or had another reason or last day. It holds from the next transaction."""
     context.require(Clearance.ANALYST)
     return save_entries(context, [ListEntry(name, entity, reason, until, case) for entity in entities])
+
+
+def add_typed(
+    context: Context,
+    name: ListName,
+    kind: str,
+    values: Sequence[str],
+    reason: str,
+    *,
+    until: date | None = None,
+) -> Added:
+    context.require(Clearance.ANALYST)
+    return _added(
+        context, [ListEntry(name, entity, reason, until) for entity in named(context, kind, values)]
+    )
+
+
+def import_entries(
+    context: Context,
+    name: ListName,
+    file: str,
+    content: bytes,
+    *,
+    kind: str = "",
+    reason: str = "",
+    until: date | None = None,
+    day_first: bool | None = None,
+) -> Added:
+    """With no `kind`, the file's headers or its Kind column say it."""
+    context.require(Clearance.ANALYST)
+    in_use, today = kinds_in_use(context), date.today()
+    _check_last_day(until)
+    with admitted(context.actor, len(content)):
+        chosen = _kind(kind, in_use) if kind else None
+        entries = read_entries(
+            content, file, name, kind=chosen, in_use=in_use, reason=reason, until=until, day_first=day_first
+        )
+    current = [entry for entry in entries if entry.in_force(today)]
+    if not current:
+        raise InputError(f"The last day of every entry in {file} has passed, so nothing was added.")
+    return _added(context, current, file, expired=len(entries) - len(current))
+
+
+def named(context: Context, kind: str, values: Sequence[str]) -> list[EntityName]:
+    """The entities that someone has typed. Blanks are passed over."""
+    context.require(Clearance.ANALYST)
+    chosen = _kind(kind, kinds_in_use(context))
+    return [entity for value in values if (entity := EntityName.of(chosen, value))]
 
 
 def save_entries(context: Context, entries: Sequence[ListEntry], *, file: str | None = None) -> int:
@@ -82,11 +149,44 @@ def find_entries(
         return lists.page(connection, search, page, size)
 
 
+def export_entries(context: Context, search: ListSearch) -> bytes:
+    entries, _ = find_entries(context, search, size=None)
+    rows = [entry.as_row() | {"added_at": f"{entry.added_at:%Y-%m-%d %H:%M:%S} UTC"} for entry in entries]
+    if not rows:
+        raise InputError("There is no entry to export.")
+    with context.changing(Clearance.ANALYST, "lists exported", search.list_name or "All", entries=len(rows)):
+        return table_bytes(pl.DataFrame(rows, infer_schema_length=None), "csv")
+
+
 def kinds_in_use(context: Context) -> list[str]:
     """The kinds of entity that the live models' data has, so that an entry of that kind can match."""
     context.require(Clearance.ANALYST)
     schemas = (scorer.bundle.schema for scorer in serving_scorers(context))
     return list(dict.fromkeys(str(column.kind) for schema in schemas for column in entity_columns(schema)))
+
+
+def _kind(typed: str, in_use: list[str]) -> str:
+    if not (kind := kind_named(typed, in_use)):
+        known = ", ".join(dict.fromkeys([*in_use, *EntityKind]))
+        raise InputError(f"'{clipped(typed, 40)}' is no kind of entity. Choose from: {known}.")
+    return kind
+
+
+def _added(context: Context, entries: list[ListEntry], file: str | None = None, expired: int = 0) -> Added:
+    changed, in_use = save_entries(context, entries, file=file), kinds_in_use(context)
+    unused = {entry.entity.kind for entry in entries} - {
+        each for kind in in_use for each in lists.kinds_matching(kind)
+    }
+    warning = (
+        f"No live model's data has a column for: {', '.join(sorted(unused))}. "
+        "Such an entry matches only in a file that brings one."
+    )
+    return Added(changed, len(entries) - changed, expired, warning if unused else None)
+
+
+def _check_last_day(until: date | None) -> None:
+    if until and until < date.today():
+        raise InputError(f"The last day, {until}, has passed. Choose a later one.")
 
 
 def _check(context: Context, entries: Sequence[ListEntry]) -> None:
@@ -96,12 +196,10 @@ def _check(context: Context, entries: Sequence[ListEntry]) -> None:
         raise InputError(f"At most {MAX_ENTRIES:,} entries can be added at once. Split the file.")
     if any(entry.list_name is ListName.ALLOW for entry in entries):
         context.require(Clearance.SCIENTIST)
-    today = date.today()
     for reason, until in {(entry.reason, entry.until) for entry in entries}:
         if written(reason, "reason") != reason or len(reason) > MAX_REASON_LENGTH:
             raise InputError(f"A reason is plain text of at most {MAX_REASON_LENGTH} characters. Shorten it.")
-        if until and until < today:
-            raise InputError(f"The last day, {until}, has passed. Choose a later one.")
+        _check_last_day(until)
     for entity in (entry.entity for entry in entries):
         text = entity.written or entity.value
         if len(text) > MAX_VALUE_LENGTH or len(entity.kind) > MAX_VALUE_LENGTH or "\0" in text + entity.kind:

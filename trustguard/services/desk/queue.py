@@ -32,6 +32,7 @@ MAX_TRANSACTIONS = 500
 _EXPORTED = (
     *("number", "state", "outcome", "assignee", "alerts", "amount", "expected_loss", "currency"),
     *("probability", "headline", "opened_at", "closed_at", "notice_on", "due_on"),
+    *("action", "stake", "pattern"),
 )
 
 

@@ -24,6 +24,7 @@ from trustguard.data.schema import RESULT_COLUMNS, Role
 from trustguard.data.writing import table_bytes
 from trustguard.desk.evidence import keep_model, kept_model
 from trustguard.desk.filing import Filed
+from trustguard.desk.screening import verdict_of
 from trustguard.errors import InputError
 from trustguard.features.history import PARTIES
 from trustguard.features.history_index import related_to
@@ -38,6 +39,7 @@ from trustguard.scoring.batch import TAKEN_AS_UNLABELLED, read_for, read_history
 from trustguard.scoring.explanations import explain, explain_row
 from trustguard.scoring.results import Explanation
 from trustguard.scoring.scores import with_results
+from trustguard.scoring.verdicts import Recommendation, Verdict
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import history_of, keeps_records
 from trustguard.services.ingestion import Arrival, Assessment, Receipt, ingest
@@ -53,9 +55,14 @@ from trustguard.workspace.jobs import Job
 # that a row is explained later as it was scored.
 UPLOAD = "upload"
 RESULTS, ROWS, HISTORY = "results.parquet", "rows.parquet", "history.parquet"
+VERDICTS = "verdicts.parquet"
+"""A row for each alert, suppressed or not."""
+_VERDICT_COLUMNS = ("action", "raised_by", "suppressed_by")
 RISKIEST, DOUBTFUL = "riskiest.parquet", "doubtful.parquet"
 PROBABILITY = "fraud_probability"
 """The score's column in a batch's working files, whatever its kind. Only RESULTS is shown as it is."""
+LISTED = "verdict:"
+"""Before the names of a verdict's columns among the riskiest rows."""
 LISTED_ROWS = 500
 SAMPLE_ROWS = 5_000
 
@@ -86,6 +93,8 @@ class BatchSummary:
     """The evidence that the file's labelled rows are richer in fraud than real traffic."""
     kept_history: bool = False
     """Whether its folder has a HISTORY file in place of a revision, as the batches of version 0.1.0 do."""
+    actions: dict[Recommendation, int] | None = None
+    """The rows to review, hold and decline. A batch of version 0.1.0 has none, and no VERDICTS file."""
 
     @property
     def alerts(self) -> int:
@@ -152,9 +161,23 @@ class BatchRun:
         return self._scan(ROWS).drop_nulls(PROBABILITY).drop(NUMBER, *RESULT_COLUMNS, strict=False).collect()
 
     def export(self, suffix: str) -> bytes:
-        return table_bytes(self._scan(RESULTS).collect(), suffix, schema=self.bundle.schema)
+        results = self._scan(RESULTS).collect()
+        if self.summary.actions is not None:
+            numbered = results.select(self.bundle.score_kind.value).with_row_index(NUMBER, offset=1)
+            verdicts = _with_verdicts(numbered, self._scan(VERDICTS).collect(), self.bundle.score_kind)
+            results = _beside(results, verdicts.select(_VERDICT_COLUMNS))
+        return table_bytes(results, suffix, schema=self.bundle.schema)
 
     def explain(self, number: int) -> Explanation:
+        explanation = self._explained(number)
+        if self.summary.actions is None:
+            return explanation
+        found = self._scan(VERDICTS).filter(pl.col(NUMBER) == number).collect()
+        return replace(
+            explanation, verdict=verdict_of(found.row(0, named=True)) if found.height else Verdict()
+        )
+
+    def _explained(self, number: int) -> Explanation:
         bundle, rows = self.bundle, self._scan(ROWS)
         row = rows.slice(number - 1, 1).collect() if number >= 1 else pl.DataFrame()
         if row.is_empty():
@@ -293,19 +316,40 @@ def _save(folder: Path, frame: pl.DataFrame, assessment: Assessment) -> BatchSum
     scored = with_results(rows, assessment.scored.results).rename({bundle.score_kind.value: PROBABILITY})
     scored = scored.with_row_index(NUMBER, offset=1)
     results = with_origin(with_results(frame, assessment.scored.results), origin_of(frame))
-    probability = scored.select(NUMBER, PROBABILITY).drop_nulls()
-    top = probability.sort(PROBABILITY, descending=True, maintain_order=True).head(LISTED_ROWS)
+    verdicts = assessment.verdicts.with_columns((pl.col("row") + 1).cast(pl.UInt32).alias(NUMBER))
+    ranked = _with_verdicts(scored.select(NUMBER, PROBABILITY).drop_nulls(), verdicts, PROBABILITY)
+    severity = pl.col("action").cast(pl.Enum([action.value for action in Recommendation]))
+    top = ranked.sort(severity, PROBABILITY, descending=True, maintain_order=True).head(LISTED_ROWS)
     results.write_parquet(folder / RESULTS, compression="lz4", metadata=origin_metadata(results))
     tables = {
         ROWS: scored,
-        RISKIEST: scored[top[NUMBER] - 1],
+        VERDICTS: verdicts.select(NUMBER, *_VERDICT_COLUMNS),
+        RISKIEST: scored[top[NUMBER] - 1].with_columns(
+            top[name].alias(LISTED + name) for name in _VERDICT_COLUMNS
+        ),
         DOUBTFUL: scored.filter(pl.col("problem").is_not_null())
         .sort(pl.col(PROBABILITY).is_not_null(), NUMBER)
         .head(LISTED_ROWS),
     }
     for name, table in tables.items():
         table.write_parquet(folder / name, compression="lz4")
-    return replace(_summary(scored, bundle), revision=assessment.changes.product.revision)
+    actions = {action: int((verdicts["action"] == action.value).sum()) for action in list(Recommendation)[1:]}
+    return replace(_summary(scored, bundle), revision=assessment.changes.product.revision, actions=actions)
+
+
+def _with_verdicts(numbered: pl.DataFrame, verdicts: pl.DataFrame, score: str) -> pl.DataFrame:
+    """A row with no score has no verdict."""
+    rows = numbered.join(verdicts.select(NUMBER, *_VERDICT_COLUMNS), NUMBER, "left", maintain_order="left")
+    action = pl.col("action").fill_null(Recommendation.ALLOW.value)
+    return rows.with_columns(pl.when(pl.col(str(score)).is_not_null()).then(action))
+
+
+def _beside(results: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
+    """An earlier export's verdicts are replaced. A file's own `action` stays, as `action (input)`."""
+    if set(verdicts.columns) <= set(results.columns):
+        return results.drop(verdicts.columns).hstack(verdicts)
+    own = {name: f"{name} (input)" for name in verdicts.columns if f"{name} (input)" not in results.columns}
+    return results.rename(own, strict=False).drop(verdicts.columns, strict=False).hstack(verdicts)
 
 
 def _summary(scored: pl.DataFrame, bundle: Bundle) -> BatchSummary:

@@ -24,6 +24,7 @@ from trustguard.services.context import Clearance, Context
 from trustguard.services.history import earlier_than, history_of
 from trustguard.services.scoring.indexes import history_columns
 from trustguard.services.scoring.scorers import Scorer
+from trustguard.services.scoring.verdicts import with_verdict
 from trustguard.services.side_tables import tables_of
 from trustguard.workspace import datasets
 from trustguard.workspace.datasets import Dataset
@@ -56,6 +57,11 @@ def try_transaction(
     sides = tables_of(context, scorer.product, bundle.schema)
     read = read_for(bundle, pl.DataFrame([row]), sides)
     original = read_for(bundle, pl.DataFrame([instead_of]), sides).frame if instead_of else read.frame.clear()
+    return with_verdict(context, scorer, _explained(context, scorer, read, original), read, original)
+
+
+def _explained(context: Context, scorer: Scorer, read: Conformed, original: pl.DataFrame) -> Explanation:
+    bundle = scorer.bundle
     rules = bundle.features.history
     if rules and rules.reaches_beyond_parties and not read.unreadable[0]:
         history = history_of(context, scorer.product, bundle.schema)
@@ -66,7 +72,7 @@ def try_transaction(
                 bundle, row_with_history, values, read.frame.row(0, named=True), read.problems
             )
     earlier = earlier_than(context, scorer.product, bundle, read.frame)
-    if earlier is not None and instead_of:
+    if earlier is not None and original.height:
         earlier = earlier.filter(
             Matching.of(facts_of(original, bundle.schema), earlier).unmatched(earlier.height)
         )

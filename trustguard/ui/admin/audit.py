@@ -11,21 +11,34 @@ from trustguard.data.writing import table_bytes
 from trustguard.services.admin.audit import log_table, search_log, verify_log
 from trustguard.services.context import Clearance, Context
 from trustguard.ui.components.actions import Action
-from trustguard.ui.components.fields import remembered
+from trustguard.ui.components.address import go, show_subject, subject_number
+from trustguard.ui.components.fields import field
+from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import attempt, show_error
 from trustguard.ui.desk.common import choose_page, table_height
 from trustguard.workspace.audit import LogSearch
 
 PAGE = 50
+OF_CASE, _WORDS = "of_case", ("audit", "words")
 
 
 def choose_search() -> LogSearch:
-    words = remembered(
+    """A link from a case names it in the address, until something else is searched for."""
+    case, memory = subject_number(OF_CASE), session().memory
+    show_subject(OF_CASE, case)
+    words = f"Case {case}" if case else memory.get(_WORDS, "")
+
+    def search_for(typed: str) -> None:
+        memory.put(_WORDS, typed)
+        go(**{OF_CASE: None})
+
+    field(
         st.text_input,
         "Search the log",
-        name=("audit", "words"),
-        default="",
-        placeholder="Search who, what or details",
+        name=_WORDS,
+        value=words,
+        on_change=search_for,
+        placeholder="Search who, what or details, or Case 12",
         icon=":material/search:",
         label_visibility="collapsed",
     )

@@ -13,6 +13,7 @@ from trustguard.desk.cases import Alert, Case, Outcome, State
 from trustguard.desk.evidence import stored_inputs
 from trustguard.desk.queue import Search, View
 from trustguard.errors import InputError
+from trustguard.scoring.verdicts import Recommendation
 from trustguard.services.context import Context
 from trustguard.services.desk import cases
 from trustguard.services.desk.cases import CaseFile
@@ -26,13 +27,14 @@ from trustguard.ui.desk.common import (
     NO_ACCOUNT,
     PRECEDENCE,
     counted,
-    expected_loss,
     local,
+    rounded,
     status,
     table_height,
 )
 from trustguard.ui.desk.complaint import offer_dispute_steps
 from trustguard.ui.desk.strs import offer_str, str_badge
+from trustguard.ui.scoring.verdict import ACTION_COLOURS
 
 _COLOURS = {State.ESCALATED: "orange", Outcome.FRAUD: "red", Outcome.LEGITIMATE: "blue"}
 
@@ -55,6 +57,10 @@ def show_badges(context: Context, file: CaseFile) -> None:
     case = file.case
     standing = f"Closed: {status(case)}" if case.closed else status(case)
     badges = [f":{_COLOURS.get(case.outcome or case.state, 'gray')}-badge[{standing}]"]
+    if not case.closed:
+        badges.append(f":{ACTION_COLOURS[Recommendation(case.action)]}-badge[{case.action.capitalize()}]")
+    if case.pattern:
+        badges.append(f":violet-badge[{case.pattern}]")
     if has_several_products(context):
         badges.append(f":gray-badge[{plain(case.product)} ]")
     if case.assignee:
@@ -68,7 +74,11 @@ def show_badges(context: Context, file: CaseFile) -> None:
     facts = counted(case.alerts, "transaction")
     if case.amount:
         (kind,) = score_kinds(context, [case])
-        facts += f", {money(case.amount, case.currency)} · {kind.stake.lower()} {expected_loss(case)}"
+        facts += f", {money(case.amount, case.currency)}"
+        if not case.rule_alerts:
+            facts += f" · {kind.stake.lower()} {rounded(case.expected_loss, case.currency)}"
+    if tried := sum(abs(a.amount or 0) for a in file.alerts if not (a.moved or a.withdrawn_at)):
+        facts += f" · {money(tried, case.currency)} declined or reversed"
     st.markdown(
         f"**{plain(masked(case.account or NO_ACCOUNT))}** :gray[· {plain(facts)} ] {' '.join(badges)}"
     )
@@ -108,7 +118,7 @@ def choose_alert(context: Context, file: CaseFile) -> Alert:
 def show_origin(file: CaseFile, alert: Alert) -> None:
     causes = ["the model"] if alert.by_model else []
     if alert.raised_by:
-        causes.append(f"the rule {alert.raised_by}")
+        causes += alert.raised_by.split("; ")
     suppressed = f" It had been suppressed by {alert.suppressed_by}." if alert.suppressed_by else ""
     cause = " and ".join(causes) or "an analyst"
     st.caption(plain(f"Alert {alert.number}, raised by {cause}. Model {alert.model_version}.{suppressed}"))
@@ -142,6 +152,7 @@ def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
                 "Amount": "" if alert.amount is None else money(alert.amount, None),
                 "Event": " ".join([*event, "credit"] if incoming else event).capitalize(),
                 **scores | {bundle.score_kind.heading: bundle.score_kind.shown(alert.probability)},
+                "Verdict": _verdict_of(alert),
                 "Decision": "Withdrawn" if alert.withdrawn_at else (alert.outcome or "").capitalize(),
                 "Reported": "Fraud" if alert.number in file.reported else "",
                 "Type": readable(inputs[alert.number].get(schema.name(Role.TYPE) or "") or ""),
@@ -149,3 +160,10 @@ def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
                 "From": party if incoming else "",
             }
     return [rows[alert.number] for alert in file.alerts]
+
+
+def _verdict_of(alert: Alert) -> str:
+    """Every alert is one to review, so only more than that is said."""
+    if alert.released_at:
+        return "Released"
+    return "" if alert.action == Recommendation.REVIEW else alert.action.capitalize()

@@ -83,8 +83,8 @@ def status(case: Case) -> str:
     return (case.outcome or case.state).capitalize()
 
 
-def expected_loss(case: Case) -> str:
-    return money(round(case.expected_loss, 2 if case.expected_loss < 100 else 0), case.currency)
+def rounded(amount: float, currency: str | None) -> str:
+    return money(round(amount, 2 if amount < 100 else 0), currency)
 
 
 def counted(count: float, noun: str) -> str:

@@ -11,8 +11,10 @@ from streamlit.delta_generator import DeltaGenerator
 from trustguard.data.display import money
 from trustguard.data.masking import masked, masked_values
 from trustguard.data.score_kinds import ScoreKind
-from trustguard.desk.queue import PAGE, Page, Search, View
+from trustguard.desk.cases import Case
+from trustguard.desk.queue import PAGE, Page, Search, Sort, View
 from trustguard.errors import InputError
+from trustguard.scoring.verdicts import Recommendation
 from trustguard.services.context import Context
 from trustguard.services.desk.alerts import open_suppressed
 from trustguard.services.desk.cases import current, model_of
@@ -29,7 +31,7 @@ from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import choose_subject
 from trustguard.ui.components.fields import Widget, remembered
 from trustguard.ui.components.rows import button_column
-from trustguard.ui.components.session import session
+from trustguard.ui.components.session import session, widget_value
 from trustguard.ui.desk.case_steps import TICKS, offer_assignment, offer_closing, offer_escalation
 from trustguard.ui.desk.common import (
     NO_ACCOUNT,
@@ -37,17 +39,20 @@ from trustguard.ui.desk.common import (
     choose_page,
     counted,
     due_words,
-    expected_loss,
     go_to_case,
     is_urgent,
     local,
+    rounded,
     status,
     table_height,
 )
+from trustguard.ui.scoring.verdict import ACTION_COLOURS
 
 SUPPRESSED, SHOWN = "Suppressed", "queue_shown"
 ANYONE, NOBODY = "Anyone", "Nobody"
-VISIBLE_ROWS = 14
+VISIBLE_ROWS, CASE_ROWS, WRAPPED_ROW = 14, 8, 64
+_ORDER, _WORST_FIRST, _ARROWS = ("queue", "Order"), (None, False), {False: "↓", True: "↑"}
+_STAKE_HELP = "The score times the amount. An alert that a rule or list raised counts in full."
 NOTHING = {
     View.OPEN: "No case is open. Scoring a file on the Batch page files its alerts here.",
     View.MINE: "You have no case in hand. Take the next one.",
@@ -79,7 +84,7 @@ def show_due(overview: QueueOverview) -> None:
 
 
 def choose_search(view: View, overview: QueueOverview, products: list[str]) -> Search:
-    def ask(widget: Widget, label: str, options: list[str] | None = None, **settings: Any) -> Any:
+    def ask(widget: Widget, label: str, options: list[Any] | None = None, **settings: Any) -> Any:
         return remembered(widget, label, options, name=("queue", label), **settings)
 
     account = ask(
@@ -105,11 +110,13 @@ def choose_search(view: View, overview: QueueOverview, products: list[str]) -> S
     with st.popover("Filter", icon=":material/filter_list:"):
         who = ask(st.selectbox, "Assignee", [ANYONE, NOBODY, *overview.people], default=ANYONE)
         kind = overview.score_kind
-        loss = ask(st.number_input, f"{kind.stake} of at least", default=0.0, min_value=0.0, step=1000.0)
+        loss = ask(st.number_input, "At stake, at least", default=0.0, min_value=0.0, step=1000.0)
         scale = "%d%%" if kind is ScoreKind.PROBABILITY else "0.%02d"
         label = f"{kind.caption.capitalize()} of at least"
         percent = ask(st.slider, label, default=0, min_value=0, max_value=99, format=scale)
-        by_rule = ask(st.checkbox, "Raised by a rule", default=False)
+        action = ask(st.segmented_control, "Verdict", list(Recommendation)[1:], format_func=str.capitalize)
+        by_rule = ask(st.checkbox, "Raised by a rule or list", default=False)
+    sort, ascending = _choose_order()
     assignee = {ANYONE: None, NOBODY: ""}.get(who, who)
     return Search(
         view=view,
@@ -119,6 +126,24 @@ def choose_search(view: View, overview: QueueOverview, products: list[str]) -> S
         least_loss=loss,
         least_probability=percent / 100,
         by_rule=by_rule,
+        action=action,
+        sort=sort,
+        ascending=ascending,
+    )
+
+
+def _choose_order() -> tuple[Sort | None, bool]:
+    """A click on a column's heading makes the same choice."""
+    orders = [_WORST_FIRST, *((sort, rising) for sort in Sort for rising in (False, True))]
+    return remembered(
+        st.selectbox,
+        "Order",
+        orders,
+        name=_ORDER,
+        default=_WORST_FIRST,
+        format_func=lambda order: f"{order[0]} {_ARROWS[order[1]]}" if order[0] else "Worst first",
+        label_visibility="collapsed",
+        width=140,
     )
 
 
@@ -142,7 +167,7 @@ def show_cases(context: Context, search: Search, overview: QueueOverview, *, act
         page = _found(context, search, page_key)
     st.session_state[SHOWN] = page
     if not page.cases:
-        filtered = search != Search(view=search.view)
+        filtered = _is_filtered(search)
         st.info(
             "No case matches the search or filter."
             if filtered
@@ -150,10 +175,11 @@ def show_cases(context: Context, search: Search, overview: QueueOverview, *, act
         )
         return
     kinds = score_kinds(context, page.cases)
-    _show_table(page, kinds, table_key, with_product=has_several_products(context))
+    _show_table(page, search, kinds, table_key, with_product=has_several_products(context))
     with st.container(horizontal=True, vertical_alignment="center"):
-        order = "the earliest due first" if search.view is View.DUE else f"by {kinds[0].stake.lower()}"
-        narrowed = "" if search == Search(view=search.view) else " that match"
+        order = "the earliest due first" if search.view is View.DUE else "the worst first"
+        order = f"sorted by “{search.sort}”" if search.sort else order
+        narrowed = " that match" if _is_filtered(search) else ""
         st.caption(f"{counted(page.total, 'case')}{narrowed}, {order}. Tick some to act on them together.")
         choose_page(page.total, PAGE, page_key)
     if chosen := [page.cases[row] for row in ticked if not page.cases[row].closed]:
@@ -207,47 +233,81 @@ def _found(context: Context, search: Search, page_key: str) -> Page:
     return page
 
 
-def _show_table(page: Page, kinds: list[ScoreKind], key: str, *, with_product: bool) -> None:
-    rows = [
-        {
-            "Case": f"Open {case.number}",
-            "Dispute": due_words(case.due_at) if case.due_at else "",
-            "Product": case.product if with_product else "",
-            "Account": masked(case.account or NO_ACCOUNT),
-            **{
-                name: cell if each is kind else ""
-                for each in dict.fromkeys(kinds)
-                for name, cell in (
-                    (each.stake, expected_loss(case) if case.amount else ""),
-                    (each.heading, each.shown(case.probability)),
-                )
-            },
-            "Alerts": case.alerts,
-            "Age": age(case.opened_at),
-            "Status": status(case),
-            "Assignee": case.assignee or "",
-            "Why": case.headline[:1].upper() + case.headline[1:],
-        }
-        for case, kind in zip(page.cases, kinds, strict=True)
-    ]
+def _is_filtered(search: Search) -> bool:
+    return search != Search(view=search.view, sort=search.sort, ascending=search.ascending)
+
+
+def _show_table(page: Page, search: Search, kinds: list[ScoreKind], key: str, *, with_product: bool) -> None:
+    """The browser would sort only this page, and as text. Letting it select a column stops that."""
+    rows = [_row(case, kind) for case, kind in zip(page.cases, kinds, strict=True)]
     table = pl.DataFrame(masked_values(rows))
-    unused = [name for name in ("Dispute", "Product", "Assignee") if not any(table[name])]
-    if set(table["Status"]) == {"Open"}:
-        unused.append("Status")
-    right = st.column_config.TextColumn(alignment="right")
+    unused = {name for name in table.columns if not any(table[name].to_list())} | (
+        set() if with_product else {"Product"}
+    )
+    unused |= {name for name, usual in (("Status", "Open"), ("Alerts", 1)) if set(table[name]) == {usual}}
+    titles = {Sort.SCORE: kinds[0].heading if len(set(kinds)) == 1 else Sort.SCORE.value}
+    if search.sort:
+        titles[search.sort] = f"{titles.get(search.sort, search.sort)} {_ARROWS[search.ascending]}"
+
+    def selected() -> None:
+        for name in widget_value(key)["selection"]["columns"]:
+            again = name == search.sort and not search.ascending
+            session().memory.put(_ORDER, (Sort(name), again) if name in tuple(Sort) else _WORST_FIRST)
+            session().rounds[TICKS] += 1
+
+    def column(sort: Sort, **look: Any) -> Any:
+        return st.column_config.Column(titles.get(sort), **look)
+
+    verdicts = {action.capitalize(): colour for action, colour in ACTION_COLOURS.items()}
     st.dataframe(
         table.drop(unused),
         key=key,
-        on_select="rerun",
-        selection_mode="multi-row",
+        on_select=selected,
+        selection_mode=["multi-row", "single-column"],
         hide_index=True,
-        height=table_height(len(rows), VISIBLE_ROWS),
+        row_height=WRAPPED_ROW,
+        height="content" if len(rows) <= CASE_ROWS else (CASE_ROWS + 1) * WRAPPED_ROW,
         column_config={
-            "Case": button_column(
-                "queue_opened", lambda row: go_to_case(page.cases[row].number), pinned=True
+            Sort.CASE.value: button_column(
+                "queue_opened",
+                lambda row: go_to_case(page.cases[row].number),
+                label=titles.get(Sort.CASE),
+                pinned=True,
             ),
-            **{name: right for kind in kinds for name in (kind.stake, kind.heading)},
+            Sort.VERDICT.value: st.column_config.MultiselectColumn(
+                titles.get(Sort.VERDICT), options=verdicts, color=list(verdicts.values()), width=80
+            ),
+            Sort.ACCOUNT.value: column(Sort.ACCOUNT),
+            Sort.STAKE.value: column(Sort.STAKE, alignment="right", help=_STAKE_HELP),
+            **{sort.value: column(sort, alignment="right") for sort in (Sort.SCORE, Sort.ALERTS, Sort.AGE)},
+            "Why": st.column_config.TextColumn(width=340),
             "Dispute": st.column_config.TextColumn(width=100),
             "Assignee": st.column_config.TextColumn(width=135),
         },
     )
+
+
+def _row(case: Case, kind: ScoreKind) -> dict[str, Any]:
+    return {
+        Sort.CASE.value: f"Open {case.number}",
+        Sort.VERDICT.value: [case.action.capitalize()],
+        "Dispute": due_words(case.due_at) if case.due_at else "",
+        Sort.ACCOUNT.value: _ending(masked(case.account or NO_ACCOUNT)),
+        Sort.STAKE.value: rounded(case.stake, case.currency),
+        Sort.SCORE.value: kind.shown(case.probability),
+        "Why": case.why,
+        Sort.ALERTS.value: case.alerts,
+        Sort.AGE.value: age(case.opened_at),
+        "Product": case.product,
+        "Status": status(case),
+        "Assignee": case.assignee or "",
+    }
+
+
+def _ending(account: str) -> str:
+    """Accounts of one bank start alike, and differ at the end.
+
+    >>> _ending("PK36SCBL0000001123456702"), _ending("C467632528")
+    ('PK36…23456702', 'C467632528')
+    """
+    return account if len(account) <= 14 else f"{account[:4]}…{account[-8:]}"

@@ -9,7 +9,7 @@ import polars as pl
 import streamlit as st
 
 from trustguard.data.display import money
-from trustguard.data.masking import masked
+from trustguard.data.masking import masked, masked_values
 from trustguard.data.parsing.names import given_name
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
@@ -30,6 +30,7 @@ from trustguard.services.products import (
     set_conventions,
 )
 from trustguard.services.scoring.batches import (
+    LISTED,
     PROBABILITY,
     BatchRun,
     BatchSummary,
@@ -55,7 +56,7 @@ from trustguard.ui.components.widgets import attempt, plain
 from trustguard.ui.desk.common import counted
 from trustguard.ui.desk.intake import offer_case, show_filed
 from trustguard.ui.scoring.upload_list import counts_words, offer_withdrawal, show_withdrawal
-from trustguard.ui.scoring.verdict import show_verdict, show_waterfall
+from trustguard.ui.scoring.verdict import ACTION_COLOURS, show_verdict, show_waterfall
 from trustguard.workspace.jobs import Job
 
 ROW, ROW_TO_CHECK, HELD = "row", "row_to_check", "held_upload"
@@ -199,6 +200,13 @@ def show_totals(context: Context, batch: BatchRun, upload: Upload | None) -> Non
             f"in {counted(summary.rows, 'transaction')}:gray[{extra} ]"
         )
         mark_if_simulated(schema.simulated)
+    if summary.actions and any(summary.actions.values()):
+        counts = (
+            f":{ACTION_COLOURS[action]}-badge[{count:,} to {action}]"
+            for action, count in reversed(summary.actions.items())
+            if count
+        )
+        st.markdown(f"With your rules and lists\\: {' '.join(counts)}")
     if summary.queue and not (upload and upload.withdrawn_at):
         with st.container(horizontal=True, vertical_alignment="center"):
             if summary.recorded:
@@ -355,8 +363,14 @@ def _table(listed: pl.DataFrame, bundle: Bundle, doubtful: bool) -> pl.DataFrame
             row_table(listed, schema, ids).drop("Label", strict=False).with_columns(Problem=listed["problem"])
         )
     columns = [column for role in (Role.AMOUNT, Role.TYPE, Role.TIME) if (column := schema.column(role))]
-    table = row_table(listed, schema, columns).with_columns(Reasons=listed["reasons"].fill_null(""))
+    causes = [listed.get_column(f"{LISTED}raised_by", default=pl.lit(None, pl.String)), "reasons"]
+    why = listed.select(pl.concat_str(causes, separator="; ", ignore_nulls=True)).to_series()
+    table = row_table(listed, schema, columns).with_columns(
+        Reasons=pl.Series(masked_values(why.to_list()), dtype=pl.String)
+    )
+    if f"{LISTED}action" in listed.columns:
+        table.insert_column(1, listed[f"{LISTED}action"].str.to_titlecase().alias("Verdict"))
     risk = [
         f"{tier} {kind.shown(value)}" for tier, value in listed.select("risk_tier", PROBABILITY).iter_rows()
     ]
-    return table.insert_column(1, pl.Series("Risk", risk, pl.String))
+    return table.insert_column(1 + ("Verdict" in table.columns), pl.Series("Risk", risk, pl.String))
