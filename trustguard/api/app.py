@@ -18,7 +18,7 @@ from trustguard.api.faults import explain_faults
 from trustguard.api.guard import DOCS_FILES, Guard, log
 from trustguard.api.health import HealthCheck
 from trustguard.api.metrics import Metrics
-from trustguard.data.masking import masked_text
+from trustguard.data.masking import masked_text, masked_values
 from trustguard.data.schema import Role
 from trustguard.scoring.batch import own_inputs
 from trustguard.services.context import Actor, Clearance, Context
@@ -83,7 +83,7 @@ def read_state(
     scorers = serving.scorers()
     named = product and scorer_named(scorers, product, ()).product
     found = standing_of(serving.context, scorers, id, named)
-    return messages.Standing(id=id, **vars(found) | {"product": masked_text(found.product)})
+    return messages.Standing(id=id, **vars(masked_values(found)))
 
 
 @guarded.post("/v1/labels")

@@ -53,7 +53,7 @@ class Guard:
             log.error("%s", error)
             await fault(503, "The workspace is unavailable. Retry with the same ids.")(scope, receive, noting)
         finally:
-            path = getattr(scope.get("route"), "path_format", scope["path"])
+            path = str(getattr(scope.get("route"), "path_format", scope["path"]))
             route = path if path in self._routes else "other"
             self._metrics.requested(route, status, time.perf_counter() - start)
 

@@ -195,9 +195,13 @@ def _keep(session: CaseSession, made: Sequence[Decision]) -> None:
             held = alerts.update().where(alerts.c.number == number, alerts.c.released_at.is_(None))
             if session.connection.execute(held.values(released_at=session.at)).rowcount:
                 note(session, decision.alert.case_number, f"released the payment of alert {number}")
-                told = {"alert": number, "transaction": decision.alert.transaction_id, "reason": "legitimate"}
+                facts = {
+                    "alert": number,
+                    "transaction": decision.alert.transaction_id,
+                    "reason": "legitimate",
+                }
                 case = f"Case {decision.alert.case_number}"
-                audit.append(session.connection, session.actor, "payment released", case, told)
+                audit.append(session.connection, session.actor, "payment released", case, facts)
     if made:
         told = [(decision.alert.key, *_LABELS[decision.outcome], decision.dated) for decision in made]
         labels.add(session.connection, made[0].alert.product, told)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from trustguard.data.masking import masked_text
 from trustguard.data.schema import Role
 from trustguard.reports.facts import score_words
 from trustguard.reports.payment import ScoredTransaction
@@ -94,13 +93,13 @@ def _verdict(explanation: Explanation | None) -> str:
         subject += f" of {payment.money(amount)}"
     if (verdict := explanation.verdict) and verdict.raised_by:
         return (
-            f"{subject} is one to {verdict.action}, on these grounds: {masked_text(verdict.raised_by)}. "
+            f"{subject} is one to {verdict.action}, because a rule or list raised it. "
             f"The model alone finds it {explanation.tier.lower()} risk, and {score_words(explanation)}."
         )
     if verdict and verdict.suppressed_by:
         return (
             f"{subject} is {explanation.tier.lower()} risk, as the model {score_words(explanation)}. "
-            f"Its alert was suppressed by {masked_text(verdict.suppressed_by)}."
+            "A rule or list suppressed its alert."
         )
     outcome = "raises an alert" if explanation.alert else "raises no alert"
     return (

@@ -76,7 +76,8 @@ def standing_of(context: Context, scorers: list[Scorer], name: str, product: str
         state = TransactionState.CONFIRMED_FRAUD
     else:
         state = _state(action, alert, recorded=one.key is not None)
-    return Standing(one.product, state, action, alert and alert.case_number, alert and alert.released_at)
+    case, released_at = (alert.case_number, alert.released_at) if alert else (None, None)
+    return Standing(one.product, state, action, case, released_at)
 
 
 def _state(action: Recommendation, alert: Alert | None, *, recorded: bool) -> TransactionState:

@@ -3,6 +3,7 @@
 import re
 from datetime import date
 from functools import partial
+from typing import Any
 
 import polars as pl
 import streamlit as st
@@ -158,7 +159,7 @@ def _ask_for_file(context: Context) -> None:
     def take() -> None:
         assert upload
         chosen = "" if kind == _AS_THE_FILE_SAYS else kind
-        terms = {"kind": chosen, "reason": reason, "until": until, "day_first": _DATES[dates]}
+        terms: dict[str, Any] = {"kind": chosen, "reason": reason, "until": until, "day_first": _DATES[dates]}
         _done(lists.import_entries(context, name, upload.name, upload.getvalue(), **terms))
 
     Action(context, clearance_for(name), on=(name, upload and upload.file_id)).button(
