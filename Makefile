@@ -62,5 +62,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(INSTALL) --editable '.[dev,spark]'
+	$(INSTALL) --editable '.[dev,ocr,spark]'
 	@touch $@

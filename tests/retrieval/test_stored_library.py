@@ -23,6 +23,7 @@ from trustguard.services.regulations.library import (
     fetch_official,
     library,
     remove_document,
+    settle_clash,
     stored_library,
 )
 from trustguard.workspace import audit, documents
@@ -65,6 +66,50 @@ def test_changes_embed_only_what_is_new(context, rules, policy, embedded):
     assert "policy.md" not in [hit.document for hit in library(context).search(CALL_BACK)]
     actions = [row["action"] for row in context.workspace.rows(audit.table.select())]
     assert actions == ["document added", "document added", "document replaced", "document removed"]
+
+
+OTHER_POLICY = b"# Quayside Bank Leave Policy\n\n1. Tellers get twenty days of leave a year."
+
+
+def titles(context):
+    return {each.name: each.title.split()[-2] for each in library(context).documents if each.official}
+
+
+@pytest.mark.parametrize(
+    ("keep_both", "expected"),
+    [(True, {"policy.md": "Fraud", "policy (2).md": "Leave"}), (False, {"policy.md": "Leave"})],
+)
+def test_a_different_document_of_the_same_name_waits_for_a_choice(context, policy, keep_both, expected):
+    add_document(context, "policy.md", policy)
+    outcome = add_document(context, "policy.md", OTHER_POLICY)
+    assert outcome.failed
+    assert titles(context) == {"policy.md": "Fraud"}
+    for _ in range(2):
+        settle_clash(context, outcome.clash, keep_both=keep_both)
+        assert titles(context) == expected
+
+
+def test_the_same_title_over_other_words_is_a_different_document(context, folder, policy):
+    (folder / "policy.md").write_bytes(policy)
+    assert add_document(context, "policy.md", OTHER_POLICY.replace(b"Leave", b"Fraud")).clash
+
+
+def test_a_choice_replaces_only_the_document_that_it_was_about(context, policy):
+    add_document(context, "policy.md", policy)
+    clash = add_document(context, "policy.md", OTHER_POLICY).clash
+    add_document(context, "policy.md", policy.replace(b"20 minutes", b"45 minutes"))
+    with pytest.raises(InputError, match="changed meanwhile"):
+        settle_clash(context, clash, keep_both=False)
+    assert titles(context) == {"policy.md": "Fraud"}
+
+
+def test_the_command_replaces_a_different_document_only_when_told_to(context, policy, tmp_path):
+    add_document(context, "policy.md", policy)
+    (tmp_path / "policy.md").write_bytes(OTHER_POLICY)
+    assert "give --replace" in str(invoke("add", tmp_path / "policy.md").exception)
+    assert titles(context) == {"policy.md": "Fraud"}
+    assert "Replaced policy.md" in invoke("add", tmp_path / "policy.md", "--replace").stdout
+    assert titles(context) == {"policy.md": "Leave"}
 
 
 def test_the_same_text_is_held_once(context, rules, rules_source, typeset):
@@ -139,6 +184,9 @@ def test_an_analyst_may_read_but_not_change(context, policy):
         partial(add_document, analyst, "other.md", b"1. Pay."),
         partial(remove_document, analyst, "policy.md"),
         partial(fetch_official, analyst),
+        partial(
+            settle_clash, analyst, add_document(context, "policy.md", OTHER_POLICY).clash, keep_both=True
+        ),
     ):
         with pytest.raises(NotAllowed):
             change()

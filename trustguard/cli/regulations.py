@@ -44,16 +44,30 @@ def search(
 
 
 @regulations.command()
-def add(files: Annotated[list[Path], typer.Argument(help="PDF, Markdown or text files.")]) -> None:
-    """Index documents in the workspace. One with the name of an earlier one replaces it."""
+def add(
+    files: Annotated[list[Path], typer.Argument(help="PDF, Markdown or text files.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a different document of the same name without asking.")
+    ] = False,
+) -> None:
+    """Index documents in the workspace. A new version of an earlier one with its name replaces it."""
     from trustguard.retrieval.documents import read_file
     from trustguard.services.context import owner_context
-    from trustguard.services.regulations.library import add_documents
+    from trustguard.services.regulations.library import DocumentResult, add_documents, settle_clash
+
+    def settled(outcome: DocumentResult) -> DocumentResult:
+        if not outcome.clash:
+            return outcome
+        if replace or (sys.stdin.isatty() and typer.confirm(f"{outcome.message} Replace it?", err=True)):
+            return settle_clash(owner_context(), outcome.clash, keep_both=False)
+        return DocumentResult(
+            outcome.name, f"{outcome.message} Rename the file, or give --replace.", failed=True
+        )
 
     given = [(path.name, partial(read_file, path)) for path in dict.fromkeys(files)]
     with progress_bars() as progress:
         outcomes = add_documents(owner_context(), given, progress=progress)
-    _finish(outcomes)
+    _finish([settled(outcome) for outcome in outcomes])
 
 
 @regulations.command()

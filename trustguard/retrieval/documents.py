@@ -7,8 +7,9 @@ import urllib.error
 import urllib.request
 from collections.abc import Sequence
 from http.client import HTTPException
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
@@ -36,6 +37,13 @@ _MAX_DOWNLOAD_SECONDS = 180
 _DOWNLOAD_ADVICE = "Download it in a browser and add the file."
 
 
+class _Reading(NamedTuple):
+    lines: list[Line]
+    pages: int = 0
+    ocr_pages: tuple[int, ...] = ()
+    notice: str = ""
+
+
 def read_file(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"There is no file at {path}. Give the path of a PDF, Markdown or text file.")
@@ -49,10 +57,9 @@ def read_document(
     """Parse a file into numbered clauses, and recognise it if the catalogue lists its edition."""
     _check_type_and_size(name, len(content))
     path = PurePath(name)
-    lines, pages, notice = (
-        _pdf_lines(content, name, progress)
-        if path.suffix.lower() == ".pdf"
-        else _text_file_lines(content, path)
+    is_pdf = path.suffix.lower() == ".pdf"
+    lines, pages, ocr_pages, notice = (
+        _read_pdf(content, name, progress) if is_pdf else _read_text(content, path)
     )
     body, notes = split_footnotes(without_headers_footers(lines, pages)) if pages else (lines, [])
     body = without_contents(body)
@@ -68,10 +75,22 @@ def read_document(
         sha256=hashlib.sha256(content).hexdigest(),
         text_sha256=_fingerprint(body),
         pages=pages,
+        ocr_pages=ocr_pages,
         notice=notice,
         clauses=(*clauses, *map(_footnote, notes)),
     )
     return match_to_catalogue(document, load_catalogue() if catalogue is None else catalogue)
+
+
+def is_new_version(old: Document, new: Document) -> bool:
+    """Whether the two have the same title and most of their wording in common."""
+    before, after = _phrases(old), _phrases(new)
+    same_title = letters_and_digits(old.title) == letters_and_digits(new.title)
+    return same_title and len(before & after) > 0.7 * max(len(before), len(after))
+
+
+def _phrases(document: Document) -> set[tuple[str, str]]:
+    return set(pairwise(word for clause in document.clauses for word in clause.text.lower().split()))
 
 
 def _fingerprint(body: list[Line]) -> str:
@@ -97,27 +116,41 @@ def _check_type_and_size(name: str, size: int) -> None:
         raise InputError(f"{name} is empty. Download or export it again.")
 
 
-def _pdf_lines(content: bytes, name: str, progress: Progress) -> tuple[list[Line], int, str]:
+def _read_pdf(content: bytes, name: str, progress: Progress) -> _Reading:
+    from trustguard.retrieval.parsing import ocr
     from trustguard.retrieval.parsing.pdf import read_pdf
 
     text = read_pdf(content, name, progress)
-    scanned = text.scanned_pages
-    if all(line.page in scanned for line in text.lines):
-        raise InputError(
-            f"{name} has no text layer: it is scanned or blank. Run it through OCR and add the result."
-        )
-    listed = textwrap.shorten(", ".join(map(str, scanned)), 60, placeholder="…")
-    notice = (
-        f"Scanned pages cannot be searched until they have been through OCR: {listed}." if scanned else ""
+    unread, notices = text.scanned_pages, []
+    remedy = (
+        "Add a clearer copy."
+        if ocr.is_installed()
+        else f"To read scans, {ocr.HOW_TO_INSTALL} and add it again."
     )
-    return text.lines, text.pages, notice
+    if all(line.page in unread for line in text.lines):
+        raise InputError(f"{name} has no text that can be read: it is scanned or blank. {remedy}")
+    if text.ocr_pages:
+        notices.append(f"Read by OCR, which can mistake a word or a figure: {_page_list(text.ocr_pages)}.")
+    if unread:
+        notices.append(f"Scanned and not read: {_page_list(unread)}. {remedy}")
+    return _Reading(text.lines, text.pages, text.ocr_pages, " ".join(notices))
 
 
-def _text_file_lines(content: bytes, path: PurePath) -> tuple[list[Line], int, str]:
+def _page_list(pages: Sequence[int]) -> str:
+    """
+    >>> _page_list([2]), _page_list([1, 2, 3, 7])
+    ('page 2', 'pages 1 to 3, 7')
+    """
+    runs = [[page for _, page in run] for _, run in groupby(enumerate(pages), lambda pair: pair[1] - pair[0])]
+    listed = ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"{'pages' if len(pages) > 1 else 'page'} {textwrap.shorten(listed, 60, placeholder='…')}"
+
+
+def _read_text(content: bytes, path: PurePath) -> _Reading:
     decoded = from_bytes(content, cp_isolation=ENCODINGS).best()
     if decoded is None:
         raise InputError(f"{path.name} is damaged or is not text. Save it as UTF-8 and add it again.")
-    return text_lines(str(decoded), markdown=path.suffix.lower() != ".txt"), 0, ""
+    return _Reading(text_lines(str(decoded), markdown=path.suffix.lower() != ".txt"))
 
 
 def _footnote(note: Line) -> Clause:

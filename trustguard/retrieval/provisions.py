@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 _LEVEL_WORDS = {"para", "paragraph", "section", "s", "question", "q", "clause", "item", "row", "no"}
@@ -34,11 +35,13 @@ class Document:
     sha256: str
     text_sha256: str = ""  # the same for any copy with the same words on the same pages
     pages: int  # 0 for Markdown and plain text
+    ocr_pages: tuple[int, ...] = ()
     official: bool = True
     notice: str = ""  # what the user should know about how it was read
     clauses: tuple[Clause, ...]
 
-    def cite(self, number: str, heading: str, page: int, text: str) -> "Provision":
+    def cite(self, number: str, clauses: Sequence[Clause]) -> "Provision":
+        first, last = clauses[0], clauses[-1]
         return Provision(
             document=self.name,
             key=self.key,
@@ -46,11 +49,12 @@ class Document:
             short_title=self.short_title,
             edition=self.edition,
             provision=number,
-            heading=heading,
-            page=page,
+            heading=first.heading,
+            page=first.page,
             paged=self.pages > 0,
-            text=text,
+            text="\n".join(clause.text for clause in clauses),
             official=self.official,
+            scanned=any(first.page <= page <= last.page_at(len(last.text)) for page in self.ocr_pages),
         )
 
 
@@ -69,13 +73,14 @@ class Provision:
     paged: bool = True
     text: str
     official: bool
+    scanned: bool = False  # some of its text was read by OCR
 
     @property
     def place(self) -> str:
         """Such as "Regulation 2, para 21(e), p. 18"."""
-        if not self.paged or self.provision == f"page {self.page}":
-            return self.provision
-        return f"{self.provision}, p. {self.page}"
+        has_page = self.paged and self.provision != f"page {self.page}"
+        place = f"{self.provision}, p. {self.page}" if has_page else self.provision
+        return f"{place} (read by OCR)" if self.scanned else place
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,7 @@ import pypdfium2 as pdfium
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw
-from reportlab.lib.utils import ImageReader
-from reportlab.pdfgen.canvas import Canvas
+from PIL import Image
 
 from trustguard.errors import InputError
 from trustguard.retrieval.documents import MAX_TEXT_BYTES, read_document
@@ -215,22 +213,9 @@ def test_a_page_saved_sideways_reads_the_same(typeset):
     assert read(sideways.getvalue()).clauses == read(typeset(CIRCULAR)).clauses
 
 
-def scan(*, typed_first_page=False):
-    picture = Image.new("L", (600, 800), "white")
-    ImageDraw.Draw(picture).text((40, 40), "1. Scanned words\n" * 20, font_size=24)
-    canvas = Canvas(pdf := io.BytesIO())
-    if typed_first_page:
-        canvas.drawString(72, 700, FILLER)
-        canvas.showPage()
-    canvas.drawImage(ImageReader(picture), 0, 0, 595, 842)
-    canvas.save()
-    return pdf.getvalue()
-
-
 @pytest.mark.parametrize(
     ("name", "make", "message"),
     [
-        ("a.pdf", lambda typeset: scan(), "a.pdf has no text layer: it is scanned.*OCR"),
         ("a.pdf", lambda typeset: typeset(ACT, encrypt="secret"), "a.pdf is encrypted"),
         ("a.pdf", lambda typeset: typeset(ACT)[:900], "a.pdf is damaged"),
         ("a.pdf", lambda typeset: b"<html>Not found</html>", "damaged or is not a PDF"),
@@ -248,10 +233,6 @@ def test_a_file_that_cannot_be_read_gets_one_message(typeset, name, make, messag
 def test_a_bold_notice_with_nothing_under_it_can_be_found(typeset):
     source = f"# 1. Cards\n{FILLER * 20}\n# Never read out a code to a caller\n# 2. Wallets\n{FILLER}"
     assert "Never read out" in " ".join(each.provision.text for each in passages_of(read(typeset(source))))
-
-
-def test_scanned_pages_among_typed_ones_are_pointed_out():
-    assert read(scan(typed_first_page=True)).notice.endswith("OCR: 2.")
 
 
 def test_a_hit_is_marked_on_each_page_that_it_stands_on(typeset):

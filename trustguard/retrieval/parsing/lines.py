@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 _POINTS_PER_CHARACTER = 6.0
 _LINE_HEIGHT = 12.0
+_MARGIN = 0.12  # of the page's height
 
 
 class Box(NamedTuple):
@@ -34,6 +35,10 @@ class Line:
     cell: Box | None = None
     row: str = ""  # if this is a whole table row, already put into words: its number
     row_name: str = ""
+
+
+def is_in_margin(baseline: float, page_height: float) -> bool:
+    return not _MARGIN < baseline / page_height < 1 - _MARGIN
 
 
 def body_size(lines: Iterable[Line]) -> float:

@@ -1,4 +1,4 @@
-"""Reading a PDF's text layer as lines, each with its position, its type and its table cell."""
+"""Reading a PDF as lines, each with its position, its type and its table cell."""
 
 import ctypes
 import math
@@ -7,8 +7,8 @@ import threading
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -17,11 +17,13 @@ import pypdfium2.raw as raw
 
 from trustguard.errors import InputError
 from trustguard.progress import Progress
-from trustguard.retrieval.parsing.lines import Box, Line
+from trustguard.retrieval.parsing import ocr
+from trustguard.retrieval.parsing.lines import Box, Line, body_size, is_in_margin
 from trustguard.retrieval.parsing.tables import Grid
 
 MAX_PAGES = 2_000
-_MARGIN = 0.12  # of the page's height
+MAX_SCANNED_PAGES = 300
+_OCR_PIXELS = 1_750  # along the longer side: 150 to the inch on A4
 _MAX_RULE_THICKNESS = 3.0
 _PDFIUM_LOCK = threading.Lock()  # the library is not thread-safe, and each browser tab has its own thread
 
@@ -40,7 +42,8 @@ class Glyph(NamedTuple):
 class PdfText:
     lines: list[Line]
     pages: int
-    scanned_pages: list[int]
+    scanned_pages: list[int]  # those that have not been read
+    ocr_pages: tuple[int, ...] = ()
 
 
 @contextmanager
@@ -58,6 +61,42 @@ def open_pdf(content: bytes, name: str) -> Iterator[pdfium.PdfDocument]:
 
 
 def read_pdf(content: bytes, name: str, progress: Progress) -> PdfText:
+    """The text layer and, if the `ocr` extra is installed, the scanned pages."""
+    text = _text_layer(content, name, progress)
+    return (
+        _with_scans_read(text, content, name, progress) if text.scanned_pages and ocr.is_installed() else text
+    )
+
+
+def _with_scans_read(text: PdfText, content: bytes, name: str, progress: Progress) -> PdfText:
+    count = len(text.scanned_pages)
+    if count > MAX_SCANNED_PAGES:
+        raise InputError(
+            f"{name} has {count:,} scanned pages; the limit is {MAX_SCANNED_PAGES}. Add it in parts."
+        )
+    size = body_size(line for line in text.lines if line.page not in text.scanned_pages)
+    read: dict[int, list[Line]] = {}
+    for done, number in enumerate(text.scanned_pages):
+        progress(f"Reading the scanned pages of {name}", done / count)
+        with open_pdf(content, name) as pdf:  # opened for each page, so that others need not wait for OCR
+            page = pdf[number - 1]
+            scale = _OCR_PIXELS / max(page.get_size())
+            picture = page.render(scale=scale).to_numpy().copy()
+        found = ocr.scanned_lines(picture, number, scale)
+        if _length(found) > 1.5 * _length([line for line in text.lines if line.page == number]):
+            read[number] = [replace(line, size=size) for line in found]
+    lines = [line for line in text.lines if line.page not in read]
+    unread = [number for number in text.scanned_pages if number not in read]
+    return PdfText(
+        sorted(chain(lines, *read.values()), key=lambda line: line.page), text.pages, unread, tuple(read)
+    )
+
+
+def _length(lines: list[Line]) -> int:
+    return sum(len(line.text) for line in lines)
+
+
+def _text_layer(content: bytes, name: str, progress: Progress) -> PdfText:
     lines: list[Line] = []
     scanned = []
     with open_pdf(content, name) as pdf:
@@ -66,7 +105,7 @@ def read_pdf(content: bytes, name: str, progress: Progress) -> PdfText:
         for number, page in enumerate(pdf, start=1):
             progress(f"Reading {name}", number / len(pdf))
             found = _page_lines(page, number)
-            if sum(len(line.text) for line in found) < 30 and _has_visible_content(page):
+            if _is_scanned(page, _length(found)):
                 scanned.append(number)
             lines += found
             page.close()
@@ -183,7 +222,7 @@ def _line(run: list[Glyph], page: int, cell: Box | None, page_height: float) -> 
         size=size,
         bold=sum(glyph.bold for glyph in letters) > 0.9 * len(letters),
         bold_start=letters[min(4, len(letters) - 1)].bold,
-        in_margin=not _MARGIN < baseline / page_height < 1 - _MARGIN,
+        in_margin=is_in_margin(baseline, page_height),
         footnote_mark=mark,
         cell=cell,
     )
@@ -213,6 +252,15 @@ def _outlines(path: pdfium.PdfObject, matrix: pdfium.PdfMatrix) -> list[list[tup
             outlines.append([])
         outlines[-1].append(matrix.on_point(x.value, y.value))
     return outlines
+
+
+def _is_scanned(page: pdfium.PdfPage, characters: int) -> bool:
+    """A scan may carry a typed stamp, such as the name of the scanner or of the site that it came from."""
+    if characters >= 200:
+        return False
+    pictures = (each.get_bounds() for each in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]))
+    covered = sum((right - left) * (top - bottom) for left, bottom, right, top in pictures)
+    return (characters < 30 or covered > 0.7 * math.prod(page.get_size())) and _has_visible_content(page)
 
 
 def _has_visible_content(page: pdfium.PdfPage) -> bool:

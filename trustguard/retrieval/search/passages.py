@@ -70,7 +70,7 @@ def _is_heading_of_next(part: _Part, following: _Part | None) -> bool:
 def provision_of(document: Document, clauses: Sequence[Clause], number: str) -> Provision:
     first = clauses[0]
     unnumbered = f"page {first.page}" if document.pages else first.heading or "text"
-    return document.cite(number or unnumbered, first.heading, first.page, "\n".join(c.text for c in clauses))
+    return document.cite(number or unnumbered, clauses)
 
 
 def is_only_a_heading(clause: Clause) -> bool:
@@ -155,7 +155,8 @@ def split_clause(clause: Clause, limit: int) -> Iterator[Clause]:
     while start < len(text):
         end = len(text) if len(text) - start <= limit else start + _cut(text[start : start + limit])
         if letters_and_digits(text[start:end]):
-            yield replace(clause, text=text[start:end].strip(), page=clause.page_at(start + 1), turns=())
+            turns = tuple((at - start, page) for at, page in clause.turns if start + 1 < at < end)
+            yield replace(clause, text=text[start:end].strip(), page=clause.page_at(start + 1), turns=turns)
         start = end
 
 

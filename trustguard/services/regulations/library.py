@@ -6,16 +6,18 @@ Regulations are real whatever the data, so the demo shares the library of the us
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import count
 from pathlib import Path, PureWindowsPath
 
 from trustguard.errors import InputError, Unavailable
 from trustguard.files import replacing
 from trustguard.progress import Progress, silent
 from trustguard.retrieval.catalogue import Edition, load_catalogue
-from trustguard.retrieval.documents import SUFFIXES, read_document, read_file
+from trustguard.retrieval.documents import SUFFIXES, is_new_version, read_document, read_file
 from trustguard.retrieval.library import Library
+from trustguard.retrieval.parsing import ocr
 from trustguard.retrieval.provisions import Document, Provision
 from trustguard.services.context import Clearance, Context
 from trustguard.services.demo.quotas import admitted, check_text, with_deadline
@@ -33,6 +35,11 @@ class StoredLibrary:
     added: tuple[StoredDocument, ...]
     dropped: tuple[StoredDocument, ...]  # those in the deployment's regulations folder
     problems: tuple[str, ...]  # why other files there could not be read
+
+    def named(self, name: str) -> Document | None:
+        return next(
+            (each.document for each in (*self.added, *self.dropped) if each.document.name == name), None
+        )
 
     def file_of(self, provision: Provision) -> Path | None:
         held = (
@@ -53,12 +60,22 @@ class StoredLibrary:
 
 
 @dataclass(frozen=True)
+class NameClash:
+    """A file that has been read but not stored, because a different document has its name."""
+
+    document: Document
+    content: bytes = field(repr=False)
+    held: Document
+
+
+@dataclass(frozen=True)
 class DocumentResult:
     """What happened to one file, as a message for the user."""
 
     name: str
     message: str
     failed: bool = False
+    clash: NameClash | None = None  # for `settle_clash`, once the user has chosen
 
 
 def library(context: Context) -> Library:
@@ -82,17 +99,47 @@ def stored_library(context: Context) -> StoredLibrary:
 def add_document(
     context: Context, name: str, content: bytes, *, replaces: str = "", progress: Progress = silent
 ) -> DocumentResult:
-    """Store a document in place of the one called `replaces`, and of any that has its name."""
+    """Store a document in place of the one called `replaces`, and of an earlier version with its name.
+
+    If a different document has its name, nothing changes and the result holds the `clash`.
+    """
     context.require(Clearance.SCIENTIST)
-    before, owner = stored_library(context), _library_context(context)
-    name = PureWindowsPath(name).name
+    before, name = stored_library(context), PureWindowsPath(name).name
     with admitted(context.actor, len(content)):
         reading = with_deadline(context.actor, progress)
         document = read_document(content, name, catalogue=before.library.catalogue, progress=reading)
     if twin := next((held for held in before.library.documents if _is_same_text(held, document)), None):
-        return DocumentResult(
-            name, f"{name} is already in the library" + (f", as {twin.name}." if twin.name != name else ".")
-        )
+        reads_more = len(document.ocr_pages) > len(twin.ocr_pages) and twin.sha256 == document.sha256
+        if not reads_more:
+            also = f", as {twin.name}" if twin.name != name else ""
+            return DocumentResult(name, f"{name} is already in the library{also}.")
+        replaces = replaces or twin.name
+    held = before.named(name)
+    if held and name != replaces and not is_new_version(held, document):
+        message = f"{name} was not added: a different document has that name ({_described(held)})."
+        return DocumentResult(name, message, failed=True, clash=NameClash(document, content, held))
+    return _store(context, before, document, content, replaces)
+
+
+def settle_clash(context: Context, clash: NameClash, *, keep_both: bool) -> DocumentResult:
+    """Store the file in place of the other document, or beside it as "name (2).pdf"."""
+    context.require(Clearance.SCIENTIST)
+    current, document = stored_library(context), clash.document
+    if any(_is_same_text(held, document) for held in current.library.documents):
+        return DocumentResult(document.name, f"{document.name} is already in the library.")
+    if keep_both:
+        path = PureWindowsPath(document.name)
+        names = (f"{path.stem} ({number}){path.suffix}" for number in count(2))
+        document = replace(document, name=next(name for name in names if not current.named(name)))
+    elif current.named(document.name) not in (None, clash.held):
+        raise InputError(f"{document.name} was changed meanwhile. Look at the list, and add the file again.")
+    return _store(context, current, document, clash.content, "")
+
+
+def _store(
+    context: Context, before: StoredLibrary, document: Document, content: bytes, replaces: str
+) -> DocumentResult:
+    owner, name = _library_context(context), document.name
     if replaces:
         _added_document(before, replaces)
     replaced = [stored for stored in before.added if stored.document.name in (name, replaces)]
@@ -120,7 +167,7 @@ def add_documents(
     outcomes: list[DocumentResult] = []
     for name, read in files:
         try:
-            if any(earlier.name == name and not earlier.failed for earlier in outcomes):
+            if any(earlier.name == name and (earlier.clash or not earlier.failed) for earlier in outcomes):
                 raise InputError(f"Two of the files are called {name}. Rename the second and add it again.")
             outcomes.append(add_document(context, name, read(), replaces=replaces, progress=progress))
         except Unavailable:
@@ -188,22 +235,23 @@ def _is_same_text(held: Document, new: Document) -> bool:
     return held.official and (held.sha256 == new.sha256 or (bool(new.key) and held.key == new.key))
 
 
+def _described(document: Document) -> str:
+    return f"{document.short_title}, edition {document.edition}" if document.edition else document.short_title
+
+
 def _added_message(document: Document, replaced: list[Document]) -> str:
     done = (
         f"Replaced {' and '.join(old.name for old in replaced)} with"
         if replaced
         else f"Added {document.name}:"
     )
-    edition = f", edition {document.edition}" if document.edition else ""
-    count = len({number for clause in document.clauses for number in clause.trail})
-    if count:
-        parts = f"{count:,} numbered {'provision' if count == 1 else 'provisions'}"
+    numbered = len({number for clause in document.clauses for number in clause.trail})
+    if numbered:
+        parts = f"{numbered:,} numbered {'provision' if numbered == 1 else 'provisions'}"
     else:
         parts = f"cited by {'page' if document.pages else 'heading'}"
     recognised = "Citations now quote its official text." if document.key else ""
-    return " ".join(
-        filter(None, (f"{done} {document.short_title}{edition}, {parts}.", recognised, document.notice))
-    )
+    return " ".join(filter(None, (f"{done} {_described(document)}, {parts}.", recognised, document.notice)))
 
 
 @lru_cache(maxsize=6)
@@ -230,7 +278,8 @@ def _load_library(
 def _cached_document(workspace: Workspace, path: Path, catalogue: tuple[Edition, ...]) -> Document:
     """Parse a file of the regulations folder, or read the cached result."""
     content = read_file(path)
-    mark = hashlib.sha256(content + repr((path.name, [edition.identity for edition in catalogue])).encode())
+    read_with = (path.name, [edition.identity for edition in catalogue], ocr.is_installed())
+    mark = hashlib.sha256(content + repr(read_with).encode())
     cached = workspace.folder / "regulations" / "parsed" / f"{mark.hexdigest()}.json"
     with suppress(OSError, ValueError):
         return STORED_DOCUMENT.validate_json(cached.read_bytes())

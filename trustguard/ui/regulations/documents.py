@@ -12,10 +12,12 @@ from trustguard.retrieval.provisions import Document
 from trustguard.services.context import Clearance, Context
 from trustguard.services.regulations.library import (
     DocumentResult,
+    NameClash,
     StoredLibrary,
     add_documents,
     fetch_official,
     remove_document,
+    settle_clash,
 )
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.session import session
@@ -27,7 +29,7 @@ OUTCOMES = "documents"
 
 
 def show_documents(context: Context, stored: StoredLibrary) -> None:
-    _show_outcomes(session().results.get(OUTCOMES, []))
+    _show_outcomes(context, session().results.get(OUTCOMES, []))
     for problem in stored.problems:
         st.warning(
             plain(f"Left out of the regulations folder: {without_paths(problem)}"), icon=":material/warning:"
@@ -45,9 +47,11 @@ def show_documents(context: Context, stored: StoredLibrary) -> None:
                 st.caption(plain(f"Get it from {missing.source}"))
 
 
-def _show_outcomes(outcomes: list[DocumentResult]) -> None:
+def _show_outcomes(context: Context, outcomes: list[DocumentResult]) -> None:
     for outcome in outcomes:
-        if outcome.failed:
+        if outcome.clash:
+            _ask_about(context, outcome.clash, [other for other in outcomes if other is not outcome])
+        elif outcome.failed:
             show_error(outcome.message)
     done = [plain(outcome.message) for outcome in outcomes if not outcome.failed]
     if len(done) == 1:
@@ -55,6 +59,26 @@ def _show_outcomes(outcomes: list[DocumentResult]) -> None:
     elif done:
         with st.expander(f"These {len(done)} files are now in the library", icon=":material/check:"):
             st.markdown("\n".join(f"- {message}" for message in done))
+
+
+def _ask_about(context: Context, clash: NameClash, others: list[DocumentResult]) -> None:
+    def settle(*, keep_both: bool) -> None:
+        _tell([*others, settle_clash(context, clash, keep_both=keep_both)])
+
+    action = Action(context, Clearance.SCIENTIST, on=(clash.document.sha256, clash.held.sha256))
+    with st.container(border=True):
+        st.markdown(
+            f":orange[:material/warning:] **A different document is already called {plain(clash.held.name)}**"
+        )
+        sides = {"In the library": clash.held, "Your file": clash.document}
+        for column, (label, document) in zip(st.columns(2), sides.items(), strict=True):
+            column.markdown(
+                f":gray[{label}]  \n{plain(document.short_title)} · {plain(edition_label(document.edition))}"
+            )
+        with st.container(horizontal=True):
+            action.button("Keep both", lambda: settle(keep_both=True), type="primary")
+            action.button("Replace it", lambda: settle(keep_both=False))
+            action.button("Cancel", lambda: _tell(others))
 
 
 def _offer_upload(context: Context) -> None:
