@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from reportlab.pdfgen.canvas import Canvas
 
 from trustguard.errors import InputError
 from trustguard.retrieval.documents import MAX_TEXT_BYTES, read_document
@@ -133,6 +134,65 @@ def test_text_is_cited_by_the_documents_own_numbering(typeset, source, numbers):
 def test_title_and_edition(typeset, source, title, edition):
     document = read(typeset(source))
     assert (document.title, document.edition) == (title, edition)
+
+
+RULEBOOK = f"""\
+7.\tCUSTOMER RISK
+7.Guidance.1.\tThis chapter concerns apples.
+7.1\tAssessing a customer
+7.1.1\t
+7.1.1.(1)\tA firm must:
+(a)\tcount the pears; and
+(b)\tweigh them. {FILLER * 6}
+7.1.1.(2)\tThe count in Rule \u200e7.1.1(1) covers quinces. {FILLER * 12}
+7.1.1.Guidance on high-risk fruit \t
+7.1.1.Guidance on high-risk fruit .1.\tPlums are risky.
+7.1.1.Guidance on high-risk fruit .2.\tSo are figs.
+7.1.2A\tA firm must not sell melons.
+9.4.7\tAn extract may skip to lemons.
+"""
+
+
+@pytest.mark.parametrize("as_pdf", [False, True])
+def test_a_rulebook_that_gives_each_rule_its_full_address(typeset, as_pdf):
+    document = read(typeset(RULEBOOK.replace("\u200e", ""))) if as_pdf else read(RULEBOOK.encode(), "a.txt")
+    numbers = {
+        "apples": "7.Guidance.1",
+        "pears": "7.1.1(1)(a)",
+        "7.1.1(1) covers quinces": "7.1.1(2)",
+        "figs": "7.1.1.Guidance on high-risk fruit.2",
+        "melons": "7.1.2A",
+        "lemons": "9.4.7",
+    }
+    assert {word: number_of(document, word) for word in numbers} == numbers
+    assert (
+        "Assessing a customer"
+        in Library([document], catalogue=()).provision(document.name, "7.1.1(2)").heading
+    )
+
+
+@pytest.mark.parametrize(
+    "first",
+    ["CM-1.2.3", "SYSC 6.3.1R", "A4.2", "§ 1020.220", "Part 6.Chapter 2.56.(4)", "APP1.A1.1.Guidance.2"],
+)
+def test_other_styles_of_address(first):
+    second = f"{first[:-2]}9{first[-1]}" if first[-1] in "R)" else f"{first[:-1]}9"
+    text = f"{first} Banks count apples. The fee is:\nUSD 12.50\n{second} Banks count pears."
+    document = read(text.encode(), "a.txt")
+    found = [number_of(document, word) for word in ("apples", "12.50", "pears")]
+    assert found == [number.replace(".(", "(") for number in (first, first, second)]
+
+
+def test_a_footer_that_names_the_chapter_is_not_text():
+    canvas = Canvas(pdf := io.BytesIO())
+    for page, fruit in enumerate(["Apples", "Pears", "Quinces", "Plums", "Figs", "Melons"], start=1):
+        canvas.drawString(
+            72, 700, f"{page}.1 Staff count the {fruit.lower()} every day and keep a record of it."
+        )
+        canvas.drawString(72, 30, f"{page + 30} Chapter {page}. {fruit}")
+        canvas.showPage()
+    canvas.save()
+    assert [clause.trail for clause in read(pdf.getvalue()).clauses] == [(f"{n}.1",) for n in range(1, 7)]
 
 
 def test_a_wrapped_cross_reference_starts_no_provision():

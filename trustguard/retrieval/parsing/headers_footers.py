@@ -41,7 +41,23 @@ def without_headers_footers(lines: list[Line], pages: int) -> list[Line]:
         may_be_prose = line.text[0].islower() or line.text[-1] in ".,;:"
         return repeats >= max(2, 0.5 * pages if may_be_prose else min(4, 0.5 * pages))
 
-    return [line for line in lines if not is_header_or_footer(line)]
+    numbered = _lines_with_page_numbers(lines, pages)
+    return [line for line in lines if line not in numbered and not is_header_or_footer(line)]
+
+
+def _lines_with_page_numbers(lines: list[Line], pages: int) -> set[Line]:
+    """A footer such as "32 Chapter 5. Records" changes its words, but stays in place and counts pages."""
+    counting: dict[tuple[int, int], set[Line]] = defaultdict(set)
+    for line in lines:
+        for number in re.findall(r"^\d{1,4}(?= )|(?<= )\d{1,4}$", line.text) if line.in_margin else ():
+            counting[round(line.baseline), int(number) - line.page].add(line)
+    return {
+        line
+        for found in counting.values()
+        if len(found) >= max(6, 0.4 * pages)
+        for line in found
+        if not line.bold or line.baseline > 200
+    }
 
 
 def _repeat_key(line: Line) -> tuple[str, int]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 _POINTS_PER_CHARACTER = 6.0
 _LINE_HEIGHT = 12.0
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\ufeff]")  # Word leaves them in cross-references
 _MARGIN = 0.12  # of the page's height
 
 
@@ -53,7 +54,7 @@ def text_lines(text: str, *, markdown: bool) -> list[Line]:
     """Lay text out as if it were typed on a page, so that one parser serves every format."""
     if markdown:
         text = re.sub(r"\A---\n.*?\n---\n|<!--[^<]*?-->", "", text.replace("\r\n", "\n"), flags=re.DOTALL)
-    typed = text.expandtabs(4).splitlines()
+    typed = _INVISIBLE.sub("", text).expandtabs(4).splitlines()
     lines: list[Line] = []
     row = 0
     for raw, following in zip(typed, [*typed[1:], ""], strict=False):

@@ -38,6 +38,7 @@ class Marker:
         return self.ordinal[0] - other.ordinal[0]
 
 
+ADDRESS = "address"
 _RANKS = {
     **dict.fromkeys(("annexure", "annex", "appendix", "schedule", "attachment"), Rank.ANNEX),
     "part": Rank.PART,
@@ -56,6 +57,14 @@ _NAMED = re.compile(
 )
 _QUESTION = re.compile(r"(?:Q|Question)[ .]*(?:No\.? ?)?(\d{1,3})[.:)\- ]+(.*)")
 _DECIMAL = re.compile(r"\[?(\d{1,2}(?:\.\d{1,2}){1,4})\.?(?:\s+|$|(?=[A-Z]))(.*)")
+# A rulebook's full address of a rule: "7.1.1.(2)", "7.2.Guidance.1.", "CM-1.2.3", "A4.2", "§ 1020.220".
+_NUMBER = r"\d{1,4}[A-Z]?"
+_STEP = rf"\.{_NUMBER}|\.?\(\w{{1,4}}\)|\.[A-Z][\w ,’'-]{{0,80}}?(?=\.[\d(])|\.Guidance"
+_PREFIX = r"§ ?|[A-Z]{1,5}[- ]?|(?:Part|Chapter|Schedule) "
+_ADDRESS = re.compile(
+    rf"(?P<label>(?P<prefix>{_PREFIX})?{_NUMBER}(?=\.\S)(?:{_STEP}){{1,8}})"
+    r"\.?(?: (?P<rest>.*))?"
+)
 _ITEM = re.compile(
     r"\[?(\(?)(\d{1,3}(?:-?[A-Z]{1,2})?|[a-z]{1,7}|[A-Z]{1,5})(\)\.?|\.(?!\d|[a-zA-Z]\.))\s*(.*)"
 )
@@ -68,6 +77,8 @@ def possible_markers(line: Line) -> list[Marker]:
     text = line.text
     if line.row:
         return []
+    if address := _address(text):
+        return [address]
     if named := _NAMED.fullmatch(text):
         return _named(named, line)
     if question := _QUESTION.fullmatch(text):
@@ -85,6 +96,20 @@ def possible_markers(line: Line) -> list[Marker]:
     if bullet := _BULLET.fullmatch(text):
         return [Marker(Rank.LIST, "•", "", (), bullet[1])]
     return []
+
+
+def _address(text: str) -> Marker | None:
+    """Plain decimals are left to the stricter rules for them, since they may be amounts or dates."""
+    match = _ADDRESS.fullmatch(text)
+    if match is None:
+        return None
+    label, prefix, rest = match["label"], match["prefix"] or "", match["rest"] or ""
+    is_plain = re.fullmatch(r"[\d.]+", label.removeprefix(prefix)) is not None
+    is_amount = re.fullmatch(r"[A-Z]{2,3} ?\d+\.\d\d", label) is not None
+    if (is_plain and prefix in ("", "Part ", "Chapter ", "Schedule ")) or is_amount or rest[:1].islower():
+        return None
+    label = re.sub(r" ?\.(?=\()| (?=\.)", "", label)
+    return Marker(Rank.DECIMAL, ADDRESS, label, tuple(map(int, re.findall(r"\d+", label))), rest)
 
 
 def _named(match: re.Match[str], line: Line) -> list[Marker]:

@@ -9,7 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 from trustguard.retrieval.parsing.lines import Line, body_size
-from trustguard.retrieval.parsing.markers import Marker, Rank, possible_markers
+from trustguard.retrieval.parsing.markers import ADDRESS, Marker, Rank, possible_markers
 
 _ENDS_A_CLAUSE = re.compile(r"([.;:?!—―–_\-]|[;,] ?(and|or|and/ ?or))[\]”\"’) ]*$")
 _BEGINS_A_REFERENCE = re.compile(
@@ -149,7 +149,11 @@ def place_line(layout: LineLayout, levels: Sequence[Level], heading: Line | None
         return None
     marker, is_break = layout.markers[0], layout.set_apart or layout.after_full_stop
     if marker.rank == Rank.DECIMAL:
-        return _decimal(marker, levels) if is_break and not marker.rest[:1].islower() else None
+        return (
+            _decimal(marker, levels)
+            if is_break and (layout.line.bold_start or not marker.rest[:1].islower())
+            else None
+        )
     if marker.rank < Rank.LIST:
         line = layout.line
         stands_out = line.bold_start or line.text.isupper() or layout.starts_paragraph or layout.tops_a_page
@@ -202,13 +206,18 @@ def _decimal(marker: Marker, levels: Sequence[Level]) -> Placement | None:
     # Its parent is not printed, so it must look like the start of one: 5.1 may be, 12.50 is an amount.
     earlier = [level.marker.ordinal for level in levels if level.marker.rank == Rank.DECIMAL]
     follows = any(old[0] == marker.ordinal[0] and old < marker.ordinal for old in earlier)
+    is_no_amount = marker.kind == ADDRESS or (len(marker.ordinal) > 2 and bool(marker.rest))
     return (
-        Placement(marker, _depth_above(Rank.DECIMAL, levels)) if follows or marker.ordinal[-1] <= 2 else None
+        Placement(marker, _depth_above(Rank.DECIMAL, levels))
+        if follows or is_no_amount or marker.ordinal[-1] <= 2
+        else None
     )
 
 
 def _is_parent(parent: Marker, decimal: Marker) -> bool:
-    return decimal.label.startswith(f"{parent.label}.") and not parent.kind.startswith("(")
+    return decimal.label.startswith((f"{parent.label}.", f"{parent.label}(")) and not parent.kind.startswith(
+        "("
+    )
 
 
 def _continuation_costs(

@@ -16,6 +16,7 @@ from trustguard.retrieval.parsing.nesting import (
 
 _MAX_TOPIC_LENGTH = 200
 _PROVISO = re.compile(r"\[?(Provided\b|Explanation\b)")
+_PHRASE = re.compile(r"(?!.*\b(?:must|shall|may|should|is|are)\b)[A-Z][^.:;]{2,100}[\w)]")  # not a sentence
 _NOT_A_HEADING = re.compile(r"[.;,]$|\d{3}|: |[%_]")
 
 
@@ -152,4 +153,5 @@ def _title(marker: Marker, line: Line) -> str:
     is_plain_title = (
         may_be_plain and bool(marker.rest) and (is_capitals(marker.rest) or is_title_case(marker.rest))
     )
-    return marker.rest if marker.ordinal and (line.bold or is_plain_title) else ""
+    is_phrase = marker.rank == Rank.DECIMAL and _PHRASE.fullmatch(marker.rest) is not None
+    return marker.rest if marker.ordinal and (line.bold or is_plain_title or is_phrase) else ""
