@@ -163,6 +163,16 @@ def test_a_damaged_index_is_built_again(context, policy, tmp_path, pattern):
     assert "20 minutes" in again.search(CALL_BACK)[0].text
 
 
+def test_an_index_of_another_model_is_built_again(context, policy, tmp_path, embedded, monkeypatch):
+    add_document(context, "policy.md", policy)
+    counts = []
+    for model in ("old", "old", "new"):
+        monkeypatch.setattr("trustguard.retrieval.search.vectors.EMBEDDING", model)
+        Library([library(context).document("policy.md")], catalogue=(), index=tmp_path / "index").prepare()
+        counts.append(sum("courier" in text for text in embedded))
+    assert counts == [1, 1, 2]
+
+
 def test_a_running_process_sees_what_a_command_adds(context, policy, tmp_path):
     assert "policy.md" not in [hit.document for hit in library(context).search(CALL_BACK)]
     (tmp_path / "policy.md").write_bytes(policy)

@@ -1,125 +1,135 @@
-"""BERT's forward pass in NumPy, for the two small search models.
+"""Runs the two small BERT search models on ONNX Runtime, with 8-bit weights.
 
-PyTorch would do the same, but on macOS it brings an OpenMP runtime that crashes beside XGBoost's, whichever
-loads first, and on Linux pip installs it with gigabytes of CUDA.
+The graph is built from the publisher's own weights as they load. PyTorch would need no graph, but on macOS
+it brings an OpenMP runtime that crashes beside XGBoost's, and on Linux pip installs it with CUDA.
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
-from tokenizers import Encoding, Tokenizer
-
-Floats = NDArray[np.float32]
+from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
+from tokenizers import Tokenizer
 
 MAX_TOKENS = 256
-_TEXTS_PER_BATCH = 8
+_FUSED = "com.microsoft"  # ONNX Runtime's own operators
+_MAX_WEIGHT = 63  # with 127, sums overflow on x86 processors that lack VNNI
+_THREADS = min(os.cpu_count() or 1, 4)
+
+onnxruntime.disable_telemetry_events()
 
 
 class Bert:
     """A model in a folder of `config.json`, `model.safetensors` and `tokenizer.json`."""
 
     def __init__(self, folder: Path) -> None:
-        self._config = json.loads((folder / "config.json").read_text())
-        weights = load_file(folder / "model.safetensors")
-        self._weights = {name.removeprefix("bert."): array for name, array in weights.items()}
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
+        with safe_open(folder / "model.safetensors", "numpy") as weights:
+            graph = _Graph(json.loads((folder / "config.json").read_text()), weights)
+            self._tables = [
+                graph.weight(f"embeddings.{kind}_embeddings.weight")
+                for kind in ("word", "position", "token_type")
+            ]
+            model = graph.model()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
-    def mean_vectors(self, texts: Sequence[str]) -> Floats:
-        """For each text, the mean of its tokens' vectors."""
-        means = [tokens.mean(axis=0) for tokens in self._token_vectors(texts)]
-        return np.array(means, np.float32).reshape(len(texts), self._config["hidden_size"])
+    def __call__(self, texts: Sequence[str | tuple[str, str]]) -> NDArray[np.float32]:
+        """A row for each text: the mean of its tokens' vectors or, from a cross-encoder, its logit.
 
-    def logits(self, pairs: Sequence[tuple[str, str]]) -> Floats:
-        """A cross-encoder's score for each pair of texts, which it reads from the first token."""
-        first = [tokens[0] for tokens in self._token_vectors(pairs, kept_tokens=1)]
-        vectors = np.array(first, np.float32).reshape(len(pairs), self._config["hidden_size"])
-        return self._linear("classifier", np.tanh(self._linear("pooler.dense", vectors)))[:, 0]
+        Each text runs alone, so no work is spent on padding and no text changes another's rounding.
+        """
+        with ThreadPoolExecutor(_THREADS) as threads:
+            rows = list(threads.map(self._run, texts))
+        return np.array(rows, np.float32).reshape(len(texts), self._session.get_outputs()[0].shape[-1])
 
-    def _token_vectors(
-        self, texts: Sequence[str | tuple[str, str]], kept_tokens: int = MAX_TOKENS
-    ) -> Iterator[Floats]:
-        """The last layer works out only the first `kept_tokens` of each text."""
-        *earlier, last = (f"encoder.layer.{number}" for number in range(self._config["num_hidden_layers"]))
-        for start in range(0, len(texts), _TEXTS_PER_BATCH):
-            batch = texts[start : start + _TEXTS_PER_BATCH]
-            vectors = [self._embedded(each) for each in self._tokenizer.encode_batch_fast(list(batch))]
-            for layer in earlier:
-                vectors = self._layer(layer, vectors, vectors)
-            yield from self._layer(last, [tokens[:kept_tokens] for tokens in vectors], vectors)
+    def _run(self, text: str | tuple[str, str]) -> Any:
+        tokens = self._tokenizer.encode(*([text] if isinstance(text, str) else text))
+        words, positions, segments = self._tables
+        embedded = words[tokens.ids] + positions[: len(tokens)] + segments[tokens.type_ids]
+        return self._session.run(None, {"embedded": embedded[None]})[0]
 
-    def _embedded(self, tokens: Encoding) -> Floats:
-        words, positions, segments = (
-            self._weights[f"embeddings.{kind}_embeddings.weight"]
-            for kind in ("word", "position", "token_type")
+
+class _Graph:
+    """BERT's forward pass. Each method adds operators, and returns the name of their result."""
+
+    def __init__(self, config: dict[str, Any], weights: Any) -> None:
+        self._config, self._weights = config, weights
+        self._names = {name.removeprefix("bert."): name for name in weights.keys()}  # noqa: SIM118  not a dict
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+
+    def weight(self, name: str) -> Any:
+        return self._weights.get_tensor(self._names[name])
+
+    def model(self) -> bytes:
+        size = width = self._config["hidden_size"]
+        tokens = self._normalised("embeddings", "embedded")
+        for number in range(self._config["num_hidden_layers"]):
+            tokens = self._layer(f"encoder.layer.{number}", tokens)
+        if "classifier.weight" in self._names:
+            first = self._node("Gather", tokens, np.array(0), axis=1)
+            pooled = self._node("Tanh", self._linear("pooler.dense", first))
+            result, width = self._linear("classifier", pooled), 1
+        else:
+            result = self._node("ReduceMean", tokens, axes=[1], keepdims=0)
+        given = helper.make_tensor_value_info("embedded", TensorProto.FLOAT, [1, "tokens", size])
+        returned = helper.make_tensor_value_info(result, TensorProto.FLOAT, [1, width])
+        graph = helper.make_graph(self._nodes, "bert", [given], [returned], self._constants)
+        versions = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
+        return helper.make_model(graph, ir_version=8, opset_imports=versions).SerializeToString()
+
+    def _layer(self, name: str, tokens: str) -> str:
+        parts = [self._rounded(f"{name}.attention.self.{part}", tokens) for part in ("query", "key", "value")]
+        mixed = self._node(
+            "MultiHeadAttention", *parts, num_heads=self._config["num_attention_heads"], domain=_FUSED
         )
-        vectors = words[tokens.ids] + positions[: len(tokens)] + segments[tokens.type_ids]
-        return self._normalised("embeddings", vectors)
+        attended = self._added(f"{name}.attention.output", mixed, tokens)
+        wide = self._node("Gelu", self._rounded(f"{name}.intermediate.dense", attended), domain=_FUSED)
+        return self._added(f"{name}.output", wide, attended)
 
-    def _layer(self, name: str, attending: list[Floats], attended: list[Floats]) -> list[Floats]:
-        """The texts lie end to end in one matrix, so no work is spent on padding."""
-        inputs, context = np.concatenate(attending), np.concatenate(attended)
-        queries = _by_text(self._linear(f"{name}.attention.self.query", inputs), attending)
-        keys = _by_text(self._linear(f"{name}.attention.self.key", context), attended)
-        values = _by_text(self._linear(f"{name}.attention.self.value", context), attended)
-        heads = self._config["num_attention_heads"]
-        mixed = np.concatenate([_attention(*text, heads) for text in zip(queries, keys, values, strict=True)])
-        hidden = self._added(f"{name}.attention.output", mixed, inputs)
-        wide = _gelu(self._linear(f"{name}.intermediate.dense", hidden))
-        return _by_text(self._added(f"{name}.output", wide, hidden), attending)
+    def _added(self, name: str, vectors: str, residual: str) -> str:
+        return self._normalised(name, self._node("Add", self._rounded(f"{name}.dense", vectors), residual))
 
-    def _added(self, name: str, vectors: Floats, residual: Floats) -> Floats:
-        total = self._linear(f"{name}.dense", vectors)
-        total += residual
-        return self._normalised(name, total)
+    def _normalised(self, name: str, vectors: str) -> str:
+        return self._node(
+            "LayerNormalization",
+            vectors,
+            *self._pair(f"{name}.LayerNorm"),
+            epsilon=self._config["layer_norm_eps"],
+        )
 
-    # The steps below work in place, since a new matrix for each would cost as much as the arithmetic.
+    def _linear(self, name: str, vectors: str) -> str:
+        return self._node("Gemm", vectors, *self._pair(name), transB=1)
 
-    def _linear(self, name: str, vectors: Floats) -> Floats:
-        result = vectors @ self._weights[f"{name}.weight"].T
-        result += self._weights[f"{name}.bias"]
+    def _rounded(self, name: str, vectors: str) -> str:
+        """A linear layer in whole numbers, with a scale for each output."""
+        weight, bias = self._pair(name)
+        scales = np.abs(weight).max(axis=1) / _MAX_WEIGHT
+        whole = np.round(weight.T / scales).astype(np.int8)
+        return self._node("DynamicQuantizeMatMul", vectors, whole, scales, "", bias, domain=_FUSED)
+
+    def _pair(self, name: str) -> tuple[Any, Any]:
+        return self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+
+    def _node(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        result = f"result {len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
-    def _normalised(self, name: str, vectors: Floats) -> Floats:
-        vectors -= vectors.mean(axis=1, keepdims=True)
-        variance = np.vecdot(vectors, vectors)[:, None] / vectors.shape[1]
-        vectors /= np.sqrt(variance + self._config["layer_norm_eps"])
-        vectors *= self._weights[f"{name}.LayerNorm.weight"]
-        vectors += self._weights[f"{name}.LayerNorm.bias"]
-        return vectors
-
-
-def _by_text(rows: Floats, texts: list[Floats]) -> list[Floats]:
-    return [rows[start:end] for start, end in pairwise([0, *np.cumsum([len(text) for text in texts])])]
-
-
-def _attention(queries: Floats, keys: Floats, values: Floats, heads: int) -> Floats:
-    query, key, value = (
-        each.reshape(len(each), heads, -1).swapaxes(0, 1) for each in (queries, keys, values)
-    )
-    # Keys run down the middle axis, where NumPy's maximum and sum are fastest.
-    weights = key @ (query * query.shape[-1] ** -0.5).mT
-    weights -= weights.max(axis=1, keepdims=True)
-    np.exp(weights, out=weights)
-    mixed = weights.mT @ value
-    mixed /= weights.sum(axis=1)[..., None]
-    return mixed.swapaxes(0, 1).reshape(queries.shape)
-
-
-def _gelu(x: Floats) -> Floats:
-    """The usual tanh form, which is within 0.0005 of the exact one. NumPy has no fast error function."""
-    result = x * x
-    result *= 0.0356774
-    result += 0.7978846
-    result *= x
-    np.tanh(result, out=result)
-    result += 1
-    result *= x
-    result *= 0.5
-    return result
+    def _constant(self, array: NDArray[Any]) -> str:
+        name = f"constant {len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name

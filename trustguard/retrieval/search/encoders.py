@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from trustguard.progress import Progress, silent
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+EMBEDDING = f"{EMBEDDER}, 8-bit"  # stored vectors are made again when this changes
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 KEYWORDS_ONLY = (
     "The search models could not be downloaded from huggingface.co, so search uses keywords (BM25) only. "
@@ -29,12 +30,12 @@ class Encoders:
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector for each text."""
-        vectors = self._embedder.mean_vectors(texts)
+        vectors = self._embedder(texts)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     def relevance(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
         """The cross-encoder's logit that each text answers the query."""
-        return self._reranker.logits([(query, text) for text in texts])
+        return self._reranker([(query, text) for text in texts])[:, 0]
 
 
 def encoders(progress: Progress = silent) -> Encoders | None:

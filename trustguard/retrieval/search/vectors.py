@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import trustguard.sqlite  # noqa: F401  Chroma checks the version of SQLite as it loads.
 from trustguard.progress import Progress
-from trustguard.retrieval.search.encoders import EMBEDDER, Encoders
+from trustguard.retrieval.search.encoders import EMBEDDING, Encoders
 
 _BATCH_SIZE = 128
 
@@ -37,7 +37,7 @@ class VectorIndex:
         self._rows: dict[str, list[int]] = {}
         for row, entry in enumerate(zip(documents, texts, strict=True)):
             self._rows.setdefault(
-                hashlib.sha256(repr((EMBEDDER, entry)).encode()).hexdigest()[:32], []
+                hashlib.sha256(repr((EMBEDDING, entry)).encode()).hexdigest()[:32], []
             ).append(row)
 
     def update(self, models: Encoders, progress: Progress) -> None:
