@@ -1,0 +1,1 @@
+"""Short answers to questions, from the library's own sentences or from a case."""
