@@ -20,7 +20,7 @@ SHORT_LIST, LONG_LIST = 600, 1_600
 _SENTENCE_END = re.compile(r"(\S*[.?!][\]”’)]*)\s+(?=[\[“]?[A-Z])")
 _ABBREVIATION = re.compile(r"(?i)\W*(rs|no|nos|mr|mrs|ms|dr|viz|vs|cf|sec|ltd|[ivx]+|\w|(\w\.)+\w)\.")
 _MIN_SENTENCE_LENGTH = 30
-_AROUND = 5
+_AROUND = 6
 _MARKER = r"\W*(?:\w{1,4}[.)]\s+)?"
 _QUALIFIES = re.compile(
     rf"(?i){_MARKER}(provided|however|except|unless|but|save|subject to (this|that)|nevertheless|otherwise"
@@ -40,6 +40,7 @@ _NAMES_A_PART = re.compile(r"(?i)(?:section|para(?:graph)?|clause|rule)s? ?(\(\w
 _NAMES_THE_WHOLE = re.compile(r"(?i)\b(?:this (section|regulation|rule|article)|above|foregoing|preceding)\b")
 _CONDITIONAL = re.compile(r"(?i)\b(if|unless|except|where|when|provided|subject to|conditions?)\b")
 _ANNOUNCES = re.compile(r"(?i)\b(following|follows|below|namely)\b")
+_YES_OR_NO = re.compile(r"(?i)(yes|no)\W*")
 _BULLET = re.compile(r"[^\w\s\[(“\"‘]|[a-z]")
 
 
@@ -87,7 +88,7 @@ class _Outline:
         self._sentences = [
             _Sentence(clause, number, start, clause.text[start:end].strip())
             for number, clause in enumerate(document.clauses)
-            if not is_only_a_heading(clause) and not _is_in_capitals(clause.text)
+            if not _is_heading(clause)
             for start, end in _sentence_spans(clause)
         ]
         self._needs: dict[int, set[int]] = defaultdict(set)
@@ -132,6 +133,11 @@ class _Outline:
                 self._lists[lead] += paragraph
             for at in paragraph:
                 self._needs[at].update(leads)
+            first, *rest = paragraph
+            if rest and self._sentences[first].text.endswith("?"):  # A question and its answer.
+                self._lists[first] += rest
+                for at in rest:
+                    self._needs[at].add(first)
             if _may_lead(self._sentences[paragraph[-1]]):
                 leads.append(paragraph[-1])
         for lead, items in self._lists.items():
@@ -255,6 +261,10 @@ def _may_lead(sentence: _Sentence) -> bool:
     return not _is_row(sentence.clause) and (unfinished or bool(_ANNOUNCES.search(sentence.text)))
 
 
-def _is_in_capitals(text: str) -> bool:
-    """A heading that the parser took for text."""
-    return sum(map(str.islower, text)) * 5 < sum(map(str.isupper, text)) and not text.endswith((".", ":"))
+def _is_heading(clause: Clause) -> bool:
+    """The parser takes some headings in capitals for text. A bare "No." answers a question."""
+    text = clause.text
+    in_capitals = sum(map(str.islower, text)) * 5 < sum(map(str.isupper, text)) and not text.endswith(
+        (".", ":")
+    )
+    return (in_capitals or is_only_a_heading(clause)) and not _YES_OR_NO.fullmatch(text) and text[-1:] != "?"

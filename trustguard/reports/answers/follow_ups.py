@@ -82,7 +82,10 @@ def _swapped(earlier: str, fragment: str) -> str:
     """ "And an STR?" after "When is a CTR due?": the fragment replaces the phrase that is most like it."""
     opening = _PREPOSITION.match(fragment)
     phrase = fragment[opening.end() :] if opening else fragment
-    spans, models = list(_phrases(earlier)), encoders()
+    spans, models = (
+        list(_phrases(earlier, with_article=phrase.partition(" ")[0].lower() in _ARTICLES)),
+        encoders(),
+    )
     if spans and models:
         texts = [phrase, *(earlier[start:end] for start, end in spans)]
         vectors = models.embed([Vocabulary().spelt_out(text) for text in texts])
@@ -93,10 +96,13 @@ def _swapped(earlier: str, fragment: str) -> str:
     return f"{earlier.rstrip('?.! ')} {fragment if opening else f'for {phrase}'}?"
 
 
-def _phrases(text: str) -> Iterator[tuple[int, int]]:
-    """Each run of a few words that carry meaning, with its article."""
+def _phrases(text: str, *, with_article: bool) -> Iterator[tuple[int, int]]:
+    """Each run of a few words that carry meaning. A phrase that brings an article starts where one could."""
     words = list(re.finditer(r"[\w/'’-]+", text))
     for at, first in enumerate(words):
-        has_article = at > 0 and words[at - 1][0].lower() in _ARTICLES
+        before = words[at - 1][0].lower() if at else ""
+        if with_article and terms(before):
+            continue
+        start = words[at - 1] if with_article and before in _ARTICLES else first
         for last in takewhile(lambda word: terms(word[0]), words[at : at + _MAX_PHRASE_WORDS]):
-            yield (words[at - 1] if has_article else first).start(), last.end()
+            yield start.start(), last.end()

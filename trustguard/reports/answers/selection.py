@@ -19,15 +19,18 @@ MAX_CHARACTERS = 1_100
 _PASSAGES_READ, _EXCERPTS_READ = 3, 14
 
 # In the cross-encoder's logits. Chosen on the tuning half of benchmarks/answer_questions.txt.
-_PER_RANK = 2.0
+_PER_RANK = 1.0
 _FOR_ITS_WORDS = 4.0
 _FOR_A_FIGURE = 2.0
 _FOR_REPEATING = 3.0
 _RANK_NEARBY = 0.0
 _NEAR_THE_BEST = 3.0
+_STANDS_OUT = 1.5
+_W = 0.0
 _ASKS_A_PERIOD = re.compile(
     r"(?i)\b(how (long|soon|quickly|fast|often|many \w*days)|deadline|due(?! dil)|by when)\b"
 )
+_AT_ONCE = re.compile(r"(?i)\b(promptly|immediately|forthwith|without delay)\b")
 _ASKS_AN_AMOUNT = re.compile(r"(?i)\b(how much|limits?|maximum|minimum|threshold|fine|cap)\b")
 
 
@@ -39,7 +42,7 @@ def best_excerpts(
     latest: str = "",
     given: Sequence[Excerpt] = (),
 ) -> list[Excerpt]:
-    """`passages` come best first. For a follow-up, `latest` is as it was asked and `given` the last answer."""
+    """`passages` come best first. For a follow-up, `latest` is as asked and `given` the last answer."""
     ranks: dict[Excerpt, float] = {}
     for rank, passage in enumerate(passages[:_PASSAGES_READ]):
         for excerpt in excerpts_in(_document_of(library, passage), passage):
@@ -57,8 +60,19 @@ def best_excerpts(
     merit = merit[read]
     if models := encoders():
         merit += models.relevance(Vocabulary().read(question).text, [texts[at] for at in read])
-    near = [at for at in np.argsort(-merit, kind="stable") if merit[at] >= merit.max() - _NEAR_THE_BEST]
-    return _fitting([excerpts[read[at]] for at in near])
+        if latest:
+            merit += _W * models.relevance(Vocabulary().read(latest).text, [texts[at] for at in read])
+    merits = {excerpts[read[at]]: float(merit[at]) for at in np.argsort(-merit, kind="stable")}
+    ranked = [excerpt for excerpt in merits if not _has_a_better_part(excerpt, merits)]
+    return _fitting([excerpt for excerpt in ranked if merits[excerpt] >= merits[ranked[0]] - _NEAR_THE_BEST])
+
+
+def _has_a_better_part(excerpt: Excerpt, merits: dict[Excerpt, float]) -> bool:
+    """A list gives way to one of its items, if that item stands out from the others."""
+    parts = [merit for other, merit in merits.items() if frozenset() < other.sentences < excerpt.sentences]
+    if not parts or parts[0] < merits[excerpt] - _STANDS_OUT:
+        return False
+    return len(parts) == 1 or parts[0] >= parts[1] + _STANDS_OUT
 
 
 def _document_of(library: Library, passage: Provision) -> Document:
@@ -93,5 +107,5 @@ def _shared_words(question: str, texts: Sequence[str]) -> NDArray[np.float64]:
 def _has_the_figure(question: str, text: str) -> bool:
     units = {figure.unit for figure in figures_in(text)} - {""}
     if _ASKS_A_PERIOD.search(question):
-        return not units.isdisjoint(PERIODS)
+        return not units.isdisjoint(PERIODS) or bool(_AT_ONCE.search(text))
     return bool(_ASKS_AN_AMOUNT.search(question) and units.difference(PERIODS))

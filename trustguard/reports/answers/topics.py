@@ -18,7 +18,10 @@ def topic_of(question: str) -> str:
     """That of the nearest example in `topics.toml`. What is like none of them is a question for the library."""
     topics, examples = zip(*_examples(), strict=True)
     if models := encoders():
-        likeness, enough = _vectors(models) @ models.embed([Vocabulary().spelt_out(question)])[0], _MIN_LIKENESS
+        likeness, enough = (
+            _vectors(models) @ models.embed([Vocabulary().spelt_out(question)])[0],
+            _MIN_LIKENESS,
+        )
     else:
         words = set(terms(question))
         shares = [len(words & own) / max(len(words | own), 1) for own in map(set, map(terms, examples))]

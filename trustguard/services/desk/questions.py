@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from trustguard.data.display import money
 from trustguard.data.masking import masked_values
 from trustguard.desk.cases import Alert
 from trustguard.progress import Progress, silent
@@ -12,7 +11,6 @@ from trustguard.reports.answers.answering import asked, citing, from_library, no
 from trustguard.reports.answers.results import Answer
 from trustguard.reports.answers.selection import best_excerpts
 from trustguard.reports.answers.topics import LIBRARY, topic_of
-from trustguard.reports.outline import support
 from trustguard.reports.results import Report
 from trustguard.retrieval.library import Library
 from trustguard.services.context import Clearance, Context
@@ -56,10 +54,14 @@ def ask_about_case(
         held.prepare(progress)
         answer = from_library(start, held)
     else:
-        answer = _from_record(replace(start, read_as=start.question, follows=""), held, _TOPICS[topic](file, report))
+        answer = _from_record(
+            replace(start, read_as=start.question, follows=""), held, _TOPICS[topic](file, report)
+        )
     if topic in ("clocks", "steps"):
         touched = held.lacking(start.read_as, [finding.key for finding in report.findings])
-        answer = replace(answer, missing=tuple(each for each in touched if not _OF_AN_STR.search(each.notice)))
+        answer = replace(
+            answer, missing=tuple(each for each in touched if not _OF_AN_STR.search(each.notice))
+        )
     answer = replace(answer, facts=masked_values(answer.facts))
     if not answer.excerpts or not llm_wanted(context, llm):
         return answer
