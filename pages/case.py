@@ -10,6 +10,7 @@ from trustguard.ui.components.widgets import end_page, page_header, title_bar
 from trustguard.ui.desk import case as parts
 from trustguard.ui.desk.case_controls import show_controls
 from trustguard.ui.desk.case_evidence import show_evidence
+from trustguard.ui.desk.case_questions import show_case_questions
 from trustguard.ui.desk.case_report import show_case_report
 from trustguard.ui.desk.case_steps import offer_decision
 from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
@@ -61,6 +62,7 @@ show_tabs(
         "Details": partial(show_details, context, details),
         "Statement": partial(show_case_statement, context, file),
         "Risk report": partial(show_case_report, context, case, alert, explanation),
+        "Ask": partial(show_case_questions, context, file, alert),
         **({"Complaint": partial(show_complaint, context, case)} if case.notice_on else {}),
         "Papers": partial(show_papers, context, case),
     }

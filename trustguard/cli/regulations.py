@@ -1,4 +1,4 @@
-"""`trustguard regulations`: search the library, and add, fetch and remove its documents."""
+"""`trustguard regulations`: ask and search the library, and add, fetch and remove its documents."""
 
 import sys
 import textwrap
@@ -12,11 +12,52 @@ from trustguard.cli.console import print_json, progress_bars
 from trustguard.errors import InputError
 
 if TYPE_CHECKING:
-    from trustguard.retrieval.provisions import Hit
+    from trustguard.reports.answers.results import Answer
+    from trustguard.retrieval.provisions import Provision
     from trustguard.services.regulations.library import DocumentResult, StoredLibrary
 
-regulations = typer.Typer(no_args_is_help=True, help="Search regulations and policies, and manage them.")
+regulations = typer.Typer(
+    no_args_is_help=True, help="Ask and search regulations and policies, and manage them."
+)
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+
+@regulations.command()
+def ask(
+    question: Annotated[
+        str | None, typer.Argument(help="Without one, each line of standard input is a question.")
+    ] = None,
+    after: Annotated[
+        list[str] | None, typer.Option(help="An earlier question that it may follow up. Repeat it for more.")
+    ] = None,
+    chat: Annotated[
+        bool, typer.Option("--chat", help="Let each line of standard input follow up the lines before it.")
+    ] = False,
+    case: Annotated[int | None, typer.Option(min=1, max=10**9, help="The case that it is about.")] = None,
+    llm: Annotated[
+        bool | None,
+        typer.Option("--llm/--no-llm", help="Send the question and its provisions to the LLM writer."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a short answer, then the provisions that it comes from."""
+    from trustguard.services.context import OWNER, Context
+    from trustguard.services.desk.questions import ask_about_case
+    from trustguard.services.regulations.answers import ask_library
+    from trustguard.workspace.folder import own_or_blank_workspace
+
+    context, earlier = Context(OWNER, own_or_blank_workspace()), list(after or ())
+    answer_to = partial(ask_about_case, context, case) if case else partial(ask_library, context)
+    _indexed_library()
+    for asked in [question] if question is not None else filter(None, map(str.strip, sys.stdin)):
+        answer = answer_to(asked, earlier, llm=llm)
+        if as_json:
+            print_json(answer.as_json())
+        else:
+            heading = f"> {asked}\n\n" if question is None else ""
+            print(heading + _answer_text(answer), end="\n\n" if heading else "\n", flush=True)
+        if chat:
+            earlier.append(asked)
 
 
 @regulations.command()
@@ -151,7 +192,29 @@ def _finish(outcomes: list["DocumentResult"]) -> None:
         raise InputError("\n".join(failures))
 
 
-def _hit_text(hit: "Hit") -> str:
+def _answer_text(answer: "Answer") -> str:
+    """A quotation is the answer, so it is printed once, under its source."""
+    worded = " ".join(f"{claim.text} [{claim.citation}]" for claim in answer.wording)
+    opening = [
+        f"Read as: {answer.read_as}" if answer.follows else "",
+        *answer.facts,
+        worded and f"{worded} (Worded by {answer.writer}.)",
+    ]
+    sources = [
+        (f"[{number}] " if worded else "") + _hit_text(excerpt.whole)
+        for number, excerpt in enumerate(answer.excerpts, 1)
+    ]
+    closing = [
+        answer.superseded,
+        *(document.notice for document in answer.missing),
+        *answer.notices,
+        "" if answer.text else f"Nothing in the library answers: {answer.question}",
+    ]
+    wrap = partial(textwrap.fill, width=100, break_on_hyphens=False)
+    return "\n\n".join(filter(None, (*map(wrap, opening), *sources, *map(wrap, closing))))
+
+
+def _hit_text(hit: "Provision") -> str:
     edition = f" ({hit.edition})" if hit.edition else ""
     summary = "" if hit.official else " [model-written summary, not the official text]"
     paragraphs = (

@@ -14,7 +14,7 @@ from trustguard.retrieval.provisions import Clause, Document, Provision, letters
 from trustguard.retrieval.search.passages import introduces, is_only_a_heading
 
 GAP = " … "
-SHORT_LIST, LONG_LIST = 600, 1_600
+SHORT_PARAGRAPH, SHORT_LIST, LONG_LIST = 450, 600, 1_600
 """In characters. A short list is always quoted whole, and a long one only item by item."""
 
 _SENTENCE_END = re.compile(r"(\S*[.?!][\]”’)]*)\s+(?=[\[“]?[A-Z])")
@@ -244,9 +244,10 @@ def _outline(document: Document) -> _Outline:
 
 
 def _sentence_spans(clause: Clause) -> Iterable[tuple[int, int]]:
-    """A table's row stays whole, since its cells explain each other."""
+    """A short paragraph stays whole, and so does a table's row, whose cells explain each other."""
     starts = [0]
-    for end in () if _is_row(clause) else _SENTENCE_END.finditer(clause.text):
+    is_whole = _is_row(clause) or len(clause.text) <= SHORT_PARAGRAPH
+    for end in () if is_whole else _SENTENCE_END.finditer(clause.text):
         if not _ABBREVIATION.fullmatch(end[1]) and end.end() - starts[-1] > _MIN_SENTENCE_LENGTH:
             starts.append(end.end())
     return pairwise([*starts, len(clause.text)]) if clause.text.strip() else ()

@@ -23,10 +23,8 @@ _PER_RANK = 1.0
 _FOR_ITS_WORDS = 4.0
 _FOR_A_FIGURE = 2.0
 _FOR_REPEATING = 3.0
-_RANK_NEARBY = 0.0
-_NEAR_THE_BEST = 3.0
+_NEAR_THE_BEST = 2.5
 _STANDS_OUT = 1.5
-_W = 0.0
 _ASKS_A_PERIOD = re.compile(
     r"(?i)\b(how (long|soon|quickly|fast|often|many \w*days)|deadline|due(?! dil)|by when)\b"
 )
@@ -43,7 +41,7 @@ def best_excerpts(
     given: Sequence[Excerpt] = (),
 ) -> list[Excerpt]:
     """`passages` come best first. For a follow-up, `latest` is as asked and `given` the last answer."""
-    ranks: dict[Excerpt, float] = {}
+    ranks: dict[Excerpt, int] = {}
     for rank, passage in enumerate(passages[:_PASSAGES_READ]):
         for excerpt in excerpts_in(_document_of(library, passage), passage):
             ranks.setdefault(excerpt, rank)
@@ -51,7 +49,7 @@ def best_excerpts(
         return []
     for earlier in given:
         for excerpt in excerpts_around(_document_of(library, earlier.whole), earlier):
-            ranks[excerpt] = min(ranks.get(excerpt, _RANK_NEARBY), _RANK_NEARBY)
+            ranks[excerpt] = 0
     excerpts, texts, asked = list(ranks), [_as_read(excerpt) for excerpt in ranks], latest or question
     merit = _FOR_ITS_WORDS * _shared_words(asked, texts) - _PER_RANK * np.array(list(ranks.values()))
     merit += [_FOR_A_FIGURE * _has_the_figure(asked, excerpt.whole.text) for excerpt in excerpts]
@@ -60,8 +58,6 @@ def best_excerpts(
     merit = merit[read]
     if models := encoders():
         merit += models.relevance(Vocabulary().read(question).text, [texts[at] for at in read])
-        if latest:
-            merit += _W * models.relevance(Vocabulary().read(latest).text, [texts[at] for at in read])
     merits = {excerpts[read[at]]: float(merit[at]) for at in np.argsort(-merit, kind="stable")}
     ranked = [excerpt for excerpt in merits if not _has_a_better_part(excerpt, merits)]
     return _fitting([excerpt for excerpt in ranked if merits[excerpt] >= merits[ranked[0]] - _NEAR_THE_BEST])

@@ -15,7 +15,7 @@ _MIN_LIKENESS, _MIN_SHARED_WORDS = 0.5, 0.45
 
 
 def topic_of(question: str) -> str:
-    """That of the nearest example in `topics.toml`. What is like none of them is a question for the library."""
+    """That of the nearest example in `topics.toml`. A question like none of them is for the library."""
     topics, examples = zip(*_examples(), strict=True)
     if models := encoders():
         likeness, enough = (

@@ -1,27 +1,41 @@
 """Answering a question about a case from its record, with the provisions that its duties rest on."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from trustguard.data.display import money
 from trustguard.data.masking import masked_values
+from trustguard.desk import complaints, policy
 from trustguard.desk.cases import Alert
-from trustguard.progress import Progress, silent
+from trustguard.desk.policy import Policy
 from trustguard.reports.answers.answering import asked, citing, from_library, not_reworded, reworded
 from trustguard.reports.answers.results import Answer
 from trustguard.reports.answers.selection import best_excerpts
 from trustguard.reports.answers.topics import LIBRARY, topic_of
+from trustguard.reports.outline import support
 from trustguard.reports.results import Report
 from trustguard.retrieval.library import Library
+from trustguard.retrieval.provisions import Provision
 from trustguard.services.context import Clearance, Context
 from trustguard.services.desk import cases
 from trustguard.services.desk.cases import CaseFile
 from trustguard.services.regulations.library import library
-from trustguard.services.regulations.reports import llm_wanted, llm_writer
+from trustguard.services.regulations.reports import llm_writer, wants_llm
+from trustguard.workspace.database import now
 
 MAX_STEPS = 5
-_EFT_ACT = "eft-act"
+_EFT_ACT, _AML_ACT = "eft-act", "aml-act"
+_NO_DISPUTE = "No dispute is recorded in this case, so no clock is running."
 _OF_AN_STR = re.compile(r"(?i)\b(STRs?|SARs?|FMU|goAML|suspici\w+|tip\w*[ -]off|financial monitoring)\b")
+
+
+@dataclass(frozen=True)
+class _Record:
+    file: CaseFile
+    alert: Alert
+    report: Report
+    policy: Policy
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,6 @@ def ask_about_case(
     *,
     alert: Alert | None = None,
     llm: bool | None = None,
-    progress: Progress = silent,
 ) -> Answer:
     """`alert` is the transaction that is meant, by default the one with the largest expected loss.
 
@@ -47,23 +60,21 @@ def ask_about_case(
     """
     context.require(Clearance.ANALYST)
     start, file, held = asked(question, earlier), cases.open_file(context, number), library(context)
-    report = cases.report_on(context, file.case, alert or file.alerts[0])
+    alert = alert or file.alerts[0]
+    with context.workspace.reading() as connection:
+        settings = policy.current(connection)
+    report = cases.report_on(context, file.case, alert)
     # A follow-up may turn to another part of the record: "and why was it flagged?"
     topic = LIBRARY if held.lacking(start.read_as, by_topic=False) else topic_of(start.question)
     if topic == LIBRARY:
-        held.prepare(progress)
-        answer = from_library(start, held)
+        answer = from_library(start, held, applying=_provisions_cited(report, held))
     else:
-        answer = _from_record(
-            replace(start, read_as=start.question, follows=""), held, _TOPICS[topic](file, report)
-        )
+        reply = _TOPICS[topic](_Record(file, alert, report, settings))
+        answer = _from_record(replace(start, read_as=start.question, follows=""), held, reply)
     if topic in ("clocks", "steps"):
-        touched = held.lacking(start.read_as, [finding.key for finding in report.findings])
-        answer = replace(
-            answer, missing=tuple(each for each in touched if not _OF_AN_STR.search(each.notice))
-        )
-    answer = replace(answer, facts=masked_values(answer.facts))
-    if not answer.excerpts or not llm_wanted(context, llm):
+        keys = [finding.key for finding in report.findings] + ["disputed"] * bool(file.case.notice_on)
+        answer = replace(answer, missing=tuple(held.lacking(start.question, keys)))
+    if not answer.excerpts or not wants_llm(context, llm):
         return answer
     # Even asking about an STR in a case could disclose one (AML Act, section 34).
     if _OF_AN_STR.search(f"{answer.read_as} {answer.text}"):
@@ -73,21 +84,99 @@ def ask_about_case(
     return reworded(answer, writer, findings) if writer else answer
 
 
+def _provisions_cited(report: Report, held: Library) -> list[Provision]:
+    return list(filter(None, (held.provision(c.document, c.provision) for c in report.citations)))
+
+
 def _from_record(start: Answer, held: Library, reply: _Reply) -> Answer:
     provisions = filter(None, (held.provision(*place) for place in dict.fromkeys(reply.cites)))
     excerpts = [best_excerpts(held, start.question, [provision])[0] for provision in provisions]
-    return citing(replace(start, facts=tuple(reply.sentences)), held, excerpts)
+    return citing(replace(start, facts=masked_values(tuple(reply.sentences))), held, excerpts)
 
 
-def _clocks(file: CaseFile, _: Report) -> _Reply:
-    case = file.case
+def _clocks(record: _Record) -> _Reply:
+    case, running = record.file.case, record.file.deadlines
     if case.notice_on is None:
-        none = "No dispute is recorded in this case, so no clock is running. Record one if the customer has complained."
-        return _Reply([none], [(_EFT_ACT, "section 36(2)")])
-    owed = [f"{each.duty} by {_when(each.due)} ({each.basis})." for each in file.deadlines]
-    notice = f"The customer disputed it on {_when(case.notice_on)}."
+        return _Reply([_NO_DISPUTE], [(_EFT_ACT, "section 36(2)")])
+    owed = [
+        f"{d.duty} by {record.policy.shown(d.due)} ({d.basis}).{' This is overdue.' if d.at < now() else ''}"
+        for d in running
+    ]
     if case.by_cheque:
-        notice += " The EFT Act does not cover cheques, so its clocks do not run."
-    elif not owed:
-        notice += " No clock is still running."
-    return _Reply([*owed, notice], [(_EFT_ACT, d.provision) for d in file.deadlines if d.provision])
+        owed.append("The EFT Act does not cover cheques, so its clocks do not run.")
+    notice = f"The customer's notice came on {record.policy.shown(case.notice_on)}."
+    cites = [(_EFT_ACT, deadline.provision) for deadline in running if deadline.provision]
+    return _Reply([*(owed or ["No clock is still running."]), notice], cites)
+
+
+def _complaint(record: _Record) -> _Reply:
+    case = record.file.case
+    if case.notice_on is None:
+        return _Reply([_NO_DISPUTE])
+    known = complaints.described(case.complaint, case.notice_on, record.policy, case.currency)
+    return _Reply([*(f"{label}: {value}." for label, value in known.items()), "Nothing else is recorded."])
+
+
+def _str(record: _Record) -> _Reply:
+    """Only the stage, which the case's page shows to every analyst. The grounds and the draft stay out."""
+    case = record.file.case
+    if not case.str_recommended_by:
+        stage = "No STR has been recommended in this case."
+    elif case.awaits_approval:
+        stage = "An STR has been recommended in this case, and awaits approval."
+    else:
+        stage = "An STR has been approved in this case."
+    test = (
+        "One must be filed promptly if you know, suspect or have reason to suspect one of the grounds in "
+        "section 7(1). No amount or score decides that."
+    )
+    sentences = [stage, test, *_findings(record).sentences[:1], "Never tell the customer."]
+    return _Reply(sentences, [(_AML_ACT, "section 7(1)")])
+
+
+def _reasons(record: _Record) -> _Reply:
+    score, raised_by = record.report.score, record.alert.raised_by
+    sentences = [f"Raised by: {raised_by}."] if raised_by else []
+    if score:
+        kind = score.score_kind
+        sentences.append(f"The model puts the {kind.noun} at {kind.spelt(score.probability)}.")
+        sentences += [f"{reason[:1].upper()}{reason[1:].rstrip('.')}." for reason in score.reasons]
+    return _Reply([*sentences, "A score is a reason to look, not a finding."])
+
+
+def _findings(record: _Record) -> _Reply:
+    found = record.report.findings
+    if not found:
+        return _Reply(["The case has no finding so far."])
+    shown = [f"{finding.label}. {support(finding).rstrip('.')}." for finding in found if finding.evidence]
+    return _Reply([f"Findings so far: {'; '.join(finding.label for finding in found)}.", *shown])
+
+
+def _steps(record: _Record) -> _Reply:
+    report = record.report
+    steps, rest = report.steps[:MAX_STEPS], len(report.steps) - MAX_STEPS
+    sentences = [f"{step.text} ({step.deadline})" if step.deadline else step.text for step in steps]
+    more = [f"The risk report has {rest} more."] if rest > 0 else []
+    cites = [(cited.document, cited.provision) for cited in map(report.cited, steps) if cited]
+    return _Reply([*sentences, *more] or ["No duty beyond routine monitoring was identified."], cites)
+
+
+def _summary(record: _Record) -> _Reply:
+    case = record.file.case
+    standing = f"closed as {case.outcome}" if case.closed and case.outcome else str(case.state)
+    holder = f"assigned to {case.assignee}" if case.assignee else "not assigned"
+    transactions = f"{case.alerts:,} {'transaction' if case.alerts == 1 else 'transactions'}"
+    worth = f" of {money(case.amount, case.currency)} in all" if case.amount else ""
+    opened = f"It was opened on {record.policy.shown(case.opened_at)}, and has {transactions}{worth}."
+    return _Reply([f"{case.title} is {standing} and {holder}.", opened, *_findings(record).sentences[:1]])
+
+
+_TOPICS: dict[str, Callable[[_Record], _Reply]] = {
+    "clocks": _clocks,
+    "complaint": _complaint,
+    "str": _str,
+    "reasons": _reasons,
+    "findings": _findings,
+    "steps": _steps,
+    "summary": _summary,
+}

@@ -49,11 +49,16 @@ def may_use_llm(context: Context) -> bool:
     return settings.demo_llm if context.actor.sandbox else context.actor.owns_machine or settings.llm_writer
 
 
+def wants_llm(context: Context, wanted: bool | None) -> bool:
+    context.require(Clearance.ANALYST)
+    return (load_settings().llm_writer and may_use_llm(context)) if wanted is None else wanted
+
+
 def llm_writer(context: Context, wanted: bool | None, purpose: str) -> LlmWriter | None:
     """`wanted` overrules TRUSTGUARD_LLM_WRITER. Each use is written to the audit log."""
     context.require(Clearance.ANALYST)
     settings = load_settings()
-    if not ((settings.llm_writer and may_use_llm(context)) if wanted is None else wanted):
+    if not wants_llm(context, wanted):
         return None
     if not may_use_llm(context):
         setting = "TRUSTGUARD_DEMO_LLM" if context.actor.sandbox else "TRUSTGUARD_LLM_WRITER"

@@ -1,18 +1,20 @@
-"""Searching the regulations: the hits on the left, the chosen one on its printed page on the right."""
+"""Asking the regulations: a short answer, then the hits, with the chosen one on its printed page."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
+from trustguard.reports.answers.results import Answer
 from trustguard.retrieval.provisions import Hit, Provision
 from trustguard.retrieval.search import encoders
 from trustguard.services.context import Context
+from trustguard.services.regulations.answers import ask_library
 from trustguard.services.regulations.library import StoredLibrary
 from trustguard.ui.components.actions import Action
-from trustguard.ui.components.fields import remembered
-from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import plain, progress_bar
+from trustguard.ui.regulations.conversation import Conversation, edition_label
 
 EXAMPLES = (
     "When is a CTR due?",
@@ -24,42 +26,41 @@ _ONLY_A_SUMMARY = (
     "A summary is not the regulation's own words. Check it against the page that it names, or add the "
     "official PDF under Documents to see the passage highlighted here."
 )
-_QUESTION = ("regulations", "question")
 _PREVIEW = 330  # characters of a hit that is not the chosen one
 
 
 def show_search(context: Context, stored: StoredLibrary) -> None:
-    """The question is remembered, and not put into the address, since it may tell of a customer."""
-    query = remembered(
-        st.text_input,
-        "Question",
-        name=_QUESTION,
-        default="",
-        max_chars=1_000,
-        placeholder="Ask a question, describe a situation, or give a number such as “section 7D”",
-        icon=":material/search:",
-        label_visibility="collapsed",
-    ).strip()
-    if not query:
-        _show_start(stored)
+    conversation = Conversation("asked", "regulations")
+    questions = conversation.ask(
+        "Question", "Ask a question, describe a situation, or give a number such as “section 7D”"
+    )
+    if not questions:
+        _show_start(stored, conversation)
         return
-    hits = _hits(stored, query)
-    for document in stored.library.lacking(query):
-        st.warning(plain(document.notice), icon=":material/unknown_document:")
-    if hits:
-        _show_hits(context, stored, hits)
-    else:
-        st.info(
-            "Nothing in the library answers this. Try other words, or add the circular or policy that covers "
-            "it under Documents.",
-            icon=":material/search_off:",
-        )
+    has_models = _prepare(stored)
+    answer = conversation.answer(
+        context, questions, partial(ask_library, context), (stored.library, has_models)
+    )
+    if st.session_state.get("regulations_hits") != answer.hits:
+        st.session_state.update(regulations_hits=answer.hits, regulations_chosen=0)
+    if answer.hits:
+        st.subheader("Provisions", anchor=False)
+        _show_hits(context, stored, _quoted_first(answer))
 
 
-def _show_start(stored: StoredLibrary) -> None:
-    with st.container(horizontal=True):
-        for example in EXAMPLES:
-            st.button(example, on_click=session().memory.put, args=(_QUESTION, example))
+def _quoted_first(answer: Answer) -> list[Hit]:
+    """The page that is shown first is the one that the answer quotes."""
+    quoted = [(each.whole.document, each.pieces[-1].text[-80:]) for each in answer.excerpts]
+
+    def place(hit: Hit) -> int:
+        held = (at for at, (name, words) in enumerate(quoted) if name == hit.document and words in hit.text)
+        return next(held, len(quoted))
+
+    return sorted(answer.hits, key=place)
+
+
+def _show_start(stored: StoredLibrary, conversation: Conversation) -> None:
+    conversation.offer(EXAMPLES)
     documents = stored.library.documents
     if stored.missing:
         st.caption(
@@ -74,20 +75,13 @@ def _show_start(stored: StoredLibrary) -> None:
                 st.caption(plain(f"{held} · {edition_label(document.edition)}"))
 
 
-def edition_label(edition: str) -> str:
-    return f"{edition} edition" if edition else "undated"
-
-
-def _hits(stored: StoredLibrary, query: str) -> list[Hit]:
+def _prepare(stored: StoredLibrary) -> bool:
     with progress_bar() as progress:
         has_models = stored.library.prepare(progress)
     if not has_models:
         st.warning(encoders.KEYWORDS_ONLY, icon=":material/cloud_off:")
         st.button("Try the download again", on_click=encoders.retry_download)
-    asked = (stored.library, query, has_models)
-    if st.session_state.get("regulations_hits", (None,))[0] != asked:
-        st.session_state.update(regulations_hits=(asked, stored.library.search(query)), regulations_chosen=0)
-    return list(st.session_state["regulations_hits"][1])
+    return has_models
 
 
 def _show_hits(context: Context, stored: StoredLibrary, hits: Sequence[Hit]) -> None:
