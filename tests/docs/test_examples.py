@@ -301,6 +301,13 @@ def test_searching_regulations(block):
     assert [answer["query"] for answer in answers if answer["hits"]] == questions
 
 
+@example("ask.md", "Asking the library")
+def test_asking_the_library(block):
+    first, follow_up = run_block(block)
+    assert "section 7(3)" in first.said and "seven working days" in first.said
+    assert "100 million" in json.loads(follow_up.said)["answer"]
+
+
 @example("regulations.md", "In Python", "python")
 def test_searching_ones_own_policy(block, printed):
     rule = "The bank pays for every purchase made after a card is reported stolen."

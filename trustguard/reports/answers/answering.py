@@ -30,6 +30,11 @@ Keep every condition and exception of a rule that you state. If no passage answe
 Use only the amounts, periods and percentages in the cited passage. Repeat none from the question.
 Use quotation marks only around the exact words of a passage whose `official` is true.
 Never say that a law was broken, or that a customer should be told of a report."""
+_EXCEPTION = re.compile(r"(?i)\b(unless|except|provided that|however|only if|exempt|not (be )?appl\w+)\b")
+_QUALIFIED = re.compile(
+    r"(?i)\b(unless|except\w*|provided|however|but|although|if|where|when|only|exempt\w*|exclud\w+|subject to"
+    r"|other than|apart from|as long as|not (be )?appl\w+)\b"
+)
 _EMAIL = re.compile(r"[^\s@]+@[^\s@]+\.\w+")
 
 
@@ -99,9 +104,20 @@ def reworded(answer: Answer, llm: LlmWriter, findings: Sequence[str] = ()) -> An
             raise WriterFailed("it found no answer in these provisions")
         if len(claims) > MAX_SENTENCES:
             raise WriterFailed("its reply was too long")
+        if _drops_a_condition(claims, provisions):
+            raise WriterFailed("its wording left out a condition or exception")
     except WriterFailed as failure:
         return not_reworded(answer, str(failure))
     return replace(answer, wording=masked_values(claims), writer=llm.model)
+
+
+def _drops_a_condition(claims: Sequence[Claim], provisions: Sequence[Provision]) -> bool:
+    """A coarse test: a rule that has an exception may not be stated with no qualifying word at all."""
+    for number, provision in enumerate(provisions, 1):
+        said = " ".join(claim.text for claim in claims if claim.citation == number)
+        if said and _EXCEPTION.search(provision.text) and not _QUALIFIED.search(said):
+            return True
+    return False
 
 
 def not_reworded(answer: Answer, reason: str) -> Answer:

@@ -12,7 +12,8 @@ MAX_TURNS = 6
 _MAX_OWN_TERMS = 5
 """A question with more words of its own than this says what it is about."""
 _MAX_PHRASE_WORDS = 4
-_MIN_LIKENESS = 0.42
+_MIN_LIKENESS, _MIN_LIKENESS_IN_ITS_PLACE = 0.42, 0.15
+"""Less is needed of a bare phrase, or of one after the same preposition: it surely replaces something."""
 
 _CONNECTIVE = re.compile(
     r"(?i)\W*(?:(?:ok(?:ay)?|thanks|so|also|now)\b\W*)*"
@@ -90,8 +91,13 @@ def _swapped(earlier: str, fragment: str) -> str:
         texts = [phrase, *(earlier[start:end] for start, end in spans)]
         vectors = models.embed([Vocabulary().spelt_out(text) for text in texts])
         likeness = vectors[1:] @ vectors[0]
-        if likeness.max() >= _MIN_LIKENESS:
-            start, end = spans[int(likeness.argmax())]
+        before = f" {opening[0].strip().lower()} " if opening else ""
+        margins = likeness - [
+            _MIN_LIKENESS_IN_ITS_PLACE if earlier[:start].lower().endswith(before) else _MIN_LIKENESS
+            for start, _ in spans
+        ]
+        if margins.max() >= 0:
+            start, end = spans[int(margins.argmax())]
             return f"{earlier[:start]}{phrase}{earlier[end:]}"
     return f"{earlier.rstrip('?.! ')} {fragment if opening else f'for {phrase}'}?"
 
