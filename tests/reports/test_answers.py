@@ -91,7 +91,7 @@ def test_a_follow_up_takes_its_subject_from_the_question_before(policy):
 @pytest.mark.parametrize(
     "question",
     ["and for a wallet?", "how long after that?", "Any exceptions?", "why?", "What about agents?",
-     "for a company?", "Who has to sign it?", "What if we miss the deadline?", "Does that apply to minors too?"],
+     "for a company?", "Who signs it?", "What if we miss the deadline?", "Does that apply to minors?"],
 )  # fmt: skip
 def test_what_has_no_subject_of_its_own_is_a_follow_up(question):
     assert is_follow_up(question)

@@ -56,17 +56,17 @@ def asked(question: str, earlier: Sequence[str] = ()) -> Answer:
 def from_library(start: Answer, library: Library, applying: Sequence[Provision] = ()) -> Answer:
     """`applying` are the provisions that are known to apply, as in a case. Hits among them are preferred."""
     hits = library.search(start.read_as, _HITS_FOR_A_CASE if applying else _HITS)
-    known = [
-        hit
-        for hit in hits
-        if any(hit.document == p.document and _nested(hit.provision, p.provision) for p in applying)
-    ]
+    known = [hit for hit in hits if is_among(hit, applying)]
     given = (
         best_excerpts(library, start.follows, library.search(start.follows)) if hits and start.follows else []
     )
     latest = start.question if start.follows else ""
     excerpts = best_excerpts(library, start.read_as, known or hits, latest=latest, given=given)
     return citing(replace(start, hits=tuple(hits)), library, excerpts)
+
+
+def is_among(passage: Provision, provisions: Sequence[Provision]) -> bool:
+    return any(p.document == passage.document and _nested(p.provision, passage.provision) for p in provisions)
 
 
 def citing(answer: Answer, library: Library, excerpts: Sequence[Excerpt]) -> Answer:

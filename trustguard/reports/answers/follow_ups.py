@@ -12,8 +12,9 @@ MAX_TURNS = 6
 _MAX_OWN_TERMS = 5
 """A question with more words of its own than this says what it is about."""
 _MAX_PHRASE_WORDS = 4
-_MIN_LIKENESS, _MIN_LIKENESS_IN_ITS_PLACE = 0.42, 0.15
-"""Less is needed of a bare phrase, or of one after the same preposition: it surely replaces something."""
+_MIN_LIKENESS = 0.55
+_FOR_ITS_FORM, _FOR_ITS_LENGTH = 0.25, 0.12
+"""Added to the likeness of a phrase with the same preposition and article, and of one with as many words."""
 
 _CONNECTIVE = re.compile(
     r"(?i)\W*(?:(?:ok(?:ay)?|thanks|so|also|now)\b\W*)*"
@@ -27,7 +28,8 @@ _ASKS = re.compile(
 _POINTS_BACK = re.compile(
     # "It" stands for nothing in "is it legal to", and "that" joins clauses in "a card that was stolen".
     r"(?i)\b(?:it(?! (?:\w+ ){1,2}(?:to|for|that)\b)|its|they|them|their|he|him|his|she|her|these|those|this"
-    r"|the same|such|either|instead|else|afterwards?|that|then|too|one(?=\W*$))\b"
+    r"|the same|such|either|instead|else|afterwards?|that(?! (?:an?|the|we|he|she|they|is|was)\b)"
+    r"|then|too)\b"
 )
 _ARTICLES = {"a", "an", "the"}
 # What can be asked about any rule, and so does not say which rule is meant.
@@ -80,26 +82,28 @@ def _joined(earlier: str, question: str) -> str:
 
 
 def _swapped(earlier: str, fragment: str) -> str:
-    """ "And an STR?" after "When is a CTR due?": the fragment replaces the phrase that is most like it."""
-    opening = _PREPOSITION.match(fragment)
-    phrase = fragment[opening.end() :] if opening else fragment
-    spans, models = (
-        list(_phrases(earlier, with_article=phrase.partition(" ")[0].lower() in _ARTICLES)),
-        encoders(),
-    )
+    """The fragment replaces the phrase that is most like it. If none is, it narrows the question."""
+    preposition = opening[0].lower() if (opening := _PREPOSITION.match(fragment)) else ""
+    phrase = re.sub(r"(?i) ones?$", "", fragment[len(preposition) :])
+    spans, models = list(_phrases(earlier, with_article=_has_article(phrase))), encoders()
     if spans and models:
-        texts = [phrase, *(earlier[start:end] for start, end in spans)]
-        vectors = models.embed([Vocabulary().spelt_out(text) for text in texts])
+        texts = [earlier[start:end] for start, end in spans]
+        vectors = models.embed([Vocabulary().spelt_out(text) for text in (phrase, *texts)])
         likeness = vectors[1:] @ vectors[0]
-        before = f" {opening[0].strip().lower()} " if opening else ""
-        margins = likeness - [
-            _MIN_LIKENESS_IN_ITS_PLACE if earlier[:start].lower().endswith(before) else _MIN_LIKENESS
-            for start, _ in spans
-        ]
-        if margins.max() >= 0:
-            start, end = spans[int(margins.argmax())]
+        for at, ((start, _), text) in enumerate(zip(spans, texts, strict=True)):
+            same_form = earlier[:start].lower().endswith(preposition) and _has_article(text) == _has_article(
+                phrase
+            )
+            likeness[at] += _FOR_ITS_FORM * (same_form and bool(preposition or _has_article(phrase)))
+            likeness[at] += _FOR_ITS_LENGTH * (len(text.split()) == len(phrase.split()))
+        if likeness.max() >= _MIN_LIKENESS:
+            start, end = spans[int(likeness.argmax())]
             return f"{earlier[:start]}{phrase}{earlier[end:]}"
-    return f"{earlier.rstrip('?.! ')} {fragment if opening else f'for {phrase}'}?"
+    return f"{earlier.rstrip('?.! ')} {preposition or 'for '}{phrase}?"
+
+
+def _has_article(phrase: str) -> bool:
+    return phrase.partition(" ")[0].lower() in _ARTICLES
 
 
 def _phrases(text: str, *, with_article: bool) -> Iterator[tuple[int, int]]:

@@ -9,14 +9,13 @@ from trustguard.data.masking import masked_values
 from trustguard.desk import complaints, policy
 from trustguard.desk.cases import Alert
 from trustguard.desk.policy import Policy
-from trustguard.reports.answers.answering import asked, citing, from_library, not_reworded, reworded
+from trustguard.reports.answers.answering import asked, citing, from_library, is_among, not_reworded, reworded
 from trustguard.reports.answers.results import Answer
 from trustguard.reports.answers.selection import best_excerpts
 from trustguard.reports.answers.topics import LIBRARY, topic_of
 from trustguard.reports.outline import support
 from trustguard.reports.results import Report
 from trustguard.retrieval.library import Library
-from trustguard.retrieval.provisions import Provision
 from trustguard.services.context import Clearance, Context
 from trustguard.services.desk import cases
 from trustguard.services.desk.cases import CaseFile
@@ -26,6 +25,7 @@ from trustguard.workspace.database import now
 
 MAX_STEPS = 5
 _EFT_ACT, _AML_ACT = "eft-act", "aml-act"
+_GENERAL_RULE = "The case's report does not cite this rule. Check that it covers this kind of payment."
 _NO_DISPUTE = "No dispute is recorded in this case, so no clock is running."
 _OF_AN_STR = re.compile(r"(?i)\b(STRs?|SARs?|FMU|goAML|suspici\w+|tip\w*[ -]off|financial monitoring)\b")
 
@@ -67,7 +67,7 @@ def ask_about_case(
     # A follow-up may turn to another part of the record: "and why was it flagged?"
     topic = LIBRARY if held.lacking(start.read_as, by_topic=False) else topic_of(start.question)
     if topic == LIBRARY:
-        answer = from_library(start, held, applying=_provisions_cited(report, held))
+        answer = _from_the_rules(start, held, report)
     else:
         reply = _TOPICS[topic](_Record(file, alert, report, settings))
         answer = _from_record(replace(start, read_as=start.question, follows=""), held, reply)
@@ -84,8 +84,12 @@ def ask_about_case(
     return reworded(answer, writer, findings) if writer else answer
 
 
-def _provisions_cited(report: Report, held: Library) -> list[Provision]:
-    return list(filter(None, (held.provision(c.document, c.provision) for c in report.citations)))
+def _from_the_rules(start: Answer, held: Library, report: Report) -> Answer:
+    cited = list(filter(None, (held.provision(c.document, c.provision) for c in report.citations)))
+    answer = from_library(start, held, applying=cited)
+    if all(is_among(excerpt.whole, cited) for excerpt in answer.excerpts):
+        return answer
+    return replace(answer, notices=(_GENERAL_RULE,))
 
 
 def _from_record(start: Answer, held: Library, reply: _Reply) -> Answer:
@@ -148,7 +152,7 @@ def _findings(record: _Record) -> _Reply:
     found = record.report.findings
     if not found:
         return _Reply(["The case has no finding so far."])
-    shown = [f"{finding.label}. {support(finding).rstrip('.')}." for finding in found if finding.evidence]
+    shown = [f"{support(finding).rstrip('.')}." for finding in found if finding.evidence]
     return _Reply([f"Findings so far: {'; '.join(finding.label for finding in found)}.", *shown])
 
 

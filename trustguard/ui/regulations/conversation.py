@@ -63,7 +63,7 @@ class Conversation:
     ) -> Answer:
         """Show the answer. It is worked out again only when something that it depends on has changed."""
         shown, footer = st.container(gap="xsmall"), st.container(horizontal=True, vertical_alignment="center")
-        footer.caption("To follow up, type in the same box, such as “and for a wallet?”", width="stretch")
+        footer.caption("To follow up, type the next question in the same box.", width="stretch")
         with footer:
             llm = _ask_for_llm(context)
         inputs, name = (self.about, questions, llm, version), f"answer_{self.subject}"
