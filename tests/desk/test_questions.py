@@ -9,7 +9,7 @@ from tests.reports.test_answers import sentences
 from tests.reports.test_llm import server  # noqa: F401
 from trustguard.reports.answers.topics import topic_of
 from trustguard.services.context import Clearance, NotAllowed
-from trustguard.services.desk import cases, disputes
+from trustguard.services.desk import cases, disputes, strs
 from trustguard.services.desk.questions import ask_about_case
 from trustguard.services.desk.queue import desk_policy
 
@@ -58,7 +58,7 @@ def test_a_case_answers_from_its_record_and_keeps_its_str_on_this_machine(desk, 
         assert ask(question).facts and case.account not in ask(question).text
     assert ask("What is the FTDH deadline?").text == ""
 
-    cases.recommend_str(context, case, "Mehwish is a mule")
+    case = strs.recommend_str(context, case, "Mehwish is a mule")
     answer = ask("Must we file an STR here?", llm=True)
     assert "in this case" in answer.facts[0] and "No STR" not in answer.text and "Mehwish" not in answer.text
     assert server.requests == [] and "leaves this machine" in answer.notices[0]
@@ -69,6 +69,15 @@ def test_a_case_answers_from_its_record_and_keeps_its_str_on_this_machine(desk, 
     sent = server.requests[0]["messages"][1]["content"].lower()
     assert "customer disputes" in sent
     assert [word for word in ("suspici", "mehwish", case.account[-4:], "owner") if word in sent] == []
+
+    def as_analyst():
+        return ask_about_case(desk.person("analyst"), case.number, "Has an STR been filed?")
+
+    if case.awaits_approval:
+        case = strs.review_str(context, case, "Agreed", approve=True)
+    before = as_analyst()
+    strs.record_filing(context, strs.recommendation(context, case), date.today(), "FMU-77")
+    assert "recorded as filed on" in ask("Has an STR been filed?").text and as_analyst() == before
 
     with pytest.raises(NotAllowed):
         ask_about_case(desk.person("nobody", Clearance.NONE), case.number, "Has an STR been filed?")

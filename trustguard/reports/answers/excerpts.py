@@ -223,8 +223,8 @@ class _Outline:
         sentences = [sentence for run in runs for sentence in run]
         # A lead-in is part of its item, so the quotation is cited by the item.
         items = [self._sentences[at] for at in sorted(needed) if at not in self._lists]
-        number = self._cite(items if len(runs) > 1 and items else sentences).provision
-        whole = replace(pieces[0], provision=number, text=GAP.join(piece.text for piece in pieces))
+        cited = self._cite(items if len(runs) > 1 and items else sentences)
+        whole = replace(cited, text=GAP.join(piece.text for piece in pieces))
         return Excerpt(whole, pieces, needed)
 
     def _cite(self, run: Sequence[_Sentence]) -> Provision:

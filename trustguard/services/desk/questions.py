@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from trustguard.data.display import money
 from trustguard.data.masking import masked_values
-from trustguard.desk import complaints, policy
+from trustguard.desk import complaints
 from trustguard.desk.cases import Alert
 from trustguard.desk.policy import Policy
 from trustguard.reports.answers.answering import asked, citing, from_library, is_among, not_reworded, reworded
@@ -17,8 +17,9 @@ from trustguard.reports.outline import support
 from trustguard.reports.results import Report
 from trustguard.retrieval.library import Library
 from trustguard.services.context import Clearance, Context
-from trustguard.services.desk import cases
+from trustguard.services.desk import cases, strs
 from trustguard.services.desk.cases import CaseFile
+from trustguard.services.desk.queue import desk_policy
 from trustguard.services.regulations.library import library
 from trustguard.services.regulations.reports import llm_writer, wants_llm
 from trustguard.workspace.database import now
@@ -36,6 +37,7 @@ class _Record:
     alert: Alert
     report: Report
     policy: Policy
+    context: Context
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,13 @@ def ask_about_case(
     context.require(Clearance.ANALYST)
     start, file, held = asked(question, earlier), cases.open_file(context, number), library(context)
     alert = alert or file.alerts[0]
-    with context.workspace.reading() as connection:
-        settings = policy.current(connection)
     report = cases.report_on(context, file.case, alert)
     # A follow-up may turn to another part of the record: "and why was it flagged?"
     topic = LIBRARY if held.lacking(start.read_as, by_topic=False) else topic_of(start.question)
     if topic == LIBRARY:
         answer = _from_the_rules(start, held, report)
     else:
-        reply = _TOPICS[topic](_Record(file, alert, report, settings))
+        reply = _TOPICS[topic](_Record(file, alert, report, desk_policy(context), context))
         answer = _from_record(replace(start, read_as=start.question, follows=""), held, reply)
     if topic in ("clocks", "steps"):
         keys = [finding.key for finding in report.findings] + ["disputed"] * bool(file.case.notice_on)
@@ -108,6 +108,8 @@ def _clocks(record: _Record) -> _Reply:
     ]
     if case.by_cheque:
         owed.append("The EFT Act does not cover cheques, so its clocks do not run.")
+    if refunded_on := case.complaint.refunded_on:
+        owed.append(f"The customer was refunded on {record.policy.shown(refunded_on)}.")
     notice = f"The customer's notice came on {record.policy.shown(case.notice_on)}."
     cites = [(_EFT_ACT, deadline.provision) for deadline in running if deadline.provision]
     return _Reply([*(owed or ["No clock is still running."]), notice], cites)
@@ -122,14 +124,18 @@ def _complaint(record: _Record) -> _Reply:
 
 
 def _str(record: _Record) -> _Reply:
-    """Only the stage, which the case's page shows to every analyst. The grounds and the draft stay out."""
+    """The stage, as far as the asker may know it. The grounds and the draft stay out."""
     case = record.file.case
     if not case.str_recommended_by:
         stage = "No STR has been recommended in this case."
     elif case.awaits_approval:
         stage = "An STR has been recommended in this case, and awaits approval."
+    elif not strs.is_officer(record.context):
+        stage = "An STR has been approved in this case. Only compliance officers see whether it was filed."
+    elif filed_on := strs.recommendation(record.context, case).filed_on:
+        stage = f"An STR in this case is recorded as filed on {record.policy.shown(filed_on)}."
     else:
-        stage = "An STR has been approved in this case."
+        stage = "An STR has been approved in this case, and no filing is recorded."
     test = (
         "One must be filed promptly if you know, suspect or have reason to suspect one of the grounds in "
         "section 7(1). No amount or score decides that."

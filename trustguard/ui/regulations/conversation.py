@@ -124,6 +124,8 @@ def _show_answer(answer: Answer) -> None:
 
 def _answer_html(answer: Answer) -> str:
     parts = [f"<p>{escape(fact)}</p>" for fact in answer.facts]
+    if answer.facts and answer.excerpts:
+        parts.append("<hr>")
     if answer.wording:
         worded = " ".join(f"{escape(claim.text)} [{claim.citation}]" for claim in answer.wording)
         note = f"Worded by {escape(answer.writer)}. Its figures and quotations were checked against these:"
