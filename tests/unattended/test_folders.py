@@ -31,6 +31,7 @@ def test_files_go_by_their_rows_times_and_only_once(desk, run, monkeypatch):
     drop("30-03.csv", early, age=4000)
     drop("31-03.csv", middle, age=4500)
     drop("00-fixes.csv", early.head(2).with_columns(pl.col("amount") + 1))
+    drop("30-03 (1).csv", early, age=3000)
     told = run("ingest inbox --json")
     assert names(told) == ["30-03.csv", "00-fixes.csv", "31-03.csv", "01-04.csv"]
     assert (told["added"], told["corrected"], told["alerts"]) == (2000, 2, alerts)
@@ -39,9 +40,9 @@ def test_files_go_by_their_rows_times_and_only_once(desk, run, monkeypatch):
     drop("copy.csv", early)
     drop("31-03.csv", middle)
     again = run("ingest inbox --json")
-    assert (again["rows"], again["skipped"]) == (0, 5)
+    assert (again["rows"], again["skipped"]) == (0, 6)
     monkeypatch.setattr(Path, "open", None)
-    assert run("ingest inbox") == "0 files recorded, 5 with nothing new.\n"
+    assert run("ingest inbox") == "0 files recorded, 6 with nothing new.\n"
 
 
 def test_a_file_that_was_ingested_by_name_is_skipped(desk, run):

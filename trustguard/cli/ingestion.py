@@ -1,5 +1,6 @@
 """Commands that bring transactions and labels into the workspace, and take them out again."""
 
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -89,10 +90,11 @@ class _Ingest:
         from trustguard.data.reading import read_table
         from trustguard.services.unattended.folders import Dropped
 
-        if not path.is_file():  # A pipe cannot be read twice.
+        if not (path.is_file() and os.access(path, os.R_OK)):  # A pipe cannot be read twice.
             return self._record(path.name, read_table(path))
         dropped = Dropped.at(path)
-        return self._record(path.name, read_table(path), dropped.mark if dropped.digest else None)
+        _ = dropped.digest  # Before the rows are read, so that it never covers rows that came later.
+        return self._record(path.name, read_table(path), dropped.mark)
 
     def folder(self, folder: Path, pattern: str) -> Told:
         from trustguard.services.unattended.folders import Dropped, sweep

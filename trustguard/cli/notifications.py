@@ -97,7 +97,7 @@ def send(
     for each in service.list_channels(context) if again else ():
         service.send_again(context, each.channel.name)
     deliver(context.workspace, SECONDS_TO_SEND)
-    failing = [each for each in service.list_channels(context) if each.problem]
+    failing = [each for each in service.list_channels(context) if each.problem and each.waiting]
     for each in failing:
         print(f"'{each.channel.name}' has {each.waiting:,} waiting. {each.problem}", file=sys.stderr)
     if failing:

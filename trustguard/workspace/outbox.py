@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -109,7 +109,19 @@ class Delivery:
 def publish(connection: sa.Connection, topic: Topic, event: Event) -> None:
     """Queue an event, inside the transaction of its cause, for each channel that wants the topic."""
     for channel in listening(connection, topic):
-        enqueue(connection, channel, event)
+        if is_news(connection, channel, event):
+            enqueue(connection, channel, event)
+
+
+def publish_news(workspace: Workspace, topic: Topic, events: Sequence[Event]) -> None:
+    """For events that are found again at every look. No writer waits while they are checked."""
+    with workspace.reading() as connection:
+        wanting = listening(connection, topic)
+        news = [event for event in events if any(is_news(connection, each, event) for each in wanting)]
+    if news:
+        with workspace.writing() as connection:
+            for event in news:
+                publish(connection, topic, event)
 
 
 def listening(connection: sa.Connection, topic: Topic | None = None) -> list[Channel]:
@@ -118,21 +130,24 @@ def listening(connection: sa.Connection, topic: Topic | None = None) -> list[Cha
     return [channel for channel in found if topic is None or topic in channel.topics]
 
 
+def is_news(connection: sa.Connection, channel: Channel, event: Event) -> bool:
+    known = sa.exists().where(table.c.event_id == _id_of(channel, event))
+    return not (event.once and connection.scalar(sa.select(known)))
+
+
 def enqueue(connection: sa.Connection, channel: Channel, event: Event, *, held: bool = False) -> str:
     """Returns the id that the receiver will see. A `held` event is left for the caller to send."""
-    event_id = (
+    event_id = _id_of(channel, event)
+    message = {"event_id": event_id, "type": event.type, "text": safe_text(event.text), "data": event.data}
+    timing = {"created_at": now(), "due_at": None if held else now(), "attempts": 0}
+    connection.execute(table.insert(), {"channel_id": channel.id, **message, **timing})
+    return event_id
+
+
+def _id_of(channel: Channel, event: Event) -> str:
+    return (
         hashlib.sha256(f"{channel.id} {event.once!a}".encode()).hexdigest()[:32] if event.once else new_id()
     )
-    if not (event.once and connection.scalar(sa.select(sa.exists().where(table.c.event_id == event_id)))):
-        message = {
-            "event_id": event_id,
-            "type": event.type,
-            "text": safe_text(event.text),
-            "data": event.data,
-        }
-        timing = {"created_at": now(), "due_at": None if held else now(), "attempts": 0}
-        connection.execute(table.insert(), {"channel_id": channel.id, **message, **timing})
-    return event_id
 
 
 def deliveries(
@@ -145,7 +160,7 @@ def deliveries(
 
 def failed_run(title: str, cause: str, *, once: str | None = None) -> Event:
     """A cause may quote a cell, such as a customer's name, so what it quotes is left out."""
-    cause = re.sub(r"(?<!\w)'.*'(?!\w)", "'…'", " ".join(cause.split()))
+    cause = re.sub(r"""(?<!\w)['"].*['"](?!\w)""", "'…'", " ".join(cause.split()))
     return Event(
         "run.failed", f"{title} failed. {cause}", {"run": safe_text(title), "cause": safe_text(cause)}, once
     )

@@ -94,12 +94,14 @@ def list_deliveries(context: Context, limit: int = 50) -> list[Delivery]:
 
 
 def _state(connection: sa.Connection, channel: Channel, has_address: bool) -> ChannelState:
-    unsent = _row.channel_id == channel.id, _row.sent_at.is_(None), _row.type != TEST
+    own = _row.channel_id == channel.id
+    unsent = own, _row.sent_at.is_(None), _row.type != TEST
     count, waiting = connection.execute(
         sa.select(sa.func.count(), sa.func.count(_row.due_at)).where(*unsent)
     ).one()
-    failing = sa.select(_row.problem).where(*unsent, _row.problem.is_not(None), _row.due_at.is_not(None))
-    problem = connection.scalar(failing.order_by(_row.number.desc()).limit(1))
+    # That of a message that is being retried, or else of the newest attempt, which may be a test.
+    tried = sa.select(_row.problem).where(own, _row.attempts > 0)
+    problem = connection.scalar(tried.order_by(_row.due_at.is_(None), _row.number.desc()).limit(1))
     return ChannelState(channel, waiting, count - waiting, problem if has_address else delivery.NO_ADDRESS)
 
 

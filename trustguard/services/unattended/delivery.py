@@ -14,7 +14,7 @@ from trustguard.errors import InputError
 from trustguard.services.unattended import senders
 from trustguard.services.unattended.watchdog import look_around
 from trustguard.workspace import outbox
-from trustguard.workspace.database import now
+from trustguard.workspace.database import Moment, now
 from trustguard.workspace.folder import Workspace, own_workspace
 from trustguard.workspace.outbox import TEST, WEBHOOK, Channel, Delivery
 from trustguard.workspace.settings import load_settings
@@ -24,7 +24,7 @@ FIRST_RETRY, LONGEST_RETRY, GIVE_UP = timedelta(seconds=5), timedelta(hours=1), 
 PAUSE = timedelta(minutes=5)
 """Between a server's messages to people. What happens meanwhile goes into the next one."""
 KEPT = timedelta(days=30)
-MAX_BATCH = 10_000
+MAX_BATCH = 5_000
 NO_ADDRESS = "Its address is not in this copy of the workspace. Add the channel again under the same name."
 
 _row = outbox.table.c
@@ -121,10 +121,17 @@ def _drain(workspace: Workspace, channel: Channel, until: float, patient: bool) 
 
 
 def _is_pausing(workspace: Workspace, channel: Channel) -> bool:
-    """A test neither starts a pause nor waits for one."""
-    own, is_test = _row.channel_id == channel.id, _row.type == TEST
-    recent = outbox.deliveries(workspace, own, ~is_test, _row.sent_at > now() - PAUSE, limit=1)
-    return bool(recent) and not outbox.deliveries(workspace, own, is_test, _row.due_at <= now(), limit=1)
+    """After a message, and until a failed one's retry. A test neither starts a pause nor waits for one."""
+
+    def has(*conditions: sa.ColumnElement[bool]) -> bool:
+        with workspace.reading() as connection:
+            return bool(
+                connection.scalar(sa.select(sa.exists().where(_row.channel_id == channel.id, *conditions)))
+            )
+
+    if has(_row.type == TEST, _row.due_at <= now()):
+        return False
+    return has(_row.type != TEST, _row.sent_at > now() - PAUSE) or has(_row.due_at > now())
 
 
 def _attempt(workspace: Workspace, channel: Channel, batch: Sequence[Delivery]) -> str | None:
@@ -138,16 +145,13 @@ def _attempt(workspace: Workspace, channel: Channel, batch: Sequence[Delivery]) 
         problem = str(failure)
     at = now()
     retry_at = at + min(FIRST_RETRY * 3 ** min(batch[0].attempts, 10), LONGEST_RETRY)
-    outcomes = [
-        {
-            "chosen": each.event_id,
-            "attempts": each.attempts + 1,
-            "problem": problem,
-            "sent_at": None if problem else at,
-            "due_at": retry_at if problem and each.type != TEST and at - each.created_at < GIVE_UP else None,
-        }
-        for each in batch
-    ]
+    goes_on = sa.and_(_row.type != TEST, _row.created_at > at - GIVE_UP)
+    outcome = (
+        {"due_at": sa.case((goes_on, sa.literal(retry_at, Moment)))}
+        if problem
+        else {"due_at": None, "sent_at": at}
+    )
+    tried = outbox.table.update().where(_row.event_id.in_([each.event_id for each in batch]))
     with workspace.writing() as connection:
-        connection.execute(outbox.table.update().where(_row.event_id == sa.bindparam("chosen")), outcomes)
+        connection.execute(tried.values(attempts=_row.attempts + 1, problem=problem, **outcome))
     return problem

@@ -158,6 +158,10 @@ class Sweep:
     refused: list[str] = field(default_factory=list)
     """Why, for each file. It is tried again by the next run."""
 
+    def skip(self, workspace: Workspace, file: Dropped) -> None:
+        _pass_over(workspace, file)
+        self.skipped += 1
+
     @contextmanager
     def surviving(self, workspace: Workspace, file: Dropped) -> Iterator[None]:
         """One file's trouble is noted, and stops no other."""
@@ -170,8 +174,7 @@ class Sweep:
             if not file.is_whole():
                 self.waiting.append(name)
             elif isinstance(error.__cause__, NoRows):
-                _pass_over(workspace, file)
-                self.skipped += 1
+                self.skip(workspace, file)
             else:
                 self.refused.append(str(error) if name in str(error) else f"{name}: {error}")
 
@@ -196,8 +199,7 @@ def sweep(
         for file in new:
             with done.surviving(workspace, file):
                 if file.is_copy(workspace):
-                    _pass_over(workspace, file)
-                    done.skipped += 1
+                    done.skip(workspace, file)
                 elif refreshed := _as_side_table(
                     context, file, frame := read(file), scorer := scorer_of(frame)
                 ):
@@ -208,7 +210,10 @@ def sweep(
                     payments.append(file)
         for file in (payments[position] for position in in_order(periods)):
             with done.surviving(workspace, file):
-                done.files.append(record(file, read(file)))
+                if file.is_copy(workspace):
+                    done.skip(workspace, file)
+                else:
+                    done.files.append(record(file, read(file)))
     return done
 
 

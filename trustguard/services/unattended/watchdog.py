@@ -45,10 +45,7 @@ def look_around(workspace: Workspace) -> None:
         if not outbox.listening(connection):
             return
         deadlines = deadlines_near(connection, now()) if outbox.listening(connection, Topic.DEADLINES) else []
-    if deadlines:
-        with workspace.writing() as connection:
-            for event in deadlines:
-                outbox.publish(connection, Topic.DEADLINES, event)
+    outbox.publish_news(workspace, Topic.DEADLINES, deadlines)
     fail_vanished_jobs(workspace)
     for lock in (workspace.folder / _RUNNING).glob("*.lock"):
         mark = lock.with_suffix("")

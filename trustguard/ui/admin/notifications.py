@@ -36,11 +36,17 @@ def show_notifications(context: Context) -> None:
         for name, secret in session().results.get(SECRETS, {}).items():
             st.success(f"Copy the signing secret now. It cannot be shown again. For **{plain(name)}**:")
             st.code(secret, language=None)
+        if notifications.list_channels(context):
+            _show_channels(context)
+
+
+@st.fragment(run_every=REFRESH_SECONDS)
+def _show_channels(context: Context) -> None:
+    with input_errors():
         channels = notifications.list_channels(context)
         for each in channels:
             _show_channel(context, each)
-        if channels:
-            _show_deliveries(context, {each.channel.id: each.channel.name for each in channels})
+        _show_deliveries(context, {each.channel.id: each.channel.name for each in channels})
 
 
 def _offer_channel(context: Context) -> None:
@@ -73,7 +79,7 @@ def _show_channel(context: Context, state: ChannelState) -> None:
     story = f"{channel.service} · {', '.join(TOPICS[topic] for topic in channel.topics).capitalize()}"
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(channel.name)}** :gray[· {plain(story)}]", width="stretch")
-        if state.problem or state.failed:
+        if state.failed or (state.problem and state.waiting):
             action.button(
                 "Retry now", lambda: notifications.send_again(context, channel.name), "Queued again"
             )
@@ -86,13 +92,11 @@ def _show_channel(context: Context, state: ChannelState) -> None:
             "Channel removed",
         )
     if state.problem or state.failed:
-        st.warning(f"{state.waiting:,} waiting, {state.failed:,} given up. {plain(state.problem or '')}")
+        counts = (("Waiting", state.waiting), ("Given up", state.failed))
+        st.warning(" ".join([plain(state.problem or ""), *(f"{what}: {n:,}." for what, n in counts if n)]))
 
 
-@st.fragment(run_every=REFRESH_SECONDS)
 def _show_deliveries(context: Context, names: dict[str, str]) -> None:
-    with input_errors():
-        latest = notifications.list_deliveries(context)
     rows = [
         {
             "When": local(each.created_at),
@@ -102,7 +106,7 @@ def _show_deliveries(context: Context, names: dict[str, str]) -> None:
             "Message": each.text,
             "Problem": each.problem or "",
         }
-        for each in latest
+        for each in notifications.list_deliveries(context)
     ]
     if rows:
         st.markdown("**Latest deliveries**")

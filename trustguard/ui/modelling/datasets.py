@@ -21,7 +21,7 @@ from trustguard.services.modelling.datasets import (
     import_query,
     import_upload,
 )
-from trustguard.ui.components.actions import Action
+from trustguard.ui.components.actions import Action, close_dialog, dialog
 from trustguard.ui.components.address import OWN, choose_subject, go
 from trustguard.ui.components.fields import Widget, remembered
 from trustguard.ui.components.session import session
@@ -77,24 +77,30 @@ def offer_import(context: Context) -> None:
                 "Path", placeholder="or a path on this machine", label_visibility="collapsed"
             )
             action.button("Import", take_path, submits=True)
-        with (
-            last,
-            action.popover("From SQL", icon=":material/database:", width="stretch"),
-            st.form(state.key("path") + "query", border=False, width=460),
-        ):
-            address = st.text_input(
-                "Database address",
-                type="password",
-                autocomplete="off",
-                placeholder="postgresql://user:password@host/name",
-            )
-            sql = st.text_area("Query", placeholder="SELECT * FROM payments")
-            st.caption("The database is only read. Neither the address nor the query is kept.")
-            action.button(
-                "Run and import", lambda: take(import_query, address, sql), submits=True, type="primary"
+        with last:
+            action.opens(
+                "From SQL", lambda: _ask_for_query(context), icon=":material/database:", width="stretch"
             )
     if context.workspace.demo:
         st.caption("A file that you import goes to your own workspace, which then opens.")
+
+
+@dialog("Import from a database")
+def _ask_for_query(context: Context) -> None:
+    def take() -> None:
+        dataset = import_query(
+            enter_workspace(context.actor, demo=False), address, sql, progress=progress_in(place)
+        )
+        close_dialog()
+        switch_workspace(context, OWN, dataset=dataset.id, data_tab=None)
+
+    with st.form("query", border=False):
+        example = "postgresql://user:password@host/name"
+        address = st.text_input("Database address", type="password", autocomplete="off", placeholder=example)
+        sql = st.text_area("Query", placeholder="SELECT * FROM payments")
+        st.caption("The database is only read. Neither the address nor the query is kept.")
+        place = st.empty()
+        Action(context, Clearance.SCIENTIST).button("Run and import", take, submits=True, type="primary")
 
 
 def show_needs(context: Context) -> None:
