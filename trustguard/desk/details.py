@@ -1,6 +1,7 @@
 """Everything that is stored about one transaction: its source columns, and its parties' details."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,6 @@ from trustguard.features.side_tables.keys import key_of
 from trustguard.features.side_tables.tables import KEY, TIME
 from trustguard.ledger.lookup import IndexedTable
 from trustguard.ledger.records import records_of, rows_of
-from trustguard.ledger.store import reading_files
 from trustguard.workspace.side_tables import StoredTable
 
 _PERSONAL_KINDS = (
@@ -114,8 +114,9 @@ def _looked_up(
         parts = [by_key.get(name_key(name)) for name, _ in table.layout.keys]
         if None in parts:
             continue
-        with reading_files():
-            key = key_of([pl.Series([part]) for part in parts])[0]
+        key, rows = key_of([pl.Series([part]) for part in parts])[0], pl.DataFrame()
+        # A lost table stops scoring, which says so. It must not stop a case from being worked too.
+        with suppress(OSError, pl.exceptions.PolarsError):
             rows = pl.scan_parquet(table.path, glob=False).filter(pl.col(KEY) == key).collect()
         if rows.height:
             row = (rows.sort(TIME) if table.layout.time else rows).row(-1, named=True)

@@ -16,7 +16,6 @@ from trustguard.data.facts import ACCOUNT, CELL, COUNTERPARTY, ID, identifier_ke
 from trustguard.data.inference import headers
 from trustguard.data.inference.entities import noun_of
 from trustguard.data.masking import masked
-from trustguard.data.personal_numbers import ascii_digits
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.values import identifier_text
 from trustguard.features.entities import PLACEHOLDERS, phone_spelling
@@ -62,7 +61,7 @@ class EntityName:
         True
         """
         text = "" if written is None else str(written).strip()
-        value = spelt(kind, pl.Series([ascii_digits(text)]))[0]
+        value = spelt(kind, pl.Series([text]))[0]
         return cls(kind, value, text) if value else None
 
     @property
@@ -120,6 +119,18 @@ def spelt(kind: str, cells: pl.Series) -> pl.Series:
     if kind == EntityKind.PHONE:
         keys = keys.to_frame().select(phone_spelling(pl.first()).alias(keys.name)).to_series()
     return keys if kind == EntityKind.ACCOUNT else keys.set(keys.is_in(["", *PLACEHOLDERS]), None)
+
+
+def names_of(kinds: pl.Series, written: pl.Series) -> list[EntityName]:
+    """As `EntityName.of` for each filled cell, and much quicker."""
+    values = written.clone()
+    for kind in kinds.unique():
+        places = (kinds == kind).arg_true()
+        values.scatter(places, spelt(kind, written[places]))
+    return [
+        EntityName(kind, value, text.strip())
+        for kind, value, text in zip(kinds, values, written, strict=True)
+    ]
 
 
 def entities_in(records: pl.DataFrame, columns: Iterable[EntityColumn]) -> pl.DataFrame:

@@ -25,7 +25,7 @@ from trustguard.data.facts import (
 )
 from trustguard.data.schema import Schema
 from trustguard.data.values import as_text
-from trustguard.features.entity_names import EntityKind, EntityName, spelt
+from trustguard.features.entity_names import EntityKind, EntityName, names_of, spelt
 from trustguard.ledger.lookup import IndexedPart, Lookup, hashes_by_kind
 from trustguard.ledger.records import KEY, STATE, on_clock
 from trustguard.ledger.search_index import BLANK, IndexedColumn
@@ -114,6 +114,10 @@ class Activity:
         ]
         return _one_leg_each(pl.concat([self.stored.clear(), *labelled]))
 
+    @property
+    def products(self) -> list[str]:
+        return list(dict.fromkeys(self.lookup.parts[number].product for number in self.rows[PART].unique()))
+
     def keys(self) -> dict[str, pl.Series]:
         """Those of `stored`, for each product."""
         return {product: rows[KEY] for product, rows in self._by_product(self.stored).items()}
@@ -157,18 +161,19 @@ class Activity:
         largest = summed.sort("frauds", pl.col("received") + pl.col("paid"), PARTY, descending=True).head(
             limit
         )
-        listed = [
-            self._connection(
-                each, self.lookup.parts[each[PART]].column(ACCOUNT if each[OPPOSITE] else COUNTERPARTY)
-            )
-            for each in largest.iter_rows(named=True)
+        sides = largest.select(PART, OPPOSITE).rows()
+        columns = [
+            self.lookup.parts[part].column(ACCOUNT if opposite else COUNTERPARTY) for part, opposite in sides
         ]
+        listed = self._connections(largest, [column for column in columns if column])
         return Connections(listed, summed[PARTY].n_unique())
 
-    def linked(self, name: EntityName, limit: int) -> dict[str, Connections]:
+    def linked(self, name: EntityName, limit: int, only: Collection[str] = ()) -> dict[str, Connections]:
         """By kind, the other entities on its own side of its transactions, the latest first."""
         kinds: dict[str, list[pl.DataFrame]] = {}
         for column, place, rows in self._own_sides():
+            if only and column.column.kind not in only:
+                continue
             hashes = column.hashes.take(column.codes.take(rows[ROW].to_numpy()))
             kinds.setdefault(column.column.kind, []).append(
                 rows.with_columns(pl.Series(PARTY, hashes), place=place)
@@ -181,12 +186,11 @@ class Activity:
             )
             summed = _summed(rows, PARTY, money=False)
             latest = summed.sort("last", PARTY, descending=True, nulls_last=True).head(limit)
-            listed = [
-                self._connection(each, self.lookup.parts[each[PART]].first_kinds[each["place"]])
-                for each in latest.iter_rows(named=True)
+            columns = [
+                self.lookup.parts[part].first_kinds[n] for part, n in latest.select(PART, "place").rows()
             ]
-            if listed:
-                found[kind] = Connections(listed, summed.height)
+            if columns:
+                found[kind] = Connections(self._connections(latest, columns), summed.height)
         return found
 
     def schema_of(self, part: int) -> Schema:
@@ -208,13 +212,17 @@ class Activity:
                 if each.column.of_counterparty == opposite and each.column.kind != EntityKind.REFERENCE:
                     yield each, place, rows
 
-    def _connection(self, summed: dict, column: IndexedColumn | None) -> Connection:
-        assert column is not None
-        (name,), part = column.names(column.codes[[summed[ROW]]]), summed[PART]
-        assert name is not None
-        money = summed.get("received", 0), summed.get("paid", 0), self.schema_of(part).currency
-        times = (when(summed[end], self.schema_of(part)) for end in ("first", "last"))
-        return Connection(name, summed["transactions"], summed["frauds"], *money, *times)
+    def _connections(self, summed: pl.DataFrame, columns: list[IndexedColumn]) -> list[Connection]:
+        """Each row of `summed` has its name in the column beside it."""
+        written = [column.written_in(row) for column, row in zip(columns, summed[ROW], strict=True)]
+        kinds = [str(column.column.kind) for column in columns]
+        names, found = names_of(pl.Series(kinds, dtype=pl.String), pl.Series(written, dtype=pl.String)), []
+        for name, each in zip(names, summed.to_dicts(), strict=True):
+            schema = self.schema_of(each[PART])
+            money = each.get("received", 0), each.get("paid", 0), schema.currency
+            times = when(each["first"], schema), when(each["last"], schema)
+            found.append(Connection(name, each["transactions"], each["frauds"], *money, *times))
+        return found
 
     def _described(self, rows: pl.DataFrame) -> pl.DataFrame:
         part, cells = self.lookup.parts[rows[PART][0]], {}

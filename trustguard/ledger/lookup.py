@@ -10,10 +10,17 @@ import polars as pl
 
 from trustguard.data.facts import TYPE
 from trustguard.data.schema import Schema
-from trustguard.features.entity_names import EntityName, entity_columns
+from trustguard.features.entity_names import EntityName, entity_columns, names_of
 from trustguard.features.side_tables.tables import KEY as TABLE_KEY
 from trustguard.ledger.records import KEY, STATE, VERSION
-from trustguard.ledger.search_index import IndexedColumn, Positions, SearchIndex, hashes_of, records_index
+from trustguard.ledger.search_index import (
+    BLANK,
+    IndexedColumn,
+    Positions,
+    SearchIndex,
+    hashes_of,
+    records_index,
+)
 from trustguard.ledger.snapshot import Snapshot
 from trustguard.ledger.store import HistoryPart, reading_files
 from trustguard.workspace import products, side_tables
@@ -60,7 +67,6 @@ class IndexedPart:
 class IndexedTable:
     """A side table of attributes. Its first column is its key."""
 
-    product: str
     schema: Schema
     table: StoredTable
     index: SearchIndex
@@ -92,7 +98,7 @@ class Lookup:
             indexed
             for history in histories
             for table in side_tables.of_product(workspace, history.product.name)
-            if (indexed := _indexed_table(history, table))
+            if (indexed := indexed_table(workspace, table, [part.schema for part in history.parts]))
         ]
         return cls(workspace, parts, tables)
 
@@ -103,21 +109,23 @@ class Lookup:
 
     def owners(self, name: EntityName) -> list[tuple[IndexedTable, EntityName]]:
         """Those of whom a side table says that they have this name, such as the customer with a CNIC."""
-        hashes, found = hashes_of([name], name.kind), dict[tuple[IndexedTable, EntityName], None]()
+        hashes, found = hashes_of([name], name.kind), list[tuple[IndexedTable, EntityName]]()
         for table in self.tables:
             key = table.index.columns[0]
             for column in (each for each in table.index.columns if each.column.kind == name.kind):
                 _, entries = table.keys_of(column, column.entries_of(hashes))
-                found |= {(table, owner): None for owner in key.names(entries) if owner}
-        return list(found)
+                written = key.written(entries[key.hashes[entries] != BLANK])
+                kinds = pl.repeat(str(key.column.kind), len(written), eager=True)
+                found += [(table, owner) for owner in names_of(kinds, written)]
+        return list(dict.fromkeys(found))
 
-    def as_written(self, name: EntityName) -> EntityName:
-        """With the spelling of a file that has it. Its `written` is empty if none has."""
+    def written(self, name: EntityName) -> str:
+        """The spelling of a file that has it, if one has."""
         hashes = hashes_of([name], name.kind)
         for column in self.columns:
             if column.column.kind == name.kind and len(entries := column.entries_of(hashes)):
-                return replace(name, written=column.written(entries[:1])[0].strip())
-        return name
+                return column.written(entries[:1])[0].strip()
+        return ""
 
 
 def hashes_by_kind(names: Collection[EntityName]) -> dict[str, np.ndarray]:
@@ -130,19 +138,17 @@ def _index_of(workspace: Workspace, part: HistoryPart) -> SearchIndex:
     return records_index(workspace.folder, file, part.records, part.schema)
 
 
-def _indexed_table(history: Snapshot, table: StoredTable) -> IndexedTable | None:
-    """None unless its key is one entity column of the payments."""
+def indexed_table(workspace: Workspace, table: StoredTable, schemas: Sequence[Schema]) -> IndexedTable | None:
+    """By the last schema that joins it. None unless its key is one entity column of the payments."""
     layout, headers = table.layout, {column.name: column.header for column in table.layout.columns}
-    schemas = [
-        part.schema for part in reversed(history.parts) if not headers.keys().isdisjoint(part.schema.joined)
-    ]
-    if layout.events or len(layout.keys) > 1 or not schemas:
+    schema = next((each for each in reversed(schemas) if not headers.keys().isdisjoint(each.joined)), None)
+    if layout.events or len(layout.keys) > 1 or schema is None:
         return None
-    named = entity_columns(schemas[0])
+    named = entity_columns(schema)
     key = next((each for each in named if each.name == layout.keys[0][0]), None)
     if key is None:
         return None
     own = [replace(each, source=headers[each.name]) for each in named if each.name in headers]
     columns = [replace(key, source=TABLE_KEY), *own]
-    index = SearchIndex.of(history.workspace.folder, table.path, columns, lambda: table.read().lazy())
-    return IndexedTable(history.product.name, schemas[0], table, index)
+    index = SearchIndex.of(workspace.folder, table.path, columns, lambda: table.read().lazy())
+    return IndexedTable(schema, table, index)

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -45,18 +46,19 @@ class IndexedColumn:
     column: EntityColumn
     cells: pa.DictionaryArray
 
-    @property
+    @cached_property
     def codes(self) -> NDArray[np.int32]:
         """Each row's entry."""
         return self.cells.indices.to_numpy()
 
-    @property
+    @cached_property
     def hashes(self) -> NDArray[np.uint64]:
         """Each entry's entity, the same in every file. BLANK for none."""
         return self.cells.dictionary.field("hash").to_numpy()
 
     def entries_of(self, hashes: NDArray[np.uint64]) -> Positions:
         """One entity has an entry for each way in which it is written."""
+        hashes = np.sort(hashes)  # Neighbours share the pages that a binary search reads.
         starts, stops = self.hashes.searchsorted(hashes), self.hashes.searchsorted(hashes, "right")
         counts = stops - starts
         return np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
@@ -74,10 +76,8 @@ class IndexedColumn:
     def written(self, entries: Positions) -> pl.Series:
         return pl.Series(self.cells.dictionary.field("written").take(entries), dtype=pl.String)
 
-    def names(self, entries: Positions) -> list[EntityName | None]:
-        kind, written = self.column.kind, self.written(entries)
-        spellings = zip(spelt(kind, written), written, strict=True)
-        return [EntityName(kind, value, text) if value else None for value, text in spellings]
+    def written_in(self, row: int) -> str:
+        return self.cells.dictionary.field("written")[self.codes[row]].as_py()
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,9 @@ class SearchIndex:
 
 def hashes_of(names: Collection[EntityName], kind: str) -> NDArray[np.uint64]:
     """Those of the names that are of this kind."""
-    return _hashes(kind, pl.Series([name.value for name in names if name.kind == kind], dtype=pl.String))
+    return hashes_of_values(
+        kind, pl.Series([name.value for name in names if name.kind == kind], dtype=pl.String)
+    )
 
 
 def records_index(folder: Path, file: Path | None, records: pl.LazyFrame, schema: Schema) -> SearchIndex:
@@ -180,7 +182,7 @@ def _encoded(cells: pl.Series, kind: str) -> pa.DictionaryArray:
     encoded = as_text(cells).fill_null("").to_arrow().dictionary_encode()
     written = pl.Series(encoded.dictionary, dtype=pl.String)
     values = spelt(kind, written)
-    hashes = _hashes(kind, values)
+    hashes = hashes_of_values(kind, values)
     order = hashes.argsort()
     places = np.empty(len(order), np.int32)
     places[order] = np.arange(len(order))
@@ -189,7 +191,7 @@ def _encoded(cells: pl.Series, kind: str) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(places.take(encoded.indices.to_numpy()), entries, safe=False)
 
 
-def _hashes(kind: str, values: pl.Series) -> NDArray[np.uint64]:
+def hashes_of_values(kind: str, values: pl.Series) -> NDArray[np.uint64]:
     hashes = values.hash(zlib.crc32(kind.encode())).to_numpy()
     return np.where(values.is_null().to_numpy(), np.uint64(BLANK), hashes)
 

@@ -21,6 +21,7 @@ from trustguard.features.side_tables.tables import (
     tidy,
     tidy_tables,
 )
+from trustguard.ledger.lookup import indexed_table
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.batch import read_for
 from trustguard.services.context import Clearance, Context
@@ -156,6 +157,7 @@ def _store(
                 latest = whole.select(pl.max(TIME)).item() if join.time else None
                 layout = _layout(join, stored, whole)
                 written = side_tables.write(workspace, whole, layout, product=product, latest=latest)
+                indexed_table(workspace, written, [schema])
                 changes.append((stored, written, results[-1]))
         with workspace.writing() as connection:
             for stored, written, result in changes:

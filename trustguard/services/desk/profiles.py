@@ -7,7 +7,8 @@ from trustguard.data.facts import ACCOUNT, AMOUNT, COUNTERPARTY, ID, INCOMING, L
 from trustguard.data.masking import masked, masked_text
 from trustguard.data.writing import table_bytes
 from trustguard.desk import profiles
-from trustguard.desk.profiles import Found, Profile
+from trustguard.desk.profiles import Profile
+from trustguard.desk.search import Found, search
 from trustguard.errors import InputError
 from trustguard.features.entity_names import EntityName
 from trustguard.ledger.activity import CLOCK
@@ -20,12 +21,13 @@ MAX_EXPORTED = 100_000
 def search_for(context: Context, text: str, *, again: bool = False) -> Found:
     """`again` is for a page that draws what it has just shown, and so adds no audit entry."""
     context.require(Clearance.ANALYST)
-    text = " ".join(text.split())
+    # A number that is pasted from a document or a chat often brings invisible marks along.
+    text = "".join(filter(str.isprintable, " ".join(text.split()))).strip()
     if len(text) > MAX_QUERY_LENGTH:
         raise InputError(
             f"A search may have up to {MAX_QUERY_LENGTH} characters. Search for one name or number."
         )
-    found = profiles.search(context.workspace, text)
+    found = search(context.workspace, text)
     if not again:
         with context.changing(Clearance.ANALYST, "searched", text, found=found.count):
             pass

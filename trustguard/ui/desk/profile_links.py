@@ -6,6 +6,8 @@ from html import escape
 from typing import TypeVar
 from urllib.parse import urlencode
 
+import streamlit as st
+
 from trustguard.desk.cases import Case
 from trustguard.features.entity_names import EntityName
 from trustguard.services.context import Context
@@ -39,8 +41,9 @@ def case_link(context: Context, case: Case) -> str:
 def audited_once(service: Callable[..., Result], context: Context, subject: Hashable) -> Result:
     """A page runs again after every click, and only its first look at a subject is for the audit log."""
     seen = session().results.setdefault("audited", set())
-    result = service(context, subject, again=(context.workspace, subject) in seen)
-    seen.add((context.workspace, subject))
+    with st.spinner("Looking through transaction history"):
+        result = service(context, subject, again=(context.workspace, subject) in seen)
+        seen.add((context.workspace, subject))
     return result
 
 

@@ -1,10 +1,11 @@
 """The search box in the sidebar, and its results on the Profile page."""
 
+from datetime import date
 from typing import Any
 
 import streamlit as st
 
-from trustguard.desk.profiles import Found, case_named
+from trustguard.desk.search import Found, case_named
 from trustguard.features.entity_names import kind_title
 from trustguard.services.context import Context
 from trustguard.services.desk.profiles import MAX_QUERY_LENGTH
@@ -13,6 +14,7 @@ from trustguard.ui.components.fields import field
 from trustguard.ui.components.link_tables import Html, show_table
 from trustguard.ui.components.widgets import page_header, plain
 from trustguard.ui.desk.common import counted, go_to_case, status
+from trustguard.ui.desk.lists import DONE
 from trustguard.ui.desk.profile_links import PAGE, case_link, go_to_search, profile_link
 
 HINT = (
@@ -67,6 +69,7 @@ def show_results(context: Context, text: str, found: Found) -> None:
                 "Kind": kind_title(hit.name.kind),
                 "Match": Html(profile_link(context, hit.name)),
                 "Cases": ", ".join(f"{count:,} {state}" for state, count in cases.items() if count),
+                "Lists": ", ".join(DONE[e.list_name] for e in hit.entries if e.in_force(date.today())),
                 "Last seen": hit.last_seen or "",
                 "Products": ", ".join(hit.products) if several else "",
             }
