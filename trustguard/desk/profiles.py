@@ -11,7 +11,7 @@ from trustguard.desk.cases import Case
 from trustguard.desk.details import Details, details_in, table_details
 from trustguard.desk.search import cases_with
 from trustguard.features.entity_names import EntityKind, EntityName
-from trustguard.ledger.activity import OPPOSITE, PART, ROW, Activity
+from trustguard.ledger.activity import OPPOSITE, PART, ROW, EntityActivity
 from trustguard.ledger.lookup import Lookup
 from trustguard.ledger.records import KEY
 from trustguard.workspace import side_tables
@@ -35,7 +35,7 @@ class PastCase:
 @dataclass(frozen=True, eq=False)
 class Profile:
     name: EntityName
-    activity: Activity
+    activity: EntityActivity
     holders: int = 1
     """How many customers have it, if it is a name, a phone or the like."""
 
@@ -76,7 +76,7 @@ def profile_of(workspace: Workspace, name: EntityName) -> Profile:
     """A CNIC, customer number or phone stands for its customer, and so for payments to their accounts too."""
     lookup = Lookup.of(workspace)
     owners = {owner for _, owner in lookup.owners(name)} - {name}
-    activity, name = Activity.of(lookup, {name, *owners}), _as_written(lookup, name)
+    activity, name = EntityActivity.of(lookup, {name, *owners}), _as_written(lookup, name)
     if name.kind not in (EntityKind.CUSTOMER, EntityKind.CNIC, *_CONTACTS):
         return Profile(name, activity)
     if name.kind in _CONTACTS and len(owners) > 1:
@@ -86,7 +86,7 @@ def profile_of(workspace: Workspace, name: EntityName) -> Profile:
     if name.kind in _CONTACTS and holders > 1:
         return Profile(name, activity, holders)
     if accounts := linked.get(EntityKind.ACCOUNT):
-        activity = Activity.of(lookup, {*activity.names, *(each.name for each in accounts.listed)})
+        activity = EntityActivity.of(lookup, {*activity.names, *(each.name for each in accounts.listed)})
     return Profile(name, activity)
 
 

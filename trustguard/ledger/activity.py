@@ -89,7 +89,7 @@ class Connections:
 
 
 @dataclass(frozen=True, eq=False)
-class Activity:
+class EntityActivity:
     lookup: Lookup
     names: frozenset[EntityName]
     stored: pl.DataFrame
@@ -113,10 +113,6 @@ class Activity:
             for rows in self._by_product(self.stored.filter(STANDING)).values()
         ]
         return _one_leg_each(pl.concat([self.stored.clear(), *labelled]))
-
-    @property
-    def products(self) -> list[str]:
-        return list(dict.fromkeys(self.lookup.parts[number].product for number in self.rows[PART].unique()))
 
     def keys(self) -> dict[str, pl.Series]:
         """Those of `stored`, for each product."""
@@ -174,7 +170,7 @@ class Activity:
         for column, place, rows in self._own_sides():
             if only and column.column.kind not in only:
                 continue
-            hashes = column.hashes.take(column.codes.take(rows[ROW].to_numpy()))
+            hashes = column.hashes_in(rows[ROW].to_numpy())
             kinds.setdefault(column.column.kind, []).append(
                 rows.with_columns(pl.Series(PARTY, hashes), place=place)
             )
@@ -214,7 +210,8 @@ class Activity:
 
     def _connections(self, summed: pl.DataFrame, columns: list[IndexedColumn]) -> list[Connection]:
         """Each row of `summed` has its name in the column beside it."""
-        written = [column.written_in(row) for column, row in zip(columns, summed[ROW], strict=True)]
+        places = zip(columns, summed[ROW].to_numpy()[:, None], strict=True)
+        written = [column.written(column.entries_in(row))[0] for column, row in places]
         kinds = [str(column.column.kind) for column in columns]
         names, found = names_of(pl.Series(kinds, dtype=pl.String), pl.Series(written, dtype=pl.String)), []
         for name, each in zip(names, summed.to_dicts(), strict=True):
@@ -231,7 +228,7 @@ class Activity:
             if column := part.column(fact):
                 kind, written = (
                     str(column.column.kind),
-                    column.written(column.codes.take(rows[ROW].to_numpy())),
+                    column.written(column.entries_in(rows[ROW].to_numpy())),
                 )
                 value = spelt(kind, written)
                 written = written.set(value.is_null(), None)
@@ -277,7 +274,7 @@ def _rows_of(part: IndexedPart, hashes: dict[str, np.ndarray], number: int) -> p
     opposite, party = side[rows] == 1, np.full(len(rows), BLANK, np.uint64)
     for fact, chosen in ((ACCOUNT, opposite), (COUNTERPARTY, ~opposite)):
         if column := part.column(fact):
-            party[chosen] = column.hashes.take(column.codes.take(rows[chosen]))
+            party[chosen] = column.hashes_in(rows[chosen])
     return part.current(rows, list(_FACTS), opposite=opposite, party=party).with_columns(
         pl.col(AMOUNT).abs(), pl.col(INCOMING) ^ pl.col(OPPOSITE), pl.lit(number, pl.Int32).alias(PART)
     )

@@ -74,7 +74,7 @@ class IndexedTable:
     def keys_of(self, column: IndexedColumn, entries: Positions) -> tuple[Positions, Positions]:
         """The rows that have these entries, and their keys' entries."""
         rows = column.rows_with(entries)
-        return rows, self.index.columns[0].codes[rows]
+        return rows, self.index.columns[0].entries_in(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +114,7 @@ class Lookup:
             key = table.index.columns[0]
             for column in (each for each in table.index.columns if each.column.kind == name.kind):
                 _, entries = table.keys_of(column, column.entries_of(hashes))
-                written = key.written(entries[key.hashes[entries] != BLANK])
+                written = key.written(entries[key.hashes(entries) != BLANK])
                 kinds = pl.repeat(str(key.column.kind), len(written), eager=True)
                 found += [(table, owner) for owner in names_of(kinds, written)]
         return list(dict.fromkeys(found))

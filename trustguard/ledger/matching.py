@@ -21,10 +21,17 @@ from trustguard.ledger.search_index import (
     hashes_of_values,
 )
 
-MIN_LETTERS, MIN_REFERENCE_ENDING = 3, 6
+MIN_LETTERS, MIN_LONG_ENDING = 3, 6
 _NAMED_IN_WORDS = (
     *(EntityKind.NAME, EntityKind.MERCHANT, EntityKind.TERMINAL, EntityKind.ADDRESS),
     *(EntityKind.EMAIL, EntityKind.ACCOUNT, EntityKind.CUSTOMER),
+)
+_KNOWN_BY_ENDING = (
+    EntityKind.ACCOUNT,
+    EntityKind.CARD,
+    EntityKind.CNIC,
+    EntityKind.PHONE,
+    EntityKind.CUSTOMER,
 )
 _PUNCTUATION = r"[\W_]+"
 _HIDDEN_START = r"^.*(?:[•*…]|[xX]{3}|\.{3})"
@@ -73,7 +80,7 @@ def matches(lookup: Lookup, query: Query) -> pl.DataFrame:
     hashes = {kind: hashes_of_values(kind, spelt(kind, typed).drop_nulls()) for kind in kinds}
     columns = [each for each in lookup.columns if each.column.kind in kinds]
     whole = _entries((each, each.entries_of(hashes[each.column.kind])) for each in columns)
-    found = pl.concat([whole.with_columns(exact=True), _partial(columns, query)])
+    found = pl.concat([whole.with_columns(exact=True), _partial(columns, query, matched=bool(whole.height))])
     order = ~pl.col("exact"), pl.col("kind") != EntityKind.NAME.value
     ranked = found.filter(pl.col("hash") != BLANK).sort(order, maintain_order=True)
     return ranked.unique("hash", keep="first", maintain_order=True)
@@ -92,9 +99,9 @@ def occurrences(lookup: Lookup, found: pl.DataFrame) -> tuple[pl.DataFrame, pl.S
             hashes = found["hash"].filter(found["kind"] == str(column.column.kind)).to_numpy()
             rows, keys = table.keys_of(column, column.entries_of(hashes))
             cells = {
-                "hash": column.hashes[column.codes[rows]],
+                "hash": column.hashes_in(rows),
                 "kind": str(key.column.kind),
-                "sought": key.hashes[keys],
+                "sought": key.hashes(keys),
             }
             owned.append(pl.DataFrame(cells, direct.schema))
     wanted = pl.concat([direct, *owned]).unique()
@@ -107,16 +114,20 @@ def occurrences(lookup: Lookup, found: pl.DataFrame) -> tuple[pl.DataFrame, pl.S
         columns = [each for each in part.columns if each.column.kind in sought]
         found = [(each, each.rows_with(each.entries_of(sought[each.column.kind]))) for each in columns]
         if any(len(rows) for _, rows in found):
-            hashes = np.concatenate([each.hashes.take(each.codes.take(rows)) for each, rows in found])
+            hashes = np.concatenate([each.hashes_in(rows) for each, rows in found])
             current = part.current(np.concatenate([rows for _, rows in found]), [TIME], sought=hashes)
             records.append(current.drop("row").with_columns(product=pl.lit(part.product, pl.Categorical)))
     return pl.concat(records).join(wanted.drop("kind"), "sought"), pl.concat(owned)["hash"]
 
 
-def _partial(columns: list[IndexedColumn], query: Query) -> pl.DataFrame:
+def _partial(columns: list[IndexedColumn], query: Query, *, matched: bool) -> pl.DataFrame:
     """Matches in part. One that differs only in its punctuation is `exact`."""
     if ending := query.ending:
-        if len(ending) < MIN_REFERENCE_ENDING:
+        if matched and not ending.isdecimal():
+            columns = []  # A whole IBAN or reference is not the end of another.
+        elif len(ending) < MIN_LONG_ENDING:
+            columns = [each for each in columns if each.column.kind in _KNOWN_BY_ENDING]
+        elif matched:
             columns = [each for each in columns if each.column.kind != EntityKind.REFERENCE]
         alike = _entries((each, each.entries_ending_in(int(ending[-ENDING_DIGITS:]))) for each in columns)
         compact = pl.col("written").str.replace_all(_PUNCTUATION, "").str.to_uppercase()
@@ -131,7 +142,7 @@ def _partial(columns: list[IndexedColumn], query: Query) -> pl.DataFrame:
 def _entries(chosen: Iterable[tuple[IndexedColumn, Positions]]) -> pl.DataFrame:
     tables = (
         pl.DataFrame(
-            {"hash": each.hashes[entries], "written": each.written(entries), "kind": str(each.column.kind)}
+            {"hash": each.hashes(entries), "written": each.written(entries), "kind": str(each.column.kind)}
         )
         for each, entries in chosen
         if len(entries)

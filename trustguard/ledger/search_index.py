@@ -1,7 +1,6 @@
 """A file's search index: its rows' few facts, and each entity column as numbers into a sorted dictionary.
 
-It is an Arrow file that is mapped into memory, so a look-up reads only the pages that it touches. It is a
-cache: a stored file never changes, and an index that is missing or damaged is built again.
+It is a cache: a stored file never changes, and an index that is missing or cannot be opened is built again.
 """
 
 import hashlib
@@ -13,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -25,7 +24,7 @@ from trustguard.data.inference.headers import spoken
 from trustguard.data.schema import Role, Schema
 from trustguard.data.values import as_text
 from trustguard.features.entity_names import EntityColumn, EntityKind, EntityName, entity_columns, spelt
-from trustguard.files import replacing
+from trustguard.ledger.mapped_files import MappedBatch
 from trustguard.ledger.records import KEY, STATE, VERSION
 from trustguard.workspace.contents import SEARCH_INDEX
 
@@ -35,54 +34,69 @@ ENDING_DIGITS, NO_ENDING, BLANK = 4, -1, 0
 Positions = NDArray[np.integer]
 _KEPT_FACTS = (KEY, VERSION, STATE, TIME, AMOUNT, INCOMING, STATUS, LABEL)
 _PART_OF_A_NAME = re.compile(r"^(?:first|middle|last)$|\b(?:first|given|middle|last|family|sur) ?name$")
+_PAGES_SEARCHED = 10
 _AND = "\t"
 """Parts the sources of a column that is made of several."""
 
 
 @dataclass(frozen=True, eq=False)
 class IndexedColumn:
-    """Each distinct cell is an entry, and entries are in the order of their hashes."""
+    """Each distinct cell is an entry. An entry's hash names its entity in every file, and is BLANK for none.
+
+    Entries are in the order of their hashes.
+    """
 
     column: EntityColumn
     cells: pa.DictionaryArray
-
-    @cached_property
-    def codes(self) -> NDArray[np.int32]:
-        """Each row's entry."""
-        return self.cells.indices.to_numpy()
-
-    @cached_property
-    def hashes(self) -> NDArray[np.uint64]:
-        """Each entry's entity, the same in every file. BLANK for none."""
-        return self.cells.dictionary.field("hash").to_numpy()
+    mapped: MappedBatch
 
     def entries_of(self, hashes: NDArray[np.uint64]) -> Positions:
         """One entity has an entry for each way in which it is written."""
+        self.mapped.expect(len(hashes) * _PAGES_SEARCHED)
         hashes = np.sort(hashes)  # Neighbours share the pages that a binary search reads.
-        starts, stops = self.hashes.searchsorted(hashes), self.hashes.searchsorted(hashes, "right")
+        starts, stops = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
         counts = stops - starts
         return np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
 
     def entries_ending_in(self, ending: int) -> Positions:
-        return np.flatnonzero(self.cells.dictionary.field("ending").to_numpy() == ending)
+        self.mapped.expect(None)
+        return np.flatnonzero(_numbers(self.cells.dictionary.field("ending")) == ending)
+
+    def entries_in(self, rows: Positions) -> Positions:
+        self.mapped.expect(len(rows))
+        return self._codes.take(rows)
 
     def rows_with(self, entries: Positions) -> Positions:
+        self.mapped.expect(None)
         if len(entries) <= 1:
-            return np.flatnonzero(self.codes == int(entries[0])) if len(entries) else entries
-        wanted = np.zeros(len(self.hashes), bool)
+            return np.flatnonzero(self._codes == int(entries[0])) if len(entries) else entries
+        wanted = np.zeros(len(self._hashes), bool)
         wanted[entries] = True
-        return np.flatnonzero(wanted.take(self.codes))
+        return np.flatnonzero(wanted.take(self._codes))
+
+    def hashes(self, entries: Positions) -> NDArray[np.uint64]:
+        self.mapped.expect(len(entries))
+        return self._hashes.take(entries)
+
+    def hashes_in(self, rows: Positions) -> NDArray[np.uint64]:
+        return self.hashes(self.entries_in(rows))
 
     def written(self, entries: Positions) -> pl.Series:
-        return pl.Series(self.cells.dictionary.field("written").take(entries), dtype=pl.String)
+        self.mapped.expect(len(entries))
+        return pl.Series(self.cells.dictionary.field("written").take(_array(entries)), dtype=pl.String)
 
-    def written_in(self, row: int) -> str:
-        return self.cells.dictionary.field("written")[self.codes[row]].as_py()
+    @cached_property
+    def _codes(self) -> NDArray[np.int32]:
+        return _numbers(self.cells.indices)
+
+    @cached_property
+    def _hashes(self) -> NDArray[np.uint64]:
+        return _numbers(self.cells.dictionary.field("hash"))
 
 
 @dataclass(frozen=True, eq=False)
 class SearchIndex:
-    batch: pa.RecordBatch
+    mapped: MappedBatch
     columns: Sequence[IndexedColumn]
 
     @classmethod
@@ -97,21 +111,16 @@ class SearchIndex:
         """The index of a stored `file`, or of rows that are in none. `read` is called only to build it."""
         columns = _with_full_names(columns)
         path = _path(folder, file, columns) if file else None
-        batch = _opened(path) if path else None
-        if batch is None:
-            batch = _built(read(), columns, facts)
-            # On a full or read-only disk a search is slow, and still right.
-            with suppress(OSError):
-                if path:
-                    for outdated in path.parent.glob(f"{path.stem.rpartition('.')[0]}.*"):
-                        outdated.unlink()
-                    with replacing(path) as scratch, pa.ipc.new_file(str(scratch), batch.schema) as writer:
-                        writer.write_batch(batch)
-                    batch = _opened(path) or batch
-        return cls(batch, [IndexedColumn(each, batch[str(place)]) for place, each in enumerate(columns)])
+        mapped = MappedBatch.read(path) if path else None
+        if mapped is None:
+            mapped = MappedBatch(_built(read(), columns, facts))
+            mapped = (_stored(mapped, path) if path else None) or mapped
+        cells = (mapped.batch[str(place)] for place in range(len(columns)))
+        return cls(mapped, [IndexedColumn(*each, mapped) for each in zip(columns, cells, strict=True)])
 
     def facts(self, rows: Positions, names: Sequence[str]) -> pl.DataFrame:
-        return pl.DataFrame(self.batch.select(names).take(rows))
+        self.mapped.expect(len(rows))
+        return pl.DataFrame(self.mapped.batch.select(names).take(_array(rows)))
 
 
 def hashes_of(names: Collection[EntityName], kind: str) -> NDArray[np.uint64]:
@@ -156,12 +165,13 @@ def _path(folder: Path, file: Path, columns: Sequence[EntityColumn]) -> Path:
     return folder / SEARCH_INDEX / f"{file.parent.name}.{file.stem}.{digest}.arrow"
 
 
-def _opened(path: Path) -> pa.RecordBatch | None:
-    try:
-        with pa.memory_map(str(path)) as source:
-            return pa.ipc.open_file(source).get_batch(0)
-    except (OSError, pa.ArrowException):
-        return None
+def _stored(built: MappedBatch, path: Path) -> MappedBatch | None:
+    """On a full disk a search is slow, and still right."""
+    with suppress(OSError):
+        for outdated in path.parent.glob(f"{path.stem.rpartition('.')[0]}.*"):
+            outdated.unlink()
+        built.write(path)
+    return MappedBatch.read(path)
 
 
 def _built(rows: pl.LazyFrame, columns: Sequence[EntityColumn], facts: Sequence[str]) -> pa.RecordBatch:
@@ -175,7 +185,7 @@ def _built(rows: pl.LazyFrame, columns: Sequence[EntityColumn], facts: Sequence[
             else table[names]
         )
         arrays[str(place)] = _encoded(cells.to_series(), column.kind)
-    return pa.record_batch(arrays)
+    return pa.RecordBatch.from_arrays(list(arrays.values()), list(arrays))
 
 
 def _encoded(cells: pl.Series, kind: str) -> pa.DictionaryArray:
@@ -186,9 +196,18 @@ def _encoded(cells: pl.Series, kind: str) -> pa.DictionaryArray:
     order = hashes.argsort()
     places = np.empty(len(order), np.int32)
     places[order] = np.arange(len(order))
-    fields = {"hash": hashes, "ending": _endings(values).to_numpy(), "written": encoded.dictionary}
-    entries = pa.StructArray.from_arrays(list(fields.values()), list(fields)).take(order)
-    return pa.DictionaryArray.from_arrays(places.take(encoded.indices.to_numpy()), entries, safe=False)
+    fields = {"hash": _array(hashes), "ending": _endings(values).to_arrow(), "written": encoded.dictionary}
+    entries = pa.StructArray.from_arrays(list(fields.values()), list(fields)).take(_array(order))
+    return pa.DictionaryArray.from_arrays(_array(places.take(_numbers(encoded.indices))), entries, safe=False)
+
+
+def _array(numbers: NDArray[np.integer]) -> pa.Array:
+    """Through Polars, since PyArrow's own conversions import pandas, which takes most of a second."""
+    return pl.Series(numbers).to_arrow()
+
+
+def _numbers(array: pa.Array) -> NDArray[Any]:
+    return np.from_dlpack(array)
 
 
 def hashes_of_values(kind: str, values: pl.Series) -> NDArray[np.uint64]:

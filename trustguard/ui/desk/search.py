@@ -15,7 +15,7 @@ from trustguard.ui.components.link_tables import Html, show_table
 from trustguard.ui.components.widgets import page_header, plain
 from trustguard.ui.desk.common import counted, go_to_case, status
 from trustguard.ui.desk.lists import DONE
-from trustguard.ui.desk.profile_links import PAGE, case_link, go_to_search, profile_link
+from trustguard.ui.desk.profile_links import case_link, go_to_search, profile_link
 
 HINT = (
     "Search for an account, IBAN, card, CNIC, phone, e-mail, name, device, IP address, reference or case "
@@ -23,7 +23,7 @@ HINT = (
 )
 
 
-def offer_search(context: Context, *, name: str = "sidebar", **look: Any) -> None:
+def offer_search(context: Context, label: str = "Search anyone", **look: Any) -> None:
     def search(text: str | None) -> None:
         if number := case_named(text or "", surely=True):
             go_to_case(number)
@@ -32,21 +32,21 @@ def offer_search(context: Context, *, name: str = "sidebar", **look: Any) -> Non
 
     field(
         st.text_input,
-        "Search",
-        name=("search", name),
+        label,
+        name=label,
         value="",
         on_change=search,
         max_chars=MAX_QUERY_LENGTH,
         icon=":material/search:",
         label_visibility="collapsed",
         autocomplete="off",
-        **{"placeholder": "Search anyone"} | look,
+        **{"placeholder": label} | look,
     )
 
 
 def show_start(context: Context) -> None:
     page_header("Profile", HINT)
-    offer_search(context, name=PAGE, placeholder="A name, a number or its last digits", width=480)
+    offer_search(context, "Whom to look up", placeholder="A name, a number or its last digits", width=480)
 
 
 def show_results(context: Context, text: str, found: Found) -> None:
