@@ -29,6 +29,7 @@ from trustguard.services.regulations.library import add_document
 from trustguard.services.scoring import batches
 from trustguard.services.scoring.scorers import list_scorers
 from trustguard.ui.auth import access
+from trustguard.ui.desk.profile_links import token_of
 from trustguard.workspace.folder import close_workspaces, own_workspace
 
 pytestmark = pytest.mark.slow
@@ -94,6 +95,8 @@ class Tour:
         self.app.switch_page("pages/audit.py" if page != "audit" else "pages/admin.py")
         self.run("leaving")
         self.app.query_params = {"workspace": "own"} | ({f"{page}_tab": tab} if tab else {})
+        if page == "profile":
+            self.app.query_params["entity"] = token_of(Context(OWNER, own_workspace()), MONTH["nameDest"][-1])
         self.app.switch_page(f"pages/{page}.py")
         self.run(f"opening {page}, {tab}")
 
@@ -121,7 +124,7 @@ class Tour:
             (page, kind, re.sub(r"\d+", "#", control.label)): control
             for kind in KINDS
             for control in self.app.get(kind)
-            if not control.disabled and control.label != "Workspace"
+            if not control.disabled and control.label not in ("Workspace", "Search anyone")
         }
         return {
             name: control

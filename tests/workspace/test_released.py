@@ -20,8 +20,10 @@ from trustguard.scoring.batch import read_for
 from trustguard.services.admin.tokens import create_token, list_tokens
 from trustguard.services.context import owner_context
 from trustguard.services.desk import cases, queue
+from trustguard.services.desk.details import details_of
 from trustguard.services.desk.disputes import falling_due
 from trustguard.services.desk.monitoring import desk_figures
+from trustguard.services.desk.profiles import open_profile, search_for
 from trustguard.services.desk.rules import list_rules
 from trustguard.services.desk.strs import str_register
 from trustguard.services.history import history_of
@@ -57,6 +59,7 @@ def test_the_released_workspace_opens_whole(released, stored, database, command)
     check_log(context.workspace, stored)
     check_stores(context)
     check_desk(context)
+    check_search(context)
     headers = {"Authorization": f"Bearer {create_token(context, 'new')}"}
     with TestClient(create_app(context.workspace), headers=headers) as client:
         check_retries(client, stored)
@@ -224,3 +227,11 @@ def test_a_released_bundle_gives_its_scores(released, family):
     bundle = trustguard.load_bundle(released / f"{family}.tgm")
     scored = trustguard.score(bundle, expected.drop(FAMILIES), history=history)
     assert scored["fraud_probability"].to_list() == pytest.approx(expected[family].to_list(), rel=1e-5)
+
+
+def check_search(context):
+    file = cases.open_file(context, 1)
+    (hit,) = (each for each in search_for(context, file.case.account).hits if each.cases)
+    profile, alert = open_profile(context, hit.name), file.alerts[0]
+    assert file.case in [each.case for each in profile.cases[0]] and alert.key in profile.activity.rows["key"]
+    assert file.case.account in [each.value for each in details_of(context, alert).columns]
