@@ -112,10 +112,10 @@ def occurrences(lookup: Lookup, found: pl.DataFrame) -> tuple[pl.DataFrame, pl.S
     records = [pl.DataFrame(schema=_RECORD_TYPES)]
     for part in lookup.parts:
         columns = [each for each in part.columns if each.column.kind in sought]
-        found = [(each, each.rows_with(each.entries_of(sought[each.column.kind]))) for each in columns]
-        if any(len(rows) for _, rows in found):
-            hashes = np.concatenate([each.hashes_in(rows) for each, rows in found])
-            current = part.current(np.concatenate([rows for _, rows in found]), [TIME], sought=hashes)
+        located = [(each, each.rows_with(each.entries_of(sought[each.column.kind]))) for each in columns]
+        if any(len(rows) for _, rows in located):
+            hashes = np.concatenate([each.hashes_in(rows) for each, rows in located])
+            current = part.current(np.concatenate([rows for _, rows in located]), [TIME], sought=hashes)
             records.append(current.drop("row").with_columns(product=pl.lit(part.product, pl.Categorical)))
     return pl.concat(records).join(wanted.drop("kind"), "sought"), pl.concat(owned)["hash"]
 
