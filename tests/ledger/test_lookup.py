@@ -196,6 +196,20 @@ def test_no_address_or_audit_entry_shows_a_cnic(desk):
     assert subject_of(owner_context(), token) is subject_of(desk, token[:-2]) is subject_of(desk, "é") is None
 
 
+@pytest.mark.parametrize(
+    ("kind", "written", "label"),
+    [
+        ("reference", "604512345679", "604512345679"),
+        ("reference", "4111111111111111", "•••• 1111"),
+        ("reference", "3520212345671", "•••• 5671"),
+        ("phone number", "923001234567", "923001234567"),
+        ("card", "604512345679", "•••• 5679"),
+    ],
+)
+def test_a_reference_and_a_phone_are_readable_unless_they_are_a_card_or_a_cnic(kind, written, label):
+    assert EntityName.of(kind, written).label == label
+
+
 def test_rows_of_the_api_corrections_and_withdrawals(bank, command):
     context, mule = bank.context, account("B777")
     bank.ingest([payment("T1", 0, 100, payee="B666"), payment("T2", 5, 200, payee="B777")])

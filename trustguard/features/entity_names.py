@@ -15,7 +15,7 @@ from trustguard.data import personal
 from trustguard.data.facts import ACCOUNT, CELL, COUNTERPARTY, ID, identifier_key
 from trustguard.data.inference import headers
 from trustguard.data.inference.entities import noun_of
-from trustguard.data.masking import masked
+from trustguard.data.masking import masked, masked_text
 from trustguard.data.schema import Column, Kind, Role, Schema
 from trustguard.data.values import identifier_text
 from trustguard.features.entities import PLACEHOLDERS, phone_spelling
@@ -67,7 +67,9 @@ class EntityName:
     @property
     def label(self) -> str:
         """For a page or a message: masked, if it is a card number or a CNIC."""
-        return masked(self.written or self.value)
+        # An RRN or a phone number can be as long as a card's, and must stay readable.
+        mask = masked_text if self.kind in (EntityKind.REFERENCE, EntityKind.PHONE) else masked
+        return mask(self.written or self.value)
 
     @property
     def title(self) -> str:

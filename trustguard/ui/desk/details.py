@@ -47,8 +47,8 @@ def _shown(context: Context, detail: Detail) -> str:
     value = detail.value
     if value is None:
         return "–"
-    if detail.entity and detail.entity.kind != EntityKind.REFERENCE:
-        return Html(profile_link(context, detail.entity))
+    if entity := detail.entity:
+        return entity.label if entity.kind == EntityKind.REFERENCE else Html(profile_link(context, entity))
     if isinstance(value, datetime):
         return (
             moment(value.date(), Schema(()))

@@ -61,13 +61,10 @@ def show_summary(context: Context, profile: Profile) -> None:
         show_details(context, details)
     else:
         unsettled = {"Declined": totals.declined, "Reversed": totals.reversed, "Known frauds": totals.frauds}
-        sums = (("Settled in", totals.received), ("Settled out", totals.paid))
         facts = [
             ("Transactions", f"{totals.transactions:,}"),
-            *(
-                (label, " + ".join(money(round(sum_, 2), unit) for unit, sum_ in each.items()))
-                for label, each in sums
-            ),
+            ("Settled in", _sums(totals.received)),
+            ("Settled out", _sums(totals.paid)),
             *((label, f"{count:,}" if count else "") for label, count in unsettled.items()),
             ("First seen", totals.first or ""),
             ("Last seen", totals.last or ""),
@@ -149,6 +146,10 @@ def _line(context: Context, connection: Connection, heading: str) -> dict[str, s
         "First seen": connection.first or "",
         "Last seen": connection.last or "",
     }
+
+
+def _sums(amounts: dict[str | None, float]) -> str:
+    return " + ".join(money(amount, currency) for currency, amount in amounts.items() if amount) or "0"
 
 
 def _part_of(shown: int, total: int) -> str:
