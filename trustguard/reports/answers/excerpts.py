@@ -6,12 +6,12 @@ That is the lead-in of its list, the sentence that it refers back to, and its pr
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
 
 from trustguard.retrieval.provisions import Clause, Document, Provision, letters_and_digits, number_key
-from trustguard.retrieval.search.passages import introduces, is_only_a_heading
+from trustguard.retrieval.search.passages import introduces, is_only_a_heading, provision_of
 
 GAP = " … "
 SHORT_PARAGRAPH, SHORT_LIST, LONG_LIST = 450, 600, 1_600
@@ -67,7 +67,7 @@ class _Sentence:
 
 def excerpts_in(document: Document, passage: Provision) -> list[Excerpt]:
     """One for each sentence of the passage. A summary is never cut."""
-    whole = document.cite(passage.provision, passage.heading, passage.page, passage.text)
+    whole = Provision(**{field.name: getattr(passage, field.name) for field in fields(Provision)})
     found = _outline(document).excerpts_in(passage) if document.official else []
     return found or [Excerpt(whole, (whole,))]
 
@@ -228,14 +228,16 @@ class _Outline:
         return Excerpt(whole, pieces, needed)
 
     def _cite(self, run: Sequence[_Sentence]) -> Provision:
-        first = run[0]
         levels = zip(*(sentence.clause.trail for sentence in run), strict=False)
         shared = [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
-        page = first.clause.page_at(first.start + 1)
-        unnumbered = f"page {page}" if self._document.pages else first.clause.heading or "text"
-        paragraphs = groupby(run, key=lambda sentence: sentence.paragraph)
-        text = "\n".join(" ".join(sentence.text for sentence in each) for _, each in paragraphs)
-        return self._document.cite(shared[-1] if shared else unnumbered, first.clause.heading, page, text)
+        clauses = []
+        for _, (first, *rest) in groupby(run, key=lambda sentence: sentence.paragraph):
+            text = " ".join(sentence.text for sentence in (first, *rest))
+            turns = tuple((at - first.start, page) for at, page in first.clause.turns)
+            clauses.append(
+                replace(first.clause, text=text, page=first.clause.page_at(first.start + 1), turns=turns)
+            )
+        return provision_of(self._document, clauses, shared[-1] if shared else "")
 
 
 @lru_cache(maxsize=32)
