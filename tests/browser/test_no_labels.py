@@ -28,7 +28,7 @@ def names_its_score_rightly(app):
 def test_an_export_becomes_a_queue_and_no_page_calls_its_score_a_probability(fresh_app, bank, tmp_path):
     app = fresh_app.open("data").upload(tmp_path / "export.csv").sees("Start with what is unusual")
     names_its_score_rightly(app)
-    app.quick_click("Find unusual transactions", again_after_ms=200).sees("by weighted amount")
+    app.quick_click("Find unusual transactions", again_after_ms=200).sees("the worst first")
     names_its_score_rightly(app)
     names_its_score_rightly(app.click("Take next").sees("anomaly score"))
     for page in ("Home", "Score", "Monitoring", "Train", "Data", "Models"):

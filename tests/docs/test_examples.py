@@ -237,6 +237,14 @@ def test_simulating(block):
     assert traffic["step"].is_sorted()
 
 
+@example("rules.md", "Lists")
+def test_keeping_the_lists(block):
+    Path("mules.csv").write_text("IBAN\nPK36SCBL0000001123456703\n")
+    *added, shown, removed = run_block(block)
+    assert all("1 added" in ran.said for ran in added)
+    assert len(shown.said.splitlines()) == 2 and "1 of 1" in removed.said
+
+
 @example("desk.md", "Audit")
 def test_verifying_the_audit_log(block):
     create_token(owner_context(), "switch")

@@ -33,7 +33,7 @@ def actions(bank, *rows):
 def test_a_block_declines_the_next_payment_to_or_from_it_until_it_is_removed(database, bank):
     assert actions(bank, payment(1, payee=IBAN)) == ["allow"]
     assert put(bank, ListName.BLOCK, "pk36 scbl 0000 0011 2345 6702") == 1
-    assert put(bank, ListName.BLOCK, IBAN) == 0
+    assert put(bank, ListName.BLOCK, IBAN) == put(bank, ListName.BLOCK, IBAN, until=TOMORROW) == 0
     to, sent, other = bank.call(
         [payment(2, payee="PK36-SCBL-0000-0011-2345-6702"), payment(3, account=IBAN.lower()), payment(4)]
     )

@@ -182,6 +182,8 @@ class _Ingest:
         first = next((f"{read.names[row]}: {problems[row]}" for row in doubtful), None)
         told |= {"doubtful": len(doubtful), "first_doubtful": first}
         told |= {f"alerts_{kind}": count for kind, count in filed.items()}
+        actions = receipt.assessment.verdicts["action"]
+        told |= {f"to_{action}": int((actions == action).sum()) for action in ("review", "hold", "decline")}
         if receipt.upload.name != name:
             self._say(f"{name} holds the same transactions as an earlier upload.")
         self._say(f"{receipt.upload.title}, is recorded under '{scorer.product}'.")
@@ -388,10 +390,14 @@ def _rows_sentences(told: dict[str, Any]) -> str:
 def _alerts_sentence(told: dict[str, Any]) -> str:
     others = {
         "repeated": "filed before",
-        "suppressed": "suppressed by a rule",
-        "updated": "updated by a correction",
+        "suppressed": "suppressed by a rule or list",
+        "updated": "updated by a correction or a stricter rule",
         "withdrawn": "withdrawn by a correction",
         "decided": "kept as decided, though the transaction was corrected",
     }
     parts = [f"{count:,} {words}" for name, words in others.items() if (count := told[f"alerts_{name}"])]
-    return ", ".join([f"Alerts: {told['alerts']:,} new", *parts]) + "."
+    verdicts = [
+        f"{count:,} to {name}" for name in ("decline", "hold", "review") if (count := told[f"to_{name}"])
+    ]
+    sentence = ", ".join([f"Alerts: {told['alerts']:,} new", *parts]) + "."
+    return f"{sentence}\nVerdicts: {', '.join(verdicts)}." if verdicts else sentence

@@ -52,12 +52,20 @@ def current(workspace: Workspace, revision: Revision | None = None) -> Controls:
     held = _held.get(workspace.engine)
     if held and held.revision == revision:
         return held
-    with _lock, workspace.reading() as connection:
-        held, latest = _held.get(workspace.engine), connection.execute(_REVISION).one()
-        if held and held.revision == tuple(latest):
-            return held
-        index = held.lists if held and held.lists.revision <= latest.lists else ListIndex()
-        index.catch_up(connection)
-        saved = held.rules if held and held.revision[0] == latest.rules else tuple(rules.latest(connection))
-        _held[workspace.engine] = held = Controls((latest.rules, latest.lists), saved, index)
+    with workspace.reading() as connection:
+        return at_revision(workspace, connection, tuple(connection.execute(_REVISION).one()))
+
+
+def at_revision(workspace: Workspace, connection: sa.Connection, revision: Revision) -> Controls:
+    """`revision` was read through `connection`. Another thread may have got further already."""
+    held = _held.get(workspace.engine)
+    if held and held.revision == revision:
+        return held
+    with _lock:
+        held = _held.get(workspace.engine) or Controls((0, 0), (), ListIndex())
+        if held.lists.revision < revision[1]:
+            held.lists.catch_up(connection)
+        saved = tuple(rules.latest(connection)) if held.revision[0] < revision[0] else held.rules
+        latest = max(held.revision[0], revision[0]), held.lists.revision
+        _held[workspace.engine] = held = Controls(latest, saved, held.lists)
         return held

@@ -50,7 +50,11 @@ def entity_fields(bundle: Bundle) -> dict[str, list[str]]:
 
 def history_rules(bundle: Bundle) -> HistoryRules | None:
     """All the history that a rule may read, which is more than the model does."""
-    rules, schema = bundle.features.history, bundle.schema
+    return _history_rules(bundle.features.history, bundle.schema)
+
+
+@lru_cache(maxsize=16)
+def _history_rules(rules: HistoryRules | None, schema: Schema) -> HistoryRules | None:
     if rules is None and not supports_history(replace(schema, legit_weight=1.0)):
         return None
     return (rules or HistoryRules()).with_entities(named_entities(schema))

@@ -264,10 +264,14 @@ def _in_case(new: NewAlert) -> Row:
 
 def recount(session: CaseSession, events: Sequence[tuple[int | None, str]], text: str = "") -> None:
     """Tell each case what happened to its alerts, and add them up again."""
-    connection, left = session.connection, {number: list[Row]() for number, _ in events if number}
     for number, action in events:
         if number:
             note(session, number, action, text)
+    add_up(session, {number for number, _ in events if number})
+
+
+def add_up(session: CaseSession, numbers: Collection[int]) -> None:
+    connection, left = session.connection, {number: list[Row]() for number in numbers}
     query = sa.select(alerts.c.case_number, *alerts.c[_ADDED_UP]).where(_STANDING).order_by(alerts.c.number)
     for alert in rows_where_in(connection, query, alerts.c.case_number, left):
         left[alert.case_number].append(alert._asdict())

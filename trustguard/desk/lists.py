@@ -23,6 +23,9 @@ from trustguard.ledger.records import record_types
 from trustguard.workspace.database import rows_where_in
 
 REVISION = sa.select(sa.func.coalesce(sa.func.max(table.c.revision), 0))
+_CHANGED = sa.select(*table.c["kind", "list_name", "key", "until", "removed", "revision"]).where(
+    table.c.revision > sa.bindparam("since")
+)
 _NUMBERED = (EntityKind.ACCOUNT, EntityKind.CARD, EntityKind.CNIC)
 _LONG_NUMBER, _PHONE_DIGITS = 10, 10
 
@@ -117,11 +120,8 @@ class ListIndex:
         self._last_days: dict[str, dict[ListName, dict[str, date]]] = {}
 
     def catch_up(self, connection: sa.Connection) -> None:
-        changed = sa.select(*table.c["kind", "list_name", "key", "until", "removed", "revision"])
         revision = self.revision
-        for kind, name, key, until, removed, its in connection.execute(
-            changed.where(table.c.revision > revision)
-        ).all():
+        for kind, name, key, until, removed, its in connection.execute(_CHANGED, {"since": revision}).all():
             if kind not in self._last_days:
                 self._last_days[kind] = {each: {} for each in ListName}
             if removed:
@@ -159,16 +159,16 @@ class ListIndex:
 def add(
     connection: sa.Connection, entries: Iterable[ListEntry], *, actor: str, at: datetime
 ) -> list[ListEntry]:
-    """Those that were new, or had another reason or last day. A later entry replaces an earlier one."""
-    wanted = {entry.identity: entry for entry in entries}
-    query = sa.select(*table.c["key", "kind", "list_name", "number", "reason", "until", "removed"])
+    """Those that were new, or last longer than the stored entry. So adding never cuts a block short."""
+    wanted = {entry.identity: entry for entry in sorted(entries, key=lambda entry: entry.until or date.max)}
+    query = sa.select(*table.c["key", "kind", "list_name", "number", "until", "removed"])
     found = rows_where_in(connection, query, table.c.key, {key for key, _, _ in wanted})
     stored = {tuple(row[:3]): row for row in found}
     common = {"added_by": actor, "added_at": at, "removed": False, "revision": _next_revision(connection)}
     changed, inserts, updates = [], [], []
     for identity, entry in wanted.items():
         old = stored.get(identity)
-        if old and (old.reason, old.until, old.removed) == (entry.reason, entry.until, False):
+        if old and not old.removed and (old.until or date.max) >= (entry.until or date.max):
             continue
         changed.append(entry)
         row = common | {"reason": entry.reason, "until": entry.until, "case_number": entry.case_number}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from trustguard.features.history_index import History
 from trustguard.features.timeline import Ints
 
 Result = TypeVar("Result")
-CHUNK_ROWS = 200_000
+CHUNK_ROWS, _KEPT_ROWS = 200_000, 1_000
 _BLOCK_ROWS = 7 * CHUNK_ROWS
 """History is much cheaper per row when many are asked for at once. Entities have too many columns."""
 
@@ -80,6 +81,9 @@ class Transactions:
 
     def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints, pl.DataFrame]]:
         """The rows a part at a time, so that memory does not grow with the number of features."""
+        if rows is None and 0 < self.frame.height <= min(_KEPT_ROWS, CHUNK_ROWS):
+            yield self._whole
+            return
         rows = np.arange(self.frame.height) if rows is None else rows
         size = _BLOCK_ROWS if self.rules and not self.rules.entities else CHUNK_ROWS
         for start in range(0, len(rows), size):
@@ -87,6 +91,12 @@ class Transactions:
             found = self.rows(block)
             for offset in range(0, len(block), CHUNK_ROWS):
                 yield block[offset : offset + CHUNK_ROWS], found.slice(offset, CHUNK_ROWS)
+
+    @cached_property
+    def _whole(self) -> tuple[Ints, pl.DataFrame]:
+        """The model and the rules both read a call's history, which is worked out once."""
+        rows = np.arange(self.frame.height)
+        return rows, self.rows(rows)
 
 
 def together(

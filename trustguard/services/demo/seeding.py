@@ -13,13 +13,15 @@ from filelock import FileLock
 from trustguard import shipped
 from trustguard.data.facts import LABEL
 from trustguard.demo import demo_transactions
-from trustguard.desk import cases, casework, disputes, evidence, rules
+from trustguard.desk import cases, casework, disputes, evidence, lists, rules
 from trustguard.desk.cases import Case, Outcome
 from trustguard.desk.casework import CaseSession, Decision
 from trustguard.desk.evidence import Record
+from trustguard.desk.lists import ListEntry, ListName
 from trustguard.desk.rules import Condition, Effect, Rule
 from trustguard.desk.tables import alerts
 from trustguard.desk.tables import cases as case_table
+from trustguard.features.entity_names import EntityKind, EntityName
 from trustguard.features.history import DAY
 from trustguard.ledger.records import KEY
 from trustguard.models.bundle import Bundle, cached_bundle
@@ -71,6 +73,18 @@ def _rules() -> list[Rule]:
     ]
 
 
+def _blocked(connection: sa.Connection) -> list[ListEntry]:
+    """The payees of the three largest frauds that were decided."""
+    frauds = cases.alerts_where(connection, alerts.c.outcome == Outcome.FRAUD, limit=3)
+    return [
+        ListEntry(
+            ListName.BLOCK, payee, "Simulated: received a confirmed fraud.", case_number=alert.case_number
+        )
+        for alert in frauds
+        if (payee := EntityName.of(EntityKind.ACCOUNT, alert.counterparty))
+    ]
+
+
 def _seed(context: Context, bundle: Bundle) -> None:
     """Each step can be repeated, and the last marks the desk as done."""
     # The last rows are the Batch page's sample, and are left for the visitor to file.
@@ -93,6 +107,7 @@ def _seed(context: Context, bundle: Bundle) -> None:
         ).all()
         for turn, number in enumerate(sorted(opened)):
             story.work(cases.get(connection, number), turn, start)
+        lists.add(connection, _blocked(connection), actor=ANALYSTS[0], at=start)
         context.record(connection, FURNISHED, DEMO_DATASET, cases=len(opened))
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from trustguard.data.masking import masked_values
 from trustguard.data.schema import Role
-from trustguard.desk import cases, casework, evidence, policy, queue
+from trustguard.desk import cases, casework, evidence, filing, policy, queue
 from trustguard.desk.cases import Alert, Case, Event, Outcome
 from trustguard.desk.casework import CaseSession, Decision, written
 from trustguard.desk.deadlines import Deadline, deadlines
@@ -188,9 +188,14 @@ def decide(context: Context, case: Case, alert: Alert, outcome: Outcome) -> Case
         raise InputError(f"Alert {alert.number} is not part of {case.title}. Open its own case.")
     decision = decider(context, now())(case, alert, outcome)
     details = {"alert": alert.number, "outcome": outcome}
-    return take_step(
-        context, case, "alert decided", lambda session, _: casework.decide(session, case, decision), **details
-    )
+
+    def deciding(session: CaseSession, _: Case) -> Case:
+        casework.decide(session, case, decision)
+        if alert.held and outcome is Outcome.LEGITIMATE:
+            filing.add_up(session, [case.number])
+        return cases.get(session.connection, case.number)
+
+    return take_step(context, case, "alert decided", deciding, **details)
 
 
 def reopen(context: Context, case: Case, reason: str) -> Case:

@@ -48,7 +48,7 @@ def add_entries(
     until: date | None = None,
     case: int | None = None,
 ) -> int:
-    """How many were new, or had another reason or last day. It holds from the next transaction."""
+    """How many were new, or now last longer. It holds from the next transaction."""
     context.require(Clearance.ANALYST)
     return save_entries(context, [ListEntry(name, entity, reason, until, case) for entity in entities])
 

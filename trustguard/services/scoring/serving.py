@@ -217,6 +217,7 @@ class Serving:
     def _round(self, calls: Sequence[Call], *, rehearsal: bool = False) -> list[Reply | Refusal]:
         with self.context.workspace.reading() as connection:
             listed, revision = controls.products_and_revision(connection)
+            revision = controls.at_revision(self.context.workspace, connection, revision).revision
             known = _Round(
                 idempotency.find(connection, [one.id for call in calls for one in call.submissions])
             )

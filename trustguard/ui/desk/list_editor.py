@@ -127,7 +127,7 @@ def _done(added: Added) -> None:
     close_dialog()
 
 
-@dialog("Add to a list")
+@dialog("Add to a list", width="medium")
 def _ask_for_values(context: Context) -> None:
     kind = remembered(
         st.selectbox, "Kind", _kinds(context), name=(_FORM, "kind"), default="account", format_func=kind_title
@@ -141,7 +141,7 @@ def _ask_for_values(context: Context) -> None:
     )
 
 
-@dialog("Upload a list")
+@dialog("Upload a list", width="medium")
 def _ask_for_file(context: Context) -> None:
     st.caption(
         "One column of values, or a table whose columns may also give each row's **Kind**, **Reason** and "

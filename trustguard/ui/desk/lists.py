@@ -43,7 +43,7 @@ def offer_listing(
     form = ("listing", case, tuple(named))
     with (
         Action(context, on=form).popover(label, icon=":material/block:"),
-        st.container(width=440, gap="xsmall"),
+        st.container(width=540, gap="xsmall"),
     ):
         name, reason, until = ask_for_terms(form, reason=f"Case {case}" if case else "")
         listed = {
@@ -80,7 +80,7 @@ def offer_listing(
 
 def ask_for_terms(form: Hashable, *, reason: str = "") -> tuple[ListName, str, date | None]:
     """Which list, why, and until when."""
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="top", gap="xsmall"):
         name = remembered(
             st.segmented_control,
             "List",
@@ -90,9 +90,11 @@ def ask_for_terms(form: Hashable, *, reason: str = "") -> tuple[ListName, str, d
             format_func=str.capitalize,
             required=True,
         )
-        period = remembered(st.selectbox, "For", _PERIODS, name=(form, "for"), default="No end", width=130)
+        period = remembered(st.selectbox, "For", _PERIODS, name=(form, "for"), default="No end", width=110)
+        why = remembered(
+            st.text_input, "Reason", name=(form, "why"), default=reason, max_chars=MAX_REASON_LENGTH
+        )
     st.caption(MEANINGS[name])
-    why = remembered(st.text_input, "Reason", name=(form, "why"), default=reason, max_chars=MAX_REASON_LENGTH)
     return name, why, date.today() + timedelta(_PERIODS[period]) if _PERIODS[period] else None
 
 
@@ -104,10 +106,10 @@ def show_entries_of(context: Context, entities: Sequence[EntityName]) -> None:
     """Nothing is drawn if none of them is on a list."""
     entries = entries_of(context, entities)
     for entry in entries[:_MAX_SHOWN]:
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
             told = f"{clipped(entry.reason, 80)} · {entry.added_by}"
             st.markdown(
-                f"{badge(entry)} {plain(entry.entity.title)} :gray[· {plain(told)} ]", width="content"
+                f"{badge(entry)} {plain(entry.entity.title)} :gray[· {plain(told)} ]", width="stretch"
             )
             offer_removal(context, [entry], type="tertiary")
     if len(entries) > _MAX_SHOWN:

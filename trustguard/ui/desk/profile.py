@@ -109,7 +109,7 @@ def show_cases(context: Context, profile: Profile) -> None:
             "Case's account": masked(each.case.account or NO_ACCOUNT),
             "Amount": money(each.case.amount, each.case.currency),
             "Opened": local(each.case.opened_at),
-            "Why": clipped(each.case.headline, 40),
+            "Why": clipped(each.case.why, 40),
         }
         for each in listed
     ]

@@ -46,11 +46,10 @@ from trustguard.ui.desk.common import (
     status,
     table_height,
 )
-from trustguard.ui.scoring.verdict import ACTION_COLOURS
 
 SUPPRESSED, SHOWN = "Suppressed", "queue_shown"
 ANYONE, NOBODY = "Anyone", "Nobody"
-VISIBLE_ROWS, CASE_ROWS, WRAPPED_ROW = 14, 8, 64
+VISIBLE_ROWS, CASE_ROWS, WRAPPED_ROW, WHY_LENGTH = 14, 8, 64, 135
 _ORDER, _WORST_FIRST, _ARROWS = ("queue", "Order"), (None, False), {False: "↓", True: "↑"}
 _STAKE_HELP = "The score times the amount. An alert that a rule or list raised counts in full."
 NOTHING = {
@@ -258,7 +257,6 @@ def _show_table(page: Page, search: Search, kinds: list[ScoreKind], key: str, *,
     def column(sort: Sort, **look: Any) -> Any:
         return st.column_config.Column(titles.get(sort), **look)
 
-    verdicts = {action.capitalize(): colour for action, colour in ACTION_COLOURS.items()}
     st.dataframe(
         table.drop(unused),
         key=key,
@@ -274,10 +272,7 @@ def _show_table(page: Page, search: Search, kinds: list[ScoreKind], key: str, *,
                 label=titles.get(Sort.CASE),
                 pinned=True,
             ),
-            Sort.VERDICT.value: st.column_config.MultiselectColumn(
-                titles.get(Sort.VERDICT), options=verdicts, color=list(verdicts.values()), width=80
-            ),
-            Sort.ACCOUNT.value: column(Sort.ACCOUNT),
+            **{sort.value: column(sort) for sort in (Sort.VERDICT, Sort.ACCOUNT)},
             Sort.STAKE.value: column(Sort.STAKE, alignment="right", help=_STAKE_HELP),
             **{sort.value: column(sort, alignment="right") for sort in (Sort.SCORE, Sort.ALERTS, Sort.AGE)},
             "Why": st.column_config.TextColumn(width=340),
@@ -290,18 +285,23 @@ def _show_table(page: Page, search: Search, kinds: list[ScoreKind], key: str, *,
 def _row(case: Case, kind: ScoreKind) -> dict[str, Any]:
     return {
         Sort.CASE.value: f"Open {case.number}",
-        Sort.VERDICT.value: [case.action.capitalize()],
+        Sort.VERDICT.value: case.action.capitalize(),
         "Dispute": due_words(case.due_at) if case.due_at else "",
         Sort.ACCOUNT.value: _ending(masked(case.account or NO_ACCOUNT)),
         Sort.STAKE.value: rounded(case.stake, case.currency),
         Sort.SCORE.value: kind.shown(case.probability),
-        "Why": case.why,
+        "Why": _first_reasons(case.why),
         Sort.ALERTS.value: case.alerts,
         Sort.AGE.value: age(case.opened_at),
         "Product": case.product,
         "Status": status(case),
         "Assignee": case.assignee or "",
     }
+
+
+def _first_reasons(why: str) -> str:
+    """As many whole reasons as fit a cell's three lines."""
+    return why if len(why) <= WHY_LENGTH else why[:WHY_LENGTH].rsplit("; ", 1)[0] + " …"
 
 
 def _ending(account: str) -> str:
