@@ -138,7 +138,7 @@ def test_an_str_from_recommendation_to_filing(desk, text_of, tmp_path):
     assert actions(desk)[0] == "STR draft viewed"
     assert [row[1] for row in opened.draft.transactions] == ids
     assert f"account {CARD}, held by عائشہ Khan (CNIC {CNIC})" in opened.draft.narrative
-    assert "paid out 3 transactions of 3,001.50" in opened.draft.narrative.replace("PKR ", "")
+    assert "paid out 3,001.50 in 3 transactions" in opened.draft.narrative.replace("PKR ", "")
     with pytest.raises(InputError, match="not approved"):
         strs.record_filing(zara, opened.record, today, "FMU-1")
 

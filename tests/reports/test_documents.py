@@ -22,6 +22,11 @@ def test_a_long_table_keeps_every_row_and_repeats_its_header():
     assert set("عائشہ") <= set(pages[0])
 
 
+def test_an_iban_stays_whole_in_a_narrow_column():
+    (page,) = pages_of(Table([("PK36SCBL0000001123456702", "a b " * 50)], (1, 9)))
+    assert "PK36SCBL0000001123456702" in page
+
+
 def test_a_cell_taller_than_a_page_runs_on():
     words = [f"w{n}" for n in range(2000)]
     pages = pages_of(Table([("Note", " ".join(words)), ("Code", "x" * 500)]))

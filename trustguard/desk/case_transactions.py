@@ -39,12 +39,19 @@ class CaseTransaction:
     @property
     def event(self) -> str:
         """Such as "Transfer, out, declined"."""
+        direction = "in" if self.incoming else "out"
         parts = [
             self.type,
-            "in" if self.incoming else "out",
+            "" if self.type.endswith(f" {direction}") else direction,
             "" if self.settled else self.status.name.lower(),
         ]
         return ", ".join(filter(None, parts))
+
+    @property
+    def name(self) -> str:
+        if self.alert.transaction_id:
+            return f"transaction {self.alert.transaction_id}"
+        return f"the transaction of {self.time}" if self.time else f"alert {self.alert.number}"
 
 
 def transactions_in(workspace: Workspace, case_number: int) -> list[CaseTransaction]:

@@ -9,12 +9,12 @@ from trustguard.data.display import moment, money, readable
 from trustguard.data.schema import Schema
 from trustguard.desk.case_transactions import CaseTransaction
 from trustguard.desk.cases import Case
-from trustguard.desk.complaints import described
+from trustguard.desk.complaints import KINDS
 from trustguard.desk.details import Detail, Details
 from trustguard.desk.policy import Policy
 from trustguard.features.entity_names import EntityKind
 from trustguard.reports.outline import Block, Heading, Paragraph, Table
-from trustguard.reports.results import Report
+from trustguard.reports.results import Report, Source
 from trustguard.reports.rulebook import circumstances
 
 MARKING = "Confidential. Disclosing that a transaction has been reported is an offence (AML Act, section 34)."
@@ -22,9 +22,9 @@ NOT_A_FILING = (
     "A draft to enter in the FMU's own system. TrustGuard files nothing, and this is not a goAML file. "
     "The account holder may be the victim, not the suspect."
 )
-ACCOUNT_COLUMNS = ("Account", "Part in the case", "Transactions", "Settled amount", "Known of it")
+ACCOUNT_COLUMNS = ("Account", "Part", "Transactions", "Settled amount", "Details")
 TRANSACTION_COLUMNS = ("Time", "Transaction id", "Event", "Amount", "Counterparty", "Decision")
-MAX_REASONS = 6
+_MODEL = "The model's reasons"
 
 Rows = list[list[str]]
 
@@ -60,16 +60,16 @@ def draft_of(
     grounds: str,
     transactions: Sequence[CaseTransaction],
     details: Mapping[str | None, Details],
-    reports: Sequence[Report],
+    reports: Sequence[tuple[CaseTransaction, Report]],
     policy: Policy,
 ) -> StrDraft:
     """`details` are those of one transaction with each counterparty, the largest first."""
     holder = next(iter(details.values()), Details())
-    indicators = _indicators(transactions, reports)
+    indicators = _indicators(case, transactions, reports)
     paragraphs = [
         " ".join(_activity(case, holder, transactions)),
-        " ".join(f"{label}: {text}." for label, text in indicators),
-        _complaint(case, policy),
+        " ".join(f"{label}: {text}." for label, text in indicators if label != _MODEL),
+        " ".join(_complaint(case, policy)),
         case.outcome and f"The case was closed as {case.outcome}.",
         grounds and f"Grounds for suspicion, in the analyst's words: {grounds}",
     ]
@@ -125,27 +125,38 @@ def _accounts(
             yield [account, part, f"{len(own):,}", _total(each for each in own if each.settled), others]
 
 
-def _indicators(transactions: Sequence[CaseTransaction], reports: Sequence[Report]) -> Rows:
-    # The suspicion and the dispute are told in the narrative itself.
-    background = {key for key, entry in circumstances().items() if entry.background}
-    found = {
-        finding.label: finding.evidence or finding.source
-        for report in reversed(reports)
-        for finding in report.findings
-        if finding.key not in {"suspicion", "disputed", *background}
-    }
+def _indicators(
+    case: Case, transactions: Sequence[CaseTransaction], reports: Sequence[tuple[CaseTransaction, Report]]
+) -> Rows:
+    """What the data shows is only a sign. The suspicion and the dispute are told in the narrative itself."""
+    known, found = circumstances(), dict[str, str]()
+    for transaction, report in reports:
+        for finding in report.findings:
+            if (
+                finding.source is Source.DATA
+                and finding.key != "unusual"
+                and not known[finding.key].background
+            ):
+                label = f"Sign of {finding.label[:1].lower()}{finding.label[1:]}"
+                found.setdefault(label, f"{finding.evidence.rstrip('.')} ({transaction.name})")
+    stated = [
+        known[fact].label for fact in case.facts if fact in known and fact not in ("suspicion", "disputed")
+    ]
     rules = dict.fromkeys(name for each in transactions for name in (each.alert.raised_by or "").split("; "))
-    scores = [report.score for report in reports if report.score and report.score.alert]
-    found["Rules that fired"] = "; ".join(filter(None, rules))
-    if scores:
-        found["The model's reasons, on one transaction"] = "; ".join(scores[0].reasons[:MAX_REASONS])
-    return [[label, text.rstrip(".")] for label, text in found.items() if text]
+    found |= {
+        "Stated by the analyst": "; ".join(stated),
+        "Raised by rules or lists": "; ".join(filter(None, rules)),
+    }
+    for transaction, report in reports:
+        if transaction.alert.by_model and report.score and report.score.reasons:
+            found.setdefault(_MODEL, f"{'; '.join(report.score.reasons)} ({transaction.name})")
+    return [[label, text] for label, text in found.items() if text]
 
 
 def _activity(case: Case, holder: Details, transactions: Sequence[CaseTransaction]) -> Iterator[str]:
     def counted(some: Sequence[CaseTransaction]) -> str:
         total = _total(some)
-        return f"{len(some):,} transaction{'' if len(some) == 1 else 's'}" + (f" of {total}" if total else "")
+        return (f"{total} in " if total else "") + f"{len(some):,} transaction{'' if len(some) == 1 else 's'}"
 
     account = f"account {case.account}" if case.account else "an account that the data does not name"
     name, cnic = (
@@ -161,10 +172,13 @@ def _activity(case: Case, holder: Details, transactions: Sequence[CaseTransactio
     for verb, some in (
         ("The account received", [each for each in transactions if each.settled and each.incoming]),
         ("The account paid out", [each for each in transactions if each.settled and not each.incoming]),
-        ("No money moved in", [each for each in transactions if not each.settled]),
+        (
+            "Declined or reversed, so that no money moved:",
+            [each for each in transactions if not each.settled],
+        ),
     ):
         if some:
-            yield f"{verb} {counted(some)}{' in all' if len(some) > 1 and _total(some) else ''}."
+            yield f"{verb} {counted(some)}."
     largest = max(transactions, key=lambda each: (each.settled, each.size))
     if largest.settled and largest.size and largest.alert.counterparty:
         which = "It" if len(transactions) == 1 else f"The largest, {_total([largest])},"
@@ -172,9 +186,20 @@ def _activity(case: Case, holder: Details, transactions: Sequence[CaseTransactio
     yield "Only the transactions in this case are counted, not all of the account's."
 
 
-def _complaint(case: Case, policy: Policy) -> str:
+def _complaint(case: Case, policy: Policy) -> Iterator[str]:
     if not case.notice_on:
-        return ""
-    facts = described(case.complaint, case.notice_on, policy, case.currency)
-    facts.pop("Not needed", None)
-    return " ".join(["The customer complained.", *(f"{label}: {text}." for label, text in facts.items())])
+        return
+    told = case.complaint
+    about = ", ".join(
+        filter(None, [told.number and f"complaint {told.number}", told.kind and KINDS[told.kind]])
+    )
+    when = policy.shown(told.notice_at or case.notice_on)
+    yield f"The customer complained on {when}{about and f' ({about})'}."
+    if told.blocked_at:
+        yield f"These channels were blocked on {policy.shown(told.blocked_at)}: {', '.join(told.channels)}."
+    if told.raised_at:
+        under = told.raised_reference and f", under reference {told.raised_reference}"
+        yield f"A dispute was raised with the receiving bank on {policy.shown(told.raised_at)}{under}."
+    for amount, what in ((told.refunded, "refunded"), (told.recovered, "recovered")):
+        if amount:
+            yield f"{money(amount, case.currency)} has been {what}."

@@ -17,7 +17,7 @@ from trustguard.reports.results import SUMMARY_LABEL, Score
 INK, FAINT, RULE, WASH = "#1B2433", "#5B6779", "#D5DAE2", "#F2F4F7"
 ACCENT, RAISES, LOWERS = "#0E7C72", "#E0552B", "#2F80D0"
 SERIES = (ACCENT, RAISES, LOWERS, FAINT, "#8A5CC2")
-MARGIN, LINE, BAR_ROW, TABLE_LINE, GUTTER, CHART_HEIGHT = 18, 4.9, 5.6, 4.5, 3, 45
+MARGIN, LINE, BAR_ROW, TABLE_LINE, GUTTER, CHART_HEIGHT, MAX_WORD = 18, 4.9, 5.6, 4.5, 3, 45, 48
 """Millimetres."""
 BODY, SMALL = 9.5, 8.3
 """Points."""
@@ -88,8 +88,9 @@ class _Pages(FPDF):
 
     def _table(self, block: Table) -> None:
         """fpdf2's own tables refuse a row that is taller than a page, and are slow for thousands of rows."""
-        widths = [self.epw * share / sum(block.widths) for share in block.widths]
-        size = 9 if len(widths) < 5 else 8
+        size = 9 if len(block.widths) < 5 else 8
+        self._pen(size, bold=True)
+        widths = self._column_widths(block)
         self._make_room(3 * TABLE_LINE)
         self._table_header(block, widths, size)
         for row in block.rows:
@@ -108,6 +109,18 @@ class _Pages(FPDF):
             self.set_line_width(0.15)
             self.line(MARGIN, self.y, MARGIN + self.epw, self.y)
         self.ln(2)
+
+    def _column_widths(self, block: Table) -> list[float]:
+        """Their shares, but a column borrows from the others so that an IBAN or the like stays whole."""
+        shares = [self.epw * share / sum(block.widths) for share in block.widths]
+        needs = [0.0] * len(shares)
+        for column, cells in enumerate(zip(*filter(None, [block.header, *block.rows]), strict=True)):
+            longest = max((word for cell in cells for word in cell.split()), key=len, default="")
+            needs[column] = min(self._width(self._printable(longest)), MAX_WORD) + GUTTER + 1
+        spare = [max(share - need, 0) for share, need in zip(shares, needs, strict=True)]
+        if (free := self.epw - sum(needs)) <= 0:
+            return shares
+        return [need + free * extra / sum(spare) for need, extra in zip(needs, spare, strict=True)]
 
     def _table_header(self, block: Table, widths: list[float], size: float) -> None:
         if block.header:

@@ -13,9 +13,10 @@ from filelock import FileLock
 from trustguard import shipped
 from trustguard.data.facts import LABEL
 from trustguard.demo import demo_transactions
-from trustguard.desk import cases, casework, disputes, evidence, lists, rules
+from trustguard.desk import cases, casework, disputes, evidence, lists, rules, strs
 from trustguard.desk.cases import Case, Outcome
 from trustguard.desk.casework import CaseSession, Decision
+from trustguard.desk.complaints import CHANNELS, TAKEOVER, Complaint
 from trustguard.desk.evidence import Record
 from trustguard.desk.lists import ListEntry, ListName
 from trustguard.desk.rules import Condition, Effect, Rule
@@ -126,15 +127,31 @@ class _Story:
         session = CaseSession(self.connection, ANALYSTS[turn % 2], case.opened_at + timedelta(hours=1))
         old = start - case.opened_at > timedelta(WORKED_UNTIL_DAYS_AGO)
         if turn % 19 == 2:
-            notice = session.at.astimezone().date() - timedelta(turn % 7)
-            disputes.record(session, casework.assign(session, case, session.actor), notice)
+            self._complain(session, casework.assign(session, case, session.actor), turn)
         elif turn % 23 == 7:
-            casework.escalate(session, case, "Simulated: the payee appears in other cases.")
+            escalated = casework.escalate(session, case, "Simulated: the payee appears in other cases.")
+            if turn % 2:
+                strs.recommend(
+                    session, escalated, "Simulated: the payee takes money from unrelated accounts."
+                )
         elif old and turn % 6:
             self._close(session, case, unsure=turn % 17 == 4)
         elif turn % 9 == 0:
             casework.assign(session, case, session.actor)
             casework.note(session, case.number, "wrote a note", "Simulated: left a message for the customer.")
+
+    def _complain(self, session: CaseSession, case: Case, turn: int) -> None:
+        notice = session.at.replace(second=0, microsecond=0) - timedelta(turn % 7, minutes=30)
+        complaint = Complaint(number=f"C-{1000 + turn}")
+        if turn % 2 == 0:
+            complaint = replace(
+                complaint,
+                kind=TAKEOVER,
+                channels=CHANNELS[:1],
+                blocked_at=notice + timedelta(minutes=6),
+                raised_at=notice + timedelta(minutes=22),
+            )
+        disputes.record(session, case, notice, complaint)
 
     def _close(self, session: CaseSession, case: Case, *, unsure: bool) -> None:
         made = []

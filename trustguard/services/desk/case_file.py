@@ -15,14 +15,17 @@ from trustguard.desk.case_transactions import CaseTransaction, transactions_in
 from trustguard.desk.cases import Alert, Case, Event
 from trustguard.desk.complaints import described
 from trustguard.desk.deadlines import clocks
+from trustguard.desk.details import Details
 from trustguard.desk.policy import Policy
 from trustguard.desk.str_draft import MARKING as STR_MARKING
+from trustguard.features.entity_names import EntityKind
 from trustguard.reports.formats import document_bytes
 from trustguard.reports.outline import SIMULATED, Block, CitedDuty, Document, Heading, Paragraph, Table
 from trustguard.reports.results import DISCLAIMER, MARKING, Report
 from trustguard.reports.rulebook import circumstances
 from trustguard.services.context import Clearance, Context
 from trustguard.services.desk.cases import explanation_of, model_of, report_on
+from trustguard.services.desk.details import details_of
 from trustguard.services.desk.queue import desk_policy
 from trustguard.services.desk.strs import recommendation, require_officer
 from trustguard.workspace.database import now
@@ -63,7 +66,7 @@ def export_case(context: Context, number: int, *, with_str: bool = False, suffix
     ]
     blocks: list[Block] = [
         Paragraph(" ".join(about), small=True),
-        Table(_summary(case, policy)),
+        Table(_summary(case, details_of(context, transactions[-1].alert), policy)),
         *_complaint(case, policy),
         *(_str(context, case, policy) if with_str else ()),
         *_transactions(context, transactions, reports),
@@ -88,12 +91,13 @@ def _reports(
     return reports | {a.number: report_on(context, case, a) for a in undecided[:MAX_FRESH_REPORTS]}
 
 
-def _summary(case: Case, policy: Policy) -> list[tuple[str, str]]:
+def _summary(case: Case, holder: Details, policy: Policy) -> list[tuple[str, str]]:
     known = circumstances()
     lines = {
         "Account": case.account and masked(case.account),
+        "Held by": " ".join(dict.fromkeys(holder.of_customer(EntityKind.NAME))),
         "Product": case.product,
-        "Standing": f"Closed as {case.outcome}" if case.outcome else case.state.capitalize(),
+        "Status": f"Closed as {case.outcome}" if case.outcome else case.state.capitalize(),
         "Opened": policy.shown(case.opened_at),
         "Closed": case.closed_at and policy.shown(case.closed_at),
         "Assignee": case.assignee,

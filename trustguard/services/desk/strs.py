@@ -195,12 +195,12 @@ def _current_draft(context: Context, record: StrRecord) -> StrDraft:
     standing = [
         each for each in transactions_in(context.workspace, case.number) if not each.alert.withdrawn_at
     ]
-    largest = [each.alert for each in sorted(standing, key=lambda each: -each.size)]
+    largest = sorted(standing, key=lambda each: -each.size)
     parties: dict[str | None, Alert] = {}
-    for alert in largest:
-        parties.setdefault(alert.counterparty, alert)
+    for each in largest:
+        parties.setdefault(each.alert.counterparty, each.alert)
     details = {party: details_of(context, alert) for party, alert in list(parties.items())[:MAX_LOOKED_UP]}
-    reports = [report_on(context, case, alert) for alert in largest[:MAX_LOOKED_UP]]
+    reports = [(each, report_on(context, case, each.alert)) for each in largest[:MAX_LOOKED_UP]]
     draft = draft_of(case, record.grounds, standing, details, reports, desk_policy(context))
     return replace(draft, narrative=record.narrative) if record.narrative else draft
 

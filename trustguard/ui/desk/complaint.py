@@ -66,21 +66,21 @@ def show_complaint(context: Context, case: Case) -> None:
     policy, held = desk_policy(context), case.complaint
     # What was typed over an older complaint must not undo a colleague's change to it.
     step = Step(action_on(context, [case]), ("complaint", case.number, case.notice_on, repr(held)))
-    form, side = st.columns([7, 4], gap="large")
+    form, side = st.columns([2, 1], gap="medium")
     with form:
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, gap="xsmall"):
             kind, number = _ask_kind_and_number(step, held)
             notice = _ask_notice(step, policy.placed(held.notice_at) if held.notice_at else case.notice_on)
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, gap="xsmall"):
             channels = step.ask(
                 st.multiselect, "Channels blocked", CHANNELS, default=list(held.channels), placeholder="None"
             )
             blocked = _ask_moment(step, "Blocked", held.blocked_at, policy)
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, gap="xsmall"):
             label = "Dispute with the receiving bank: reference"
             raised_reference = step.ask(st.text_input, label, default=held.raised_reference, **_REFERENCE)
             raised = _ask_moment(step, "Raised", held.raised_at, policy)
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, gap="xsmall"):
             liable = step.ask(
                 st.selectbox,
                 "Liable",
@@ -89,7 +89,7 @@ def show_complaint(context: Context, case: Case) -> None:
                 format_func=lambda name: name or "Not decided",
             )
             recovered, refunded = (
-                step.ask(st.number_input, label, default=amount, min_value=0.0, step=100.0, width=115)
+                step.ask(st.number_input, label, default=amount, min_value=0.0, step=100.0, width=155)
                 for label, amount in (("Recovered", held.recovered), ("Refunded", held.refunded))
             )
             refunded_on = step.ask(

@@ -62,7 +62,7 @@ def _offer_attaching(context: Context, case: Case) -> None:
         label_visibility="collapsed",
     )
     if repeated := results.get(slot):
-        st.info(f"The case already had {counted(repeated, 'file')} of those, which it keeps once.")
+        st.info(f"Already attached, so not added again: {counted(repeated, 'file')}.")
     st.caption(f"Up to {MAX_PER_CASE} files of {MAX_MEGABYTES} MB each. Their contents are not masked.")
 
 

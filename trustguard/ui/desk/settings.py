@@ -98,6 +98,6 @@ def _ask_period(duty: str, held: Period | None) -> Period:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         count = st.number_input(f"{duty} within", 0, MAX_PERIOD, held.count)
         unit = st.selectbox(
-            f"{duty}: unit", UNITS, UNITS.index(held.unit), label_visibility="hidden", width=150
+            f"{duty}: unit", UNITS, UNITS.index(held.unit), label_visibility="collapsed", width=150
         )
     return Period(count, unit)
