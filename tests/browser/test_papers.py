@@ -45,8 +45,8 @@ def test_from_the_complaint_to_the_filed_str(app, tmp_path):
     assert b"FMU-1" in app.click("All STRs").download("Export")
 
 
-def test_an_admin_confirms_a_holiday_and_sets_the_time_zone(app):
-    app.open("queue").use_own_workspace().click("Settings")
+def test_an_admin_confirms_a_holiday_and_sets_the_time_zone(fresh_app):
+    app = fresh_app.open("queue?workspace=own").click("Settings")
     for label, typed in (("Time zone of complaints", "Karachi"), ("Add Pakistan's", "Pakistan Day")):
         app.page.get_by_role("combobox", name=label).fill(typed)
         app.page.get_by_role("option", name=typed).first.click()

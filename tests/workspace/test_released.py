@@ -14,6 +14,7 @@ from fastapi.testclient import TestClient
 
 import trustguard
 from trustguard.api.app import create_app
+from trustguard.desk.policy import Policy
 from trustguard.desk.queue import Search, View
 from trustguard.ledger import labels
 from trustguard.scoring.batch import read_for
@@ -65,6 +66,17 @@ def test_the_released_workspace_opens_whole(released, stored, database, command)
         check_retries(client, stored)
         assert [product.transactions for product in list_products(context)] == [37_394]
         check_next_payments(client, released)
+
+
+def test_a_dispute_that_was_answered_in_the_release_stays_answered(released, home):
+    with zipfile.ZipFile(released / "workspace.zip") as archive:
+        archive.extractall(home)
+    with closing(sqlite3.connect(home / "trustguard.db")) as connection, connection:
+        connection.execute("UPDATE cases SET due_on = NULL")
+    context = owner_context()
+    queue.set_policy(context, Policy(time_zone="Asia/Karachi"))
+    (case,) = (c for c in queue.find_cases(context, Search(view=View.ALL), size=100).cases if c.notice_on)
+    assert case.complaint.answered_at and cases.assign(context, [case], "Sana")[0].due_at is None
 
 
 def check_log(workspace, stored):

@@ -152,6 +152,8 @@ def _transactions(
         report = reports.get(alert.number)
         if report and report.score:
             return "; ".join(report.score.reasons)
+        if alert.raised_by and not alert.by_model:
+            return "None: the model did not raise it"
         # A headline holds the model's reasons, unless a rule or an analyst raised the alert.
         if alert.by_model and alert.headline and not alert.raised_by:
             return alert.headline
