@@ -32,12 +32,12 @@ from trustguard.services.side_tables import read_with_tables, refresh_tables
 from trustguard.workspace.contents import SEARCH_INDEX
 
 PRODUCT, BILLER = "Bank", "PK36SIMB0000000000000001"
-FILES, TRAINING_ROWS, SCORED_SHARE = 10, 50_000, 0.01
+FILES, TRAINING_ROWS, ALERTED_SHARE = 10, 50_000, 0.005
 QUESTIONS = ".questions.json"
 
 
 def prepare(home: Path, rows: int) -> None:
-    """All but the latest rows fill the history. Those are scored, so that there are cases."""
+    """All but the latest rows fill the history. Each of those gets an alert, so that there are cases."""
     context, bank = owner_context(), simulate_bank(rows)
     to_biller = (pl.int_range(pl.len()) % 10 == 0) & (pl.col("Is Fraud") == 0)
     payee = pl.when(to_biller).then(pl.lit(BILLER)).otherwise("Beneficiary IBAN").alias("Beneficiary IBAN")
@@ -53,11 +53,11 @@ def prepare(home: Path, rows: int) -> None:
     table = io.BytesIO(table_bytes(customers, "parquet"))
     refresh_tables(context, PRODUCT, bundle.schema, [("customers.parquet", table)])
     promote_model(context, model.id)
-    latest = payments.tail(round(rows * SCORED_SHARE))
+    latest = payments.tail(round(rows * ALERTED_SHARE))
     for number, part in enumerate(payments.head(rows - latest.height).iter_slices(rows // FILES)):
         fill_history(context, PRODUCT, f"part {number}", part, bundle.schema)
     read = read_with_tables(context, PRODUCT, bundle, latest)
-    ingest(context, Arrival(PRODUCT, bundle, read, "today.csv", latest))
+    ingest(context, Arrival(PRODUCT, bundle, read, "today.csv", latest, by_hand=True))
     row = payments.drop_nulls("Device ID").join(customers, "Customer ID").sample(1, seed=0).row(0, named=True)
     (home / QUESTIONS).write_text(json.dumps(row, default=str))
 

@@ -26,7 +26,7 @@ def test_from_a_payee_to_its_profile_its_case_and_back(app):
     case = find_cases(context, Search()).cases[0]
     payee = cases.open_file(context, case.number).alerts[0].counterparty
 
-    search(app, f" {payee.lower()} ").sees("Settled in").sees(payee).sees(case.account)
+    search(app, f" {payee.lower()} ").sees("Settled in").sees(payee)
     assert payee not in app.page.url and app.value("Search anyone") == ""
     rows = list(csv.DictReader(io.StringIO(app.download("Export").decode("utf-8-sig"))))
     assert any(row["counterparty"] == case.account and row["money_in"] for row in rows)

@@ -21,7 +21,7 @@ from trustguard.workspace.database import rows_where_in
 from trustguard.workspace.folder import Workspace
 
 MAX_HITS, MAX_CANDIDATES = 50, 1_000
-_FEW_KEYS = 2_000
+_FEW_KEYS = 10_000
 _CASE_NUMBER = re.compile(r"(?i)(case)?\s*(#|no\.?)?\s*([0-9]{1,9})")
 
 
@@ -76,16 +76,17 @@ def case_named(text: str, *, surely: bool = False) -> int | None:
 
 
 def cases_with(workspace: Workspace, keys: Mapping[str, pl.Series]) -> pl.DataFrame:
-    """The key, `case` and `open` of the alerts on these transactions of each product, and perhaps more."""
+    """The key, `case` and `open` of the alerts on these transactions of each product."""
     alerts, cases, rows = tables.alerts, tables.cases, list[sa.Row]()
     filed = sa.select(alerts.c.key, cases.c.number, cases.c.state != State.CLOSED).join_from(alerts, cases)
     with workspace.reading() as connection:
         for product, its in keys.items():
-            query = filed.where(alerts.c.product == product)
-            if len(its) <= _FEW_KEYS:
-                rows += rows_where_in(connection, query, alerts.c.key, its)
-            else:
-                rows += connection.execute(query).all()
+            if (
+                len(its) > _FEW_KEYS
+            ):  # Few transactions have an alert, and the alerts' keys are quick to read.
+                alerted = pl.Series(connection.scalars(sa.select(alerts.c.key)).all(), dtype=pl.Int64)
+                its = its.filter(its.is_in(alerted.implode()))
+            rows += rows_where_in(connection, filed.where(alerts.c.product == product), alerts.c.key, its)
     types = {KEY: pl.Int64, "case": pl.Int64, "open": pl.Boolean}
     return pl.DataFrame(list(map(tuple, rows)), types, orient="row")
 

@@ -12,6 +12,7 @@ from trustguard.services.desk.profiles import MAX_QUERY_LENGTH
 from trustguard.services.products import has_several_products
 from trustguard.ui.components.fields import field
 from trustguard.ui.components.link_tables import Html, show_table
+from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import page_header, plain
 from trustguard.ui.desk.common import counted, go_to_case, status
 from trustguard.ui.desk.lists import DONE
@@ -24,7 +25,10 @@ HINT = (
 
 
 def offer_search(context: Context, label: str = "Search anyone", **look: Any) -> None:
+    rounds = session().rounds
+
     def search(text: str | None) -> None:
+        rounds[label] += 1  # The sidebar outlives a change of page, so only a new box is empty.
         if number := case_named(text or "", surely=True):
             go_to_case(number)
         elif text and text.strip():
@@ -33,7 +37,7 @@ def offer_search(context: Context, label: str = "Search anyone", **look: Any) ->
     field(
         st.text_input,
         label,
-        name=label,
+        name=(label, rounds[label]),
         value="",
         on_change=search,
         max_chars=MAX_QUERY_LENGTH,
