@@ -20,9 +20,23 @@ from trustguard.shipped import APP
 
 PATIENCE_MS = 60_000
 CHROMIUMS = ("chromium", "chromium-browser", "google-chrome")
+# Streamlit shows nothing between sending a click and the start of its run, so the socket is watched too.
+# The server sends no reply to a click in a fragment that has gone, which is why the wait for one is limited.
+WATCH_SOCKET = """{
+    const send = WebSocket.prototype.send, watched = new WeakSet();
+    WebSocket.prototype.send = function (data) {
+        if (!watched.has(this)) {
+            this.addEventListener('message', () => { window.askedAt = window.restingSince = null; });
+        }
+        watched.add(this);
+        window.askedAt = performance.now();
+        send.call(this, data);
+    };
+}"""
 AT_REST = """() => {
     const idle = document.querySelector('.stApp[data-test-script-state=notRunning] .stElementContainer')
-        && !document.querySelector('[data-testid=stSkeleton], [data-testid=stAppSkeleton]');
+        && !document.querySelector('[data-testid=stSkeleton], [data-testid=stAppSkeleton]')
+        && !(window.askedAt && performance.now() - window.askedAt < 5000);
     window.restingSince = idle ? window.restingSince ?? performance.now() : null;
     return idle && performance.now() - window.restingSince > 150;
 }"""
@@ -42,6 +56,7 @@ class Dashboard:
     def __init__(self, page, server):
         self.page, self.server = page, server
         self.main = page.get_by_test_id("stMain")
+        page.add_init_script(WATCH_SOCKET)
 
     def settle(self):
         self.page.evaluate("window.restingSince = null")

@@ -14,6 +14,7 @@ from trustguard.data.simulation.mobile_money import simulate
 from trustguard.desk.cases import Outcome
 from trustguard.desk.queue import Search, View
 from trustguard.services.admin import team
+from trustguard.services.admin.tokens import list_tokens
 from trustguard.services.context import OWNER, Actor, Clearance, Context
 from trustguard.services.desk import cases
 from trustguard.services.desk.queue import find_cases
@@ -213,9 +214,8 @@ def test_members_are_granted_changed_and_removed_one_at_a_time(app, demo):
         return {grant.email: grant.role for grant in roles.listed(OWNER.own_workspace())}
 
     app.open("admin").choose("Role", "Admin").type("E-mail address", "a@bank.example").quick_click("Grant")
-    app.sees("a@bank.example").settle()
     for name in "bcd":
-        app.type("E-mail address", f"{name}@bank.example").quick_click("Grant").sees(f"{name}@bank.example")
+        app.type("E-mail address", f"{name}@bank.example").quick_click("Grant")
     assert list(held().values()) == ["admin", "analyst", "analyst", "analyst"]
 
     copied = re.search(r"a@\S+", app.main.inner_text())[0]
@@ -227,11 +227,34 @@ def test_members_are_granted_changed_and_removed_one_at_a_time(app, demo):
     app.quick_click("Remove them", again_after_ms=280)
     assert list(held()) == ["b@bank.example", "c@bank.example", "d@bank.example"]
 
-    app.page.wait_for_timeout(1000)  # A late run of the page would show the next removal before the click.
-    app.settle()
     team.remove_role(demo, "d@bank.example")
     app.click("Scientist").sees("was not carried out")
     assert held() == {"b@bank.example": "analyst", "c@bank.example": "analyst"}
+
+
+def test_what_is_typed_while_a_step_is_under_way_is_kept_for_the_next(app, demo):
+    def type_ahead(box, button, first, keys):
+        """The workspace's lock holds the step up, as a colleague's long change would."""
+        app.type(box, first)
+        with busy.writing():
+            app.control(button).click()
+            app.page.get_by_label(box, exact=True).click()
+            app.page.keyboard.press(keys)
+            app.page.keyboard.type("next")
+        app.sees(first).page.keyboard.type(" one")
+        assert app.value(box) == "next one"
+
+    busy = OWNER.own_workspace()
+    app.open("admin")
+    type_ahead("Who will use it", "Make a token", "Night switch", "ControlOrMeta+a")
+    app.quick_click("Make a token")
+    assert "next one" in [token.name for token in list_tokens(demo)] and app.value("Who will use it") == ""
+
+    busy = demo.workspace
+    app.open("case")
+    type_ahead("Note", "Add note", "Rang the branch", "End")
+    app.quick_click("Add note").sees("next one")
+    assert app.value("Note") == ""
 
 
 def test_a_double_click_does_not_lose_a_token(app):

@@ -3,6 +3,7 @@ const DOUBLE_CLICK_MS = 700, DOUBLE_CLICK_PIXELS = 12;
 const BUTTONS = ".stButton button, .stFormSubmitButton button, [data-testid=stPopoverButton], .stButtonGroup button";
 const ACTIONS = "[class*=st-key-action_] button";
 const TEXT_BOXES = "[class*=st-key-field_] :is(textarea, .stTextInput input, .stNumberInput input)";
+const ANY_TEXT_BOXES = ".stTextArea textarea, .stTextInput input";
 
 function keyOf(element, kind) {
   return element.closest(`[class*=st-key-${kind}_]`).className.match(`st-key-${kind}_[0-9a-f]+`)[0];
@@ -19,10 +20,17 @@ function swallow(event) {
   event.stopImmediatePropagation();
 }
 
+// React notices a value only if it is set past its own setter.
+function typeInto(box, text) {
+  Object.getOwnPropertyDescriptor(Object.getPrototypeOf(box), "value").set.call(box, text);
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
 // By a double click's second half, another record's button may lie under the pointer.
 function dropSecondClicks() {
   let first = null, dropping = false;
-  addEventListener("keydown", () => { first = null; }, true);
+  // An edit ends a double click, and needs no key: a text can be pasted, dictated or filled in by the browser.
+  for (const type of ["keydown", "beforeinput"]) addEventListener(type, () => { first = null; }, true);
   addEventListener("pointerdown", (event) => {
     dropping = first !== null && event.timeStamp - first.timeStamp < DOUBLE_CLICK_MS
       && Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) < DOUBLE_CLICK_PIXELS;
@@ -68,11 +76,41 @@ function keepUnsentText() {
     const key = keyOf(box, "field"), text = sessionStorage.getItem(key);
     if (text === null) return;
     sessionStorage.removeItem(key);
-    // React notices a value only if it is set past its own setter, and sends it once it has drawn it.
-    Object.getOwnPropertyDescriptor(Object.getPrototypeOf(box), "value").set.call(box, text);
-    box.dispatchEvent(new Event("input", { bubbles: true }));
+    typeInto(box, text);
+    // React sends a value once it has drawn it.
     setTimeout(() => box.dispatchEvent(new FocusEvent("focusout", { bubbles: true })));
   });
+}
+
+// A step that works clears its boxes by replacing them, which may take a moment. Whatever is typed into one
+// in that moment belongs to the next step, so it moves to the new box.
+function keepTextTypedAhead() {
+  let sent = new Map();
+  const send = () => {
+    const filled = [...document.querySelectorAll(ANY_TEXT_BOXES)].filter((box) => box.value);
+    sent = new Map(filled.map((box) => [box, { text: box.value, place: placeOf(box) }]));
+  };
+  addEventListener("click", ({ target }) => target.closest?.(ACTIONS) && send(), true);
+  addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
+    const submits = key === "Enter" && (target.matches("input") || ctrlKey || metaKey);
+    if (submits && target.closest("[data-testid=stForm]")?.querySelector(ACTIONS)) send();
+  }, true);
+  whenDrawn(ANY_TEXT_BOXES, (box) => {
+    for (const [old, { text, place }] of sent) {
+      if (old.isConnected || placeOf(box) !== place) continue;
+      sent.delete(old);
+      const ahead = old.value.startsWith(text) ? old.value.slice(text.length).trimStart() : old.value;
+      if (!ahead || box.value) continue;
+      box.focus({ preventScroll: true });
+      typeInto(box, ahead);
+    }
+  });
+}
+
+// The same for a box and the one that replaces it. A draft's key names its record.
+function placeOf(box) {
+  const field = box.matches(TEXT_BOXES) ? keyOf(box, "field") : "";
+  return [location.href, field, box.getAttribute("aria-label")].join(" ");
 }
 
 function saveReadyFiles() {
@@ -111,8 +149,8 @@ function followLinksInPlace() {
 export default function ({ data }) {
   if (!window.trustguardIsSetUp) {
     window.trustguardIsSetUp = true;
-    [dropSecondClicks, stopAtInvalidFields, keepUnsentText, saveReadyFiles, keepHistoryShort, followLinksInPlace]
-      .forEach((setUp) => setUp());
+    [dropSecondClicks, stopAtInvalidFields, keepUnsentText, keepTextTypedAhead, saveReadyFiles, keepHistoryShort,
+      followLinksInPlace].forEach((setUp) => setUp());
   }
   document.cookie = `${data.cookie}=${data.browser}; path=/; SameSite=Lax`;
 }

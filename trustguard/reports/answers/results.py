@@ -43,7 +43,11 @@ class Answer:
         """A citation's `quote` is an unbroken run of the document's words, or empty for a summary."""
         citations = [
             {name: getattr(piece, name) for name in ("document", "provision", "page")}
-            | {"quote": piece.text if piece.official else "", "official": piece.official}
+            | {
+                "quote": piece.text if piece.official else "",
+                "official": piece.official,
+                "scanned": piece.scanned,
+            }
             | {"title": piece.short_title, "edition": piece.edition}
             for excerpt in self.excerpts
             for piece in excerpt.pieces

@@ -12,13 +12,14 @@ from trustguard.ui.components.address import choose_subject
 from trustguard.ui.components.widgets import input_errors, plain, show_error
 from trustguard.workspace.jobs import Job, JobState
 
-SECONDS_BETWEEN_LOOKS = 0.7
+SECONDS_BETWEEN_LOOKS, SECONDS_BETWEEN_LATER_LOOKS, SECONDS_OF_A_SHORT_JOB = 0.7, 2.5, 10
 
 
 def show_job(context: Context, job: Job, *, live: Callable[[Job], None] | None = None) -> None:
     """Follow a running job, calling `live` at each look, and rerun the whole page when it ends."""
     if job.running:
-        _follow(context, job.id, live)
+        pause = _pause_between_looks(job)
+        st.fragment(_follow, run_every=pause)(context, job.id, live, pause)
     elif job.state is JobState.FAILED:
         show_error(f"{job.title} failed. {job.cause}")
     elif job.state is JobState.STOPPED:
@@ -34,11 +35,18 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-@st.fragment(run_every=SECONDS_BETWEEN_LOOKS)
-def _follow(context: Context, job_id: str, live: Callable[[Job], None] | None) -> None:
+def _pause_between_looks(job: Job) -> float:
+    """The browser asks for the next look whether or not the last has ended.
+
+    On a busy machine, quick looks would keep the page running without a break, and slow the job down.
+    """
+    return SECONDS_BETWEEN_LOOKS if job.seconds < SECONDS_OF_A_SHORT_JOB else SECONDS_BETWEEN_LATER_LOOKS
+
+
+def _follow(context: Context, job_id: str, live: Callable[[Job], None] | None, pause: float) -> None:
     with input_errors():
         job = find_job(context, job_id)
-    if not job.running:
+    if not job.running or _pause_between_looks(job) != pause:
         st.rerun()
     *finished, current = job.stages or ["Starting"]
     with st.container(border=True):
