@@ -7,12 +7,14 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import median
 
 from benchmarks.harness import shared, show
 from benchmarks.retrieval import held_out_questions, share
 from trustguard.reports.answers.answering import asked, from_library
+from trustguard.reports.answers.results import Answer
 from trustguard.retrieval.documents import read_document
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.provisions import letters_and_digits
@@ -39,11 +41,17 @@ def main() -> None:
 
 
 def measure(library: Library, *, tuning: bool) -> None:
-    def answer(turns: list[str]) -> str:
-        return from_library(asked(turns[-1], turns[:-1]), library).text
+    @cache
+    def answered(*turns: str) -> tuple[Answer, float]:
+        started = time.process_time()
+        return from_library(asked(turns[-1], turns[:-1]), library), time.process_time() - started
 
-    def first_hit(turns: list[str]) -> str:
-        return "".join(hit.text for hit in library.search(turns[-1], 1))
+    def answer(turns: list[str]) -> tuple[str, float]:
+        found, seconds = answered(*turns)
+        return found.text, seconds
+
+    def first_hit(turns: list[str]) -> tuple[str, float]:
+        return "".join(hit.text for hit in answered(turns[-1])[0].hits[:1]), 0.0
 
     own = own_questions()[0 if tuning else 1 :: 2]
     sets = {
@@ -70,13 +78,13 @@ def own_questions() -> list[Question]:
 
 
 def figures(
-    questions: list[Question], method: Callable[[list[str]], str], *, misses: bool
+    questions: list[Question], method: Callable[[list[str]], tuple[str, float]], *, misses: bool
 ) -> dict[str, object]:
     runs, seconds = [], []
     for question in questions:
-        started = time.process_time()
-        runs.append((question, text := method(question.turns)))
-        seconds.append(time.process_time() - started)
+        text, spent = method(question.turns)
+        runs.append((question, text))
+        seconds.append(spent)
         if misses and (not any(map(all, question.found_in(text))) if question.evidence else text):
             print(f"{' >> '.join(question.turns)}\n    {text!r}")
     answerable = [(question, text) for question, text in runs if question.evidence]
@@ -88,7 +96,7 @@ def figures(
         "median words": round(median(len(text.split()) for _, text in answerable if text)),
         "empty, answerable": share([not text for _, text in answerable]),
         "empty, unanswerable": share(unanswerable) if unanswerable else "",
-        "median CPU ms": round(1000 * median(seconds)),
+        "median CPU ms": round(1000 * median(seconds)) or "",
     }
 
 

@@ -89,6 +89,18 @@ def test_a_follow_up_takes_its_subject_from_the_question_before(policy):
 
 
 @pytest.mark.parametrize(
+    ("earlier", "question", "meant"),
+    [
+        ("When is a CTR due?", "and an STR?", "When is an STR due?"),
+        ("What is the daily limit of Level 0?", "for Level 1?", "What is the daily limit of Level 1?"),
+        ("How long are records kept?", "and for a wallet?", "How long are records kept for a wallet?"),
+    ],
+)
+def test_a_fragment_replaces_the_phrase_that_is_like_it_or_else_narrows(earlier, question, meant):
+    assert asked(question, [earlier]).read_as == meant
+
+
+@pytest.mark.parametrize(
     "question",
     ["and for a wallet?", "how long after that?", "Any exceptions?", "why?", "What about agents?",
      "for a company?", "Who signs it?", "What if we miss the deadline?", "Does that apply to minors?"],

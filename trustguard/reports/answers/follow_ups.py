@@ -20,7 +20,9 @@ _CONNECTIVE = re.compile(
     r"(?i)\W*(?:(?:ok(?:ay)?|thanks|so|also|now)\b\W*)*"
     r"(?:(?:and|but|or|then|(?:what|how) about|same for|(?:what|even|only)(?= if\b))\b\W*)+"
 )
-_PREPOSITION = re.compile(r"(?i)(?:for|in|on|at|to|with|by|from|under)\b ?")
+_PREPOSITIONS = "for|in|on|at|to|with|by|from|under"
+_PREPOSITION = re.compile(rf"(?i)(?:{_PREPOSITIONS})\b ?")
+_ENDS_IN_A_PREPOSITION = re.compile(rf"(?i)\b(?:{_PREPOSITIONS}|of) (?:an? |the )?$")
 _ASKS = re.compile(
     r"(?i)\b(?:who|whom|whose|what|when|where|why|which|how|if|is|are|was|were|do|does|did|can|could|may|must"
     r"|should|will|would|has|have)\b"
@@ -86,6 +88,8 @@ def _swapped(earlier: str, fragment: str) -> str:
     preposition = opening[0].lower() if (opening := _PREPOSITION.match(fragment)) else ""
     phrase = re.sub(r"(?i) ones?$", "", fragment[len(preposition) :])
     spans, models = list(_phrases(earlier, with_article=_has_article(phrase))), encoders()
+    if preposition:
+        spans = [(start, end) for start, end in spans if _ENDS_IN_A_PREPOSITION.search(earlier[:start])]
     if spans and models:
         texts = [earlier[start:end] for start, end in spans]
         vectors = models.embed([Vocabulary().spelt_out(text) for text in (phrase, *texts)])
