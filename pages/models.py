@@ -12,11 +12,18 @@ from trustguard.ui.modelling.leaderboard import choose_model, show_comparisons
 from trustguard.ui.modelling.model_results import (
     follow_measuring,
     show_ablation,
+    show_breakdown,
     show_features,
     show_mistakes,
     show_performance,
 )
-from trustguard.ui.modelling.registry import show_live_models, show_no_model, show_registry, show_standing
+from trustguard.ui.modelling.registry import (
+    offer_validation_document,
+    show_live_models,
+    show_no_model,
+    show_registry,
+    show_standing,
+)
 from trustguard.ui.modelling.shadow import show_shadow
 from trustguard.ui.modelling.threshold import show_threshold
 
@@ -27,6 +34,7 @@ with title_bar("Models"):
         entry = choose_model(entries, with_product=several)
         scorer = next(scorer for scorer in list_scorers(context) if scorer.path == entry.model.path)
         show_standing(context, entry, scorer)
+        offer_validation_document(context, entry)
 if not entries:
     show_no_model(context)
     end_page()
@@ -41,6 +49,7 @@ entries = [other for other in entries if other.model.product == entry.model.prod
 views = {
     "Leaderboard": lambda: show_comparisons(context, entries, entry),
     "Performance": lambda: show_performance(context, entry),
+    "Breakdown": lambda: show_breakdown(context, entry, scorer),
     "Features": lambda: show_features(context, entry),
     "Mistakes": lambda: show_mistakes(context, entry),
     "Threshold": lambda: show_threshold(context, entry),

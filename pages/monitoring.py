@@ -1,31 +1,28 @@
 import polars as pl
 import streamlit as st
 
-from trustguard.desk.retraining import statement
-from trustguard.services.desk.monitoring import desk_figures, recent_drift
+from trustguard.services.desk.monitoring import check_health, desk_figures, recent_drift
 from trustguard.services.labels import has_history, label_conflicts
 from trustguard.ui.auth.access import visit
-from trustguard.ui.components.address import choose_subject
+from trustguard.ui.components.address import choose_subject, show_tabs
 from trustguard.ui.components.current import choose_scorer
 from trustguard.ui.components.widgets import title_bar
 from trustguard.ui.desk.common import enter_desk, mark_demo
 from trustguard.ui.desk.monitoring import (
+    offer_management_report,
     show_conflicts,
     show_drift,
-    show_statement,
+    show_health,
     show_volume,
     show_workload,
 )
+from trustguard.ui.desk.trends import show_causes, show_live_results, show_trends
 
 DAYS = 30
 
-context = visit()
-enter_desk(context)
-with title_bar("Monitoring"):
-    scorer = choose_scorer(context)
-    mark_demo(context)
-    st.space("stretch")
-    windows = {"1": "Drift: last day", "3": "3 days", "7": "7 days", "14": "14 days"}
+
+def drift_tab() -> None:
+    windows = {"1": "Last day", "3": "3 days", "7": "7 days", "14": "14 days"}
     window = choose_subject(
         "days",
         "Traffic to compare",
@@ -35,20 +32,30 @@ with title_bar("Monitoring"):
         required=True,
         label_visibility="collapsed",
     )
+    show_drift(recent_drift(context, scorer, days=int(window)), scorer.bundle)
 
-verdict = st.container()
+
+context = visit()
+enter_desk(context)
+with title_bar("Monitoring"):
+    scorer = choose_scorer(context)
+    mark_demo(context)
+    st.space("stretch")
+    offer_management_report(context, scorer)
+
+with st.container(), st.spinner("Comparing recent traffic with what came before"):
+    checks = check_health(context, scorer)
+show_health(checks)
 figures = desk_figures(context, scorer, days=DAYS)
 show_workload(figures, DAYS)
 conflicts = label_conflicts(context, scorer) if has_history(context, scorer) else pl.DataFrame()
-traffic, desk, labels = st.tabs(["Drift", "Volume and backlog", f"Label conflicts ({conflicts.height:,})"])
-with labels:
-    show_conflicts(conflicts, scorer.bundle.schema)
-with desk:
-    show_volume(figures)
-with verdict:
-    with st.spinner("Comparing recent traffic with the model's reference"):
-        drift = recent_drift(context, scorer, days=int(window))
-    tested = scorer.bundle.card.test
-    show_statement(statement(drift, figures.model_verdicts, tested.precision if tested else None))
-with traffic:
-    show_drift(drift, scorer.bundle)
+show_tabs(
+    {
+        "Trends": lambda: show_trends(context, scorer),
+        "False alerts by rule": lambda: show_causes(context, scorer),
+        "Breakdown": lambda: show_live_results(context, scorer),
+        "Drift": drift_tab,
+        "Volume and backlog": lambda: show_volume(figures),
+        f"Label conflicts ({conflicts.height:,})": lambda: show_conflicts(conflicts, scorer.bundle.schema),
+    }
+)

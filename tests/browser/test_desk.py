@@ -90,7 +90,11 @@ def test_a_rule_is_built_tried_switched_on_and_logged(app):
 def test_changed_traffic_is_filed_and_drifts_but_a_sample_is_kept_out(fresh_app, tmp_path):
     app = fresh_app.open("monitoring").sees("No need to retrain")
     app.go("Batch").upload(next_month(tmp_path, pl.col("amount") * 5)).sees("filed in the queue")
-    app.go("Monitoring").sees("Retrain the model").sees(re.compile(r"Traffic has drifted: .*Amount"))
+    app.go("Monitoring").sees("The latest file looks broken").sees(
+        re.compile(r"Amount is [\d.]+ times the usual")
+    )
+    assert app.click("Management report").download("Download the PDF").startswith(b"%PDF")
+    app.page.keyboard.press("Escape")
 
     simulate(6_000, seed=12).group_by("isFraud").head(100).write_csv(tmp_path / "balanced.csv")
     app.go("Batch").upload(tmp_path / "balanced.csv").sees("50% of it is fraud")

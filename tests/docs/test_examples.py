@@ -9,6 +9,7 @@ import sqlite3
 import time
 import tomllib
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from inspect import signature
 from pathlib import Path
@@ -31,10 +32,12 @@ from trustguard.cli.api import serve
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role
 from trustguard.data.simulation.bank.export import simulate_bank
+from trustguard.data.simulation.mobile_money import simulated_schema
 from trustguard.services.admin.tokens import create_token, list_tokens
 from trustguard.services.context import owner_context
 from trustguard.services.history import fill_history
 from trustguard.services.modelling.datasets import import_path
+from trustguard.services.modelling.registry import import_model
 from trustguard.ui.auth.modes import is_team
 from trustguard.workspace.settings import load_settings
 
@@ -243,6 +246,21 @@ def test_keeping_the_lists(block):
     *added, shown, removed = run_block(block)
     assert all("1 added" in ran.said for ran in added)
     assert len(shown.said.splitlines()) == 2 and "1 of 1" in removed.said
+
+
+@pytest.mark.slow
+@example("monitoring.md", "From the command line")
+def test_watching_and_governing(block, traffic):
+    context, real = owner_context(), replace(simulated_schema(), simulated=False)
+    for family in ("xgboost", "logistic"):
+        bundle = trustguard.train(traffic.head(8000), model=family, schema=real)
+        import_model(context, "bank.tgm", bundle.to_bytes(), "bank")
+    traffic.tail(4000).head(100).write_csv("new.csv")
+    run_line("trustguard models promote v1")
+    run_line("trustguard ingest new.csv")
+    monitored, *_, promoted, _, _ = run_block(block)
+    assert json.loads(monitored.said)[0]["product"] == "bank" and "is live for 'bank'" in promoted.said
+    assert all(len(pypdfium2.PdfDocument(name)) for name in ("validation.pdf", "report.pdf"))
 
 
 @example("desk.md", "Audit")

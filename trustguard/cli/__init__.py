@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from trustguard.cli import ingestion, modelling
+from trustguard.cli import ingestion, modelling, monitoring
 from trustguard.cli.api import serve, tokens
 from trustguard.cli.app import app
 from trustguard.cli.audit import audit
@@ -34,10 +34,13 @@ commands.command()(modelling.explain)
 commands.command()(report)
 commands.command()(gan)
 commands.command()(rings)
+commands.command()(monitoring.monitor)
+commands.command()(monitoring.management_report)
 models.command()(shadow)
 commands.command()(unattended("ingest")(ingestion.ingest))
 commands.command()(unattended("labels")(ingestion.labels))
 commands.command()(unattended("retrain")(retrain))
+models.command()(monitoring.validation)
 commands.add_typer(models, name="models")
 commands.add_typer(ingestion.history, name="history")
 commands.add_typer(ingestion.uploads, name="uploads")

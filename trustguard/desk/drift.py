@@ -43,6 +43,11 @@ class Drift:
     excess_alerts: str | None = None
     """The warning, if the rows alert far more often than the model's card says."""
 
+    @property
+    def most_shifted(self) -> Shift | None:
+        """The steady feature that has shifted most."""
+        return next((shift for shift in self.features if shift.counts), None)
+
     def beyond(self, mark: float) -> list[Shift]:
         return [shift for shift in (self.scores, *self.features) if shift.counts and shift.index >= mark]
 
@@ -55,9 +60,24 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
     """`rows` are conformed, and `history` holds facts. None if they are too few to say anything."""
     if rows.height < MIN_ROWS:
         return None
+    return _measured(bundle, _with_history(bundle, rows, history))
+
+
+def drift_by_group(
+    bundle: Bundle, rows: pl.DataFrame, groups: pl.Series, history: pl.DataFrame | None
+) -> dict[int, Drift]:
+    """The same for each group that has rows enough. The history is indexed once."""
+    parts = _with_history(bundle, rows, history).group_by(groups.alias("drift group")) if rows.height else ()
+    return {group: _measured(bundle, part) for (group,), part in parts if part.height >= MIN_ROWS}
+
+
+def _with_history(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None) -> pl.DataFrame:
+    return Transactions.of(rows, bundle.schema, bundle.features.history, history).rows(np.arange(rows.height))
+
+
+def _measured(bundle: Bundle, rows: pl.DataFrame) -> Drift:
     features, reference, schema = bundle.features, bundle.reference, bundle.schema
-    with_history = Transactions.of(rows, schema, features.history, history).rows(np.arange(rows.height))
-    values = features.values(with_history)
+    values = features.values(rows)
     numbers, probability = feature_numbers(features, values), bundle.probability(features.matrix(values))
     span = rows.select(schema.seconds().max() - schema.seconds().min()).item() if schema.has(Role.TIME) else 0
     shifts = [
@@ -70,7 +90,7 @@ def drift_of(bundle: Bundle, rows: pl.DataFrame, history: pl.DataFrame | None = 
     telling = all(shift.counts or shift.index < DRIFTED for shift in shifts)
     # The reference scores are the held-out fit's. A refit spreads the low scores differently on any traffic.
     first = bundle.held_out
-    comparable = first.probability(first.matrix(with_history)) if first else probability
+    comparable = first.probability(first.matrix(rows)) if first else probability
     scores = _shift(SCORE, "The model's score", reference.scores, comparable, telling)
     excess = excess_alerts(bundle, int((probability >= bundle.threshold).sum()), rows.height)
     return Drift(rows.height, scores, sorted(shifts, key=lambda shift: -shift.index), excess)
@@ -82,6 +102,8 @@ def _steady(bundle: Bundle, name: str, span: float) -> bool:
         return feature.unit is not Unit.SECONDS  # The time since a date grows with the calendar.
     if any(name == formula.feature_name for formula in bundle.features.formulas):
         return False  # It may read anything that moves by itself, and what it reads is watched anyway.
+    if ": " in name and needs_history(feature):
+        return False  # Thousands of rows share one bank or network, so its history is no sample of them.
     if name == "hour":
         return span >= 3 * DAY
     return not needs_history(feature) or name.endswith(_SETTLED_HISTORY)

@@ -85,6 +85,7 @@ class ShadowResult:
         cells = {
             "Alerts": [f"{side.transactions:,}" for side in sides],
             "Known frauds caught": [share_words(side.frauds, self.traffic.frauds) for side in sides],
+            "Known fraud among all its alerts": [share_words(s.frauds, s.transactions) for s in sides],
             "Fraud among its labelled alerts": [
                 share_words(s.frauds, s.frauds + s.legitimate) for s in sides
             ],

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns
+from trustguard.data.display import moment
 from trustguard.data.events import has_direction, has_status
 from trustguard.data.facts import (
     CELL,
@@ -96,6 +97,11 @@ def on_clock(seconds: pl.Series, schema: Schema) -> pl.Series:
     if schema.dated:
         return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
     return seconds / schema.seconds_per_tick
+
+
+def moment_of(seconds: float, schema: Schema) -> str:
+    """A stored time in words."""
+    return moment(on_clock(pl.Series([seconds]), schema).item(), schema)
 
 
 @lru_cache(maxsize=32)

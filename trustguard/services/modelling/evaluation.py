@@ -1,13 +1,20 @@
 """Evaluating a kept model: on a dataset, against the champion, and by ablation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
 
+from trustguard.data.conform import conform
+from trustguard.data.facts import CELL, LABEL
+from trustguard.data.schema import Role, Schema
+from trustguard.desk.results import ALERT, DAY_NUMBER, SCORE, WEIGHT, Outcomes
+from trustguard.desk.workload import LOSS
 from trustguard.errors import InputError, Unavailable
+from trustguard.features.history import DAY
 from trustguard.features.timeline import Ints
 from trustguard.models.ablation import ablation_variants
 from trustguard.models.bundle import Bundle
@@ -19,6 +26,7 @@ from trustguard.models.evaluation.comparison import (
     own_split,
     unseen_rows,
 )
+from trustguard.models.evaluation.scored_rows import ScoredRows
 from trustguard.models.sampling.detection import holds_partial_history
 from trustguard.models.splits import MIN_FRAUDS
 from trustguard.models.training_data import data_fingerprint
@@ -104,6 +112,40 @@ def evaluation_job(run: Run, *, model_id: str, origin: str, dataset_id: str) -> 
     summary = reviews.Summary(dataset.name, own, dataset.schema.simulated, twin)
     find_model(run.context, model_id)  # One that was deleted meanwhile gets no results.
     reviews.write(reviews.path_of(run.context.workspace, origin), review, summary)
+
+
+def held_out_schema(context: Context, entry: Entry) -> Schema | None:
+    """The columns that the model's scored test rows can be grouped by. None if it has no such rows."""
+    context.require(Clearance.ANALYST)
+    if (review := entry.review) is None:
+        return None
+    if dataset := _test_data(context, entry, review):
+        return dataset.schema
+    kind = entry.bundle.schema.column(Role.TYPE)
+    return Schema((kind,) if kind and review.types is not None else ())
+
+
+def held_out_outcomes(context: Context, entry: Entry, *categories: str) -> Outcomes:
+    """The test rows as the held-out fit scored them, with these columns of `held_out_schema`."""
+    schema, review = held_out_schema(context, entry), entry.review
+    assert schema and review
+    test, day = review.test, pl.lit(None, pl.Int64)
+    cells = pl.DataFrame(dict.fromkeys(categories, review.types))
+    if dataset := _test_data(context, entry, review):
+        clock = [schema[role] for role in (Role.TIME, Role.TIME_OF_DAY) if schema.has(role)]
+        cells = _test_cells(dataset, test, *clock, *categories)
+        day = pl.lit(cells.select((schema.seconds() // DAY).cast(pl.Int64)).to_series()) if clock else day
+    rows = pl.DataFrame(
+        {
+            LABEL: test.labels,
+            SCORE: test.probability,
+            ALERT: test.probability >= entry.facts.threshold,
+            WEIGHT: np.where(test.labels == 1, 1.0, test.legit_weight),
+            LOSS: np.zeros(len(test.rows)) if test.amounts is None else np.nan_to_num(np.abs(test.amounts)),
+            **{CELL + name: cells[name] for name in categories},
+        }
+    )
+    return Outcomes(rows.with_columns(day.alias(DAY_NUMBER)), schema)
 
 
 def comparison_on_record(challenger: Entry, champion: Entry) -> ChampionChallenger | None:
@@ -236,6 +278,32 @@ def _batch(context: Context, entry: Entry, dataset: Dataset, frame: pl.DataFrame
         raise
     except InputError as error:
         raise InputError(f"{entry.title} cannot score '{dataset.name}'. {error}") from error
+
+
+def _test_data(context: Context, entry: Entry, review: Review) -> Dataset | None:
+    """The dataset that the review's positions count in, if it is still here."""
+    summary, job = entry.summary, latest_job(context, evaluation_job, origin=entry.origin)
+    if summary and summary.own_test and not entry.card.separate_test:
+        return training_data(context, entry)
+    wanted = (
+        entry.facts.test_dataset_id if summary and summary.own_test else job and job.arguments["dataset_id"]
+    )
+    dataset = datasets.find(context.workspace, wanted) if wanted else None
+    fits = dataset and summary and dataset.name == summary.dataset and review.test.rows.max() < dataset.rows
+    return dataset if fits else None
+
+
+def _test_cells(dataset: Dataset, test: ScoredRows, *names: str) -> pl.DataFrame:
+    columns = tuple(
+        replace(c, role=Role.INPUT) if c.role is Role.IGNORED else c
+        for c in dataset.schema.columns
+        if c.name in names
+    )
+    return (
+        conform(dataset.read()[test.rows], replace(dataset.schema, columns=columns), required=()).frame
+        if names
+        else pl.DataFrame()
+    )
 
 
 def _unseen(context: Context, entry: Entry, fit: Bundle, dataset: Dataset, frame: pl.DataFrame) -> Unseen:

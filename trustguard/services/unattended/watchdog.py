@@ -1,4 +1,4 @@
-"""Noticing what nobody is there to see: a command that fails or is killed, and a deadline that comes near."""
+"""Noticing what nobody is there to see: a failed or killed command, a stopped feed, a deadline that nears."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -6,10 +6,11 @@ from datetime import date
 
 from filelock import FileLock, Timeout
 
+from trustguard.desk.health import feed_checks, problem_events
 from trustguard.desk.notices import deadlines_near
 from trustguard.errors import InputError
 from trustguard.services.jobs.runs import fail_vanished_jobs
-from trustguard.workspace import outbox
+from trustguard.workspace import outbox, products
 from trustguard.workspace.database import new_id, now
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.outbox import Topic, failed_run
@@ -45,7 +46,10 @@ def look_around(workspace: Workspace) -> None:
         if not outbox.listening(connection):
             return
         deadlines = deadlines_near(connection, now()) if outbox.listening(connection, Topic.DEADLINES) else []
+        live = [product.name for product in products.listed(connection) if product.live_model]
+        stopped = [e for name in live for e in problem_events(name, feed_checks(connection, name, now()))]
     outbox.publish_news(workspace, Topic.DEADLINES, deadlines)
+    outbox.publish_news(workspace, Topic.FAILURES, stopped)
     fail_vanished_jobs(workspace)
     for lock in (workspace.folder / _RUNNING).glob("*.lock"):
         mark = lock.with_suffix("")

@@ -18,7 +18,7 @@ TOPICS = {
     Topic.ALERTS.value: "Critical alerts",
     Topic.DECISIONS.value: "Decisions",
     Topic.DEADLINES.value: "Deadlines",
-    Topic.FAILURES.value: "Failed runs",
+    Topic.FAILURES.value: "Failed runs and feeds",
 }
 PURPOSE = (
     "Tell a webhook, a mailbox or a chat what happens in your own workspace. Account numbers are masked."

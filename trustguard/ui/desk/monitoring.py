@@ -1,4 +1,4 @@
-"""The Monitoring page's parts: the statement on retraining, the desk's figures, and drift."""
+"""The Monitoring page's parts: the statement on its health, the desk's figures, and drift."""
 
 import plotly.graph_objects as go
 import polars as pl
@@ -7,13 +7,20 @@ import streamlit as st
 from trustguard.data.display import money, readable
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.drift import DRIFTED, WATCH, Drift, Shift
-from trustguard.desk.retraining import POLICY, Advice, Statement
+from trustguard.desk.health import Check, Level
+from trustguard.desk.retraining import POLICY
 from trustguard.desk.workload import Workload
 from trustguard.ledger.labels import ORIGIN
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier
+from trustguard.reports.formats import document_bytes
+from trustguard.services.context import Context
+from trustguard.services.desk.management import management_document, report_months, usual_month
 from trustguard.services.labels import CASE, DECISION
+from trustguard.services.scoring.scorers import Scorer
 from trustguard.services.scoring.what_if import NUMBER
+from trustguard.ui.components.actions import Action
+from trustguard.ui.components.address import choose_subject
 from trustguard.ui.components.measures import show_tiles
 from trustguard.ui.components.rows import button_column, number_formats, row_table
 from trustguard.ui.components.theme import ACCENT, FRAUD, NEUTRAL, TIER_COLOURS, chart_text, show_chart
@@ -23,20 +30,45 @@ from trustguard.ui.modelling.model_charts import titled_figure
 
 MAX_BARS = 9
 MAX_CONFLICTS = 500
+_LOOKS = {
+    Level.PROBLEM: ("red", ":material/error:"),
+    Level.WATCH: ("orange", ":material/visibility:"),
+    Level.FINE: ("green", ":material/check_circle:"),
+    Level.UNKNOWN: ("gray", ":material/help:"),
+}
 
 
-def show_statement(statement: Statement) -> None:
-    box = {Advice.RETRAIN: st.warning, Advice.KEEP: st.success}.get(statement.advice, st.info)
-    box(
-        f"**{statement.advice}.** {plain(' '.join(statement.reasons))}  \n:gray[{POLICY}]",
-        icon=":material/model_training:",
-    )
-    if statement.advice is Advice.RETRAIN:
-        st.page_link(
-            "pages/train.py",
-            label="Rule out a broken export, then train on transaction history",
-            icon=":material/arrow_forward:",
-        )
+def show_health(checks: list[Check]) -> None:
+    """The worst in full, then a badge for each check."""
+    worst = checks[0]
+    box = {Level.PROBLEM: st.error, Level.WATCH: st.warning, Level.FINE: st.success}.get(worst.level, st.info)
+    about = f" :gray[{plain(worst.title)}]" if worst.name == "file" else ""
+    box(f"**{worst.headline}.**{about}  \n{plain(worst.words)}", icon=_LOOKS[worst.level][1])
+    if worst.level is Level.PROBLEM and worst.name == "week":
+        label = "Rule out a broken export, then train on transaction history"
+        st.page_link("pages/train.py", label=label, icon=":material/arrow_forward:")
+    elif worst.level is Level.PROBLEM and worst.name == "file":
+        st.page_link("pages/batch.py", label="See the uploads", icon=":material/arrow_forward:")
+    badges = [
+        f":{_LOOKS[c.level][0]}-badge[{_LOOKS[c.level][1]} {plain(c.title.split(' (')[0])}]" for c in checks
+    ]
+    with st.expander("All checks: " + " ".join(badges), type="compact"):
+        for check in checks:
+            st.markdown(f"**{plain(check.title)}: {check.headline}.** {plain(check.words)}")
+        st.caption(POLICY)
+
+
+def offer_management_report(context: Context, scorer: Scorer) -> None:
+    months = report_months(context, scorer)
+    with st.popover("Management report", icon=":material/summarize:", disabled=not months):
+        if months:
+            titles = {each.name: each.title + ("" if each.over else " (so far)") for each in months}
+            month = choose_subject("month", "Month", titles, default=usual_month(months).name, width=260)
+            Action(context, on=(scorer.product, month)).download(
+                "Download the PDF",
+                f"fraud-report-{month}.pdf",
+                lambda: document_bytes(management_document(context, scorer, month), ".pdf"),
+            )
 
 
 def show_workload(figures: Workload, days: int) -> None:

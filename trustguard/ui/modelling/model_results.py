@@ -1,12 +1,15 @@
 """One model in depth: its curves, the features it leans on, its mistakes, and its ablation."""
 
 from functools import partial
+from typing import Any
 
 import polars as pl
 import streamlit as st
 
 from trustguard.data.display import BLANK, money, readable
+from trustguard.data.schema import Role
 from trustguard.data.score_kinds import ScoreKind
+from trustguard.desk.results import categories_of
 from trustguard.models.ablation import verdict
 from trustguard.models.evaluation.curves import by_type, calibration_bands, curve
 from trustguard.scoring.review import WORST, Review
@@ -14,6 +17,8 @@ from trustguard.services.context import Clearance, Context
 from trustguard.services.modelling.evaluation import (
     EXPERIMENT,
     evaluation_job,
+    held_out_outcomes,
+    held_out_schema,
     latest_ablation,
     latest_job,
     start_ablation,
@@ -21,11 +26,15 @@ from trustguard.services.modelling.evaluation import (
     training_data,
 )
 from trustguard.services.modelling.registry import Entry
+from trustguard.services.scoring.scorers import Scorer
 from trustguard.ui.components.actions import Action
+from trustguard.ui.components.address import choose_subject
 from trustguard.ui.components.jobs import show_job
 from trustguard.ui.components.measures import show_figures, show_volume
+from trustguard.ui.components.results import choose_results
 from trustguard.ui.components.theme import show_chart
 from trustguard.ui.components.widgets import attempt, plain
+from trustguard.ui.desk.trends import show_live_results
 from trustguard.ui.modelling import model_charts as charts
 from trustguard.ui.modelling.leaderboard import (
     SHARE,
@@ -104,6 +113,19 @@ def show_performance(context: Context, entry: Entry) -> None:
             review_or_offer(context, entry)
     if not own:
         _offer_measuring(context, entry)
+
+
+def show_breakdown(context: Context, entry: Entry, scorer: Scorer) -> None:
+    sources = {"test": "Test rows", "live": "Live traffic"}
+    look: dict[str, Any] = {"widget": st.segmented_control, "required": True, "label_visibility": "collapsed"}
+    if choose_subject("rows", "Rows", sources, default="test", **look) == "live":
+        show_live_results(context, scorer)
+    elif review_or_offer(context, entry) and (schema := held_out_schema(context, entry)) and entry.summary:
+        outcomes = partial(held_out_outcomes, context, entry)
+        choose_results("test_by", categories_of(schema), outcomes, timed=schema.has(Role.TIME))
+        fit = "its held-out fit" if entry.card.refit and entry.summary.own_test else "the model"
+        weight = " A sample's legitimate rows count by their weight." if entry.card.legit_weight > 1 else ""
+        st.caption(f"The test rows of {plain(entry.summary.dataset)}, as {fit} scored them.{weight}")
 
 
 def show_features(context: Context, entry: Entry) -> None:

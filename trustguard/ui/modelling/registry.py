@@ -9,6 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from trustguard.models.bundle import SUFFIX
 from trustguard.models.classifiers.families import FAMILIES
 from trustguard.models.recipe_words import BALANCING
+from trustguard.reports.formats import document_bytes
 from trustguard.services.context import Clearance, Context
 from trustguard.services.modelling.registry import (
     Entry,
@@ -18,6 +19,7 @@ from trustguard.services.modelling.registry import (
     promote_model,
     roll_back_model,
 )
+from trustguard.services.modelling.validation import validation_document
 from trustguard.services.products import has_several_products, history_warning, retire_product
 from trustguard.services.scoring.scorers import Scorer
 from trustguard.ui.components.actions import Action
@@ -66,6 +68,16 @@ def show_standing(context: Context, entry: Entry, scorer: Scorer) -> None:
         simulated_badge("Trained on simulated data")
     if entry.card.legit_weight > 1:
         st.badge("Sample", color="gray", help=f"Each legitimate row stands for {entry.card.legit_weight:g}.")
+
+
+def offer_validation_document(context: Context, entry: Entry) -> None:
+    Action(context, on=entry.model.id).download(
+        "Validation document",
+        f"validation-v{entry.model.number}-{entry.facts.version}.pdf",
+        lambda: document_bytes(validation_document(context, entry.model.id), ".pdf"),
+        type="tertiary",
+        help="A PDF for model risk: data, method, results, calibration, stability, limits and approvals.",
+    )
 
 
 def _offer_promotion(context: Context, entry: Entry, lacks_history: str | None) -> None:
