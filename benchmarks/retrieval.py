@@ -50,7 +50,7 @@ def main() -> None:
     longer = PublishedRecipe(pdfs, 1000)
     alone.prepare()
     digest.prepare()
-    questions = tuning_questions(full) if "--tuning" in sys.argv else held_out_questions()
+    questions = own_questions(full, "tuning") if "--tuning" in sys.argv else held_out_questions()
 
     def without_models(query: str) -> Sequence[Any]:
         with patch("trustguard.retrieval.search.hybrid.encoders", return_value=None):
@@ -96,15 +96,15 @@ def held_out_questions() -> list[Question]:
     ]
 
 
-def tuning_questions(library: Library) -> list[Question]:
+def own_questions(library: Library, part: str) -> list[Question]:
     """These name provisions, so the evidence is the end of any of the provision's paragraphs."""
 
     def answer(reference: str) -> Answer:
         provision = library.provision(*reference.split(": "))
         paragraphs = [text[-80:] for text in provision.text.splitlines() if len(text) > 60]
-        return Answer(provision.document, provision.provision, tuple(paragraphs))
+        return Answer(provision.document, provision.provision, tuple(paragraphs) or (provision.text[-80:],))
 
-    lines = Path(__file__).with_name("tuning_questions.txt").read_text("utf-8").splitlines()
+    lines = Path(__file__).with_name(f"{part}_questions.txt").read_text("utf-8").splitlines()
     rows = [line.split(" | ") for line in lines if not line.startswith("#")]
     return [Question(text, tuple(map(answer, references))) for text, *references in rows]
 

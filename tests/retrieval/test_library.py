@@ -83,6 +83,29 @@ def test_search_returns_nothing_when_nothing_answers(library, query):
     assert library.search(query) == []
 
 
+def test_a_near_miss_is_answered_only_by_a_document_on_its_subject(rules):
+    query = "How long must the records of zakat deductions be kept?"
+    circular = b"1. Each branch shall preserve its Zakat register for six years."
+    documents = [read_document(rules, "rules.pdf", catalogue=()), read_document(circular, "z.txt")]
+    assert Library(documents[:1], catalogue=()).search("How long must records be kept?")
+    assert Library(documents[:1], catalogue=()).search(query) == []
+    assert "six years" in Library(documents, catalogue=()).search(query)[0].text
+
+
+def test_a_rule_is_found_by_a_dotted_number_inside_a_question():
+    rules = "\n".join(
+        f"4.{n} A firm must report each breach of limit {n * 111} promptly." for n in range(1, 30)
+    )
+    library = Library([read_document(rules.encode(), "a.txt")], catalogue=())
+    assert library.search("What must a firm report under Rule 4.17, and how soon?")[0].provision == "4.17"
+
+
+def test_only_wording_that_the_documents_use_is_added_to_a_query():
+    query = "Who approves a minister's account?"
+    assert "politically exposed" in Vocabulary(["A politically exposed person is risky."]).read(query).text
+    assert Vocabulary(["Cards travel by courier."]).read(query).text == query
+
+
 def test_search_can_be_kept_to_some_documents(library):
     query, policy = "How long are transaction records maintained?", library.document("policy.md")
     assert library.search(query, limit=1)[0].document == "rules.pdf"

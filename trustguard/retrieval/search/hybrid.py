@@ -1,9 +1,7 @@
 """Hybrid search: BM25 and embeddings select candidate passages, and a cross-encoder reranks them."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from trustguard.progress import Progress
 from trustguard.retrieval.catalogue import Edition
 from trustguard.retrieval.provisions import Document, Hit, ProvisionIndex
+from trustguard.retrieval.search.cut_off import Candidate, CutOff
 from trustguard.retrieval.search.encoders import Encoders, encoders
 from trustguard.retrieval.search.index_entries import EntryKind, index_entries, source_of
 from trustguard.retrieval.search.vectors import VectorIndex
@@ -20,19 +19,18 @@ from trustguard.retrieval.search.vocabulary import KeywordIndex, Query, Vocabula
 _WORD = r"(?:section|sec|s|regulation|reg|rule|para|paragraph|question|annexure|annex|schedule|part)"
 _LABEL = r"(?:[a-z]{1,2}-\d+|\d+[a-z]?|[ivx]+|[a-z]|\(\w\))(?!\w)"
 _REFERENCE = re.compile(rf"(?i)(?:\b{_WORD}(?:[ .-]+|(?=\d)){_LABEL}[, ]*|\b\d+(?:\.\d+)+ ?)+(?:\(\w+\))*")
+_DOTTED_NUMBER = re.compile(r"\d+(?:\.\d+)+")
 
 Scores = NDArray[np.float64]
 
 # Chosen on benchmarks/tuning_questions.txt.
-_KEYWORD_WEIGHT = 0.45  # cosines that a full keyword match is worth
-_SIMILARITY_WEIGHT = 18.0  # logits that a cosine is worth
+_KEYWORD_WEIGHT = 0.27  # cosines that the best keyword match is worth
+_FUSED_WEIGHT = 18.0  # logits that a cosine is worth
 _SITUATION_PENALTY = 0.04  # any question resembles another
 _NO_DIGEST_BONUS = 0.06  # a document with no digest has only its own wording to be found by
-_MIN_EVIDENCE_TO_ANSWER = 14.8
-_MIN_EVIDENCE_TO_LIST = 10.0
 _MIN_KEYWORD_SHARE = 0.3
 _NEIGHBOURS = 150
-_CANDIDATES = 14
+_CANDIDATES = 16
 _FULLY_RERANKED = 6
 _EXACT_MATCH_SCORE = 10.0  # the score of a provision asked for by number: about the cross-encoder's highest
 
@@ -50,33 +48,29 @@ def cited_provisions(query: str, documents: Iterable[Document]) -> Iterator[tupl
             yield document, number
 
 
-@dataclass(frozen=True)
-class Candidate:
-    passage: int
-    similarity: float
-    keywords: float
-    logit: float
-
-    @property
-    def rank_score(self) -> float:
-        return self.logit + _SIMILARITY_WEIGHT * (self.similarity + _KEYWORD_WEIGHT * self.keywords)
-
-
 class Searcher:
     def __init__(
         self, documents: Sequence[Document], catalogue: Sequence[Edition], index: Path | None
     ) -> None:
         self._passages, entries = index_entries(documents, catalogue)
-        self._vocabulary = Vocabulary(entry.text for entry in entries)
+        self._vocabulary = Vocabulary([entry.text for entry in entries])
         self._texts = [self._vocabulary.restated(entry.text) for entry in entries]
         self._passage_of = np.array([entry.passage for entry in entries])
         self._sources = np.array([entry.source for entry in entries])
         self._kinds = np.array([entry.kind for entry in entries])
         without_digest = ~np.isin(self._sources, self._sources[self._kinds != EntryKind.TEXT])
+        self._digested = set(self._passage_of[~without_digest])
+        # A digest says what its document covers. The full text also mentions things in passing.
+        self._cut_off = CutOff(
+            entry.text
+            for entry, alone in zip(entries, without_digest, strict=True)
+            if alone or entry.kind == EntryKind.SUMMARY
+        )
         self._bias = _NO_DIGEST_BONUS * without_digest - _SITUATION_PENALTY * (
             self._kinds == EntryKind.SITUATION
         )
-        titles = [self._passages[entry.passage].provision.short_title for entry in entries]
+        cited = [self._passages[entry.passage].provision for entry in entries]
+        titles = [" ".join([each.short_title, *_DOTTED_NUMBER.findall(each.provision)]) for each in cited]
         self._keywords = KeywordIndex(
             [terms(" ".join(pair)) for pair in zip(self._texts, titles, strict=True)]
         )
@@ -95,10 +89,13 @@ class Searcher:
             keywords = self._keywords.shares(query.weights)
             keywords[~np.isin(self._sources, list(sources))] = -np.inf
             if models := encoders(progress):
-                candidates = self._candidates(
-                    query, keywords, sources, max(_CANDIDATES, limit), models, progress
-                )
-                found = _answers(candidates, query)
+                vector = models.embed([query.text])[0]
+                only = None if np.isfinite(keywords).all() else sources
+                nearest = self._vectors.nearest(vector, _NEIGHBOURS, only, models, progress)
+                ranked = self._ranked(query, keywords, nearest, max(_CANDIDATES, limit), models)
+                found = [
+                    (each.passage, each.logit) for each in self._cut_off.kept(ranked, query, vector, models)
+                ]
             else:
                 found = self._by_keywords(keywords)
         return [Hit(**vars(self._passages[at].provision), score=score) for at, score in found[:limit]]
@@ -134,20 +131,13 @@ class Searcher:
         np.maximum.at(best, self._passage_of, scores)
         return best
 
-    def _candidates(
-        self,
-        query: Query,
-        keywords: Scores,
-        sources: set[str],
-        count: int,
-        models: Encoders,
-        progress: Progress,
+    def _ranked(
+        self, query: Query, keywords: Scores, nearest: dict[int, float], count: int, models: Encoders
     ) -> list[Candidate]:
-        only = None if np.isfinite(keywords).all() else sources
-        nearest = self._vectors.nearest(models.embed([query.text])[0], _NEIGHBOURS, only, models, progress)
         similarity = np.full(len(self._texts), min(nearest.values(), default=0.0))
         similarity[list(nearest)] = list(nearest.values())
         similarity += self._bias
+        keywords = keywords / (keywords.max() or 1.0)  # or a wordy query's keywords would count for little
         meaning, wording = self._by_passage(similarity), self._by_passage(keywords)
         fused = meaning + _KEYWORD_WEIGHT * wording
         proposed = [int(at) for at in np.argsort(-fused, kind="stable")[:count] if np.isfinite(fused[at])]
@@ -159,30 +149,13 @@ class Searcher:
         logits = np.full(len(self._texts), -np.inf)
         logits[rows] = models.relevance(query.text, [self._texts[row] for row in rows])
         read = self._by_passage(logits)
-        return [Candidate(at, meaning[at], wording[at], float(read[at])) for at in proposed]
+        found = [
+            Candidate(at, meaning[at], fused[at], float(read[at]), at in self._digested) for at in proposed
+        ]
+        return sorted(found, key=lambda each: -each.logit - _FUSED_WEIGHT * each.fused)
 
     def _best_entries(self, passage: int, scores: Scores) -> list[int]:
         """The likeliest entry of each kind, the likeliest of them first."""
         rows = np.flatnonzero(self._passage_of == passage)
         rows = rows[np.argsort(-scores[rows])]
         return [int(rows[first]) for first in sorted(np.unique(self._kinds[rows], return_index=True)[1])]
-
-
-def _answers(candidates: list[Candidate], query: Query) -> list[tuple[int, float]]:
-    if not candidates:
-        return []
-    logit, similarity = max(each.logit for each in candidates), max(each.similarity for each in candidates)
-    if _evidence(logit, similarity, query) < _MIN_EVIDENCE_TO_ANSWER:
-        return []
-    ranked = sorted(candidates, key=lambda each: -each.rank_score)
-    return [
-        (each.passage, each.logit)
-        for each in ranked
-        if _evidence(each.logit, each.similarity, query) >= _MIN_EVIDENCE_TO_LIST
-    ]
-
-
-def _evidence(logit: float, similarity: float, query: Query) -> float:
-    """How sure it is that a passage answers. Long queries get a bonus, as both models score them lower."""
-    words = min(max(query.length, 4), 12)
-    return logit + _SIMILARITY_WEIGHT * similarity + 5 * math.log(words)

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 
 _SYNONYM_WEIGHT = 0.6  # what a word counts for that the user did not type
-_WORD = re.compile(r"\d+(?:,\d{2,3})+|[^\W_]+")
+_WORD = re.compile(r"\d+(?:,\d{2,3})+|\d+(?:\.\d+)+|[^\W_]+")
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 _THE_BANK = re.compile(
     r"(SBP(’s)? )?\bREs?\b|\bA?FIs?\b|[Bb]anks? ?/ ?DFIs?( ?/ ?MFBs)?"
     r"|(Financial Institution|reporting entit(y|ies))s?( or (the )?Authorized Party)?"
@@ -32,15 +33,16 @@ def _stem(word: str) -> str:
         return str(_STEMMER.stemWord(american))
 
 
-def _stems(text: str) -> list[str]:
-    return [_stem(word) for word in _WORD.findall(text.lower())]
+def phrase_key(text: str) -> str:
+    """A text holds a phrase, in any inflection, if its key holds the phrase's key."""
+    return f" {' '.join(_stem(word) for word in _WORD.findall(text.lower()))} "
 
 
 def terms(text: str) -> list[str]:
     """The stems of the words that carry meaning.
 
-    >>> terms("What are the unauthorised transfers of Rs 25,000?")
-    ['unauthor', 'transfer', 'rs', '25000']
+    >>> terms("What are the unauthorised transfers of Rs 25,000 in 4.2?")
+    ['unauthor', 'transfer', 'rs', '25000', '4.2']
     """
     return [_stem(word) for word in _WORD.findall(text.lower()) if word not in _stop_words()]
 
@@ -60,19 +62,31 @@ class Query:
     text: str  # for the models: as asked, then in the regulations' words
     weights: dict[str, float]  # for BM25
     length: int  # distinct terms, as asked
+    has_unknown_name: bool  # such as a foreign regulator or a product that no document mentions
 
 
 class Vocabulary:
     """The trade's abbreviations, and any that the documents define as they go: "Key Fact Sheet (KFS)"."""
 
-    def __init__(self, texts: Iterable[str] = ()) -> None:
+    def __init__(self, texts: Sequence[str] = ()) -> None:
         self._own = {short: long for text in texts for short, long in _defined_abbreviations(text)}
         self._listed: dict[str, str] = _word_lists()["abbreviations"]
+        self._known = {term for text in texts for term in terms(self.restated(text))}
         self._everyday = [
-            (f" {' '.join(_stems(phrase))} ", wording)
+            (phrase_key(phrase), wording)
             for wording, phrases in _word_lists()["everyday"].items()
+            if not texts or self._is_used(wording)
             for phrase in phrases
         ]
+
+    def _is_used(self, wording: str) -> bool:
+        """Wording that the documents do not use would only blur a query."""
+        words = terms(wording)
+        return sum(word in self._known for word in words) >= len(words) / 2
+
+    def _is_known(self, name: str) -> bool:
+        is_listed = any(phrase_key(name) in phrase for phrase, _ in self._everyday)
+        return is_listed or self._known.issuperset(terms(name)) or bool(self._long_form(name))
 
     def _long_form(self, word: str) -> str:
         singular = word.removesuffix("s")
@@ -115,10 +129,12 @@ class Vocabulary:
         >>> Vocabulary().read("the minister's account").text
         "the minister's account (politically exposed person)"
         """
-        stems, text = f" {' '.join(_stems(asked))} ", self.spelt_out(asked)
+        stems, text = phrase_key(asked), self.restated(asked)
         legal = "; ".join(dict.fromkeys(wording for phrase, wording in self._everyday if phrase in stems))
         weights = dict.fromkeys(terms(legal), _SYNONYM_WEIGHT) | dict.fromkeys(terms(text), 1.0)
-        return Query(f"{text} ({legal})" if legal else text, weights, len(set(terms(text))))
+        names = [] if asked.istitle() or asked.isupper() else _NAME.findall(asked)
+        unknown = not all(self._is_known(name) for name in names)
+        return Query(f"{text} ({legal})" if legal else text, weights, len(set(terms(text))), unknown)
 
 
 def _defined_abbreviations(text: str) -> Iterable[tuple[str, str]]:
