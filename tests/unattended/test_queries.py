@@ -65,6 +65,7 @@ def test_typed_columns_are_the_same_transactions_as_the_csv(source, desk, run, m
         assert run(f"{name} {source.options(ALL + ' WHERE 1 = 0')} --json")["rows"] == 0
 
 
+@pytest.mark.slow
 def test_a_time_with_a_zone_is_read_as_its_export_is(new_postgresql, desk, run):
     source, rows = Source(new_postgresql() + "&options=-c%20TimeZone%3DAsia/Karachi"), desk.new.head(50)
     rows = rows.with_columns(pl.col("step").dt.replace_time_zone("Asia/Karachi"), pl.col(pl.Float64).round(2))
@@ -96,7 +97,9 @@ def test_postgresqls_other_types_lose_nothing(new_postgresql):
     assert read_query(Query.of(new_postgresql(), sql)).row(0) == tuple(cells.values())
 
 
-@pytest.mark.parametrize("column", ["step", "Row Id"])
+@pytest.mark.parametrize(
+    ("source", "column"), [("sqlite", "Row Id"), ("postgresql", "step")], indirect=["source"]
+)
 def test_only_new_rows_are_fetched_and_none_with_the_same_time_is_lost(
     source, desk, run, monkeypatch, column
 ):

@@ -6,6 +6,7 @@ from trustguard.services.modelling import evaluation
 from trustguard.services.modelling.registry import list_models
 
 
+@pytest.mark.slow
 def test_new_labels_give_one_challenger_that_is_compared_on_unseen_rows(desk, traffic, run):
     traffic.tail(NEW_ROWS).write_csv("week.csv")
     run("ingest week.csv")
@@ -25,21 +26,18 @@ def test_new_labels_give_one_challenger_that_is_compared_on_unseen_rows(desk, tr
     )
     assert run("ingest unlabelled.csv --json")["added"] == 5
     assert run("retrain --shadow --json") == first | {"trained": False, "in_shadow": 2}
-    assert run("retrain --promote-if-better --json")["promoted"] == first["better"]
-    run("models promote 2")
+
+    traffic.tail(NEW_ROWS).filter(isFraud=0).head(3).select("txn").write_csv("chargebacks.csv")
+    run("labels chargebacks.csv")
+    second = run("retrain --shadow --json")
+    assert (second["number"], second["trained"], second["in_shadow"]) == (3, True, 2)
+    assert run("retrain --promote-if-better --json")["promoted"] == second["better"]
+    run("models promote 3")
     assert "Nothing is new" in run("retrain --shadow")
-    assert len(list_models(desk.context)) == 2
+    assert len(list_models(desk.context)) == 3
 
 
 @pytest.mark.slow
-def test_a_newer_challenger_leaves_a_running_shadow_alone(desk, traffic, run):
-    for number, rows in enumerate(traffic.tail(NEW_ROWS).iter_slices(NEW_ROWS // 2), start=2):
-        rows.write_csv("week.csv")
-        run("ingest week.csv")
-        told = run("retrain --shadow --json")
-        assert (told["number"], told["in_shadow"]) == (number, 2)
-
-
 def test_without_enough_labels_nothing_is_kept(bundle, traffic, run):
     assert "no live model" in run("retrain", code=2)
     bundle.save("wallets.tgm")

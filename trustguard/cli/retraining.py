@@ -43,10 +43,11 @@ def retrain(
     if promote and done.is_better and find_model(context, done.champion.model.id).live:
         promote_model(context, done.challenger.model.id)
         told |= {"live": True, "promoted": True}
-    elif shadow and not told["live"]:
-        # A new shadow would throw away the evidence that the running one has gathered.
-        running = running_shadow(context, told["product"]) or start_shadow(context, done.challenger.model.id)
-        told["in_shadow"] = find_model(context, running.model_id).model.number
+    # A new shadow would throw away the evidence that the running one has gathered.
+    running = running_shadow(context, told["product"])
+    if shadow and not (running or told["live"]):
+        running = start_shadow(context, done.challenger.model.id)
+    told["in_shadow"] = running and find_model(context, running.model_id).model.number
     if as_json:
         print_json(told)
     else:
@@ -75,7 +76,7 @@ def _fields(done: "Retrained") -> dict[str, Any]:
             "live_ap": both.champion.ap,
             "gain_interval": both.gain.interval,
         }
-    return told | {"in_shadow": None, "warnings": done.challenger.card.warnings}
+    return told | {"warnings": done.challenger.card.warnings}
 
 
 def _sentences(done: "Retrained", told: dict[str, Any]) -> list[str]:
@@ -95,6 +96,6 @@ def _sentences(done: "Retrained", told: dict[str, Any]) -> list[str]:
         return [*lines, f"It is live for '{challenger.model.product}'."]
     if number := told["in_shadow"]:
         own = number == challenger.model.number
-        lines.append("It is in shadow." if own else f"It is not in shadow, because v{number} still is.")
+        lines.append("It is in shadow." if own else f"v{number} stays in shadow.")
     command = f"trustguard models promote v{challenger.model.number}"
     return [*lines, f"v{champion.model.number} stays live. To change that, run `{command}`."]

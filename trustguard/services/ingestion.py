@@ -296,6 +296,10 @@ def _record(
     corrected = changes.records[KEY].filter(changes.corrected)
     how = {"by_hand": arrival.by_hand, "in_time": bool(arrival.call_ids)}
     ready = ready_to_file(context, assessment, corrected, **how) if arrival.files_alerts else []
+    if ready and arrival.call_ids and not schema.has(Role.ID):  # The caller knows its payment by this id.
+        called = dict(zip(assessment.scored.facts[KEY], arrival.call_ids, strict=True))
+        for new in ready:
+            new.alert["transaction_id"] = called[new.alert[KEY]]
     upload = _upload_of(context, arrival, assessment, at) if arrival.upload else None
     records = changes.to_store(upload.id if upload else NO_UPLOAD)
     segment = store.write_segment(workspace, name, records, schema) if upload and not upload.number else None

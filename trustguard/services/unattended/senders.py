@@ -168,7 +168,7 @@ def _apprise_service(destination: Destination) -> Any:
     import apprise
 
     # Its log lines may quote an address.
-    logging.getLogger("apprise").propagate = False
+    logging.getLogger("apprise").disabled = True
     asset = apprise.AppriseAsset(
         app_id="TrustGuard",
         app_desc="TrustGuard",
