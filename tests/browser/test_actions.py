@@ -170,7 +170,7 @@ def test_a_dispute_date_out_of_range_is_refused(app, demo):
 def test_a_refused_bulk_step_works_when_it_is_repeated(app, demo):
     table = app.open("queue").main.get_by_test_id("stDataFrame").bounding_box()
     for row in (1, 2):
-        app.page.mouse.click(table["x"] + 16, table["y"] + 33 * row + 16)
+        app.page.mouse.click(table["x"] + 16, table["y"] + 64 * row)
         app.sees(f"{row} ticked")
     ticked = find_cases(demo, Search()).cases[:2]
     app.click("Close").page.get_by_test_id("stRadio").get_by_text("Fraud", exact=True).click()
