@@ -47,7 +47,7 @@ from trustguard.ui.desk.common import (
     table_height,
 )
 
-SUPPRESSED, SHOWN = "Suppressed", "queue_shown"
+SUPPRESSED, RINGS, SHOWN = "Suppressed", "Rings", "queue_shown"
 ANYONE, NOBODY = "Anyone", "Nobody"
 VISIBLE_ROWS, CASE_ROWS, WRAPPED_ROW, WHY_LENGTH = 14, 8, 64, 135
 _ORDER, _WORST_FIRST, _ARROWS = ("queue", "Order"), (None, False), {False: "↓", True: "↑"}
@@ -60,11 +60,13 @@ NOTHING = {
 }
 
 
-def choose_view(overview: QueueOverview) -> View | None:
-    """None stands for the suppressed alerts."""
+def choose_view(overview: QueueOverview) -> str:
+    """A `View`, or SUPPRESSED or RINGS."""
     counts = {view.value: f" :gray[{count:,}]" for view, count in overview.counts.items() if count}
-    titles = {name: name + counts.get(name, "") for name in (*(view.value for view in View), SUPPRESSED)}
-    chosen = choose_subject(
+    titles = {
+        name: name + counts.get(name, "") for name in (*(view.value for view in View), SUPPRESSED, RINGS)
+    }
+    return choose_subject(
         "view",
         "View",
         titles,
@@ -73,7 +75,6 @@ def choose_view(overview: QueueOverview) -> View | None:
         required=True,
         label_visibility="collapsed",
     )
-    return None if chosen == SUPPRESSED else View(chosen)
 
 
 def show_due(overview: QueueOverview) -> None:
