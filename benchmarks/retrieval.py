@@ -1,6 +1,7 @@
 """Retrieval on the nine PDFs, beside BM25, dense search and the published recipe.
 
 With --tuning it scores our own tuning questions instead. Make choices on those, never on the others.
+With --check it scores those of our own that no choice was made on.
 """
 
 import json
@@ -50,7 +51,8 @@ def main() -> None:
     longer = PublishedRecipe(pdfs, 1000)
     alone.prepare()
     digest.prepare()
-    questions = own_questions(full, "tuning") if "--tuning" in sys.argv else held_out_questions()
+    part = next((part for part in ("tuning", "check") if f"--{part}" in sys.argv), None)
+    questions = own_questions(full, part) if part else held_out_questions()
 
     def without_models(query: str) -> Sequence[Any]:
         with patch("trustguard.retrieval.search.hybrid.encoders", return_value=None):

@@ -32,31 +32,17 @@ VARIANTS = {
 def main() -> None:
     pdfs = sorted(shared("regulations").glob("*.pdf"))
     documents = [read_document(path.read_bytes(), path.name) for path in pdfs]
-    parts = {part: own_questions(Library(documents), part) for part in ("tuning", "check")}
-    rows = []
+    questions = [each for each in own_questions(Library(documents), "tuning") if each.answers]
+    rows: list[dict[str, object]] = []
     for name, changes in VARIANTS.items():
         with ExitStack() as patches:
             for target, value in changes.items():
                 patches.enter_context(patch(f"trustguard.retrieval.search.{target}", value))
             library = Library(documents, catalogue=())
-            rows.append(
-                {"search": name}
-                | {
-                    f"{part}: {measure}": value
-                    for part, questions in parts.items()
-                    for measure, value in figures(library, questions).items()
-                }
-            )
-    counts = (
-        f"{sum(bool(each.answers) for each in questions)} {part} questions"
-        for part, questions in parts.items()
-    )
-    show(f"Without the digest: {' and '.join(counts)} with an answer", rows)
-
-
-def figures(library: Library, questions: list[Question]) -> dict[str, str]:
-    ranks = [rank_of_answer(library, question) for question in questions if question.answers]
-    return {"hit@5": f"{np.isfinite(ranks).mean():.2f}", "MRR@5": f"{np.reciprocal(ranks).mean():.2f}"}
+            ranks = [rank_of_answer(library, question) for question in questions]
+        hit, reciprocal = np.isfinite(ranks).mean(), np.reciprocal(ranks).mean()
+        rows.append({"search": name, "hit@5": f"{hit:.2f}", "MRR@5": f"{reciprocal:.2f}"})
+    show(f"Each part of the search, without the digest, on {len(questions)} tuning questions", rows)
 
 
 def rank_of_answer(library: Library, question: Question) -> float:
