@@ -8,6 +8,7 @@ from trustguard.ui.regulations.report import (
     ask_for_case,
     ask_for_llm,
     offer_downloads,
+    offer_page_ticks,
     report_on,
     show_report,
 )
@@ -24,9 +25,10 @@ with inputs:
     )
     shown = current_transaction(context) if on == "transaction" else None
     explanation = shown.explanation if shown else None
-    if shown and shown.edited:
+    if shown and shown.edited_from:
         st.caption("With your edits from the Score page. A link to this page does not carry them.")
-    case = ask_for_case(explanation, about=shown and shown.reference)
+    case = ask_for_case(shown)
+    ticks = st.container()
     llm = ask_for_llm(context)
 
 with outcome:
@@ -35,6 +37,8 @@ with outcome:
         end_page()
     report = report_on(context, case, llm=llm)
     show_report(report, explanation)
+with ticks:
+    offer_page_ticks(report, shown)
 with top:
     mark_if_simulated(bool(explanation and explanation.schema.simulated))
     st.space("stretch")

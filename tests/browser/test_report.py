@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -18,8 +19,9 @@ def test_from_a_score_and_its_waterfall_to_a_cited_report(app):
     assert app.download("PDF").startswith(b"%PDF")
 
     app.go("Score").fill("Amount (PKR)", 12).go("Report").sees("PKR 12").sees("section 36(2)")
+    app.sees("What-if: not a real payment.").sees("(edited from PKR")
     app.go("Score").click("Ordinary").go("Report").sees("Low risk")
-    assert "section 36(2)" not in app.main.inner_text()
+    assert "section 36(2)" not in app.main.inner_text() and "What-if" not in app.main.inner_text()
 
 
 def test_a_situation_told_in_words(app):
@@ -29,3 +31,25 @@ def test_a_situation_told_in_words(app):
     note.press("Control+Enter")
     app.sees("Regulation O-2, p. 21").sees("<b>her</b> card •••• 1234")
     assert "Regulation 5" not in app.main.inner_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["report", "case"])
+def test_what_is_read_from_a_note_can_be_confirmed_and_cleared(app, page):
+    note = "Her card was stolen. The payee is on the UN sanctions list. Possible SIM swap?"
+    if page == "case":
+        app.open("queue").click("Take next").type("Note", note).click("Add note").tab("Risk report")
+    else:
+        app.open("report").click("A situation").type("Note", note).page.keyboard.press("Control+Enter")
+    app.sees("Counted. Her card was stolen").sees("Suggested. Possible SIM swap?")
+    assert "Freeze the funds" not in app.main.inner_text()
+
+    def toggle(label):
+        app.main.get_by_test_id("stCheckbox").filter(has_text=label).locator("label").click()
+        return app.settle()
+
+    toggle("Sanctions match").sees("Confirmed. The payee").sees("Freeze the funds")
+    toggle("Card reported lost or stolen").sees("Cleared. Her card was stolen")
+    app.click("Clear").sees("Cleared. Possible SIM swap?")
+    app.reload().sees("Cleared. Her card was stolen").sees("Freeze the funds")
+    assert "Block the card" not in app.main.inner_text() and app.errors() == []

@@ -182,3 +182,27 @@ def test_the_timeline_has_the_accounts_own_payments_and_their_norm(desk, traffic
     timeline = cases.timeline_of(desk.context, cases.open_file(desk.context, number))
     assert timeline.rows.select("party", "in_case").rows() == [("shop", False)] * 3 + [("mule", True)]
     assert (timeline.norm.median, timeline.norm.payments) == (200, 3)
+
+
+def test_a_cases_notes_are_read_and_what_is_cleared_stays_cleared(busy):
+    context, case = busy.context, busy.cases()[0]
+    alert = cases.open_file(context, case.number).alerts[0]
+
+    def read(case):
+        report = cases.report_on(context, case, alert)
+        groups = (report.findings, report.suggested, report.cleared)
+        return [{each.key for each in group} & {"card-stolen", "sanctions-match"} for group in groups]
+
+    cases.add_note(context, case.number, "Her card was stolen.")
+    cases.add_note(context, case.number, "The payee is on the UN sanctions list.")
+    assert read(case) == [{"card-stolen"}, {"sanctions-match"}, set()]
+    answered = cases.answer_suggestion(context, case, "card-stolen", holds=False)
+    with pytest.raises(Stale):
+        cases.answer_suggestion(context, case, "sanctions-match", holds=True)
+    with pytest.raises(InputError, match="not a known fact"):
+        cases.answer_suggestion(context, answered, "pepp", holds=True)
+    case = cases.answer_suggestion(context, answered, "sanctions-match", holds=True)
+    cases.add_note(context, case.number, "Her card was stolen.")
+    assert read(case) == [{"sanctions-match"}, set(), {"card-stolen"}]
+    case = cases.answer_suggestion(context, case, "card-stolen", holds=True)
+    assert read(case) == [{"card-stolen", "sanctions-match"}, set(), set()]

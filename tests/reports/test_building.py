@@ -3,9 +3,11 @@ from datetime import date
 
 import pytest
 
+from trustguard.data.schema import Column, Kind, Role
 from trustguard.errors import InputError
 from trustguard.reports import building
-from trustguard.reports.limits import CashThreshold
+from trustguard.reports.formats import report_bytes
+from trustguard.reports.limits import CashThreshold, note_over_caps, wallet_level_in
 from trustguard.reports.rulebook import circumstances
 from trustguard.retrieval.documents import read_document
 from trustguard.retrieval.library import Library
@@ -125,8 +127,13 @@ def test_no_cash_threshold_is_assumed(report_on, explained):
         ("A Level 0 wallet sent USD 30,000 today.", False),
     ],
 )
-def test_a_notes_rupees_are_compared_with_the_wallets_level(report_on, note, over):
-    assert ("limit-breach" in found(report_on(note=note))) == over
+def test_a_notes_rupees_are_compared_with_the_wallets_level(note, over):
+    assert bool(note_over_caps(note, wallet_level_in(note))) == over
+
+
+def test_a_notes_rupees_break_a_limit_only_if_it_is_about_a_wallet(report_on):
+    assert "limit-breach" in found(report_on(note="A Level 0 wallet sent Rs 30,000 today."))
+    assert found(report_on(note="Level 1 support says that she sent Rs 90,000 to her son.")) == set()
 
 
 def test_a_digest_entry_is_never_a_quotation(report_on):
@@ -180,11 +187,17 @@ def test_a_note_that_was_not_understood_says_so(report_on):
     assert report_on(note="A routine bill payment.").notices == ()
 
 
-def test_without_the_models_a_note_is_read_by_keywords_and_says_so(report_on, monkeypatch):
-    monkeypatch.setattr(building, "encoders", lambda progress: None)
-    report = report_on(note="The account is dormant.")
-    assert found(report) == {"dormant"}
-    assert "keywords only" in report.notices[0]
+def test_the_transaction_is_named_first_and_a_what_if_is_marked(report_on, explained):
+    payment = explained(id="T-17")
+    schema = replace(payment.schema, columns=(Column("id", Role.ID, Kind.TEXT), *payment.schema.columns))
+    real, edited = (
+        report_on(replace(payment, schema=schema), edited_from=was) for was in ({}, {"amount": 50.0})
+    )
+    assert real.subject == "Transaction T-17 · Transfer · PKR 3,100 · from A-771 · to B-902"
+    assert not real.what_if and "What-if" not in report_bytes(real, ".md").decode()
+    top, _, rest = report_bytes(edited, ".md").decode().partition("## Summary")
+    assert edited.what_if and "What-if: not a real payment." in top and "edited from transaction T-17" in top
+    assert "PKR 3,100 (edited from PKR 50)" in rest and "**Edited from:** T-17" in rest
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,6 @@ def test_a_wallets_failed_due_diligence_is_reported_not_considered(report_on):
     [
         ("The customer disputes the transaction.", True),
         ("The Rs 5,000 debit is disputed.", True),
-        ("He has raised a dispute.", True),
         ("She deposited a cheque and disputes an ATM withdrawal.", True),
         ("He disputes a cheque of Rs 90,000, saying that the signature is forged.", False),
         ("There is a family dispute over the property.", False),
@@ -87,6 +86,11 @@ def test_the_eft_acts_clocks_run_only_for_a_disputed_electronic_transfer(report_
     assert CLOCKS & said(report_on(note=note)).keys() == (CLOCKS if runs else set())
 
 
+def test_a_dispute_over_nothing_named_is_only_suggested(report_on):
+    report = report_on(note="He has raised a dispute.")
+    assert report.findings == () and "disputed" in {each.key for each in report.suggested}
+
+
 def test_the_payments_own_type_says_whether_it_is_a_cheque(report_on, explained):
     cheque = report_on(explained(alert=False, type="CHEQUE"), facts=["disputed"])
     assert list(said(cheque)) == ["section 2(1)(t)"]
@@ -95,9 +99,9 @@ def test_the_payments_own_type_says_whether_it_is_a_cheque(report_on, explained)
 
 
 def test_a_proscribed_person_gets_neither_the_temporary_freeze_nor_form_b(report_on):
-    possible = report_on(note="The name is similar to that of a proscribed person on NACTA's list.")
+    possible = report_on(facts=["possible-sanctions-match", "proscribed"])
     assert "question 8" in said(possible) and not any("freez" in step.text for step in possible.steps)
-    certain = said(report_on(note="The payee is on NACTA's Fourth Schedule."))
+    certain = said(report_on(note="The payee is on NACTA's Fourth Schedule.", facts=["sanctions-match"]))
     assert "Regulation 4, para 7(a)" in certain and "Regulation 4, para 7(d)" not in certain
 
 

@@ -1,79 +1,140 @@
-import time
+import json
+import re
 
 import pytest
 
+from trustguard.reports import building, notes
+from trustguard.reports.entailment import entailment_model
 from trustguard.reports.findings import MAX_NOTE_LENGTH
-from trustguard.reports.notes import read_note
-from trustguard.retrieval.search.encoders import encoders
+from trustguard.reports.formats import report_bytes
+from trustguard.reports.notes import Mention, NoteReading, Strength, read_notes
+from trustguard.reports.results import Source
+from trustguard.reports.rulebook import all_duties, circumstances, needs_confirmation
+from trustguard.reports.writer import IF_CONFIRMED
+
+LOOK_ALIKES = [
+    ("Her loan was sanctioned last week", "sanctions-match"),
+    ("The customer denied making the payment", "dispute-rejected"),
+    ("The merchant refused to refund her", "dispute-rejected"),
+    ("She lost Rs 50,000", "card-stolen"),
+    ("Her phone was stolen but she has her card", "card-stolen"),
+    ("I asked whether her card was stolen and she said no", "card-stolen"),
+    ("She is a government school teacher", "pep"),
+    ("The call centre agent kept her on hold", "agent-misconduct"),
+    ("She has complained to the police and FIA", "authority-request"),
+]
 
 
-def keys(note, embed=None):
-    return {finding.key for finding in read_note(note, embed).findings}
+def keys(findings):
+    return {finding.key for finding in findings}
 
 
+@pytest.fixture(scope="module")
+def look_alikes(report_on):
+    return {note: report_on(note=note) for note, _ in LOOK_ALIKES}
+
+
+@pytest.mark.parametrize(("note", "invented"), LOOK_ALIKES)
+def test_a_look_alike_invents_no_finding(look_alikes, note, invented):
+    report = look_alikes[note]
+    assert invented not in keys(report.findings)
+    if note == "The customer denied making the payment":
+        assert keys(report.findings) == {"disputed"}
+    else:
+        assert (report.findings, report.duties, report.steps) == ((), (), ())
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("note", "expected"),
+    ("note", "found", "suggested"),
     [
-        ("Client says he didn't authorise the payment. The correct OTP was entered.", {"disputed"}),
-        ("After a SIM swap Rs 300,000 left. She insists she never approved it.", {"takeover", "disputed"}),
-        ("She did not notice that her card was stolen.", {"card-stolen"}),
-        ("The account belongs to the son of a provincial minister.", {"pep"}),
-        ("Not a PEP, but the account is dormant.", {"dormant"}),
-        ("The payee is on NACTA's Fourth Schedule.", {"sanctions-match", "proscribed"}),
-        ("The name is similar to that of a UN-designated person.", {"possible-sanctions-match"}),
-        ("The applicant is the brother of a proscribed person.", {"sanctions-associate", "proscribed"}),
-        ("The account was frozen by mistake after a sanctions match.", {"wrongly-frozen"}),
-        ("We received an order from the FMU to freeze the funds.", {"fmu-freeze"}),
-        ("A remittance arrived with no sender name or account number.", {"missing-originator"}),
-        ("A dealer paid in Rs 3.5 million in cash. There is nothing suspicious about it.", {"large-cash"}),
-        ("Each deposit was just under the reporting threshold.", {"structuring"}),
-        ("A wallet got 40 transfers from unrelated people and sent them on.", {"mule", "wallet"}),
-        ("A walk-in customer will not show his CNIC.", {"cdd-incomplete"}),
-        ("We filed an STR. The customer asks why his transfer is held.", {"asks-about-report"}),
-        ("This is a personal account. It is full of donations.", {"donations-in-personal"}),
-        ("FIA has asked for five years of statements.", {"authority-request"}),
+        ("Client says he didn't authorise the payment. The correct OTP was entered.", {"disputed"}, set()),
+        ("Not a PEP, but her card was stolen.", {"card-stolen"}, set()),
+        ("He is a PEP", {"pep"}, set()),
+        ("Her card may have been stolen, she is not sure.", set(), {"card-stolen"}),
+        ("Possible SIM swap?", set(), {"takeover"}),
+        ("card chori ho gaya hai, customer ne block karne ko kaha", set(), {"card-stolen"}),
+        ("She reported her card stolen. Later she rang back to say it was under the sofa.", set(), set()),
+        ("The customer is not a PEP and there is no sanctions match.", set(), set()),
+        ("PEP: no. Sanctions match: none. Dormant: no.", set(), set()),
+        ("His Facebook account was hacked.", set(), set()),
+        ("گاہک نے بل ادا کیا", set(), set()),
     ],
 )
-def test_a_note_is_read_by_its_words(note, expected):
-    assert keys(note) == expected
+def test_only_what_is_plainly_asserted_is_a_finding(report_on, note, found, suggested):
+    report = report_on(note=note)
+    assert keys(report.findings) == found and keys(report.suggested) >= suggested
 
 
-@pytest.mark.parametrize(
-    "note",
-    [
-        "The customer is not a PEP and there is no sanctions match.",
-        "No PEP, sanctions or dormancy flags. The customer does not dispute the payment.",
-        "PEP screening was negative. The card was not stolen.",
-        "PEP: no. Sanctions match: none. Dormant: no.",
-        "He isn't politically exposed, and the account has never been dormant.",
-        "Neither party is sanctioned or politically exposed.",
-        "There is no evidence of money laundering or structuring.",
-        "The hit on the sanctions list was a false positive.",
-        "Nothing suspicious: she paid school fees of Rs 18,000, as she does every term.",
-        "The cardholder still has the card and recognises all of the charges.",
-        "An inward remittance with the sender's name, account number and address all present.",
-        "The customer lost his job last year and uses his card less.",
-        "گاہک نے بل ادا کیا",
-    ],
-)
-def test_a_denial_or_an_ordinary_payment_finds_nothing(note):
-    assert keys(note, encoders().embed) == set()
+def test_a_freeze_waits_for_confirmation_however_plain_the_note(report_on):
+    sentence = "The payee is on the UN sanctions list."
+    waiting = report_on(note=sentence)
+    written = json.loads(report_bytes(waiting, ".json"))
+    suggestion = {"key": "sanctions-match", "label": "Sanctions match", "source": "read from the note"}
+    assert written["findings"] == [] and suggestion | {"evidence": sentence} in written["suggested"]
+    assert "Regulation 4, para 7(a)" in {citation.provision for citation in waiting.citations}
+    assert all(duty.text.startswith(IF_CONFIRMED) for duty in waiting.duties)
+    assert [step.citation for step in waiting.steps] == [None] and "freez" not in waiting.summary
+    assert "Suggested by the note, not confirmed" in report_bytes(waiting, ".md").decode()
+
+    confirmed = report_on(note=sentence, facts=["sanctions-match"])
+    assert [(each.source, each.evidence) for each in confirmed.findings] == [(Source.CONFIRMED, sentence)]
+    assert confirmed.steps[0].text.startswith("Freeze")
+
+    cleared = report_on(note=sentence, cleared=keys(waiting.suggested))
+    assert (cleared.suggested, cleared.duties, cleared.cleared) == ((), (), waiting.suggested)
 
 
-@pytest.mark.parametrize(
-    ("note", "expected"),
-    [
-        ("On his statement the client spotted four debits he doesn't recall making.", "disputed"),
-        ("The account holder now chairs a large government-owned enterprise.", "pep"),
-        ("Three transfers in five minutes took the balance from Rs 740,000 to Rs 300.", "unusual"),
-    ],
-)
-def test_a_paraphrase_is_read_by_its_meaning(note, expected):
-    assert (keys(note), keys(note, encoders().embed)) == (set(), {expected})
+@pytest.mark.parametrize("with_alert", [False, True])
+def test_no_adverse_step_rests_on_a_note_alone(report_on, explained, monkeypatch, with_alert):
+    adverse = {duty.step for duty in all_duties() if duty.adverse}
+    for asserted in [*({key, also} for key in circumstances() for also in (key, "wallet")), circumstances()]:
+        reading = NoteReading(tuple(Mention.of(key, "It is so.", Strength.ASSERTED) for key in asserted))
+        monkeypatch.setattr(building, "read_notes", lambda *_, reading=reading: reading)
+        report = report_on(explained(amount=900_000.0) if with_alert else None, note="It is so.")
+        assert adverse.isdisjoint(step.text for step in report.steps)
+        assert not any(needs_confirmation(finding.key) for finding in report.findings)
 
 
-@pytest.mark.parametrize("filler", ["no a, ", "card not ", "1,", "not a or ", "customer says "])
-def test_the_longest_note_is_read_quickly_whatever_it_holds(filler):
-    start = time.process_time()
-    read_note((filler * MAX_NOTE_LENGTH)[: MAX_NOTE_LENGTH - 8] + " pep")
-    assert time.process_time() - start < 3
+def test_every_step_against_a_customer_is_marked_adverse():
+    against = re.compile(
+        r"freez|frozen|refuse|decline|terminate|end the rel|allow no|not permit|block debits|and file an STR",
+        re.I,
+    )
+    assert [duty.step for duty in all_duties() if against.search(duty.step) and not duty.adverse] == []
+    advice = [text for entry in circumstances().values() for text in (entry.advice, *entry.first_steps)]
+    assert [text for text in advice if against.search(text)] == []
+
+
+@pytest.mark.parametrize("missing", ["encoders", "entailment_model"])
+def test_without_a_model_a_note_only_suggests_and_the_report_says_so(report_on, monkeypatch, missing):
+    monkeypatch.setattr(notes, missing, lambda *_: None)
+    monkeypatch.setattr(notes, "_read", notes._read.__wrapped__)
+    report = report_on(note="Her card was stolen.")
+    assert (report.findings, report.duties, keys(report.suggested)) == ((), (), {"card-stolen"})
+    assert report.notices == (notes.NOT_JUDGED,)
+
+
+def test_a_pair_is_judged_the_same_alone_and_beside_a_long_one():
+    short, long = (
+        ("Her card was stolen.", "A card was stolen."),
+        ("She paid a bill. " * 30, "A card was stolen."),
+    )
+    [alone], [beside, unsaid] = (entailment_model().entailment(pairs) for pairs in ([short], [short, long]))
+    assert alone == pytest.approx(beside, abs=1e-4) and alone > 0.9 and unsaid < 0.1
+
+
+def test_the_longest_note_costs_a_bounded_number_of_judgements(monkeypatch):
+    asked = []
+
+    class Counting:
+        knows = staticmethod(bool)
+
+        def entailment(self, pairs):
+            asked.extend(pairs)
+            return [0.0] * len(pairs)
+
+    monkeypatch.setattr(notes, "entailment_model", Counting)
+    everything = " ".join(text for entry in circumstances().values() for text in entry.statements[:2])
+    assert len(read_notes([everything[:MAX_NOTE_LENGTH]]).mentions) > 10
+    assert 0 < len(asked) < 150

@@ -1,7 +1,6 @@
 import pytest
 
 from trustguard.reports.checker import check
-from trustguard.reports.cues import cue_verdict
 from trustguard.reports.rulebook import all_duties, circumstances
 from trustguard.reports.writer import write
 from trustguard.retrieval.catalogue import load_missing
@@ -32,8 +31,5 @@ def test_every_circumstance_leads_to_a_duty_unless_it_is_background(report_on):
     }
 
 
-def test_no_cue_or_hint_matches_just_any_sentence():
-    for entry in circumstances().values():
-        taught_as_unusual = entry.pattern and "unusual" in entry.implies
-        hints = [entry.hint] if entry.examples and not taught_as_unusual else []
-        assert [cue for cue in (*entry.cues, *hints) if cue_verdict(cue, "good day", "good day")] == []
+def test_every_circumstance_can_be_read_from_a_note():
+    assert [key for key, entry in circumstances().items() if not (entry.statements and entry.keywords)] == []

@@ -7,7 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import trustguard
+from trustguard.data.schema import Column, Kind, Role
 from trustguard.demo import demo_transactions
+from trustguard.features.entities import Entity, EntityPart
+from trustguard.features.history import HistoryRules
+from trustguard.features.history_features import history_features
 from trustguard.scoring.balances import settle
 from trustguard.scoring.batch import read_for, read_history
 from trustguard.shipped import DEMO_MODEL
@@ -170,3 +174,16 @@ def test_a_1_among_other_codes_is_not_taken_for_fraud(model, traffic, codes):
     assert read_for(model, rows).frame["isFraud"].count() == 0
     assert read_history(model, rows)["label"].count() == 0
     assert trustguard.score(model, rows)["problem"].str.ends_with("counts as unlabelled").sum() == 10
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_a_reason_that_rests_on_the_label_delay_says_so(demo, dated):
+    reported = [Column("reported", Role.LABEL_DATE, Kind.TEXT)] if dated else []
+    schema = replace(demo.schema, columns=(*demo.schema.columns, *reported))
+    device = Entity((EntityPart("cell:type"),))
+    features = {f.name: f for f in history_features(schema, HistoryRules(3, entities=(device,)))}
+    caveat = "(if undated labels take 3 days)" if dated else "(if labels take 3 days)"
+    from_labels = {name for name in features if "fraud" in name or "good" in name}
+    assert {name for name, feature in features.items() if feature.phrase.endswith(caveat)} == from_labels
+    period = "labelled in the last week" if dated else "of 3 to 10 days earlier"
+    assert period in features["counterparty_fraud_rate_week"].phrase

@@ -32,6 +32,10 @@ def report(
     decimal_comma: DecimalComma = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="The situation, in your own words.")] = "",
     fact: Annotated[list[str] | None, typer.Option(metavar="NAME", help=FACT_HELP)] = None,
+    clear: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="What the note is not to be taken to say; repeatable."),
+    ] = None,
     wallet_level: Annotated[
         int | None, typer.Option(help="0 or 1: compare with that wallet's limits.")
     ] = None,
@@ -68,13 +72,21 @@ def report(
             )
             explanation = explain(bundle, file, row=1 if row is None else row, history=history, join=join)
         case = ReportRequest(
-            explanation=explanation, note=note, facts=tuple(fact or ()), wallet_level=wallet_level
+            explanation=explanation,
+            note=note,
+            facts=tuple(fact or ()),
+            cleared=tuple(clear or ()),
+            wallet_level=wallet_level,
         )
         written = write_report(Context(OWNER, own_or_blank_workspace()), case, llm=llm, progress=progress)
     save_report(written, out)
     print(
         f"Wrote {out}. Provisions cited: {len(written.citations)}.",
         *written.notices,
+        *(
+            f"The note suggests: {each.label}. To confirm it, add --fact {each.key}."
+            for each in written.suggested
+        ),
         sep="\n",
         file=sys.stderr,
     )

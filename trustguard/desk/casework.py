@@ -25,6 +25,7 @@ _LABELS: dict[Outcome, tuple[LabelSource, int | None]] = {
     Outcome.LEGITIMATE: (LabelSource.DECISION, 0),
     Outcome.INCONCLUSIVE: (LabelSource.INCONCLUSIVE, None),
 }
+NOTED, CONFIRMED, CLEARED = "wrote a note", "confirmed a suggestion", "cleared a suggestion"
 
 
 class Stale(InputError):
@@ -151,6 +152,15 @@ def note_finding(session: CaseSession, case: Case, on: date, *, error_found: boo
 def state_facts(session: CaseSession, case: Case, facts: Sequence[str]) -> Case:
     _while_open(case)
     return change(session, case, "stated the facts", ", ".join(facts) or "none", facts=list(facts))
+
+
+def answer_suggestion(session: CaseSession, case: Case, key: str, *, holds: bool) -> Case:
+    """A confirmed suggestion joins the case's facts. A cleared one is known by its line in the history."""
+    _while_open(case)
+    facts = [fact for fact in case.facts if fact != key]
+    return change(
+        session, case, CONFIRMED if holds else CLEARED, key, facts=[*facts, key] if holds else facts
+    )
 
 
 def stale(connection: sa.Connection, case: Case) -> Stale:

@@ -95,7 +95,7 @@ def _of_one(it: str) -> list[Wording]:
             "since_fraud",
             "time since a known fraud",
             Unit.SECONDS,
-            f"the latest fraud with {it} became known {{}} earlier",
+            f"the latest fraud with {it} would have become known {{}} earlier",
             f"{it} is tied to no known fraud",
         ),
     ]

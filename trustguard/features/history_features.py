@@ -1,6 +1,7 @@
 """The features that a model draws from the history columns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -9,6 +10,7 @@ from trustguard.data.schema import Role, Schema
 from trustguard.features.entity_features import entity_features
 from trustguard.features.feature import Feature, Unit
 from trustguard.features.history import (
+    DAY,
     DECLINE_WINDOWS,
     LABEL_WINDOWS,
     PARTIES,
@@ -22,7 +24,7 @@ from trustguard.features.places import travel_features
 def history_features(schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
     for role in filter(schema.has, PARTIES):
         yield from _activity(role, with_amounts=schema.has(Role.AMOUNT))
-        yield from _known_outcomes(role)
+        yield from _known_outcomes(role, schema, rules)
         yield from _declines(role) if events.has_status(schema) else ()
     if schema.has(Role.ACCOUNT, Role.AMOUNT):
         yield from _against_habit(_if_outgoing(pl.col(schema[Role.AMOUNT]).abs(), schema), rules)
@@ -56,7 +58,9 @@ def history_features(schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
         )
     yield from travel_features(schema) if rules.places else ()
     for entity in rules.entities:
-        yield from entity_features(entity, schema)
+        for feature in entity_features(entity, schema):
+            from_labels = feature.name.endswith((": fraud_rate", ": frauds", ": since_fraud"))
+            yield _with_the_delay(feature, schema, rules) if from_labels else feature
 
 
 def _activity(role: Role, *, with_amounts: bool) -> Iterator[Feature]:
@@ -84,30 +88,47 @@ def _activity(role: Role, *, with_amounts: bool) -> Iterator[Feature]:
     )
 
 
-def _known_outcomes(role: Role) -> Iterator[Feature]:
+def _known_outcomes(role: Role, schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
     who = role.capitalize()
     for outcome, words in (("fraud", "fraud"), ("good", "good payment")):
-        yield _stored(
+        since = _stored(
             f"{role}_since_{outcome}",
             f"{who}: time since a known {words}",
             Unit.SECONDS,
-            f"the {role}'s latest {words} became known {{}} earlier",
+            f"the {role}'s latest {words} would have become known {{}} earlier",
             f"the {role} has no known {words}",
         )
-    yield _stored(
+        yield _with_the_delay(since, schema, rules)
+    streak = _stored(
         f"{role}_fraud_streak",
         f"{who}: known frauds in a row",
         Unit.NUMBER,
         f"the {role} has had {{}} known fraud(s) since its last known good payment",
     )
+    yield _with_the_delay(streak, schema, rules)
     for window in LABEL_WINDOWS:
-        yield _stored(
+        # Where no label has a date, those of the last week belong to the payments of an earlier week.
+        ages = f"{rules.label_delay_days:.3g} to {rules.label_delay_days + WINDOWS[window] / DAY:.3g}"
+        which = f"labelled in the last {window}" if schema.has(Role.LABEL_DATE) else f"of {ages} days earlier"
+        rate = _stored(
             f"{role}_fraud_rate_{window}",
             f"{who}: known fraud rate, last {window}",
             Unit.SHARE,
-            f"{{}} of the {role}'s payments labelled in the last {window} were fraud",
+            f"{{}} of the {role}'s payments {which} were fraud",
             f"none of the {role}'s payments was labelled in the last {window}",
         )
+        yield _with_the_delay(rate, schema, rules)
+
+
+def _with_the_delay(feature: Feature, schema: Schema, rules: HistoryRules) -> Feature:
+    """When an undated label became known is an assumption, so each sentence that rests on it says so."""
+    labels = "undated labels" if schema.has(Role.LABEL_DATE) else "labels"
+    caveat = (
+        f" (if {labels} take {rules.label_delay_days:.3g} day{'' if rules.label_delay_days == 1 else 's'})"
+    )
+    return replace(
+        feature, phrase=feature.phrase + caveat, otherwise=feature.otherwise and feature.otherwise + caveat
+    )
 
 
 def _declines(role: Role) -> Iterator[Feature]:

@@ -7,18 +7,27 @@ from datetime import UTC, datetime
 from trustguard.data.masking import masked_values
 from trustguard.progress import Progress, silent
 from trustguard.reports.checker import check
-from trustguard.reports.facts import score_of, score_words, transaction_facts
-from trustguard.reports.findings import ReportRequest, findings_of
+from trustguard.reports.facts import score_of, score_words, subject_line, transaction_facts
+from trustguard.reports.findings import ReportRequest, assess
 from trustguard.reports.limits import REPORTED_CASH_THRESHOLD, WALLET_CAPS, CashThreshold, cash_unchecked
 from trustguard.reports.llm import LlmWriter, WriterFailed
-from trustguard.reports.notes import read_note
+from trustguard.reports.llm_notes import second_opinion
+from trustguard.reports.notes import read_notes
 from trustguard.reports.passages import further_passages, uncatalogued
 from trustguard.reports.payment import ScoredTransaction
-from trustguard.reports.results import CitedEdition, Fact, Finding, Report, ReportText, Source
+from trustguard.reports.results import (
+    MARKING,
+    WHAT_IF,
+    CitedEdition,
+    Fact,
+    Finding,
+    Report,
+    ReportText,
+    Source,
+)
 from trustguard.reports.rulebook import duties_for, implied
-from trustguard.reports.writer import write
+from trustguard.reports.writer import IF_CONFIRMED, write
 from trustguard.retrieval.library import Library
-from trustguard.retrieval.search.encoders import encoders
 from trustguard.scoring.results import Explanation
 
 DETERMINISTIC = "deterministic"
@@ -34,39 +43,55 @@ def build_report(
     *,
     cash_threshold: CashThreshold | None = None,
     llm: LlmWriter | None = None,
+    llm_reads_notes: bool = False,
     progress: Progress = silent,
 ) -> Report:
-    """The search models load only for a note to read, or for documents outside the catalogue."""
-    explanation, note = request.explanation, request.masked_note
-    models = encoders(progress) if note else None
-    reading = read_note(note, models.embed if models else None)
-    findings = findings_of(request, reading, cash_threshold)
-    resolved = [(duty, library.provision(*duty.cites)) for duty in duties_for(findings)]
-    duties = [(duty, provision) for duty, provision in resolved if provision]
+    """The models load only for a note to read, or for documents outside the catalogue."""
+    explanation, note = request.explanation, "\n\n".join(request.masked_notes)
+    reading = read_notes(request.masked_notes, progress)
+    if note and llm and llm_reads_notes:
+        progress("Waiting for the language model")
+        reading = second_opinion(llm, note, reading)
+    assessed = assess(request, reading, cash_threshold)
+    findings, certain = assessed.findings, duties_for(assessed.findings)
+    owed = [*certain, *(duty for duty in duties_for([*findings, *assessed.likely]) if duty not in certain)]
+    resolved = [(duty, library.provision(*duty.cites)) for duty in owed]
+    duties = [(duty, provision) for duty, provision in resolved if provision and duty in certain]
+    conditional = [(duty, provision) for duty, provision in resolved if provision and duty not in certain]
     notices = [
-        f"{' '.join(duty.cites)} applies, but is not in the library." for duty, found in resolved if not found
+        f"{' '.join(duty.cites)} applies, but is not in the library."
+        for duty, provision in resolved
+        if not provision and duty in certain
     ]
-    if note and not models:
-        notices.append("The search models are not available, so the note was read by its keywords only.")
-    if reading.unread and not duties_for(reading.findings):
+    notices += reading.notices
+    if request.note.strip() and not (reading.mentions or reading.routine or findings):
         notices.append(NOTHING_READ)
 
     passages = further_passages(library, findings, reading, progress)
-    provisions = [provision for _, provision in (*duties, *passages)]
-    facts, score = (transaction_facts(explanation), score_of(explanation)) if explanation else ((), None)
+    provisions = [provision for _, provision in (*duties, *conditional, *passages)]
+    facts = transaction_facts(explanation, request.edited_from) if explanation else ()
     known = _known(explanation, facts, findings)
-    payment, keys = explanation and ScoredTransaction(explanation), implied(findings)
+    payment, keys = explanation and ScoredTransaction(explanation), implied([*findings, *assessed.likely])
     unchecked = cash_unchecked(payment, cash_threshold) if payment and "large-cash" not in keys else ""
     if payment and unchecked and payment.in_rupees and payment.amount >= REPORTED_CASH_THRESHOLD:
         keys.add("large-cash")
     notices += [document.notice for document in library.lacking(note, keys, by_topic=note.endswith("?"))]
-    draft, dropped = check(write(explanation, findings, duties, passages, unchecked), provisions, known)
+    text = write(
+        explanation,
+        findings,
+        duties,
+        passages,
+        unchecked,
+        suggested=assessed.suggested,
+        conditional=conditional,
+    )
+    draft, dropped = check(text, provisions, known)
 
     writer = DETERMINISTIC
     if llm:
         progress("Waiting for the language model")
         try:
-            reworded, rejected = check(llm.rewrite(draft, explanation, findings), provisions, known)
+            reworded, rejected = check(llm.rewrite(_settled(draft), explanation, findings), provisions, known)
             draft, dropped, writer = _merged(draft, reworded), dropped + rejected, llm.model
             if unchecked not in draft.summary:
                 notices.append(unchecked)
@@ -77,7 +102,12 @@ def build_report(
     report = Report(
         **vars(draft),
         facts=facts,
-        score=score,
+        score=score_of(explanation) if explanation else None,
+        subject=subject_line(explanation, request.edited_from) if explanation else "",
+        what_if=bool(request.edited_from),
+        marking=f"{WHAT_IF} {MARKING}" if request.edited_from else MARKING,
+        suggested=assessed.suggested,
+        cleared=assessed.cleared,
         note=note,
         findings=findings,
         editions=tuple(
@@ -100,9 +130,21 @@ def _known(explanation: Explanation | None, facts: Sequence[Fact], findings: Seq
     return "; ".join(lines)
 
 
+def _settled(draft: ReportText) -> ReportText:
+    """The part that a language model may reword: none that waits for the analyst's confirmation."""
+    duties = tuple(claim for claim in draft.duties if not claim.text.startswith(IF_CONFIRMED))
+    cited = {claim.citation for claim in duties}
+    return replace(draft, duties=duties, citations=tuple(c for c in draft.citations if c.number in cited))
+
+
 def _merged(plain: ReportText, reworded: ReportText) -> ReportText:
     """No duty is lost because the model left it out or had its words dropped."""
-    wording = {claim.citation: claim for claim in reversed(reworded.duties) if claim.text}
+    settled = {claim.citation for claim in _settled(plain).duties}
+    wording = {
+        claim.citation: claim
+        for claim in reversed(reworded.duties)
+        if claim.text and claim.citation in settled
+    }
     duties = tuple(wording.get(claim.citation, claim) for claim in plain.duties)
     return replace(plain, summary=reworded.summary or plain.summary, duties=duties)
 

@@ -1,6 +1,6 @@
 """What a report states about a transaction and its score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
 
@@ -19,13 +19,41 @@ _LEADING_ROLES = (Role.ID, Role.TIME, Role.TYPE, Role.AMOUNT, Role.ACCOUNT, Role
 _BALANCE_ORDER = (Role.BALANCE_BEFORE, Role.BALANCE_AFTER, *BALANCES[1::2])
 
 
-def transaction_facts(explanation: Explanation) -> tuple[Fact, ...]:
+def subject_line(explanation: Explanation, edited_from: Mapping[str, Any]) -> str:
+    """As in "Transaction T-17 · Transfer · PKR 3,100.00 · from A-771 · to B-902"."""
     schema, row = explanation.schema, explanation.transaction
-    facts = [
-        Fact(column_label(column), shown_value(row[column.name], column, schema))
-        for column in _worth_showing(explanation)
-        if row.get(column.name) is not None
-    ]
+    shown = {
+        role: shown_value(row[column.name], column, schema)
+        for role in _LEADING_ROLES
+        if (column := schema.column(role)) and row.get(column.name) is not None
+    }
+    credit = has_direction(schema) and ScoredTransaction(explanation).incoming
+    leads = {Role.ACCOUNT: "to " if credit else "from ", Role.COUNTERPARTY: "from " if credit else "to "}
+    id_ = shown.pop(Role.ID, "")
+    name = f"Transaction {id_}".strip()
+    if edited_from:
+        name = f"What-if, edited from transaction {id_}" if id_ else "What-if"
+    return " · ".join([name, *(leads.get(role, "") + text for role, text in shown.items())])
+
+
+def transaction_facts(explanation: Explanation, edited_from: Mapping[str, Any]) -> tuple[Fact, ...]:
+    schema, row = explanation.schema, explanation.transaction
+
+    def shown(value: Any, column: Column) -> str:
+        return "blank" if value is None else shown_value(value, column, schema)
+
+    facts = []
+    for column in dict.fromkeys(
+        [*_worth_showing(explanation), *(c for c in schema.columns if c.name in edited_from)]
+    ):
+        label, value = column_label(column), row.get(column.name)
+        if column.name in edited_from:
+            was = shown(edited_from[column.name], column)
+            facts.append(Fact(label, f"{shown(value, column)} (edited from {was})"))
+        elif value is not None:
+            facts.append(
+                Fact("Edited from" if edited_from and column.role is Role.ID else label, shown(value, column))
+            )
     facts += _event_facts(ScoredTransaction(explanation))
     if explanation.history_rows is not None:
         facts.append(Fact("Earlier transactions seen", f"{explanation.history_rows:,}"))

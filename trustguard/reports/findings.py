@@ -1,8 +1,8 @@
 """What holds in a case: the fraud patterns in the data, the analyst's facts, and what the note says."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from trustguard.data.events import has_direction
 from trustguard.data.masking import masked_text
@@ -10,10 +10,10 @@ from trustguard.data.schema import Role
 from trustguard.errors import InputError
 from trustguard.reports import limits
 from trustguard.reports.facts import score_words
-from trustguard.reports.notes import NoteReading
+from trustguard.reports.notes import Mention, NoteReading, Strength, strongest
 from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Finding, Source
-from trustguard.reports.rulebook import circumstances, implied
+from trustguard.reports.rulebook import circumstances, implied, needs_confirmation
 from trustguard.scoring.results import Explanation
 
 NEARLY_ALL = 0.9
@@ -162,6 +162,12 @@ class ReportRequest:
     facts: Sequence[str] = ()
     """Keys of the rulebook's circumstances, such as "disputed" or "pep"."""
     wallet_level: int | None = None
+    cleared: Sequence[str] = ()
+    """Keys of the circumstances that are not to be taken from any note."""
+    case_notes: Sequence[str] = ()
+    """The notes on its case, oldest first."""
+    edited_from: Mapping[str, object] = field(default_factory=dict)
+    """For a what-if: each column that was edited, with its real value."""
 
     def __post_init__(self) -> None:
         if self.explanation is None and not self.note.strip() and not self.facts:
@@ -170,7 +176,7 @@ class ReportRequest:
             raise InputError(
                 f"The note has {len(self.note):,} characters. Shorten it to {MAX_NOTE_LENGTH:,}."
             )
-        if unknown := [fact for fact in self.facts if fact not in circumstances()]:
+        if unknown := [fact for fact in (*self.facts, *self.cleared) if fact not in circumstances()]:
             raise InputError(
                 f"'{unknown[0]}' is not a known fact. Choose from: {', '.join(circumstances())}."
             )
@@ -178,35 +184,70 @@ class ReportRequest:
             raise InputError(f"Wallet level {self.wallet_level} has no limits to compare with. Use 0 or 1.")
 
     @property
-    def masked_note(self) -> str:
-        return masked_text(self.note.strip())
+    def masked_notes(self) -> list[str]:
+        return [masked_text(note.strip()) for note in (*self.case_notes, self.note) if note.strip()]
 
     @property
     def level(self) -> int | None:
-        return limits.wallet_level_in(self.note) if self.wallet_level is None else self.wallet_level
+        if self.wallet_level is not None or "wallet" in self.cleared:
+            return self.wallet_level
+        return limits.wallet_level_in("\n".join(self.masked_notes))
 
 
-def findings_of(
-    request: ReportRequest, reading: NoteReading, cash: limits.CashThreshold | None
-) -> tuple[Finding, ...]:
-    """Patterns first. Where two sources agree, the data's evidence is the one kept."""
-    told = [*_stated(request), *reading.findings]
+@dataclass(frozen=True)
+class Assessment:
+    findings: tuple[Finding, ...]
+    suggested: tuple[Finding, ...]
+    likely: tuple[Finding, ...]
+    """The suggestions that are strong enough for their duties to be cited, though not acted on."""
+    cleared: tuple[Finding, ...]
+
+
+def assess(request: ReportRequest, reading: NoteReading, cash: limits.CashThreshold | None) -> Assessment:
+    """Where two sources agree, the data's evidence is the one kept, and then the analyst's word."""
     payment = request.explanation and ScoredTransaction(request.explanation)
+    mentions = strongest([*_over_limits(request, reading), *reading.mentions])
+    read = {key: mention.finding for key, mention in mentions.items()}
     if payment and (payment.transfer or payment.by_card):
-        # A cheque that the note mentions is not this payment.
-        told = [finding for finding in told if (finding.key, finding.source) != ("cheque", Source.NOTE)]
-    shown = list(_shown(payment, request.level, told, cash)) if payment else []
-    first = {finding.key: finding for finding in reversed([*shown, *told])}
+        read.pop("cheque", None)  # A cheque that the note mentions is not this payment.
+    cleared = [read.pop(key) for key in set(request.cleared) - set(request.facts) if key in read]
+    asserted = [read[key] for key in read if mentions[key].strength is Strength.ASSERTED]
+    told = [*_stated(request, read), *(each for each in asserted if not needs_confirmation(each.key))]
+    findings = _in_order([*(_shown(payment, request.level, told, cash) if payment else ()), *told])
+    known = implied(findings)
+    suggested = _in_order([finding for finding in read.values() if finding.key not in known])
+    likely = tuple(each for each in suggested if mentions[each.key].strength >= Strength.LIKELY)
+    return Assessment(findings, suggested, likely, _in_order(cleared))
+
+
+def _in_order(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """The first finding of each circumstance, with patterns before the rest."""
+    first = {finding.key: finding for finding in reversed(findings)}
     ordered = sorted(circumstances().values(), key=lambda entry: (not entry.pattern, entry.background))
     return tuple(first[entry.key] for entry in ordered if entry.key in first)
 
 
-def _stated(request: ReportRequest) -> Iterator[Finding]:
-    yield from (circumstances()[key].found(Source.ANALYST) for key in request.facts)
+def _over_limits(request: ReportRequest, reading: NoteReading) -> Iterator[Mention]:
+    """A note's amounts break a limit for certain only if it is plainly about a wallet."""
+    if (level := request.level) is None:
+        return
+    wallet = strongest(reading.mentions).get("wallet")
+    strength = max(wallet.strength, Strength.LIKELY) if wallet and not reading.notices else Strength.POSSIBLE
+    if request.wallet_level is not None or "wallet" in request.facts:
+        strength = Strength.ASSERTED
+    for evidence in filter(None, (limits.note_over_caps(note, level) for note in request.masked_notes)):
+        yield Mention.of("limit-breach", evidence, strength)
+
+
+def _stated(request: ReportRequest, read: Mapping[str, Finding]) -> Iterator[Finding]:
+    for key in request.facts:
+        yield (
+            replace(read[key], source=Source.CONFIRMED)
+            if key in read
+            else circumstances()[key].found(Source.ANALYST)
+        )
     if request.wallet_level is not None:
         yield circumstances()["wallet"].found(Source.ANALYST, f"Level {request.wallet_level}.")
-    if request.level is not None and (evidence := limits.note_over_caps(request.note, request.level)):
-        yield circumstances()["limit-breach"].found(Source.NOTE, evidence)
 
 
 def _shown(

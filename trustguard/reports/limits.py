@@ -7,8 +7,8 @@ from datetime import date
 
 from trustguard.data.display import money
 from trustguard.data.schema import Role
-from trustguard.reports.cues import sentences
 from trustguard.reports.figures import figures_in
+from trustguard.reports.notes import sentences
 from trustguard.reports.payment import ScoredTransaction
 
 

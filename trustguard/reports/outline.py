@@ -72,6 +72,8 @@ def report_document(report: Report) -> Document:
 
 
 def outline(report: Report) -> Iterator[Block]:
+    if report.subject:
+        yield Paragraph(report.subject, "About:")
     yield Heading("Summary")
     yield Paragraph(report.summary)
     simulated = [SIMULATED] if report.score and report.score.simulated else []
@@ -83,12 +85,19 @@ def outline(report: Report) -> Iterator[Block]:
         )
     if report.note:
         yield Heading("The analyst's note")
-        yield Paragraph(report.note)
+        yield from map(Paragraph, report.note.split("\n\n"))
     if report.findings:
         yield Heading("Patterns and circumstances")
         yield Table([(finding.label, support(finding)) for finding in report.findings], (28, 72))
+    for title, read in (
+        ("Suggested by the note, not confirmed", report.suggested),
+        ("Cleared by the analyst", report.cleared),
+    ):
+        if read:
+            yield Heading(title)
+            yield Table([(finding.label, finding.evidence) for finding in read])
     if report.facts:
-        yield Heading("The transaction")
+        yield Heading("The edited transaction" if report.what_if else "The transaction")
         yield Table([(fact.label, fact.value) for fact in report.facts], (28, 72))
     if report.score:
         yield from _score(report.score)

@@ -1,6 +1,6 @@
 """What hybrid search adds to the rulebook, above all from a bank's own policy or a newer circular.
 
-Search proposes passages, and a circumstance's own cues propose more. The cross-encoder then reads them a
+Search proposes passages, and a circumstance's keywords propose more. The cross-encoder then reads them a
 paragraph at a time, so that a report quotes the paragraph that applies and not the section around it.
 """
 
@@ -10,10 +10,9 @@ from functools import cache, lru_cache
 from itertools import islice, zip_longest
 
 from trustguard.progress import Progress
-from trustguard.reports.cues import mentions, normalised
 from trustguard.reports.notes import NoteReading
 from trustguard.reports.results import Finding
-from trustguard.reports.rulebook import circumstances, duties_for, implied, ordinary
+from trustguard.reports.rulebook import circumstances, duties_for, implied, ordinary, stems
 from trustguard.retrieval.library import Library
 from trustguard.retrieval.provisions import Document, Provision
 from trustguard.retrieval.search.encoders import encoders
@@ -41,7 +40,7 @@ def further_passages(
 ) -> list[tuple[str, Provision]]:
     """Each with the topic that it was found for. Every topic gets its best passage before any gets two."""
     keys, has_duties = implied(findings), bool(duties_for(findings))
-    unread = " ".join(reading.unread) if has_duties or not reading.reassures else ""
+    unread = " ".join(reading.unread)
     found: list[list[tuple[str, Provision]]] = []
     if uncatalogued(library) and (has_duties or unread):
         library.prepare(progress)
@@ -61,12 +60,12 @@ def further_passages(
 def _on_topic(library: Library, key: str) -> list[Provision]:
     """A library never changes, and most reports ask it the same few questions."""
     topic = circumstances()[key]
-    return _best(library, topic.question, lambda text: mentions(topic, normalised(text)))
+    return _best(library, topic.question, topic.named_in)
 
 
 def _on_the_note(library: Library, note: str) -> list[Provision]:
     telling = set(terms(note)) - _everyday_words()
-    found = _best(library, note, lambda text: not telling.isdisjoint(_words(text)))
+    found = _best(library, note, lambda text: not telling.isdisjoint(stems(text)))
     return [paragraph for paragraph in found if _OBLIGES.search(paragraph.text)]
 
 
@@ -103,11 +102,6 @@ def _paragraphs_of(document: Document) -> Iterator[Provision]:
             yield provision_of(document, [clause], clause.trail[-1] if clause.trail else "")
 
 
-@lru_cache(maxsize=8192)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(terms(text))
-
-
 @cache
 def _everyday_words() -> frozenset[str]:
-    return _words(" ".join(ordinary().examples))
+    return stems(" ".join(ordinary().examples))

@@ -16,6 +16,7 @@ DISCLAIMER = (
     "A score is a reason to look, not a finding of law. This report says which duties apply, in "
     "model-written words, and is not legal advice. Check that each edition is still in force."
 )
+WHAT_IF = "What-if: not a real payment."
 AT_ONCE = "At once"
 """The only deadline that a step may have without a citation."""
 SUMMARY_LABEL = "Model-written summary, not the official text"
@@ -25,6 +26,7 @@ class Source(StrEnum):
     DATA = "from the data"
     ANALYST = "stated by the analyst"
     NOTE = "read from the note"
+    CONFIRMED = "read from the note and confirmed by the analyst"
 
 
 @dataclass(frozen=True)
@@ -141,12 +143,21 @@ class Report(ReportText):
     score: Score | None
     note: str
     findings: tuple[Finding, ...]
+    """What the duties and steps follow from."""
     editions: tuple[CitedEdition, ...]
     writer: str
     dropped: tuple[Dropped, ...]
     notices: tuple[str, ...]
     created_at: datetime
     marking: str = MARKING
+    subject: str = ""
+    """The transaction that it is about, in one line."""
+    what_if: bool = False
+    """Whether the transaction was edited before it was scored."""
+    suggested: tuple[Finding, ...] = ()
+    """What the note may tell of. No step follows from it until the analyst confirms it."""
+    cleared: tuple[Finding, ...] = ()
+    """What was read from the note, and the analyst says is not so."""
 
     def cited(self, claim: Claim) -> Citation | None:
         return next((citation for citation in self.citations if citation.number == claim.citation), None)

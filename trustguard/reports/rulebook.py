@@ -1,16 +1,19 @@
 """Which duties follow from which circumstances. The rules themselves are the TOML files in `rules/`."""
 
+import re
 import tomllib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from trustguard.reports.results import Finding, Source
+from trustguard.retrieval.search.vocabulary import terms
 
 RULES = Path(__file__).with_name("rules")
 SUBJECTS_BY_URGENCY = ("sanctions", "disputes", "identity", "accounts", "reporting")
+_EMPTY_FIELD = re.compile(r"\b((?:\w+ ){0,3}\w+) ?[:=?–-] ?(?:n|no|nil|none|n/?a)(?=[.,;]|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,13 +37,18 @@ class Circumstance:
     """Good practice that cannot wait, so it comes before the duties' steps."""
     advice_unless: Sequence[str] = ()
     """Circumstances in which its advice and first steps would be wrong or needless."""
-    cues: Sequence[str] = ()
-    """Any one of these is enough. See `cues`."""
-    not_with: str = ""
-    """Words that cancel the cues, wherever they stand in the note."""
+    statements: Sequence[str] = ()
+    """Short, plain ways of saying it. A note asserts the circumstance if it entails any one of them."""
+    doubts: Sequence[str] = ()
+    """Innocent readings. If a note entails one of them too, the circumstance is only suggested."""
     examples: Sequence[str] = ()
-    hint: str = ""
-    """A looser cue, which counts only in a sentence that is also like the examples."""
+    """Sentences that tell of it. A note is checked for the circumstances whose examples it resembles."""
+    keywords: Sequence[str] = ()
+    """The trade's terms for it, as a policy or a terse note would have them."""
+
+    def named_in(self, text: str) -> bool:
+        """Whether the text has all the words of a keyword."""
+        return any(stems(keyword) <= stems(text) for keyword in self.keywords)
 
     def found(self, source: Source, evidence: str = "") -> Finding:
         return Finding(self.key, self.label, source, evidence)
@@ -56,6 +64,8 @@ class Duty:
     says: str
     step: str = ""
     deadline: str = ""
+    adverse: bool = False
+    """Whether its step freezes, releases, refuses or reports a customer's money or business."""
 
     def applies(self, keys: Collection[str]) -> bool:
         return (
@@ -81,11 +91,25 @@ def ordinary() -> Circumstance:
 
 
 def examples_of(circumstance: Circumstance) -> list[str]:
-    return [*circumstance.examples, *_read("stories").get(circumstance.key, ())]
+    stories = _read("stories").get(circumstance.key, ())
+    return [*circumstance.statements, *circumstance.keywords, *circumstance.examples, *stories]
 
 
-def word_families() -> dict[str, str]:
-    return _read("words")
+def in_full(text: str) -> str:
+    """An analyst's shorthand, and a form's empty field, as the models understand them.
+
+    >>> in_full("Cust a/c is dormant, PEP: N")
+    'customer account is dormant, no politically exposed person'
+    """
+    text = _EMPTY_FIELD.sub(r"no \1", text)
+    return re.sub(r"\w+(?:/\w\b)?", lambda word: _read("shorthand").get(word[0].lower(), word[0]), text)
+
+
+@cache
+def needs_confirmation(key: str) -> bool:
+    """Whether an adverse step could follow from it. A note alone never establishes such a circumstance."""
+    keys = {key, *circumstances()[key].implies}
+    return any(duty.adverse and not keys.isdisjoint(duty.when) for duty in all_duties())
 
 
 def implied(findings: Iterable[Finding]) -> set[str]:
@@ -95,6 +119,11 @@ def implied(findings: Iterable[Finding]) -> set[str]:
 def duties_for(findings: Iterable[Finding]) -> list[Duty]:
     keys = implied(findings)
     return [duty for duty in all_duties() if duty.applies(keys)]
+
+
+@lru_cache(maxsize=8192)
+def stems(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
 
 
 def _entries(kind: str) -> list[dict[str, Any]]:

@@ -11,6 +11,8 @@ from trustguard.retrieval.provisions import Provision
 from trustguard.retrieval.search.passages import MAX_CHARACTERS
 from trustguard.scoring.results import Explanation
 
+IF_CONFIRMED = "Only if the note is confirmed:"
+_CONFIRM = "Confirm or clear what the note suggests. Do not act against a customer on a note alone."
 _NO_DUTY = "No duty beyond routine monitoring was identified."
 
 
@@ -20,15 +22,32 @@ def write(
     duties: Sequence[tuple[Duty, Provision]],
     passages: Sequence[tuple[str, Provision]],
     unchecked: str = "",
+    *,
+    suggested: Sequence[Finding] = (),
+    conditional: Sequence[tuple[Duty, Provision]] = (),
 ) -> ReportText:
-    """`unchecked` is a sentence on a duty that may apply, but could not be checked."""
-    provisions = [provision for _, provision in (*duties, *passages)]
+    """`unchecked` is a sentence on a duty that may apply, but could not be checked.
+
+    The `conditional` duties would follow from a suggestion. They are cited without their steps.
+    """
+    provisions = [provision for _, provision in (*duties, *conditional, *passages)]
     statements = [duty.says for duty, _ in duties]
+    statements += [f"{IF_CONFIRMED} {duty.says}" for duty, _ in conditional]
     statements += [
         f"{topic}: a search found this passage. Read it to see what it adds." for topic, _ in passages
     ]
     steps = _steps(explanation, findings, [duty for duty, _ in duties])
-    outlook = _outlook(steps) if duties else "" if passages or unchecked else _NO_DUTY
+    outlook = _outlook(steps) if duties else "" if passages or unchecked or suggested else _NO_DUTY
+    if names := "; ".join(_lowered(finding.label) for finding in suggested):
+        outlook = (
+            f"{outlook} The note may also tell of: {names}."
+            if findings
+            else f"The note may tell of: {names}."
+        )
+        outlook = f"{outlook.strip()} Nothing follows from that until an analyst confirms it."
+    if conditional:
+        urgent = sum(step.deadline in ("Without delay", AT_ONCE) for step in steps)
+        steps = (*steps[:urgent], Claim(_CONFIRM, None, AT_ONCE), *steps[urgent:])
     return ReportText(
         summary=" ".join(filter(None, (_verdict(explanation), _findings(findings), outlook, unchecked))),
         duties=tuple(Claim(text, number) for number, text in enumerate(statements, 1)),

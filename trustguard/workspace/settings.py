@@ -30,6 +30,8 @@ class Settings(BaseSettings):
     """The folder with the catalogue, the digest and any documents dropped beside them."""
     llm_writer: bool = False
     """Whether a language model words the reports. A key in the environment does not switch it on."""
+    llm_notes: bool = False
+    """Whether that model also reads analysts' notes, which may hold names."""
     llm_model: str = DEFAULT_LLM
     llm_base_url: str | None = None
     """An OpenAI-compatible server to use in place of OpenAI's."""

@@ -52,12 +52,12 @@ def retry_download() -> None:
 
 @cache
 def _load() -> Encoders | None:
-    embedder = _folder(EMBEDDER)
-    reranker = embedder and _folder(RERANKER)
+    embedder = model_folder(EMBEDDER)
+    reranker = embedder and model_folder(RERANKER)
     return Encoders(embedder, reranker) if embedder and reranker else None
 
 
-def _folder(model: str) -> Path | None:
+def model_folder(model: str) -> Path | None:
     import huggingface_hub as hub
 
     paths = [hub.try_to_load_from_cache(model, name) for name in _FILES]

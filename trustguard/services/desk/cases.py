@@ -209,7 +209,7 @@ def add_note(context: Context, number: int, text: str) -> None:
     """A note changes nothing that a colleague is deciding on, so it is never stale."""
     with case_session(context) as session:
         case = cases.get(session.connection, number)
-        casework.note(session, number, "wrote a note", written(text, "note"))
+        casework.note(session, number, casework.NOTED, written(text, "note"))
         context.record(session.connection, "note added", case.title)
 
 
@@ -223,6 +223,19 @@ def state_facts(context: Context, case: Case, facts: Sequence[str]) -> Case:
         "facts stated",
         lambda session, _: casework.state_facts(session, case, facts),
         facts=facts,
+    )
+
+
+def answer_suggestion(context: Context, case: Case, key: str, *, holds: bool) -> Case:
+    """Confirm or clear something that was read from the case's notes."""
+    context.require(Clearance.ANALYST)
+    ReportRequest(facts=[key])  # It refuses a fact that the rulebook does not know.
+    return take_step(
+        context,
+        case,
+        "suggestion confirmed" if holds else "suggestion cleared",
+        lambda session, _: casework.answer_suggestion(session, case, key, holds=holds),
+        fact=key,
     )
 
 
@@ -260,17 +273,28 @@ def _as_filed(context: Context, alert: Alert) -> Explanation:
 
 def _record(context: Context, case: Case, alert: Alert) -> Record:
     explanation = _as_filed(context, alert)
-    return Record(explanation, write_report(context, subject_of(case, alert, explanation), llm=False))
+    with context.workspace.reading() as connection:
+        history = cases.history(connection, case.number)
+    return Record(
+        explanation, write_report(context, subject_of(case, alert, explanation, history), llm=False)
+    )
 
 
-def subject_of(case: Case, alert: Alert, explanation: Explanation) -> ReportRequest:
+def subject_of(
+    case: Case, alert: Alert, explanation: Explanation, history: Sequence[Event] = ()
+) -> ReportRequest:
     """A report takes in what the case has shown so far."""
     implied = {"disputed": case.notice_on, "suspicion": case.str_recommended_by, "unusual": alert.raised_by}
     complained_of = [case.complaint.kind] if case.complaint.kind in circumstances() else []
     facts = tuple(
         dict.fromkeys([*case.facts, *complained_of, *(fact for fact, holds in implied.items() if holds)])
     )
-    return ReportRequest(explanation=explanation, facts=facts)
+    return ReportRequest(
+        explanation=explanation,
+        facts=facts,
+        case_notes=tuple(event.text for event in reversed(history) if event.action == casework.NOTED),
+        cleared=tuple(event.text for event in history if event.action == casework.CLEARED),
+    )
 
 
 def _team(context: Context) -> list[str]:

@@ -21,14 +21,22 @@ def report(
     *,
     note: str = "",
     facts: Sequence[str] = (),
+    cleared: Sequence[str] = (),
     wallet_level: int | None = None,
     llm: bool | None = None,
 ) -> Report:
     """A report on an explained transaction, on a situation told in words, or on both.
 
-    `facts` are what the data cannot show, such as "disputed" or "pep". `llm` overrules TRUSTGUARD_LLM_WRITER.
+    `facts` are what the data cannot show, such as "disputed" or "pep"; name a suggestion there to confirm
+    it. What is `cleared` is not taken from the note. `llm` overrules TRUSTGUARD_LLM_WRITER.
     """
-    case = ReportRequest(explanation=explanation, note=note, facts=tuple(facts), wallet_level=wallet_level)
+    case = ReportRequest(
+        explanation=explanation,
+        note=note,
+        facts=tuple(facts),
+        cleared=tuple(cleared),
+        wallet_level=wallet_level,
+    )
     return write_report(Context(OWNER, own_or_blank_workspace()), case, llm=llm)
 
 
@@ -39,7 +47,12 @@ def write_report(
     settings = load_settings()
     writer = llm_writer(context, llm, "a report")
     return build_report(
-        case, library(context), cash_threshold=cash_threshold(settings), llm=writer, progress=progress
+        case,
+        library(context),
+        cash_threshold=cash_threshold(settings),
+        llm=writer,
+        llm_reads_notes=settings.llm_notes,
+        progress=progress,
     )
 
 

@@ -106,7 +106,7 @@ class Action:
         self,
         widget: Widget,
         label: str,
-        options: Iterable[Any],
+        options: Iterable[Any] | None,
         stored: Any,
         save: Callable[[Any], object],
         done: str,

@@ -121,7 +121,8 @@ class Shown:
 
     reference: str
     explanation: Explanation
-    edited: bool = False
+    edited_from: Row = field(default_factory=dict)
+    """For a what-if: each column that was edited, with its real value."""
 
 
 def current_transaction(context: Context) -> Shown:
@@ -157,7 +158,12 @@ def _of_draft(context: Context, draft: Draft) -> Shown:
     reference = f"{BY_MODEL}~{draft.scorer.key}~{draft.start.reference}"
     # An edit that was typed just before a quick click on the link can arrive after the page has opened.
     explanation = _once(f"{reference} {draft.edits!r}", lambda: draft.explained(context))
-    return Shown(reference, explanation, edited=bool(draft.edits))
+    real = draft.start.row
+    return Shown(
+        reference,
+        explanation,
+        {name: real.get(name) for name, value in draft.edits.items() if value != real.get(name)},
+    )
 
 
 def _once(name: str, explain: Callable[[], Explanation]) -> Explanation:

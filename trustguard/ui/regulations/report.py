@@ -1,6 +1,6 @@
 """The Report page's parts: what the analyst adds, the downloads, and the report itself."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -10,14 +10,16 @@ import streamlit as st
 from trustguard.reports.findings import MAX_NOTE_LENGTH, ReportRequest
 from trustguard.reports.formats import report_bytes
 from trustguard.reports.outline import provenance, step_row, support
-from trustguard.reports.results import DISCLAIMER, SUMMARY_LABEL, Citation, Report
+from trustguard.reports.results import DISCLAIMER, SUMMARY_LABEL, Citation, Report, Source
 from trustguard.reports.rulebook import circumstances
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.regulations.library import library
 from trustguard.services.regulations.reports import may_use_llm, write_report
 from trustguard.ui.components.actions import Action
-from trustguard.ui.components.fields import draft_text, remembered
+from trustguard.ui.components.current import Shown
+from trustguard.ui.components.fields import draft_text, field, remembered, widget_name
+from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import plain, progress_bar
 from trustguard.ui.scoring.verdict import show_verdict, show_waterfall
 from trustguard.workspace.settings import load_settings
@@ -26,11 +28,10 @@ WRITTEN = "report_written"
 FORMATS = {".pdf": "PDF", ".md": "Markdown", ".json": "JSON"}
 
 
-def ask_for_case(explanation: Explanation | None, *, about: Hashable) -> ReportRequest | None:
+def ask_for_case(shown: Shown | None) -> ReportRequest | None:
     """None if there is neither a transaction nor anything from the analyst."""
-    # What was said of one transaction is not carried over to the next.
-    form = ("report", about)
-    offered = {key: entry.label for key, entry in circumstances().items() if entry.offered}
+    form, memory = _form(shown), session().memory
+    offered = offered_facts(memory.get((*form, "facts"), []))
     facts = remembered(
         st.pills,
         "What the data cannot show",
@@ -52,9 +53,71 @@ def ask_for_case(explanation: Explanation | None, *, about: Hashable) -> ReportR
         placeholder="In your own words, such as: The customer says she never made this transfer.",
         max_chars=MAX_NOTE_LENGTH,
     )
-    if explanation is None and not facts and not note.strip():
+    if shown is None and not facts and not note.strip():
         return None
-    return ReportRequest(explanation=explanation, note=note, facts=tuple(facts), wallet_level=level)
+    return ReportRequest(
+        explanation=shown.explanation if shown else None,
+        edited_from=shown.edited_from if shown else {},
+        note=note,
+        facts=tuple(facts),
+        cleared=memory.get((*form, "cleared"), ()),
+        wallet_level=level,
+    )
+
+
+def offered_facts(stated: Collection[str]) -> dict[str, str]:
+    return {key: entry.label for key, entry in circumstances().items() if entry.offered or key in stated}
+
+
+def offer_page_ticks(report: Report, shown: Shown | None) -> None:
+    form, memory = _form(shown), session().memory
+
+    def answer(key: str, holds: bool) -> None:
+        facts, cleared = (
+            [k for k in memory.get((*form, name), ()) if k != key] for name in ("facts", "cleared")
+        )
+        (facts if holds else cleared).append(key)
+        memory.put((*form, "facts"), facts)
+        memory.put((*form, "cleared"), tuple(cleared))
+
+    show_ticks(
+        report,
+        lambda key, label, ticked: field(
+            st.checkbox, label, name=(*form, key), value=ticked, on_change=partial(answer, key)
+        ),
+        lambda key, **look: st.button(
+            key=widget_name("clear", (*form, key)), on_click=answer, args=(key, False), **look
+        ),
+    )
+
+
+def show_ticks(
+    report: Report, tick: Callable[[str, str, bool], object], clear: Callable[..., object]
+) -> None:
+    """What was read from the notes, each with its sentence. `tick` and `clear` draw a key's controls."""
+    states = {each: "Counted" for each in report.findings if each.source is Source.NOTE}
+    states |= {each: "Confirmed" for each in report.findings if each.source is Source.CONFIRMED}
+    states |= dict.fromkeys(report.suggested, "Suggested") | dict.fromkeys(report.cleared, "Cleared")
+    if not states:
+        return
+    st.markdown(
+        "**Read from the note**", help="Only what is ticked counts. Tick to confirm, and untick to clear."
+    )
+    # The order stays the same after a click, so that no row moves from under the pointer.
+    for finding in sorted(states, key=lambda each: list(circumstances()).index(each.key)):
+        with st.container(gap=None):
+            with st.container(
+                horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"
+            ):
+                tick(finding.key, finding.label, finding in report.findings)
+                if finding in report.suggested:
+                    clear(finding.key, label="Clear", type="tertiary")
+            st.html(f'<p class="tg-read" dir="auto"><b>{states[finding]}.</b> {escape(finding.evidence)}</p>')
+
+
+def _form(shown: Shown | None) -> tuple[str, str | None]:
+    """What was said of one transaction is not carried over to the next."""
+    return "report", shown.reference if shown else None
 
 
 def ask_for_llm(context: Context) -> bool:
@@ -66,7 +129,11 @@ def ask_for_llm(context: Context) -> bool:
         default=settings.llm_writer,
         help=plain(
             f"Sends amounts, findings and provisions to {settings.llm_model}. "
-            "Names, account and card numbers, and your note stay here."
+            + (
+                "Your note is sent too."
+                if settings.llm_notes
+                else "Names, account and card numbers, and your note stay here."
+            )
         ),
     )
 
@@ -92,6 +159,8 @@ def offer_downloads(context: Context, report: Report, *, about: Hashable = None)
 
 def show_report(report: Report, explanation: Explanation | None, *, verdict: bool = True) -> None:
     st.html(Path(__file__).with_name("report.css"))
+    if report.subject:
+        st.html(f'<p class="tg-subject" dir="auto">{escape(report.subject)}</p>')
     if explanation and verdict:
         show_verdict(explanation)
     st.html(f'<p class="tg-marking">{escape(report.marking)}</p><p>{escape(report.summary)}</p>')
