@@ -60,7 +60,10 @@ def best_excerpts(
         merit += models.relevance(Vocabulary().read(question).text, [texts[at] for at in read])
     merits = {excerpts[read[at]]: float(merit[at]) for at in np.argsort(-merit, kind="stable")}
     ranked = [excerpt for excerpt in merits if not _has_a_better_part(excerpt, merits)]
-    return _fitting([excerpt for excerpt in ranked if merits[excerpt] >= merits[ranked[0]] - _NEAR_THE_BEST])
+    # Search has more to go on than the cross-encoder alone, so its first passage is always quoted.
+    first = min(ranked, key=ranks.__getitem__)
+    near = [excerpt for excerpt in ranked if merits[excerpt] >= merits[first] - _NEAR_THE_BEST]
+    return _fitting(list(dict.fromkeys([first, *near])))
 
 
 def _has_a_better_part(excerpt: Excerpt, merits: dict[Excerpt, float]) -> bool:
