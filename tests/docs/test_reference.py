@@ -42,14 +42,17 @@ def test_the_readme_leads_to_every_page():
     assert set(re.findall(r"\(docs/([\w-]+\.md)\)", text_of("README.md"))) == PAGES.keys() - {"README.md"}
 
 
+def options_tabled_under(heading):
+    section = text_of("cli.md").partition(f"\n### {heading}\n")[2].partition("\n#")[0]
+    return " ".join(re.findall(r"^\| ([^|]+)", section, re.MULTILINE)).replace("`", "")
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_is_listed_with_exactly_its_options(name):
-    page = text_of("cli.md")
+    page = text_of("cli.md").replace("[READING]", options_tabled_under("Reading options"))
     synopses = re.findall(rf"(?:^\| |`, )`({name}\b[^`]*)`", page.partition("\n## Python")[0], re.MULTILINE)
     assert synopses
-    section = page.partition(f"\n### {name}\n")[2].partition("\n#")[0]
-    tabled = re.findall(r"^\| ([^|]+)", section, re.MULTILINE)
-    listed = set(re.findall(r"--[\w-]+", " ".join(synopses + tabled)))
+    listed = set(re.findall(r"--[\w-]+", " ".join([*synopses, options_tabled_under(name)])))
     spellings = [{*each.opts, *each.secondary_opts} for each in COMMANDS[name].params]
     options = [each for each in spellings if min(each).startswith("--")]
     assert [option for option in options if not option & listed] == []
