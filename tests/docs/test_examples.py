@@ -23,6 +23,7 @@ from standardwebhooks import WebhookVerificationError
 import trustguard
 from tests.browser.test_modes import TEAM
 from tests.browser.test_proxy import NGINX_BLOCK
+from tests.docs.first_hour import EXPORT_BLOCK
 from tests.docs.manual import BLOCKS, text_of
 from tests.docs.terminal import run_block, run_line, shell
 from tests.side_tables.conftest import QUICK, make_export
@@ -41,7 +42,7 @@ from trustguard.services.modelling.registry import import_model
 from trustguard.ui.auth.modes import is_team
 from trustguard.workspace.settings import load_settings
 
-TESTED = {NGINX_BLOCK}  # It is run where there is a browser.
+TESTED = {NGINX_BLOCK, EXPORT_BLOCK}  # These are run where there is a browser.
 PATIENCE_SECONDS = 120
 
 
