@@ -29,6 +29,7 @@ _ROUNDS_PER_POINT = 10
 _MIN_TREES = (80, 300)
 _CHEAP_ROW_PASSES = 3_000_000
 _NEGLIGIBLE_SHARE = 2e-4
+_MIN_TREES_TO_SEPARATE, _MIN_FRAUDS_TO_SEPARATE = 40, 300
 _ROWS_WORTH_TABLES = 150
 _MAX_CUTS = 65_536
 """In all columns together. Beyond this, a tree's histograms no longer fit the processor's cache."""
@@ -99,6 +100,9 @@ class Boosting(Classifier):
                 continue
             loss, held_loss = (float(booster.eval(rows).rpartition(":")[2]) for rows in (learnt, watched))
             progress(FITTING, size / trees, step=size, loss=loss, validation_loss=held_loss)
+            if patience and size >= _MIN_TREES_TO_SEPARATE and _separates(booster, watched, held):
+                best_size = size
+                break
             # A gain below half a percent is not worth the slower scoring, nor is any on a near-perfect fit.
             if not patience or size <= fewest or held_loss < min(0.995 * best_loss, best_loss - negligible):
                 best_loss, best_size = held_loss, size
@@ -119,7 +123,10 @@ class Boosting(Classifier):
     def settings_to_refit(self, settings: Settings, steps: int, growth: float) -> Settings:
         if not settings["patience"]:
             return settings
-        trees = min(settings["trees"], round(self.booster.num_boosted_rounds() * growth**0.5))
+        trees = self.booster.num_boosted_rounds()
+        # More frauds can support more trees, unless the first fit had nothing left to learn.
+        if steps > trees:
+            trees = min(settings["trees"], round(trees * growth**0.5))
         return {**settings, "trees": trees, "patience": 0}
 
     @cached_property
@@ -139,6 +146,15 @@ class Boosting(Classifier):
     @cached_property
     def _tables(self) -> ShapTables | None:
         return shap_tables(_trees(json.loads(self.booster.save_raw("json"))), self.booster.num_features())
+
+
+def _separates(booster: "xgboost.Booster", watched: "xgboost.DMatrix", held: Examples) -> bool:
+    """Whether many frauds all score above every other row, so that more trees cannot improve the ranking."""
+    frauds = held.labels == 1
+    if frauds.sum() < _MIN_FRAUDS_TO_SEPARATE:
+        return False
+    margins = booster.predict(watched, output_margin=True)
+    return bool(margins[frauds].min() > margins[~frauds].max())
 
 
 def _loss_of_guessing(examples: Examples) -> float:
