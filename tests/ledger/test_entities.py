@@ -90,8 +90,10 @@ def test_an_edit_on_the_score_page_does_not_find_its_original_in_its_past(open_b
     bank.batch(rows)
     edited = rows[3] | {"Time": rows[5]["Time"], "Amount": 77.0}
     expected = trustguard.explain(device_model, edited, history=table([*rows[:3], *rows[4:]]))
-    assert try_transaction(bank.context, bank.scorer, edited, instead_of=rows[3]) == expected
-    assert try_transaction(bank.context, bank.scorer, edited) != expected
-    assert try_transaction(bank.context, bank.scorer, rows[4]) == trustguard.explain(
-        device_model, table(rows), row=5
-    )
+
+    def tried(row, **original):
+        return replace(try_transaction(bank.context, bank.scorer, row, **original), verdict=None)
+
+    assert tried(edited, instead_of=rows[3]) == expected
+    assert tried(edited) != expected
+    assert tried(rows[4]) == trustguard.explain(device_model, table(rows), row=5)

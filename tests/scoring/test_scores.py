@@ -14,6 +14,7 @@ from trustguard.features.history import HistoryRules
 from trustguard.features.history_features import history_features
 from trustguard.scoring.balances import settle
 from trustguard.scoring.batch import read_for, read_history
+from trustguard.scoring.words import strongest
 from trustguard.shipped import DEMO_MODEL
 
 DRAIN = {
@@ -187,3 +188,25 @@ def test_a_reason_that_rests_on_the_label_delay_says_so(demo, dated):
     assert {name for name, feature in features.items() if feature.phrase.endswith(caveat)} == from_labels
     period = "labelled in the last week" if dated else "of 3 to 10 days earlier"
     assert period in features["counterparty_fraud_rate_week"].phrase
+
+
+def test_a_model_that_reads_one_partys_history_scores_a_large_table_as_it_does_one_row(traffic):
+    strangers = traffic.with_columns(nameOrig=pl.format("C{}", pl.int_range(pl.len())))
+    model = trustguard.train(strangers, entities=(), refit=False, hyperparameters={"trees": 20})
+    assert not any("account_" in name for name in model.features.columns_read)
+    assert any("counterparty_" in name for name in model.features.columns_read)
+    scored = trustguard.score(model, traffic)
+    for row in (traffic.height // 2, traffic.height - 1):
+        alone = trustguard.explain(model, traffic, row=row + 1)
+        assert scored["fraud_probability"][row] == pytest.approx(alone.probability)
+        assert scored["history_rows"][row] == alone.history_rows
+
+
+def test_a_partys_known_frauds_give_one_reason_and_leave_room_for_others(demo):
+    features = list(history_features(demo.schema, demo.features.history))
+    weights = {"counterparty_fraud_streak": 3, "counterparty_fraud_rate_week": 2, "account_count_hour": 1}
+    effects = [(weights.get(feature.name, 0), feature) for feature in features]
+    assert strongest(effects, dict.fromkeys((feature.name for feature in features), 2), demo.schema) == (
+        "the counterparty has had 2 known frauds since its last known good payment (if labels take 7 days)",
+        "the account had 2 payments in the last hour",
+    )

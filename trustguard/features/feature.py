@@ -40,3 +40,5 @@ class Feature:
     otherwise: str = ""
     """The fact when the value is missing for want of history, or when a flag is not set."""
     absence: Absence | None = None
+    topic: str = ""
+    """Features with the same topic give one reason between them."""

@@ -137,6 +137,11 @@ class FeatureSet:
         """Which matrix columns hold only 0 or 1."""
         return np.array([f.unit in (Unit.CATEGORY, Unit.FLAG) for f in self.features])[self.owners]
 
+    @cached_property
+    def columns_read(self) -> frozenset[str]:
+        """The columns, of the row and of its history, that the features are worked out from."""
+        return frozenset(name for feature in self.features for name in feature.formula.meta.root_names())
+
     def indicators(self, name: str) -> range:
         """Which of a column's categories have a matrix column of their own."""
         count = min(len(self.categories[name]), _MAX_INDICATORS)

@@ -24,7 +24,7 @@ from trustguard.features.places import travel_features
 def history_features(schema: Schema, rules: HistoryRules) -> Iterator[Feature]:
     for role in filter(schema.has, PARTIES):
         yield from _activity(role, with_amounts=schema.has(Role.AMOUNT))
-        yield from _known_outcomes(role, schema, rules)
+        yield from (replace(f, topic=f"{role} outcomes") for f in _known_outcomes(role, schema, rules))
         yield from _declines(role) if events.has_status(schema) else ()
     if schema.has(Role.ACCOUNT, Role.AMOUNT):
         yield from _against_habit(_if_outgoing(pl.col(schema[Role.AMOUNT]).abs(), schema), rules)

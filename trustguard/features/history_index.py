@@ -50,8 +50,9 @@ class History:
             entities=self.entities and self.entities.changed(added, removed, counts),
         )
 
-    def columns(self, rows: Ints) -> pl.DataFrame:
-        found = [index.columns(rows) for index in (self.parties, self.entities) if index]
+    def columns(self, rows: Ints, wanted: Collection[str] | None = None) -> pl.DataFrame:
+        found = [self.parties.columns(rows, wanted=wanted)] if self.parties else []
+        found += [self.entities.columns(rows)] if self.entities else []
         return with_earlier_rows(reduce(pl.DataFrame.hstack, found), self.rules)
 
     def limits(self, own: int, names: Collection[str]) -> Iterator[pl.Series]:

@@ -25,9 +25,14 @@ Columns = Iterator[tuple[str, NDArray[np.number]]]
 class PartyHistory(Activity):
     """It answers for the rows that were added last, by their positions."""
 
-    def columns(self, rows: Ints, only: Role | None = None) -> pl.DataFrame:
-        """The history of `rows`, or `only` one party's side of it; null where party or time is blank."""
-        sides = side_by_side(partial(self._side, rows), [only] if only else self._roles, len(rows))
+    def columns(
+        self, rows: Ints, only: Role | None = None, wanted: Collection[str] | None = None
+    ) -> pl.DataFrame:
+        """The history of `rows`, or `only` one party's side of it; null where party or time is blank.
+
+        Columns that are not among the `wanted` may be left out.
+        """
+        sides = side_by_side(partial(self._side, rows, wanted), [only] if only else self._roles, len(rows))
         found = {PREFIX + name: values for side in sides for name, values in side.items()}
         return frame_of(found)
 
@@ -52,7 +57,10 @@ class PartyHistory(Activity):
             found[order] = count - not_yet if measure == "count" else (cents - not_yet) / CENTS
             yield pl.Series(name, np.where(stamps < 0, np.nan, found), nan_to_null=True)
 
-    def _side(self, rows: Ints, role: Role) -> dict[str, NDArray[np.floating]]:
+    def _side(
+        self, rows: Ints, wanted: Collection[str] | None, role: Role
+    ) -> dict[str, NDArray[np.floating]]:
+        in_full = wanted is None or any(name.startswith(f"{PREFIX}{role}_") for name in wanted)
         stamps = self._stamps(self._rows.parties[role][rows], self._rows.time[rows])
         # Asking in order, a part at a time, keeps the searches and their results in the processor's cache.
         order = np.argsort(stamps)
@@ -60,7 +68,7 @@ class PartyHistory(Activity):
         found: dict[str, NDArray[np.floating]] = {}
         for start in range(0, len(order) or 1, _ASKED_AT_ONCE):
             asked = order[start : start + _ASKED_AT_ONCE]
-            for name, values in self._entity_columns(role, stamps[asked], rows[asked]):
+            for name, values in self._entity_columns(role, stamps[asked], rows[asked], in_full):
                 if not start:
                     # Totals are quoted and held against limits, and 32 bits would lose their cents.
                     is_total = "_amount_" in name or "_received_" in name
@@ -70,7 +78,7 @@ class PartyHistory(Activity):
             found["rows"] = np.nan_to_num(found["rows"])
         return found
 
-    def _entity_columns(self, role: Role, now: Ints, rows: Ints) -> Columns:
+    def _entity_columns(self, role: Role, now: Ints, rows: Ints, in_full: bool) -> Columns:
         paid, beginning = f"{role} paid", now - now % self._span
         end = self[paid].totals_before(now)
         count, cents = self._ever(paid, now, end)
@@ -80,20 +88,24 @@ class PartyHistory(Activity):
         if role is Role.ACCOUNT and self._rules.entities:
             yield "account_count", count
         yield f"{role}_usual_amount", ratio(cents / CENTS, count)
-        yield f"{role}_idle", self._since_last(paid, now, end[0])
+        if in_full:
+            yield from self._recent_columns(role, now, end)
+        if role is Role.ACCOUNT:
+            yield from self._account_columns(now, rows)
+            yield from self._place_columns(now) if self._rules.places else ()
+        elif Role.ACCOUNT in self._roles:
+            yield "senders_week", end[0] - self["senders gone"].before(now)
+
+    def _recent_columns(self, role: Role, now: Ints, end: Ints) -> Columns:
+        yield f"{role}_idle", self._since_last(f"{role} paid", now, end[0])
         for window in WINDOWS:
-            count, cents = self._window(paid, now, window, end)
+            count, cents = self._window(f"{role} paid", now, window, end)
             yield f"{role}_count_{window}", count
             yield f"{role}_amount_{window}", cents / CENTS
         yield from self._label_columns(role, now)
         for window in DECLINE_WINDOWS[role] if self._has_status else ():
             declined = self[f"{role} declined"]
             yield f"{role}_declines_{window}", declined.before(now) - declined.before(now - WINDOWS[window])
-        if role is Role.ACCOUNT:
-            yield from self._account_columns(now, rows)
-            yield from self._place_columns(now) if self._rules.places else ()
-        elif Role.ACCOUNT in self._roles:
-            yield "senders_week", end[0] - self["senders gone"].before(now)
 
     def _account_columns(self, now: Ints, rows: Ints) -> Columns:
         receipts, credited = self._window("account received", now, "day")

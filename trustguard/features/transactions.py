@@ -50,11 +50,12 @@ class Transactions:
         facts, counts = together(facts_of(frame, schema, rules.columns), earlier, skipped)
         return cls(frame, schema, rules, History.of(schema, rules, facts, counts, frame.height))
 
-    def rows(self, rows: Ints) -> pl.DataFrame:
+    def rows(self, rows: Ints, wanted: Collection[str] | None = None) -> pl.DataFrame:
+        """History columns that are not among the `wanted` may be left out."""
         picked, past = _picked(self.frame, rows), self._past
         if past is None:
             return picked
-        return picked.hstack(past.columns(rows) if isinstance(past, History) else _picked(past, rows))
+        return picked.hstack(past.columns(rows, wanted) if isinstance(past, History) else _picked(past, rows))
 
     def limits(self, names: Collection[str]) -> list[pl.Series]:
         """Every row's counts and totals as a rule's limit sees them."""
@@ -65,21 +66,24 @@ class Transactions:
         work: Callable[[Ints, pl.DataFrame], Result],
         advance: Callable[[float], None],
         rows: Ints | None = None,
+        wanted: Collection[str] | None = None,
     ) -> list[Result]:
         """`work` on each chunk, two at a time: one's single-threaded steps run beside the other's trees."""
         count = self.frame.height if rows is None else len(rows)
         advance(0)
         if count <= CHUNK_ROWS:
-            return [work(*chunk) for chunk in self.chunks(rows)]
+            return [work(*chunk) for chunk in self.chunks(rows, wanted)]
         started: list[Future[Result]] = []
         with ThreadPoolExecutor(2) as pool:
-            for chunk in self.chunks(rows):
+            for chunk in self.chunks(rows, wanted):
                 advance(len(started) * CHUNK_ROWS / count)
                 started.append(pool.submit(work, *chunk))
                 wait(started[-3:-2])
         return [future.result() for future in started]
 
-    def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints, pl.DataFrame]]:
+    def chunks(
+        self, rows: Ints | None = None, wanted: Collection[str] | None = None
+    ) -> Iterator[tuple[Ints, pl.DataFrame]]:
         """The rows a part at a time, so that memory does not grow with the number of features."""
         if rows is None and 0 < self.frame.height <= min(_KEPT_ROWS, CHUNK_ROWS):
             yield self._whole
@@ -88,7 +92,7 @@ class Transactions:
         size = _BLOCK_ROWS if self.rules and not self.rules.entities else CHUNK_ROWS
         for start in range(0, len(rows), size):
             block = rows[start : start + size]
-            found = self.rows(block)
+            found = self.rows(block, wanted)
             for offset in range(0, len(block), CHUNK_ROWS):
                 yield block[offset : offset + CHUNK_ROWS], found.slice(offset, CHUNK_ROWS)
 

@@ -131,9 +131,9 @@ def tested(
         matrix = fitted.predictor.matrix(chunk)
         return fitted.predictor.probability(matrix), fitted.one_rule.fires(matrix)
 
-    probability, fired = zip(
-        *prepared.transactions.in_chunks(scores, partial(progress, "Testing"), rows), strict=True
-    )
+    wanted = fitted.predictor.features.columns_read
+    chunks = prepared.transactions.in_chunks(scores, partial(progress, "Testing"), rows, wanted)
+    probability, fired = zip(*chunks, strict=True)
     scored = prepared.scored(rows, np.concatenate(probability))
     return scored, replace(scored, probability=np.concatenate(fired).astype(np.float64))
 

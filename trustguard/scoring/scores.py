@@ -55,7 +55,8 @@ def score_batch(model: Bundle, batch: Batch, progress: Progress = silent) -> pl.
         part = slice(int(rows[0]), int(rows[-1]) + 1)
         return _results(model, chunk, batch.read.unreadable[part], batch.read.problems[part])
 
-    return pl.concat(batch.transactions.in_chunks(results, partial(progress, "Scoring")))
+    advance = partial(progress, "Scoring")
+    return pl.concat(batch.transactions.in_chunks(results, advance, wanted=model.features.columns_read))
 
 
 def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:

@@ -96,8 +96,8 @@ def strongest(effects: Iterable[tuple[float, Feature]], values: Values, schema: 
         topic = "amount_ratio" if feature.name in same_fact else feature.name
         if _is_blank_for_a_credit(feature, values):
             topic = "incoming"
-        elif feature.absence:  # One sentence for each entity, that of its strongest feature.
-            topic = feature.absence.phrase
+        elif shared := (feature.absence.phrase if feature.absence else feature.topic):
+            topic = shared  # One sentence for each entity or topic, that of its strongest feature.
             leading[topic] = max(
                 leading.get(topic, (effect, feature)), (effect, feature), key=lambda each: each[0]
             )
