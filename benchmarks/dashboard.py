@@ -24,7 +24,7 @@ AMOUNTS = (150, 45_000)
 IMPORTED = re.compile("^Delete$")
 START_CLOCK = """() => ['keydown', 'click'].forEach(
     name => addEventListener(name, () => window.pressed = performance.now(), {capture: true}))"""
-BARS = "[...document.querySelectorAll('.waterfalllayer .point')].map(bar => bar.textContent).join()"
+BARS = "[...document.querySelectorAll('.tg-waterfall .tg-effect')].map(bar => bar.textContent).join()"
 DRAWN = """before => {
     const title = document.querySelector('[data-testid=stMain] h1')?.textContent;
     const waiting = '[data-stale=true], [data-testid=stSkeleton], .stPlotlyChart:not(:has(.main-svg))';

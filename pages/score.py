@@ -23,4 +23,4 @@ with inputs:
 with outcome:
     explanation = draft.explained(context)
     show_verdict(explanation, before=draft.before)
-    show_waterfall(explanation, key="waterfall", height=380 if explanation.problems else 440)
+    show_waterfall(explanation, bars=10 if explanation.problems else 12)

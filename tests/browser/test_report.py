@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 def test_from_a_score_and_its_waterfall_to_a_cited_report(app):
     app.open("score")
-    expect(app.main.locator(".js-plotly-plot .waterfalllayer")).to_be_visible()
+    expect(app.main.locator(".tg-waterfall")).to_be_visible()
     chance = app.main.locator(".tg-chance").inner_text()
 
     app.go("Report").sees("section 7(1), p. 15").sees("Model-written summary").sees("Internal.")

@@ -26,7 +26,7 @@ def recent():
 def test_an_analyst_scores_edits_and_reads_the_report(app):
     app.open().sees("Live model").click("Score a transaction").sees("trained on simulated data")
     expect(verdict(app)).to_contain_text("Alert: review it")
-    chart = app.main.get_by_test_id("stPlotlyChart")
+    chart = app.main.locator(".tg-waterfall")
     expect(chart).to_contain_text("SHAP, in log-odds")
     expect(chart).to_be_in_viewport(ratio=1)
 

@@ -20,6 +20,6 @@ def test_the_wheel_is_the_whole_product_in_one_package(tmp_path, home, serve, vi
         page.write('st.write("Served from the wheel")\n')
     with serve(home, PYTHONPATH=str(installed)) as server:
         app = visitor(server, color_scheme="dark").open("score").sees("Served from the wheel")
-        assert app.main.locator(".waterfalllayer .point").count() > 3
+        assert app.main.locator(".tg-waterfall .tg-step").count() > 3
         background = app.page.locator(".stApp").evaluate("app => getComputedStyle(app).backgroundColor")
         assert background == "rgb(15, 21, 30)"

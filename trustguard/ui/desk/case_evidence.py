@@ -29,7 +29,7 @@ def show_evidence(context: Context, file: CaseFile, explanation: Explanation) ->
         _show_timeline(cases.timeline_of(context, file), explanation.schema)
         _show_history(context, file)
     with right:
-        show_waterfall(explanation, key="case_waterfall", height=340)
+        show_waterfall(explanation)
         show_links_in_brief(context, file)
 
 

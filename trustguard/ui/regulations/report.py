@@ -177,7 +177,7 @@ def show_report(report: Report, explanation: Explanation | None, *, verdict: boo
     if explanation:
         st.subheader("The transaction and its score", anchor=False)
         st.html(_table([(fact.label, fact.value) for fact in report.facts]))
-        show_waterfall(explanation, key="report_waterfall")
+        show_waterfall(explanation)
     st.subheader("About this report", anchor=False)
     st.html(_table(provenance(report)))
     st.caption(DISCLAIMER)

@@ -262,7 +262,7 @@ def show_rows(context: Context, batch: BatchRun, *, doubtful: bool = False) -> N
         if parties := _parties(explanation.transaction, explanation.schema):
             st.caption(plain(parties))
         show_verdict(explanation)
-        show_waterfall(explanation, key="row_waterfall", height=340)
+        show_waterfall(explanation)
 
 
 def show_outcome(batch: BatchRun) -> None:

@@ -9,7 +9,7 @@ from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.tiers import Tier, tier_floors
 from trustguard.scoring.results import Explanation
 from trustguard.scoring.verdicts import Recommendation, Verdict
-from trustguard.ui.components.theme import FRAUD, LEGITIMATE, TIER_COLOURS, show_chart
+from trustguard.ui.components.theme import FRAUD, LEGITIMATE, TIER_COLOURS
 from trustguard.ui.scoring.waterfall import waterfall
 
 REASONS = 3
@@ -44,9 +44,8 @@ def show_verdict(explanation: Explanation, *, before: float | None = None) -> No
     )
 
 
-def show_waterfall(explanation: Explanation, *, key: str, height: int = 380) -> None:
-    """As many bars as the height has room for."""
-    show_chart(waterfall(explanation, bars=(height - 80) // 28), key=key, height=height)
+def show_waterfall(explanation: Explanation, *, bars: int = 10) -> None:
+    st.html(waterfall(explanation, bars=bars))
 
 
 def _heading(explanation: Explanation) -> tuple[str, str, Tier]:

@@ -1,81 +1,68 @@
-"""The SHAP waterfall: from the model's average output, fact by fact, to this transaction's."""
+"""The SHAP waterfall: from the model's average output, fact by fact, to this transaction's.
 
+It is HTML and not a chart, so that its labels wrap on a narrow screen and its last bar opens at once.
+"""
+
+from dataclasses import dataclass
 from itertools import accumulate
-
-import plotly.graph_objects as go
 
 from trustguard.data.display import clipped
 from trustguard.scoring.results import Contribution, Explanation
-from trustguard.ui.components.theme import FRAUD, LEGITIMATE, NEUTRAL, chart_text
+from trustguard.ui.components.link_tables import markup
+from trustguard.ui.components.theme import FRAUD, LEGITIMATE
 
-LABEL_LENGTH = 46
-VALUE_LENGTH = 24
+MAX_TEXT_LENGTH = 120
 
 
-def waterfall(explanation: Explanation, *, bars: int = 10) -> go.Figure:
-    """The largest effects, and one bar for all the rest, so that the bars always add up to the output."""
-    named = explanation.contributions
-    if len(named) > bars:
-        named = named[: bars - 1]
-    steps = [(_label(part), part.shap, part.sentence) for part in named]
-    if rest := explanation.contributions[len(named) :]:
-        steps.append((f"{len(rest)} other facts", sum(part.shap for part in rest), "each too small to draw"))
-    labels, effects, sentences = zip(*steps, strict=True)
-
-    edges = list(accumulate(effects, initial=explanation.base))
-    span = max(edges) - min(edges) or 1.0
-    digits = 2 if span > 0.5 else 3
-    bar = go.Waterfall(
-        orientation="h",
-        base=explanation.base,
-        x=effects,
-        y=list(range(len(steps))),
-        text=[_signed(effect, digits) for effect in effects],
-        textposition="outside",
-        cliponaxis=False,
-        hovertext=[chart_text(sentence) for sentence in sentences],
-        hovertemplate="%{hovertext}<extra></extra>",
-        increasing={"marker": {"color": FRAUD}},
-        decreasing={"marker": {"color": LEGITIMATE}},
-        connector={"line": {"color": NEUTRAL, "width": 1}},
+def waterfall(explanation: Explanation, *, bars: int = 10) -> str:
+    """The largest effects, then one bar that opens into all the rest. The bars add up to the output."""
+    parts = explanation.contributions
+    edges = list(accumulate((part.shap for part in parts), initial=explanation.base))
+    axis = _Axis(min(edges), max(edges) - min(edges) or 1.0)
+    rows = [
+        f'<div class="tg-step" title="{markup(part.sentence)}">{axis.bar(_fact(part), start, end)}</div>'
+        for part, start, end in zip(parts, edges, edges[1:], strict=False)
+    ]
+    if len(rows) > bars:
+        named = bars - 1
+        rest = axis.bar(f"{len(rows) - named} other facts", edges[named], edges[-1])
+        rows[named:] = [f'<details><summary class="tg-step">{rest}</summary>', *rows[named:], "</details>"]
+    return (
+        f'<figure class="tg-waterfall">{axis.mark("The model’s average", explanation.base)}{"".join(rows)}'
+        f"{axis.mark('<b>This transaction</b>', explanation.output)}"
+        f"<figcaption>← safer · SHAP, in {markup(explanation.scale)} · riskier →</figcaption></figure>"
     )
-    layout = {
-        "margin": {"l": 8, "r": 8, "t": 0, "b": 8},
-        "xaxis": {
-            "title": {
-                "text": f"← safer  ·  SHAP, in {explanation.scale}  ·  riskier →",
-                "font": {"size": 12},
-                "standoff": 6,
-            },
-            "range": [min(edges) - 0.16 * span, max(edges) + 0.16 * span],
-            "zeroline": False,
-            "fixedrange": True,
-        },
-        "yaxis": {
-            "tickvals": bar.y,
-            "ticktext": labels,
-            "range": [len(steps) + 0.3, -1.3],
-            "tickfont": {"size": 13},
-            "showgrid": False,
-            "zeroline": False,
-            "fixedrange": True,
-        },
-        "annotations": [
-            _mark(f"Average {explanation.base:.{digits}f}", explanation.base, -0.9),
-            _mark(f"<b>This one {explanation.output:.{digits}f}</b>", explanation.output, len(steps) - 0.1),
-        ],
-    }
-    return go.Figure(bar, layout)
 
 
-def _label(part: Contribution) -> str:
-    name, value = clipped(part.label, LABEL_LENGTH), clipped(part.shown, VALUE_LENGTH)
-    return f"{chart_text(name)}  <b>{chart_text(value)}</b> "
+@dataclass(frozen=True)
+class _Axis:
+    low: float
+    span: float
+
+    def bar(self, label: str, start: float, end: float) -> str:
+        colour = FRAUD if end > start else LEGITIMATE
+        look = f"left: {self._place(min(start, end))}; width: {abs(end - start) / self.span:.2%}"
+        return self._cells(label, f"{look}; background: {colour}", self._figure(end - start, sign="+"))
+
+    def mark(self, label: str, value: float) -> str:
+        cells = self._cells(label, f"left: {self._place(value)}", self._figure(value))
+        return f'<div class="tg-total">{cells}</div>'
+
+    def _place(self, value: float) -> str:
+        return f"{(value - self.low) / self.span:.2%}"
+
+    def _figure(self, value: float, sign: str = "") -> str:
+        digits = 2 if self.span > 0.5 else 3
+        return f"{value:{sign}z.{digits}f}".replace("-", "−")
+
+    @staticmethod
+    def _cells(label: str, look: str, figure: str) -> str:
+        return (
+            f'<span class="tg-fact">{label}</span><span class="tg-track"><i style="{look}"></i></span>'
+            f'<span class="tg-effect">{figure}</span>'
+        )
 
 
-def _signed(effect: float, digits: int) -> str:
-    return f"{effect:+.{digits}f}".replace("-", "−")
-
-
-def _mark(text: str, x: float, y: float) -> dict[str, object]:
-    return {"text": text.replace("-", "−"), "x": x, "y": y, "showarrow": False, "font": {"size": 12}}
+def _fact(part: Contribution) -> str:
+    name, value = (markup(clipped(text, MAX_TEXT_LENGTH)) for text in (part.label, part.shown))
+    return f"{name} <b><bdi>{value}</bdi></b>"
