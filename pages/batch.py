@@ -31,8 +31,8 @@ with title_bar("Score a file"):
     Action(context).opens("Uploads", partial(show_uploads, context), icon=":material/list:")
 with st.container():
     offer_history_fill(context, scorer)
-offer_upload(context, scorer)
-with st.container():
+with st.container(gap="xxsmall"):
+    offer_upload(context, scorer)
     offer_refresh(context, scorer)
 
 jobs = list_jobs(context, batch_job, limit=None)

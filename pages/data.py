@@ -22,7 +22,7 @@ from trustguard.ui.modelling.profile import (
     show_patterns,
     show_quality,
 )
-from trustguard.ui.modelling.questions import ask_dataset_day_order, show_findings
+from trustguard.ui.modelling.questions import ask_dataset_day_order, ask_for_label, show_findings
 from trustguard.ui.modelling.side_tables import show_side_tables
 from trustguard.workspace import datasets
 
@@ -52,6 +52,8 @@ if inspection is None:
 profile = inspection.profile
 show_balance(profile, schema)
 with st.container():
+    if not schema.has(Role.LABEL):
+        ask_for_label(context, dataset, inspection)
     offer_first_steps(context, dataset, profile.balance.frauds)
     show_labelling(dataset)
     show_findings(context, dataset, inspection)

@@ -17,7 +17,7 @@ with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
     st.space("stretch")
     st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
 
-inputs, outcome = st.columns([1, 2])
+inputs, outcome = st.container(key="what_if").columns([1, 2])
 with inputs:
     show_form(draft)
 with outcome:

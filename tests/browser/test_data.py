@@ -16,7 +16,7 @@ def test_a_file_is_imported_corrected_profiled_and_deleted(fresh_app, tmp_path):
 
     app = fresh_app.open("data").sees("Simulated data").sees("Fraud rate by type")
     app.upload(tmp_path / "empty.csv").sees("The file is empty")
-    app.upload(tmp_path / "march.csv").sees("No column looks like a fraud label")
+    app.upload(tmp_path / "march.csv").sees("Does one of these columns mark fraud?")
 
     app.choose("Label", "**Outcome**").choose("Amount", "nameOrig").click("Save")
     assert "both the amount and the account" in app.errors()[0]

@@ -1,9 +1,10 @@
-// The part of actions.py and address.py that only the browser can do. It is set up once for each page load.
+// The part of the frame, actions.py and address.py that only the browser can do. It is set up once for each page load.
 const DOUBLE_CLICK_MS = 700, DOUBLE_CLICK_PIXELS = 12;
 const BUTTONS = ".stButton button, .stFormSubmitButton button, [data-testid=stPopoverButton], .stButtonGroup button";
 const ACTIONS = "[class*=st-key-action_] button";
 const TEXT_BOXES = "[class*=st-key-field_] :is(textarea, .stTextInput input, .stNumberInput input)";
 const ANY_TEXT_BOXES = ".stTextArea textarea, .stTextInput input";
+const NARROW_WINDOW = "(width < 768px)";
 
 function keyOf(element, kind) {
   return element.closest(`[class*=st-key-${kind}_]`).className.match(`st-key-${kind}_[0-9a-f]+`)[0];
@@ -146,11 +147,23 @@ function followLinksInPlace() {
   }, true);
 }
 
+// In a narrow window the sidebar covers the page. Streamlit leaves it open after a choice, and after a reload.
+function closeSidebarOverPage() {
+  const close = () => {
+    if (!matchMedia(NARROW_WINDOW).matches) return;
+    document.querySelector("[data-testid=stSidebarCollapseButton] button")?.click();
+  };
+  const after = (type, isChoice) => addEventListener(type, (event) => isChoice(event) && setTimeout(close));
+  after("click", ({ target }) => target.closest?.("[data-testid=stSidebar] :is(a, .stButtonGroup [role=radio])"));
+  after("keyup", ({ key, target }) => key === "Enter" && target.matches?.("[data-testid=stSidebar] input"));
+  close();
+}
+
 export default function ({ data }) {
   if (!window.trustguardIsSetUp) {
     window.trustguardIsSetUp = true;
     [dropSecondClicks, stopAtInvalidFields, keepUnsentText, keepTextTypedAhead, saveReadyFiles, keepHistoryShort,
-      followLinksInPlace].forEach((setUp) => setUp());
+      followLinksInPlace, closeSidebarOverPage].forEach((setUp) => setUp());
   }
   document.cookie = `${data.cookie}=${data.browser}; path=/; SameSite=Lax`;
 }

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 import zipfile
@@ -149,9 +150,14 @@ def test_a_deployed_bundle_is_offered_and_has_examples_without_any_dataset(bundl
 def test_the_waterfall_runs_from_the_base_to_the_output(scorer, bars):
     context = owner_context()
     explanation = try_transaction(context, scorer, examples(context, scorer)[0].row)
-    [drawn] = waterfall(explanation, bars=bars).data
-    assert len(drawn.x) == min(bars, len(explanation.contributions))
-    assert drawn.base + sum(drawn.x) == pytest.approx(explanation.output, abs=1e-4)
+    drawn = waterfall(explanation, bars=bars)
+    closed, opened = re.sub("</summary>.*</details>", "", drawn), re.sub("<summary.*</summary>", "", drawn)
+    facts = sum(part.shap != 0 for part in explanation.contributions)
+    for html, count in ((closed, min(bars, facts)), (opened, facts)):
+        base, *effects, output = map(float, re.findall('"tg-effect">(.*?)<', html.replace("−", "-")))
+        assert len(effects) == count
+        assert (base, output) == pytest.approx((explanation.base, explanation.output), abs=0.005)
+        assert base + sum(effects) == pytest.approx(output, abs=0.005 * (count + 2))
 
 
 def test_a_batch_explains_a_model_with_an_input_named_like_a_result(scorer, tmp_path):

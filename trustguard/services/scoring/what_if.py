@@ -34,7 +34,7 @@ Row = dict[str, Any]
 NUMBER = "row:number"
 BROWSED_ROWS = 100
 RECENT_ROWS = 40_000
-CANDIDATES = 40
+CANDIDATES = 200
 _UNLABELLED_CANDIDATES = 1_000
 
 
@@ -126,7 +126,10 @@ def examples(context: Context, scorer: Scorer) -> list[Example]:
     label = recent[bundle.schema[Role.LABEL]].fill_null(0)
     # With no fraud to point at one, it takes many more rows to come upon an alert.
     count = CANDIDATES if label.sum() else _UNLABELLED_CANDIDATES
-    positions = pl.concat([(label == outcome).arg_true().tail(count) for outcome in (1, 0)]).to_numpy()
+    # Rows with few blanks are preferred, since their reasons say the most.
+    blanks = recent.select(pl.sum_horizontal(pl.all().is_null())).to_series().to_numpy()
+    order = np.argsort(-blanks.astype(int), kind="stable")
+    positions = np.concatenate([order[label.to_numpy()[order] == outcome][-count:] for outcome in (1, 0)])
     candidates = tables_of(context, scorer.product, bundle.schema).completed(recent[positions])
     earlier = earlier_than(context, scorer.product, bundle, candidates)
     scores = score_batch(bundle, Batch.from_read(bundle, Conformed.of(candidates), earlier))

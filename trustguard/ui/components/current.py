@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
+from trustguard import shipped
 from trustguard.data.schema import Column
 from trustguard.errors import InputError
 from trustguard.scoring.balances import MOVES_BALANCES, settle
@@ -16,7 +17,7 @@ from trustguard.services.scoring.scorers import Scorer, list_scorers
 from trustguard.services.scoring.what_if import Example, Row, examples, find_example, try_transaction
 from trustguard.ui.components.address import choose_subject, go, show_subject, subject
 from trustguard.ui.components.session import session
-from trustguard.ui.components.widgets import simulated_badge
+from trustguard.ui.components.widgets import plain, simulated_badge
 
 PAYMENT, TRANSACTION = "payment", "transaction"
 """The subjects of the Score page and of the Report page. The second also says what scored it."""
@@ -75,7 +76,16 @@ def choose_scorer(context: Context) -> Scorer:
             label_visibility="collapsed",
             width=280,
         )
-    return scorers[chosen]
+    scorer = scorers[chosen]
+    if not (any(each.live for each in listed) or scorer.path.is_relative_to(shipped.MODELS)):
+        st.badge(
+            "No model is live: this one is not promoted",
+            icon=":material/warning:",
+            color="orange",
+            help=f"This page uses {plain(scorer.name)}. The API and `ingest` do not, until you promote it "
+            "on the Models page.",
+        )
+    return scorer
 
 
 def follow_live_model(product: str) -> None:

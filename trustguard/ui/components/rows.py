@@ -56,7 +56,7 @@ def pick_from(
         hide_index=True,
         height=height,
         row_height=row_height,
-        column_config=number_formats(table),
+        column_config=number_formats(table) | _time_formats(table),
         placeholder=BLANK,
     )
 
@@ -89,6 +89,11 @@ def pick_in_dialog(
 def button_column(key: str, on_click: Callable[[int], None], **look: Any) -> Any:
     """`on_click` gets the position of the row in the list that was on screen."""
     return st.column_config.ButtonColumn(key=key, on_click=lambda: on_click(widget_value(key).row), **look)
+
+
+def _time_formats(table: pl.DataFrame) -> dict[str, Any]:
+    times = table.select(pl.col(pl.Datetime)).columns
+    return dict.fromkeys(times, st.column_config.DatetimeColumn(format="D MMM YYYY, HH:mm"))
 
 
 def _cells(rows: pl.DataFrame, column: Column, schema: Schema) -> pl.Series:

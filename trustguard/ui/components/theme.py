@@ -48,11 +48,12 @@ def show_chart(
         layout.margin = {"l": 8, "r": 8, "t": 44 if layout.title.text else 12, "b": 8}
     if layout.legend.orientation is None:
         layout.legend.update(orientation="h", x=1, xanchor="right", y=1, yanchor="bottom")
-    tall = height or layout.height or 320
+    # Unless the figure holds its height too, it is first drawn 450 pixels tall, and clipped.
+    layout.height = height or layout.height or 320
     st.plotly_chart(
         figure,
         key=key,
-        height=tall,
+        height=layout.height,
         config={"displayModeBar": False},
         on_select=on_click or "ignore",
         selection_mode="points",

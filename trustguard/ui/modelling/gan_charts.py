@@ -15,7 +15,7 @@ from trustguard.ui.components.theme import ACCENT, FRAUD, NEUTRAL, chart_text, t
 from trustguard.ui.modelling.model_charts import titled_figure
 
 COLOURS = {"real": FRAUD, "generated": ACCENT}
-_MAX_FEATURES = 30
+_MAX_FEATURES = 10
 _PLAYED_FRAMES = 50
 _LEGEND_ABOVE = {"x": 1, "xanchor": "right", "y": 1, "yref": "paper"}
 _MEASURES = {
@@ -109,9 +109,10 @@ def ks_chart(fidelity: Fidelity) -> go.Figure:
     names = sorted(fidelity.ks, key=lambda name: -fidelity.ks[name])[:_MAX_FEATURES]
     gaps = [fidelity.ks[name] for name in names]
     scale = {"range": [0, max(0.3, 1.05 * gaps[0])]}
-    figure = titled_figure("KS by feature, worst first (0 is ideal)", {"type": "category", "dtick": 1}, scale)
-    bars = {"marker_color": ACCENT, "hovertemplate": "%{x}: %{y:.3f}<extra></extra>"}
-    return figure.add_bar(x=[chart_text(name) for name in names], y=gaps, **bars)
+    features = {"type": "category", "dtick": 1, "autorange": "reversed"}
+    figure = titled_figure("Largest KS gaps (0 is ideal)", scale, features)
+    bars = {"marker_color": ACCENT, "hovertemplate": "%{y}: %{x:.3f}<extra></extra>"}
+    return figure.add_bar(x=gaps, y=[chart_text(name) for name in names], orientation="h", **bars)
 
 
 def verdict_chart(verdict: GanVerdict) -> go.Figure:

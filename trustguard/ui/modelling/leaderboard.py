@@ -55,7 +55,7 @@ def choose_model(entries: list[Entry], *, with_product: bool) -> Entry:
     titles = {number: entry.title for number, entry in by_number.items()}
     if with_product:
         titles = {number: f"{entry.model.product} · {entry.title}" for number, entry in by_number.items()}
-    return by_number[choose_subject("version", "Model", titles, label_visibility="collapsed", width=400)]
+    return by_number[choose_subject("version", "Model", titles, label_visibility="collapsed", width=340)]
 
 
 def rows_words(figures: Metrics, *, simulated: bool) -> str:
@@ -68,19 +68,20 @@ def rows_words(figures: Metrics, *, simulated: bool) -> str:
 
 
 def show_notes(entry: Entry) -> None:
-    card, notes = entry.card, [*entry.card.notes, *assumptions(entry.bundle.schema)]
-    if twin := _twin(entry):
-        notes.insert(0, f"Without the balances, the same recipe gets AP {twin.test.ap:.3f}.")
-    for note in fit_notes(card):
-        st.caption(plain(note))
+    """What qualifies a model's figures stays in view. How it was made opens on demand."""
+    card, twin = entry.card, _twin(entry)
     if figures := card.by_protocol:
         st.caption(
             f"By the published protocol ({card.recipe.protocol}): AP {figures.ap:.3f}, "
             f"AUC {figures.auc:.4f}, precision {figures.precision:.3f}, "
             f"recall {figures.recall:.3f}, F1 {figures.f1:.3f}."
         )
-    if notes:
+    notes = [f"Without the balances, the same recipe gets AP {twin.test.ap:.3f}."] if twin else []
+    if notes := [*notes, *card.notes]:
         st.caption(plain(" ".join(notes)))
+    if details := [*fit_notes(card), *assumptions(entry.bundle.schema)]:
+        with st.expander(f"How v{entry.model.number} was trained, and how its data was read", type="compact"):
+            st.markdown("\n".join(f"- {plain(detail)}" for detail in details))
 
 
 def figure_cells(figures: Metrics) -> dict[str, Any]:
@@ -98,6 +99,8 @@ def figure_cells(figures: Metrics) -> dict[str, Any]:
 
 def show_table(rows: list[dict[str, Any]]) -> None:
     table = pl.DataFrame(rows, infer_schema_length=None)
+    if "CV AP" in table and not table["CV AP"].count():
+        table = table.drop("CV AP")
     st.dataframe(table, hide_index=True, column_config=_COLUMNS, placeholder="–", height="content")
 
 
@@ -145,10 +148,7 @@ def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
         else:
             groups.append([entry])
     show_leaderboard(groups[0])
-    for note in fit_notes(chosen.card):
-        st.caption(plain(f"v{chosen.model.number}: {note}"))
-    if chosen.card.notes:
-        st.caption(plain(" ".join(chosen.card.notes)))
+    show_notes(chosen)
     if len(entries) == 1:
         st.page_link("pages/train.py", label="Train a challenger", icon=":material/model_training:")
     for group in groups[1:]:
@@ -244,7 +244,7 @@ def _short(entry: Entry) -> str:
 
 def outcome_row(name: str, outcome: VariantResult) -> dict[str, Any]:
     cells = figure_cells(outcome.test)
-    return {"Model": name, "Val. AP": outcome.validation.ap, **cells, "Time": duration(outcome.seconds)}
+    return {"Model": name, "Val. AP": outcome.validation.ap, **cells, "Trained in": duration(outcome.seconds)}
 
 
 def _model_row(entry: Entry) -> dict[str, Any]:
@@ -257,7 +257,7 @@ def _model_row(entry: Entry) -> dict[str, Any]:
         **figure_cells(figures or card.test),
         **({} if figures else dict.fromkeys(_BY_THRESHOLD)),
         "CV AP": f"{fmean(folds.ap):.3f} ± {stdev(folds.ap):.3f}" if folds else None,
-        "Time": duration(card.seconds),
+        "Trained in": duration(card.seconds),
     }
 
 

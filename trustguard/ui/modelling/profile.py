@@ -41,9 +41,9 @@ def show_balance(profile: Profile, schema: Schema) -> None:
                 f"{balance.fraud_rate:.2%}",
                 f"{one_in}; {balance.rate_in_file:.1%} of the sample" if sample else one_in,
             ),
-            "“Always legitimate” scores": (
+            "Accuracy with no alerts": (
                 f"{balance.always_legitimate_accuracy:.2%}",
-                "accuracy, and catches nothing",
+                "so accuracy cannot judge a model",
             ),
         }
     for place, (label, (figure, note)) in zip(st.columns(4), tiles.items(), strict=False):

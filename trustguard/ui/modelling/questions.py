@@ -59,8 +59,6 @@ def ask_dataset_day_order(context: Context, dataset: Dataset, doubt: DayOrderNee
 def show_findings(context: Context, dataset: Dataset, inspection: Inspection) -> None:
     """What must be settled before training, and how the table was understood."""
     schema = dataset.schema
-    if not schema.has(Role.LABEL):
-        _ask_for_label(context, dataset, inspection)
     if inspection.fraud_value_question:
         _ask_for_fraud_value(context, dataset, inspection.fraud_value_question)
     else:
@@ -109,18 +107,20 @@ def _offer_time_unit(context: Context, dataset: Dataset) -> None:
     )
 
 
-def _ask_for_label(context: Context, dataset: Dataset, inspection: Inspection) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        more = " These have two values, and could be it:" if inspection.label_candidates else ""
-        st.caption(
-            f"No column looks like a fraud label. If one is, choose it under Roles.{more}", width="content"
-        )
+def ask_for_label(context: Context, dataset: Dataset, inspection: Inspection) -> None:
+    """For a dataset with no label. It comes before the ways to do without one."""
+    told = "No column looks like a fraud label. If one is, choose it under Roles."
+    if not inspection.label_candidates:
+        st.caption(told)
+        return
+    with st.card("Does one of these columns mark fraud?", icon=":material/help:", height="content"):
         for name, counts in list(inspection.label_candidates.items())[:MAX_CANDIDATES]:
-            correcting(context, dataset).button(
-                f"Use {plain(name)}",
-                partial(correct_dataset, context, dataset.id, roles={name: Role.LABEL}),
-                help=plain(", ".join(_counted(value, rows) for value, rows in counts.items())),
-            )
+            with st.container(horizontal=True, vertical_alignment="center"):
+                correcting(context, dataset).button(
+                    f"Use {plain(name)}",
+                    partial(correct_dataset, context, dataset.id, roles={name: Role.LABEL}),
+                )
+                st.caption(plain(", ".join(_counted(value, rows) for value, rows in counts.items())))
 
 
 def _ask_for_fraud_value(context: Context, dataset: Dataset, question: FraudValueNeeded) -> None:

@@ -62,6 +62,12 @@ def show_standing(context: Context, entry: Entry, scorer: Scorer) -> None:
             type="tertiary",
             on_click=lambda: go("score", product=scorer.product, model=None, payment=None),
         )
+        st.button(
+            "Score a file",
+            icon=":material/upload_file:",
+            type="tertiary",
+            on_click=lambda: go("batch", product=scorer.product, model=None),
+        )
     else:
         _offer_promotion(context, entry, history_warning(context, scorer))
     if entry.card.simulated:

@@ -79,7 +79,7 @@ def offer_refresh(context: Context, scorer: Scorer) -> None:
     if missing := [join for join, table in stored.items() if table is None]:
         st.warning(plain(str(table_needed(missing, "Add each below."))), icon=":material/table:")
     told = session().results.get(_REFRESHED, {})
-    with st.expander("Side tables", expanded=bool(missing or told), icon=":material/table:"):
+    with st.expander("Side tables", expanded=bool(missing or told), icon=":material/table:", type="compact"):
         lines = (
             f"- **{plain(join.name)}**: {_state_words(table, schema)}"
             + (f" Last file: {told[join.name]}." if join.name in told else "")

@@ -77,7 +77,8 @@ def _plan_words(dataset: Dataset, recipes: list[Recipe]) -> str:
     schema = dataset.schema
     if not schema.has(Role.LABEL):
         return (
-            "This dataset has no label column, so the anomaly model ranks its rows by how unusual they are."
+            "This dataset has no label column, so the anomaly model ranks its rows by how unusual they are. "
+            "If a column does mark fraud, choose it on the Data page first."
         )
     weight = schema.legit_weight
     sample = f" of a sample, each legitimate one standing for {weight:g}" if weight > 1 else ""

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import PurePath
+from typing import Any
 
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import money
+from trustguard.data.display import moment, money
 from trustguard.data.masking import masked, masked_values
 from trustguard.data.parsing.names import given_name
 from trustguard.data.reading import EXTENSIONS
 from trustguard.data.schema import Role, Schema
 from trustguard.data.writing import EXCEL_ROWS, table_bytes
 from trustguard.desk.case_transactions import events_of
+from trustguard.desk.filing import Filed
 from trustguard.errors import InputError
 from trustguard.ledger.uploads import Upload
 from trustguard.models.bundle import Bundle
@@ -60,6 +62,7 @@ from trustguard.ui.scoring.verdict import ACTION_COLOURS, show_verdict, show_wat
 from trustguard.workspace.jobs import Job
 
 ROW, ROW_TO_CHECK, HELD = "row", "row_to_check", "held_upload"
+LIST_HEIGHT = 226  # The chosen row's verdict must begin on a laptop's first screen.
 WRAPPED_ROW = 64  # Only rows this tall wrap their text.
 _ALSO_READ = {
     Role.CREDIT: "for money coming in",
@@ -194,25 +197,20 @@ def show_totals(context: Context, batch: BatchRun, upload: Upload | None) -> Non
     st.html(f'<div class="tg-tiers">{"".join(_tier_tile(summary, tier) for tier in reversed(Tier))}</div>')
     worth = f", worth {money(summary.alerted_amount, schema.currency)}," if summary.alerted_amount else ""
     extra = f" · {summary.without_history:,} from accounts with no history" if summary.without_history else ""
-    with st.container(horizontal=True, vertical_alignment="center"):
+    verdicts = "".join(
+        f" :{ACTION_COLOURS[action]}-badge[{count:,} to {action}]"
+        for action, count in reversed((summary.actions or {}).items())
+        if count
+    )
+    with st.container(gap=None):
         st.markdown(
             f"**{counted(summary.alerts, 'alert')}**{plain(worth)} "
-            f"in {counted(summary.rows, 'transaction')}:gray[{extra} ]"
+            f"in {counted(summary.rows, 'transaction')}{verdicts}:gray[{extra} ]"
         )
-        mark_if_simulated(schema.simulated)
-    if summary.actions and any(summary.actions.values()):
-        counts = (
-            f":{ACTION_COLOURS[action]}-badge[{count:,} to {action}]"
-            for action, count in reversed(summary.actions.items())
-            if count
-        )
-        st.markdown(f"With your rules and lists\\: {' '.join(counts)}")
-    if summary.queue and not (upload and upload.withdrawn_at):
         with st.container(horizontal=True, vertical_alignment="center"):
-            if summary.recorded:
-                of = f" of {plain(batch.job.arguments['product'])}" if has_several_products(context) else ""
-                st.markdown(f"Transaction history{of}\\: {counts_words(asdict(summary.recorded))}")
-            show_filed(summary.queue, summary.rules_not_applied)
+            if summary.queue and not (upload and upload.withdrawn_at):
+                _show_recorded(context, batch, summary.queue)
+            mark_if_simulated(schema.simulated)
     if excess := excess_alerts(batch.bundle, summary.alerts, summary.rows - summary.unscored):
         st.warning(plain(excess), icon=":material/trending_up:")
     if skipped := batch.origin.skipped:
@@ -227,7 +225,7 @@ def show_totals(context: Context, batch: BatchRun, upload: Upload | None) -> Non
 
 
 def show_rows(context: Context, batch: BatchRun, *, doubtful: bool = False) -> None:
-    """A list on the left, and the chosen row explained on the right. Rows go by their place in the file."""
+    """A list, and the chosen row explained under it. Rows go by their place in the file."""
     listed, name = batch.listed(doubtful=doubtful), ROW_TO_CHECK if doubtful else ROW
     unit, lines = batch.origin.unit, batch.origin.numbers(listed[NUMBER].to_numpy() - 1)
     asked = subject_number(name)
@@ -237,32 +235,45 @@ def show_rows(context: Context, batch: BatchRun, *, doubtful: bool = False) -> N
     def open_row(line: int | None) -> None:
         go(**{name: line})
 
-    left, right = st.columns([1, 1] if doubtful else [2, 3])
-    with left:
-        table = _table(listed, batch.bundle, doubtful).drop("Row").insert_column(0, pl.Series(unit, lines))
-        pick_from(
-            table,
-            lines.tolist(),
+    table = _table(listed, batch.bundle, doubtful).drop("Row").insert_column(0, pl.Series(unit, lines))
+    pick_from(
+        table,
+        lines.tolist(),
+        name=(batch.job.id, name),
+        chosen=line,
+        on_pick=open_row,
+        height=LIST_HEIGHT if table.height > 3 else "content",
+        row_height=WRAPPED_ROW if doubtful else None,
+    )
+    heading = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+    about = heading.container(horizontal=True, vertical_alignment="center", width="stretch")
+    with heading:
+        field(
+            st.number_input,
+            f"Open any {unit.lower()} by its number",
             name=(batch.job.id, name),
-            chosen=line,
-            on_pick=open_row,
-            height=460,
-            row_height=WRAPPED_ROW if doubtful else None,
+            value=asked,
+            on_change=open_row,
+            min_value=1,
+            placeholder=f"Go to {unit.lower()}",
+            label_visibility="collapsed",
+            width=170,
         )
-        label = f"Open any {unit.lower()} by its number"
-        field(st.number_input, label, name=(batch.job.id, name), value=asked, on_change=open_row, min_value=1)
-    with right, attempt():
+    with attempt():
         number = batch.number_at(line) if line else 1
         explanation = batch.explain(number)
         remember_transaction(IN_BATCH, batch.job.id, number)
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**{plain(batch.row_name(number))}**", width="stretch")
+        with about:
+            st.markdown(f"**{plain(batch.row_name(number))}**", width="content")
             offer_case(context, batch.job.arguments["product"], batch.bundle, explanation.transaction)
             st.page_link("pages/report.py", label="Read the risk report", icon=":material/description:")
-        if parties := _parties(explanation.transaction, explanation.schema):
-            st.caption(plain(parties))
-        show_verdict(explanation)
-        show_waterfall(explanation)
+        left, right = st.columns([2, 3])
+        with left:
+            show_verdict(explanation)
+            if told := _time_and_parties(explanation.transaction, explanation.schema):
+                st.caption(plain(told))
+        with right:
+            show_waterfall(explanation)
 
 
 def show_outcome(batch: BatchRun) -> None:
@@ -288,6 +299,13 @@ def show_outcome(batch: BatchRun) -> None:
         f"On {labelled:,} labelled rows, at a fraud rate of {figures.fraud_rate:.2%}. "
         "Rows that the model was trained on flatter it."
     )
+
+
+def _show_recorded(context: Context, batch: BatchRun, filed: Filed) -> None:
+    if recorded := batch.summary.recorded:
+        of = f" of {plain(batch.job.arguments['product'])}" if has_several_products(context) else ""
+        st.markdown(f"Transaction history{of}\\: {counts_words(asdict(recorded))}")
+    show_filed(filed, batch.summary.rules_not_applied)
 
 
 def _show_kept_out(context: Context, batch: BatchRun) -> None:
@@ -347,12 +365,14 @@ def _doubts(batch: BatchRun) -> str:
     return f"{told} {plain(batch.row_name(first[NUMBER]))}\\: {plain(first['problem'])}.{remedy}"
 
 
-def _parties(transaction: dict[str, object], schema: Schema) -> str:
+def _time_and_parties(transaction: dict[str, Any], schema: Schema) -> str:
     incoming, _ = events_of([transaction], schema)[0]
     payer, payee = (Role.COUNTERPARTY, Role.ACCOUNT) if incoming else (Role.ACCOUNT, Role.COUNTERPARTY)
     names = {"From": schema.name(payer), "To": schema.name(payee)}
     parties = {side: transaction.get(name or "") for side, name in names.items()}
-    return " · ".join(f"{side} {masked(party)}" for side, party in parties.items() if party is not None)
+    told = [f"{side} {masked(party)}" for side, party in parties.items() if party is not None]
+    time = transaction.get(schema.name(Role.TIME) or "")
+    return " · ".join(told if time is None else [moment(time, schema), *told])
 
 
 def _table(listed: pl.DataFrame, bundle: Bundle, doubtful: bool) -> pl.DataFrame:
@@ -362,11 +382,12 @@ def _table(listed: pl.DataFrame, bundle: Bundle, doubtful: bool) -> pl.DataFrame
         return (
             row_table(listed, schema, ids).drop("Label", strict=False).with_columns(Problem=listed["problem"])
         )
-    columns = [column for role in (Role.AMOUNT, Role.TYPE, Role.TIME) if (column := schema.column(role))]
+    columns = [column for role in (Role.AMOUNT, Role.TYPE) if (column := schema.column(role))]
     causes = [listed.get_column(f"{LISTED}raised_by", default=pl.lit(None, pl.String)), "reasons"]
     why = listed.select(pl.concat_str(causes, separator="; ", ignore_nulls=True)).to_series()
+    main = [text[:1].upper() + text[1:] for text in why.str.split("; ").list.first().fill_null("")]
     table = row_table(listed, schema, columns).with_columns(
-        Reasons=pl.Series(masked_values(why.to_list()), dtype=pl.String)
+        pl.Series("Main reason", masked_values(main), dtype=pl.String)
     )
     if f"{LISTED}action" in listed.columns:
         table.insert_column(1, listed[f"{LISTED}action"].str.to_titlecase().alias("Verdict"))

@@ -24,11 +24,14 @@ from trustguard.ui.components.widgets import attempt, plain, simulated_badge
 
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
 FIELDS_IN_VIEW = 14
-ORDER = (
+HALF_WIDTH_LETTERS = 14
+MAIN_ROLES = (
     *(Role.AMOUNT, Role.TYPE, Role.DIRECTION, Role.STATUS, Role.BALANCE_BEFORE, Role.BALANCE_AFTER),
     *(Role.COUNTERPARTY_BALANCE_BEFORE, Role.COUNTERPARTY_BALANCE_AFTER, Role.ACCOUNT, Role.COUNTERPARTY),
-    *(Role.TIME, Role.BIRTH_DATE, Role.ENTITY, *COORDINATES),
+    Role.TIME,
 )
+"""What a long form shows without being opened."""
+ORDER = (*MAIN_ROLES, Role.BIRTH_DATE, Role.ENTITY, *COORDINATES)
 POINTS: dict[Role, object] = {role: point for point in (PLACE, HOME) for role in point}
 """A latitude stands beside its longitude."""
 SHORT_LABELS = {
@@ -48,16 +51,34 @@ def choose_start(context: Context, draft: Draft) -> None:
 
 def show_form(draft: Draft) -> None:
     inputs = _ordered(own_inputs(draft.scorer.bundle))
-    with st.container(border=True, key="form", height=590 if len(inputs) > FIELDS_IN_VIEW else "content"):
+    with st.container(border=True, key="form", gap="xsmall"):
         st.caption(plain(draft.start.origin) + (", **edited**" if draft.edits else ""))
-        grid = st.grid(2, min_column_width=120, gap="xsmall", dense=True)
-        for _, together in groupby(inputs, lambda column: POINTS.get(column.role, column.name)):
-            columns = list(together)
-            with grid.cell(column_span=2 if columns[0].kind is Kind.DATETIME else len(columns)):
-                places = st.columns(2, gap="xsmall") if len(columns) > 1 else [st.container()]
-                for place, column in zip(places, columns, strict=True):
-                    with place:
-                        _field(draft, column)
+        main = inputs
+        if len(inputs) > FIELDS_IN_VIEW:
+            main = [column for column in inputs if column.role in MAIN_ROLES] or inputs[:FIELDS_IN_VIEW]
+        _show_fields(draft, main)
+        if rest := inputs[len(main) :]:
+            with st.expander(f"{len(rest)} more fields" if len(rest) > 1 else "1 more field", type="compact"):
+                _show_fields(draft, rest)
+
+
+def _show_fields(draft: Draft, inputs: list[Column]) -> None:
+    grid = st.grid(2, min_column_width=120, gap="xsmall", dense=True)
+    for _, together in groupby(inputs, lambda column: POINTS.get(column.role, column.name)):
+        columns = list(together)
+        with grid.cell(column_span=2 if _is_wide(draft, columns[0]) else len(columns)):
+            places = st.columns(2, gap="xsmall") if len(columns) > 1 else [st.container()]
+            for place, column in zip(places, columns, strict=True):
+                with place:
+                    _field(draft, column)
+
+
+def _is_wide(draft: Draft, column: Column) -> bool:
+    """Judged by the value before any edit, so that a field does not move while it is being used."""
+    schema, parties = draft.scorer.bundle.schema, (Role.ACCOUNT, Role.COUNTERPARTY)
+    alike = [schema.name(role) or "" for role in parties] if column.role in parties else [column.name]
+    texts = (value for value in map(draft.start.row.get, alike) if isinstance(value, str))
+    return column.kind is Kind.DATETIME or any(len(text) > HALF_WIDTH_LETTERS for text in texts)
 
 
 @dialog("Pick a row", width="large")

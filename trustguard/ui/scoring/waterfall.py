@@ -16,7 +16,7 @@ MAX_TEXT_LENGTH = 120
 
 def waterfall(explanation: Explanation, *, bars: int = 10) -> str:
     """The largest effects, then one bar that opens into all the rest. The bars add up to the output."""
-    parts = explanation.contributions
+    parts = [part for part in explanation.contributions if part.shap]
     edges = list(accumulate((part.shap for part in parts), initial=explanation.base))
     axis = _Axis(min(edges), max(edges) - min(edges) or 1.0)
     rows = [
