@@ -6,6 +6,14 @@ import pytest
 pytestmark = pytest.mark.slow
 
 GENERATED_DOTS = "document.querySelector('.st-key-gan_scatter .js-plotly-plot')?._fullData?.[1]?.x.join()"
+WATCH_FOR_CLIPPING = """() => {
+    window.clipped = [];
+    const look = () => document.querySelectorAll('.stPlotlyChart .main-svg').forEach(chart => {
+        const room = chart.closest('.stElementContainer').clientHeight, height = chart.getAttribute('height');
+        if (room && height > room + 1) window.clipped.push([height, room]);
+    });
+    new MutationObserver(look).observe(document.body, { childList: true, subtree: true, attributes: true });
+}"""
 
 
 def start_a_long_run(app):
@@ -29,8 +37,10 @@ def other_dots(app, seen):
 
 def test_the_scatter_changes_during_a_run_and_the_run_can_be_stopped(app):
     app.open("gan").sees("Generator").sees("Discriminator")
+    app.page.evaluate(WATCH_FOR_CLIPPING)
     first = start_a_long_run(app)
     assert other_dots(app, first) != first
+    assert app.page.evaluate("window.clipped") == []
     press(app, "Stop")
     app.sees("was stopped")
     assert app.errors() == []

@@ -8,6 +8,11 @@ from playwright.sync_api import expect
 from trustguard.demo import demo_transactions
 
 MARKUP = "![a](b)<b> *d* :x: www.e.org $e$ ->"  # A message quotes only 40 characters of a cell.
+CUT_OFF = """selector => [...document.querySelectorAll(selector)].filter(each => {
+    const { left, right } = each.getBoundingClientRect();
+    const outside = left < 0 || right > innerWidth || each.scrollWidth > each.clientWidth + 1;
+    return each.checkVisibility() && outside;
+}).map(each => each.textContent)"""
 
 
 def verdict(app):
@@ -25,10 +30,13 @@ def recent():
 
 def test_an_analyst_scores_edits_and_reads_the_report(app):
     app.open().sees("Live model").click("Score a transaction").sees("trained on simulated data")
-    expect(verdict(app)).to_contain_text("Alert: review it")
+    expect(verdict(app)).to_contain_text("Alert: hold it")
     chart = app.main.locator(".tg-waterfall")
     expect(chart).to_contain_text("SHAP, in log-odds")
     expect(chart).to_be_in_viewport(ratio=1)
+    closed = chart.locator(".tg-step:visible").count()
+    chart.get_by_text("other facts").click()
+    assert chart.locator(".tg-step:visible").count() > closed
 
     app.fill("Amount (PKR)", 123)
     expect(verdict(app)).to_contain_text("down from")
@@ -40,7 +48,7 @@ def test_an_analyst_scores_edits_and_reads_the_report(app):
 
     app.click("Ordinary")
     expect(verdict(app)).to_contain_text("Low risk")
-    expect(verdict(app)).to_contain_text("earlier payment")
+    expect(verdict(app)).to_contain_text("earlier transaction")
     app.click("Pick a row").click("Score row 1").sees("Row 1 of Simulated")
     assert number_in(app, "Amount (PKR)") == demo_transactions()["amount"][0]
 
@@ -74,6 +82,28 @@ def test_a_file_with_bad_cells_is_scored_in_a_workspace_with_no_model(app, recen
     assert results["nameOrig"].equals(recent["nameOrig"])
     assert results["fraud_probability"].is_null().arg_true().to_list() == [1]
     app.click("Delete").click("Delete for good").sees("What the file needs")
+
+
+@pytest.mark.slow
+def test_nothing_is_cut_off_or_covered_on_a_laptop_or_a_phone(app):
+    app.page.set_viewport_size({"width": 1280, "height": 800})
+    app.open("batch").click("Score a sample").sees("Riskiest rows")
+    listed = app.main.get_by_test_id("stDataFrame").first
+    expect(listed).to_be_in_viewport(ratio=1)
+    assert listed.bounding_box()["width"] > 950
+
+    app.page.set_viewport_size({"width": 390, "height": 800})
+    sidebar = app.page.get_by_test_id("stSidebar")
+    for leave in (lambda: app.go("Score"), app.reload):
+        app.page.get_by_test_id("stExpandSidebarButton").click()
+        expect(sidebar).to_have_attribute("data-collapsed", "false")
+        leave()
+        expect(sidebar).to_have_attribute("data-collapsed", "true")
+    expect(verdict(app)).to_be_in_viewport(ratio=1)
+    assert app.page.evaluate(CUT_OFF, ".tg-verdict li, .tg-fact, .tg-fact b, .tg-effect") == []
+    header = app.page.get_by_test_id("stHeader")
+    expect(header).not_to_have_css("backdrop-filter", "none")
+    assert app.main.locator("h1").bounding_box()["y"] >= header.bounding_box()["height"]
 
 
 def test_a_file_that_cannot_be_used_gets_one_message(app, recent, tmp_path):

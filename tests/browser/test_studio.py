@@ -21,11 +21,13 @@ def test_upload_train_compare_promote_and_score_with_the_new_model(fresh_app, tm
     app.go("Train").main.get_by_text("Settings").click()
     app.click("Logistic regression").click("Start training").sees("the best of 2 on the validation rows")
     app.click("Compare and promote").sees("No model is live yet").sees("The one rule")
+    app.go("Score").sees("this one is not promoted").go("Models")
 
     app.choose("Model", "Logistic regression").click("Promote").sees("Live")
     app.choose("Model", "XGBoost").sees("Challenger v1 against the live model, v2").sees("95% interval")
     app.click("Promote").click("Score with it").sees("chance of fraud")
     assert app.main.get_by_label("Model").first.input_value() == "v1 · XGBoost on wallet (live)"
+    assert "not promoted" not in app.main.inner_text()
 
     app.go("Models").tab("Threshold").click("Recall target").click("Use this threshold")
     assert [

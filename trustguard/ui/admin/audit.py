@@ -3,22 +3,21 @@
 import json
 from datetime import datetime, time, timedelta
 
-import polars as pl
 import streamlit as st
 
-from trustguard.data.masking import masked_values
 from trustguard.data.writing import table_bytes
 from trustguard.services.admin.audit import log_table, search_log, verify_log
 from trustguard.services.context import Clearance, Context
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import go, show_subject, subject_number
 from trustguard.ui.components.fields import field
+from trustguard.ui.components.link_tables import show_table
 from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import attempt, show_error
-from trustguard.ui.desk.common import choose_page, table_height
+from trustguard.ui.desk.common import choose_page
 from trustguard.workspace.audit import LogSearch
 
-PAGE = 50
+PAGE = 25
 OF_CASE, _WORDS = "of_case", ("audit", "words")
 
 
@@ -83,7 +82,7 @@ def show_entries(context: Context, search: LogSearch) -> None:
         return
     rows = [
         {
-            "Entry": entry.number,
+            "Entry": str(entry.number),
             "When": f"{entry.at.astimezone():%Y-%m-%d %H:%M:%S}",
             "Who": entry.actor,
             "What": entry.action[:1].upper() + entry.action[1:],
@@ -92,12 +91,8 @@ def show_entries(context: Context, search: LogSearch) -> None:
         }
         for entry in entries
     ]
-    st.dataframe(
-        pl.DataFrame(masked_values(rows)),
-        key="audit_entries",
-        hide_index=True,
-        height=table_height(len(rows), 15),
-    )
+    with st.container(key="audit_entries"):
+        show_table(rows)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"Entries: {total:,}, newest first. Each one's hash covers the one before it.")
         choose_page(total, PAGE, key)

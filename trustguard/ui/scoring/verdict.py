@@ -92,7 +92,7 @@ def _scale(explanation: Explanation) -> str:
     if explanation.history_rows is not None:
         count = explanation.history_rows
         notes.append(
-            f"{count:,} earlier payment{'s' if count > 1 else ''}" if count else "no transaction history"
+            f"{count:,} earlier transaction{'s' if count > 1 else ''}" if count else "no transaction history"
         )
     return f'<div class="tg-scale">{steps}</div><div class="tg-faint">{escape(" · ".join(notes))}</div>'
 
