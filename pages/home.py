@@ -1,16 +1,18 @@
 from trustguard.services.scoring.scorers import list_scorers
 from trustguard.ui.auth.access import visit
-from trustguard.ui.components.widgets import page_header
-from trustguard.ui.home import preload_charts, show_contents, show_model, show_steps
+from trustguard.ui.components.widgets import title_bar
+from trustguard.ui.desk.common import mark_demo
+from trustguard.ui.guide import offer_guides
+from trustguard.ui.home import preload_charts, show_contents, show_day, show_models, show_purpose, show_steps
 
 context = visit()
-page_header(
-    "Demo workspace" if context.workspace.demo else "Your workspace",
-    "Score a transaction, see why, and get a risk report that cites regulation.",
-)
-show_steps(context)
+with title_bar("Demo workspace" if context.workspace.demo else "Your workspace"):
+    mark_demo(context)
+show_purpose(context)
 scorers = list_scorers(context)
-for scorer in [scorer for scorer in scorers if scorer.live] or scorers[:1]:
-    show_model(context, scorer)
+show_day(context, scorers)
+offer_guides(context)
+show_steps(context)
+show_models(context, scorers)
 show_contents(context)
 preload_charts()

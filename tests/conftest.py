@@ -12,6 +12,8 @@ from trustguard.cli import main
 
 # Fixtures that outlive one test must not reach the developer's own database either.
 os.environ.pop("TRUSTGUARD_DATABASE_URL", None)
+# Most tests of the demo know its mobile-money rows and cases. Those of its bank use the `bank_demo` fixture.
+os.environ["TRUSTGUARD_DEMO_BANK"] = "false"
 # Spark's JVMs live for seconds here, and would spend half of them optimising their code.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
@@ -33,6 +35,12 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TRUSTGUARD_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def bank_demo(monkeypatch):
+    """The demo as a new user gets it."""
+    monkeypatch.delenv("TRUSTGUARD_DEMO_BANK")
 
 
 @pytest.fixture

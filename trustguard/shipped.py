@@ -7,4 +7,5 @@ ROOT = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.p
 APP = ROOT / "app.py"
 MODELS = ROOT / "models"
 DEMO_MODEL = MODELS / "demo.tgm"
+DEMO_RUNS = MODELS / "demo-bank.zip"
 REGULATIONS = ROOT / "regulations"

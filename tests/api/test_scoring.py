@@ -210,6 +210,20 @@ def test_the_demo_model_files_and_records_only_in_the_demo(connect, demo):
     assert list_products(owner_context()) == []
 
 
+@pytest.mark.slow
+def test_beside_the_demos_bank_a_call_finds_mobile_money_by_its_fields(connect, bank_demo):
+    client = connect(enter_workspace(OWNER, demo=True).workspace)
+    example = client.get("/openapi.json").json()["components"]["schemas"]["Payment"]["properties"]
+    body = {name: example[name]["examples"][0] for name in ("id", "transaction")}
+    answer = client.post("/v1/score", json=body).json()
+    assert (answer["action"], answer["case"]) == ("hold", 1)
+    assert client.get(f"/v1/transactions/{body['id']}").status_code == 200
+    assert (
+        client.post("/v1/labels", json={"labels": [{"id": body["id"], "fraud": True}]}).json()["added"] == 1
+    )
+    assert client.get("/v1/model").json()["products"] == ["Simulated bank", "Simulated mobile money"]
+
+
 def test_an_anomaly_model_answers_with_an_anomaly_score(api, bundle):
     anomaly = trustguard.train(api.past, schema=bundle.schema, model="anomaly")
     api.promote(anomaly)

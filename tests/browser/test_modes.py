@@ -79,7 +79,13 @@ def test_a_team_signs_in_and_gets_what_its_roles_allow(team, home, serve, visito
         expect(admin.go("Audit").main).to_contain_text("Role granted")
 
         colleague.open("score").sees("chance of fraud")
-        assert "needs the admin role" in colleague.go("Admin").errors()[0]
+        menus = [
+            each.page.get_by_test_id("stSidebarNavLink").all_inner_texts() for each in (admin, colleague)
+        ]
+        hidden = {title.split()[-1] for title in set(menus[0]) - set(menus[1])}
+        assert hidden == {"STRs", "Audit", "Admin", "Train", "GAN"}
+        assert "needs the admin role" in colleague.open("admin").errors()[0]
+        assert "needs the scientist role" in colleague.open("gan").errors()[0]
         expect(colleague.go("Data").main.locator("input[type=file]").first).to_be_disabled()
         assert colleague.page.get_by_placeholder("or a path on this machine").count() == 0
 

@@ -19,6 +19,8 @@ from trustguard.ui.components.fields import field
 from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import EndOfPage, input_errors
 from trustguard.ui.desk.search import offer_search
+from trustguard.ui.guide import show_guide
+from trustguard.ui.navigation import admit_to
 
 HERE = Path(__file__).parent
 ICON = str(HERE / "icon.svg")
@@ -34,8 +36,11 @@ def framed(page: str) -> Iterator[Context]:
         arrive(page)
         context = visit()
         _show_frame(context)
+        with input_errors():
+            admit_to(context, page)
         outcome = st.container(key="outcome")
         with input_errors(), suppress(EndOfPage):
+            show_guide(context)
             yield context
     except RerunException:
         raise  # The next run takes up this one's presses.
@@ -71,22 +76,20 @@ def _show_frame(context: Context) -> None:
     with st.container(key="script"):
         script = st.components.v2.component("trustguard_browser", js=_SCRIPT)
         script(key="browser_script", data={"cookie": BROWSER_COOKIE, "browser": session().browser})
-    with st.sidebar.container(key="search_box"):
+    with st.sidebar.container(key="search_box", gap="xsmall"):
         offer_search(context)
-    field(
-        st.sidebar.segmented_control,
-        "Workspace",
-        WORKSPACES,
-        name="workspace",
-        value=DEMO if context.workspace.demo else OWN,
-        on_change=lambda workspace: switch_workspace(context, workspace),
-        format_func=WORKSPACES.__getitem__,
-        required=True,
-        width="stretch",
-        help=f"**{WORKSPACES[DEMO]}** is a place to try things, with simulated transactions. Nothing done "
-        f"there reaches **{WORKSPACES[OWN]}**: your own datasets, models and history, kept "
-        f"{where_kept(context)}.",
-    )
+        field(
+            st.segmented_control,
+            "Workspace",
+            WORKSPACES,
+            name="workspace",
+            value=DEMO if context.workspace.demo else OWN,
+            on_change=lambda workspace: switch_workspace(context, workspace),
+            format_func=WORKSPACES.__getitem__,
+            required=True,
+            width="stretch",
+            label_visibility="collapsed",
+        )
     if context.actor.member:
         show_member(context.actor)
     if context.actor.sandbox:

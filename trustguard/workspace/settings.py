@@ -49,6 +49,8 @@ class Settings(BaseSettings):
     demo: bool = False
     """Whether this is a public demo, with no owner and a sandbox for each visitor."""
     sandboxes: Path = Field(default_factory=lambda: user_cache_path("trustguard", False) / "sandboxes")
+    demo_bank: bool = True
+    """Whether a new demo workspace has the simulated bank. Without it, the demo is mobile money alone."""
     demo_llm: bool = False
     """Whether the demo's visitors may use the language model, at the host's cost."""
     demo_upload_mb: PositiveInt = 10

@@ -6,13 +6,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from trustguard import shipped
 from trustguard.services.context import Actor, Clearance, Context
-from trustguard.services.history import fill_history
-from trustguard.workspace import datasets, registry
+from trustguard.workspace import registry
 from trustguard.workspace.folder import Workspace
 
-DEMO_DATASET = "Simulated mobile money"
+DEMO_BANK, DEMO_DATASET = "Simulated bank", "Simulated mobile money"
 DEMO_MODEL = "Demo model"
 FURNISHER = Actor("TrustGuard", Clearance.ADMIN)
 
@@ -22,12 +20,14 @@ def enter_workspace(actor: Actor, *, demo: bool) -> Context:
 
 
 def seeded_demo(actor: Actor) -> Workspace:
-    """The demo workspace, given its simulated dataset, history and live model on first use."""
+    """The demo workspace, given its simulated products on first use."""
     demo = actor.demo_workspace()
     if not registry.live(demo):
+        from trustguard.services.demo.products import seed_products
+
         with FileLock(demo.folder / "seeding.lock"):
             if not registry.live(demo):
-                _seed(seeding(actor, demo))
+                seed_products(seeding(actor, demo))
     return demo
 
 
@@ -54,18 +54,3 @@ def _marker(actor: Actor) -> Path:
     """Present while the actor is away from the workspace that they first started in."""
     mark = hashlib.sha256(actor.name.encode()).hexdigest()[:16]
     return actor.own_workspace().folder / (f"in-demo-{mark}" if actor.member else "open-at-start")
-
-
-def _seed(context: Context) -> None:
-    from trustguard.data.simulation.mobile_money import simulated_schema
-    from trustguard.demo import demo_transactions
-
-    workspace, frame, schema = context.workspace, demo_transactions(), simulated_schema()
-    fill_history(context, DEMO_DATASET, DEMO_DATASET, frame, schema)
-    dataset = datasets.write(workspace, DEMO_DATASET, frame, schema)
-    bundle = shipped.DEMO_MODEL.read_bytes()
-    model = registry.write(workspace, DEMO_MODEL, bundle, product=DEMO_DATASET, dataset_id=dataset.id)
-    with context.changing(Clearance.ADMIN, "demo seeded", DEMO_DATASET) as connection:
-        datasets.add(connection, dataset)
-        registry.add(connection, model)
-        registry.promote(connection, model.id, actor=context.actor.name)

@@ -1,1 +1,1 @@
-"""The demo's seeded desk, and the public demo's sandboxes and quotas."""
+"""The demo's seeded products and desk, and the public demo's sandboxes and quotas."""

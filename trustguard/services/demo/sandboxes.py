@@ -1,6 +1,7 @@
 """The public demo's sandboxes: a private home for each visitor, made from a template, deleted when idle."""
 
 import hashlib
+import os
 import shutil
 import threading
 import time
@@ -24,16 +25,23 @@ from trustguard.workspace.settings import load_settings
 SECONDS_BETWEEN_SWEEPS = 60
 YIELDS_AFTER_SECONDS = 15 * 60
 """When every place is taken, a sandbox that has been idle for this long makes way."""
-_SEEN = "seen"
+_SEEN, _REPLACED = "seen", "replaces-an-expired-one"
 _lock = threading.RLock()
 
 
-def visitor(token: str) -> Actor:
-    """The holder of a browser's secret token, in their sandbox. It is made if they have none."""
+def visitor(token: str, *, returning: bool = False) -> Actor:
+    """The holder of a browser's secret token, in their sandbox. It is made if they have none.
+
+    A `returning` visitor has been here before, so theirs must then have expired.
+    """
     mark = hashlib.sha256(token.encode()).hexdigest()[:32]
     with _lock:
         try:
-            folder = next(_root().glob(f"visitor-{mark}-*"), None) or _new_sandbox(mark)
+            folder = next(_root().glob(f"visitor-{mark}-*"), None)
+            if folder is None:
+                folder = _new_sandbox(mark)
+                if returning:
+                    (folder / _REPLACED).touch()
             (folder / _SEEN).touch()
         except OSError as error:
             raise InputError(
@@ -43,10 +51,25 @@ def visitor(token: str) -> Actor:
     return _visitor_in(folder)
 
 
+def has_lost_sandbox(actor: Actor) -> bool:
+    """Whether this sandbox replaces one that expired, and its visitor has yet to acknowledge that."""
+    return bool(actor.sandbox and (actor.sandbox / _REPLACED).exists())
+
+
+def acknowledge_loss(actor: Actor) -> None:
+    if actor.sandbox:
+        (actor.sandbox / _REPLACED).unlink(missing_ok=True)
+
+
 def start_again(context: Context) -> None:
-    if not context.actor.sandbox:
+    """The new sandbox is made at once, so that the old one is not taken to have expired."""
+    sandbox = context.actor.sandbox
+    if not sandbox:
         raise NotAllowed("Only a sandbox of the public demo can be emptied.")
-    _delete(context.actor.sandbox)
+    with _lock:
+        context.actor.check_sandbox()
+        _delete(sandbox)
+        _new_sandbox(sandbox.name.split("-")[1])
 
 
 def sweep() -> None:
@@ -112,9 +135,18 @@ def _new_sandbox(mark: str) -> Path:
 
 def _copy(template: Path) -> Path:
     scratch = _root() / f"scratch-{new_id()}"
-    shutil.copytree(template, scratch)
+    shutil.copytree(template, scratch, copy_function=_share_or_copy)
     (scratch / _SEEN).touch()
     return scratch
+
+
+def _share_or_copy(source: str, target: str) -> None:
+    """Tables and search indexes never change, so sandboxes link to them where the disk allows it."""
+    if source.endswith((".parquet", ".arrow")):
+        with suppress(OSError):
+            os.link(source, target)
+            return
+    shutil.copy2(source, target)
 
 
 def _publish(scratch: Path, template: Path) -> None:
@@ -142,8 +174,9 @@ def _root() -> Path:
 
 
 def _template() -> Path:
-    """A new one each day, since the demo's cases are dated, and for each demo model."""
-    return _root() / f"template-{date.today()}-{shipped.DEMO_MODEL.stat().st_mtime_ns}"
+    """A new one each day, since the demo's cases are dated, and for each build of what ships for it."""
+    built = max(path.stat().st_mtime_ns for path in (shipped.DEMO_MODEL, shipped.DEMO_RUNS))
+    return _root() / f"template-{date.today()}-{built}-{load_settings().demo_bank:d}"
 
 
 def _complete_template() -> Path:

@@ -8,7 +8,13 @@ from streamlit import config
 
 from trustguard.services.context import Actor, Context
 from trustguard.services.demo.quotas import stated_caps
-from trustguard.services.demo.sandboxes import keep_sweeping, start_again, visitor
+from trustguard.services.demo.sandboxes import (
+    acknowledge_loss,
+    has_lost_sandbox,
+    keep_sweeping,
+    start_again,
+    visitor,
+)
 from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import go
 from trustguard.ui.components.widgets import TOKEN
@@ -27,7 +33,7 @@ export default function ({ setStateValue }) {
   } catch {
     // Storage is blocked, so the sandbox lasts as long as the page.
   }
-  setStateValue("token", token);
+  setStateValue("token", token === window.sandboxToken ? `${token} new` : token);
 }
 """
 
@@ -36,15 +42,16 @@ def demo_visitor(settings: Settings) -> Actor:
     config.set_option("server.maxUploadSize", settings.demo_upload_mb)
     config.set_option("client.showErrorDetails", "none")
     keep_sweeping()
+    returning = True
     if not st.session_state.get(TOKEN):
         keeper = st.components.v2.component("sandbox_keeper", js=_KEEPER)
-        token = keeper(key="sandbox_keeper", on_token_change=lambda: None).get("token")
-        if not re.fullmatch("[0-9a-f]{64}", str(token)):
+        sent = keeper(key="sandbox_keeper", on_token_change=lambda: None).get("token")
+        if not (found := re.fullmatch("([0-9a-f]{64})( new)?", str(sent))):
             st.caption("Opening your sandbox…")
             st.stop()
-        st.session_state[TOKEN] = token
+        st.session_state[TOKEN], returning = found[1], not found[2]
     wait_until_warm()
-    return visitor(st.session_state[TOKEN])
+    return visitor(st.session_state[TOKEN], returning=returning)
 
 
 def show_banner(context: Context) -> None:
@@ -64,6 +71,14 @@ def show_banner(context: Context) -> None:
             "You have a new sandbox",
             type="tertiary",
         )
+    if has_lost_sandbox(context.actor):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning(
+                "**Your earlier sandbox has expired**, and its files, models and decisions were deleted. "
+                "This is a new one.",
+                icon=":material/hourglass_bottom:",
+            )
+            st.button("Dismiss", on_click=acknowledge_loss, args=(context.actor,))
 
 
 def _start_again(context: Context) -> None:
