@@ -7,7 +7,9 @@ import pytest
 
 from tests.desk.conftest import live_desk
 from tests.unattended.receivers import receiving
+from trustguard.data.conform import conform
 from trustguard.data.simulation.bank.export import simulate_bank
+from trustguard.desk.feed_checks import column_changes
 from trustguard.desk.health import Level
 from trustguard.desk.rhythm import longest_silence
 from trustguard.models.training import train
@@ -81,6 +83,18 @@ def test_each_fault_of_a_file_leads_the_statement_and_a_payday_or_a_small_file_d
         assert levels(nightly)["file"] is levels(nightly)["day"] is Level.FINE
     nightly.score(bank[2][4].head(5))
     assert levels(nightly)["file"] is not Level.FINE and levels(nightly)["day"] is Level.FINE
+
+
+def test_doubled_amounts_show_in_a_hundred_rows(bank):
+    bundle, past, days = bank
+    usual = conform(past.gather_every(10), bundle.schema).frame
+
+    def flagged(day, factor):
+        rows = conform(day.with_columns(pl.col(AMOUNT) * factor), bundle.schema, required=()).frame
+        changes = column_changes(rows.sample(100, seed=0), usual, usual[TIME].dt.date(), bundle.schema)
+        return "Amount" in [change.subject for change in changes]
+
+    assert [sum(flagged(day, factor) for day in days) for factor in (1, 2, 0.5)] == [0, len(days), len(days)]
 
 
 def test_the_command_exits_with_3_and_a_channel_hears_of_each_problem_once(nightly, command):

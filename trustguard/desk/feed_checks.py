@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy.ndimage import gaussian_filter1d
 
 from trustguard.data.display import clipped, column_label, readable
 from trustguard.data.schema import BALANCES, Column, Kind, Role, Schema
@@ -21,7 +22,11 @@ AMOUNT_FACTOR, VOLUME_FACTOR, ALERT_FACTOR = 1.5, 1.5, 3.0
 MIN_ALERTS = 20
 _SHARE_MARGIN, _WIDE_MARGIN = 0.25, 0.45
 """In Cohen's h, where 0.2 is a small difference between two shares and 0.5 a medium one."""
-_MAX_CATEGORIES = 200
+_MAX_CATEGORIES, _MAX_KINDS = 200, 30
+_LOG_STEP, _REACH = 0.05, 300
+"""Amounts are counted in bins 5% wide, so many on either side of the usual median."""
+_MIN_EVIDENCE = 5.0
+"""The log-likelihood by which a factor must fit better than no change."""
 _UNCHECKED = (Role.IGNORED, Role.LABEL, Role.LABEL_DATE)
 _MONEY = (Role.AMOUNT, *BALANCES)
 
@@ -134,25 +139,48 @@ def _share_change(
 def _level_change(
     column: Column, rows: pl.DataFrame, usual: pl.DataFrame, day: np.ndarray, kind: str | None
 ) -> Change | None:
-    """Of the geometric mean, which a wrong unit or a doubling multiplies by just that factor.
+    """The factor by which the usual amounts must be multiplied to look most like these.
 
     Each amount is held against those of its `kind`, so that a day with many salaries is no change.
+    The whole shape of the amounts shows a doubling in far fewer rows than their mean does.
     """
     log = pl.col(column.name).cast(pl.Float64).abs().replace(0.0, None).log()
-    group = pl.col(kind).cast(pl.String) if kind else pl.lit("")
-    seen, before = (table.select(log=log, group=group.fill_null("")) for table in (rows, usual))
-    norms = before.group_by("group").agg(pl.mean("log"))
-    excess = pl.col("log") - pl.col("group").replace_strict(norms["group"], norms["log"], default=None)
-    ours, theirs = (table.select(excess).to_series() for table in (seen, before))
-    if min(ours.count(), theirs.count()) < MIN_ROWS:
+    group = pl.col(kind).cast(pl.String).fill_null("") if kind else pl.lit("")
+    cells = {"bin": (log / _LOG_STEP).floor().cast(pl.Int64, strict=False), "group": group}
+    seen = rows.select(**cells).drop_nulls()
+    before = usual.select(**cells).with_columns(day=day).drop_nulls()
+    groups = before["group"].value_counts().sort("count", "group", descending=True)["group"].head(_MAX_KINDS)
+    number = pl.col("group").replace_strict(groups, range(len(groups)), default=None, return_dtype=pl.Int64)
+    seen, before = (table.with_columns(number).drop_nulls() for table in (seen, before))
+    if min(seen.height, before.height) < MIN_ROWS:
         return None
-    logs, levels = ours.drop_nulls().to_numpy(), _by_day(theirs.to_numpy(), day)
-    shift, error = logs.mean() - np.median(levels), logs.std() / math.sqrt(len(logs))
-    if _beyond(logs.mean(), levels) <= 2 * error:
+    both = pl.concat([seen.with_columns(day=-1), before], how="vertical_relaxed")
+    shifts, fits = _fits(both.select(pl.col("day").rank("dense") - 1, "group", "bin"))
+    shift, *earlier = shifts[fits.argmax(axis=1)]
+    evidence = fits[0].max() - fits[0][shifts == 0].item()
+    if evidence < _MIN_EVIDENCE or _beyond(shift, np.array(earlier)) < 2 * _LOG_STEP:
         return None
     label, ratio = column_label(column), math.exp(shift)
     words = f"{label} is {ratio:{',.0f' if ratio >= 10 else '.2g'}} times the usual."
-    return Change(label, words, abs(shift) / (math.log(AMOUNT_FACTOR) + 3 * error))
+    return Change(label, words, abs(shift) / math.log(AMOUNT_FACTOR))
+
+
+def _fits(amounts: pl.DataFrame) -> tuple[Floats, Floats]:
+    """The logarithms of the factors that are tried, and each day's log-likelihood for each of them.
+
+    Day 0 is the one in question. The others give each group's smoothed histogram.
+    """
+    day, group, place = amounts.to_numpy().T
+    centre = int(np.median(place[day > 0]))
+    counts = np.zeros((day.max() + 1, group.max() + 1, 2 * _REACH + 1))
+    np.add.at(counts, (day, group, np.clip(place - centre, -_REACH, _REACH) + _REACH), 1)
+    usual = counts[1:].sum(axis=0)
+    # A broad copy, worth twenty rows, keeps one odd amount from deciding the matter.
+    broad = 20 * gaussian_filter1d(usual, 20) / usual.sum(axis=1, keepdims=True)
+    density = np.log1p((gaussian_filter1d(usual, 3) + broad) * 1e4)
+    shifts = np.arange(-2 * _REACH, 2 * _REACH + 1) * _LOG_STEP
+    spectrum = np.fft.rfft(counts, len(shifts)) * np.fft.rfft(density[:, ::-1], len(shifts))
+    return shifts, np.fft.irfft(spectrum.sum(axis=1), len(shifts))
 
 
 def _by_day(values: Floats, day: np.ndarray) -> Floats:
