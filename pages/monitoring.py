@@ -1,7 +1,13 @@
 import polars as pl
 import streamlit as st
 
-from trustguard.services.desk.monitoring import check_health, desk_figures, recent_drift
+from trustguard.services.desk.monitoring import (
+    RECENT_DAYS,
+    check_health,
+    desk_figures,
+    recent_drift,
+    recent_results,
+)
 from trustguard.services.labels import has_history, label_conflicts
 from trustguard.ui.auth.access import visit
 from trustguard.ui.components.address import choose_subject, show_tabs
@@ -17,8 +23,6 @@ from trustguard.ui.desk.monitoring import (
     show_workload,
 )
 from trustguard.ui.desk.trends import show_causes, show_live_results, show_trends
-
-DAYS = 30
 
 
 def drift_tab() -> None:
@@ -46,8 +50,8 @@ with title_bar("Monitoring"):
 with st.container(), st.spinner("Comparing recent traffic with what came before"):
     checks = check_health(context, scorer)
 show_health(checks)
-figures = desk_figures(context, scorer, days=DAYS)
-show_workload(figures, DAYS)
+figures = desk_figures(context, scorer)
+show_workload(figures, recent_results(context, scorer), RECENT_DAYS)
 conflicts = label_conflicts(context, scorer) if has_history(context, scorer) else pl.DataFrame()
 show_tabs(
     {

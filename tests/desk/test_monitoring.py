@@ -1,9 +1,10 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import polars as pl
 import pytest
 
-from tests.desk.conftest import live_desk
+from tests.desk.conftest import PRODUCT, live_desk
 from trustguard.data.conform import conform
 from trustguard.data.simulation.mobile_money import simulate
 from trustguard.desk.cases import Outcome
@@ -13,8 +14,9 @@ from trustguard.desk.rules import Condition, Rule
 from trustguard.desk.workload import Verdicts, workload
 from trustguard.models.training import train
 from trustguard.services.desk import cases, rules
-from trustguard.services.desk.monitoring import desk_figures, recent_drift
+from trustguard.services.desk.monitoring import check_health, desk_figures, recent_drift
 from trustguard.services.history import fill_history, history_of
+from trustguard.services.labels import import_labels
 from trustguard.services.products import scorer_for
 from trustguard.services.scoring.scorers import serving_scorers
 from trustguard.workspace.database import now
@@ -48,6 +50,21 @@ def test_drift_fires_on_changed_traffic_and_only_then(desk, change, named):
 )
 def test_low_precision_calls_for_retraining_once_it_is_beyond_chance(verdicts, advice):
     assert statement(None, verdicts, 0.9).advice is advice
+
+
+def test_frauds_that_raised_no_alert_call_for_retraining_unless_the_model_learnt_from_them(busy):
+    def week(scorer):
+        return next(check for check in check_health(busy.context, scorer) if check.name == "week")
+
+    assert "known frauds" not in week(busy.scorer).words
+    quiet = busy.new.filter(~busy.results()["alert"]).tail(120)
+    import_labels(busy.context, busy.scorer, quiet.select("txn").gather_every(2), "missed.csv")
+    assert week(busy.scorer).headline == Advice.RETRAIN
+    assert week(busy.scorer).words.startswith("Of 60 recent known frauds, 0% raised an alert")
+    card = busy.scorer.bundle.card
+    refit = replace(card.refit, seen_until=card.refit.seen_until + 30 * 86_400)
+    newer = replace(busy.scorer.bundle, card=replace(card, refit=refit))
+    assert "known frauds" not in week(live_desk(busy.context, PRODUCT, newer, None).scorer).words
 
 
 def test_the_figures_follow_the_decisions(busy):

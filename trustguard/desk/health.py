@@ -18,6 +18,7 @@ _BROKEN = (
     "Check the export, and withdraw the upload if it is wrong."
 )
 _VOLUME = "Unless it was a holiday or a campaign, rows are missing or were sent twice. Check the export."
+_BEFORE_RETRAINING = "First check that the export is sound, and that confirmed frauds are being imported."
 _ATTACK = (
     "No column explains it, so it may be an attack, or a new rule or threshold. "
     "Look at the queue before you change the model."
@@ -138,9 +139,9 @@ def week_check(statement: Statement, *, feed_in_doubt: bool) -> Check:
             ("The week includes it.",),
         )
     levels = {Advice.RETRAIN: Level.PROBLEM, Advice.WATCH: Level.WATCH, Advice.KEEP: Level.FINE}
-    return Check(
-        "week", title, levels.get(statement.advice, Level.UNKNOWN), statement.advice.value, statement.reasons
-    )
+    level = levels.get(statement.advice, Level.UNKNOWN)
+    advice = _BEFORE_RETRAINING if level is Level.PROBLEM else ""
+    return Check("week", title, level, statement.advice.value, statement.reasons, advice)
 
 
 def _lasting(time: timedelta) -> str:

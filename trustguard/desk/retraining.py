@@ -12,7 +12,8 @@ TOLERATED_SHARE = 0.8
 _MAX_NAMED = 3
 POLICY = (
     f"Retrain when a steady feature, or the score alone, has shifted by {DRIFTED} or more, or when "
-    f"{MIN_DECISIONS} or more outcomes put precision clearly below {TOLERATED_SHARE:.0%} of the test's."
+    f"{MIN_DECISIONS} or more outcomes put precision or recall clearly below {TOLERATED_SHARE:.0%} of the "
+    "test's."
 )
 
 
@@ -29,11 +30,30 @@ class Statement:
     reasons: tuple[str, ...]
 
 
-def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float | None) -> Statement:
+@dataclass(frozen=True)
+class Recall:
+    """The known frauds among recent transactions that the model did not learn from."""
+
+    caught: int
+    frauds: int
+    tested: float
+    """The share that it caught in its test."""
+
+    @property
+    def words(self) -> str:
+        return (
+            f"Of {self.frauds:,} recent known frauds, {self.caught / self.frauds:.0%} raised an alert, "
+            f"against {self.tested:.0%} in the model's test."
+        )
+
+
+def statement(
+    drift: Drift | None, verdicts: Verdicts, tested_precision: float | None, recall: Recall | None = None
+) -> Statement:
     drifted, moving = (drift.beyond(mark) if drift else [] for mark in (DRIFTED, WATCH))
     judged = verdicts.decided >= MIN_DECISIONS
-    least = TOLERATED_SHARE * (tested_precision or 0)
-    imprecise = judged and share_interval(verdicts.frauds, verdicts.decided)[1] < least
+    imprecise = _falls_short(verdicts.frauds, verdicts.decided, tested_precision or 0)
+    misses = (recall.words,) if recall and _falls_short(recall.caught, recall.frauds, recall.tested) else ()
     against = "" if tested_precision is None else f", against {tested_precision:.0%} in its test"
     if drift is None:
         traffic = f"Drift needs at least {MIN_ROWS} recent transactions."
@@ -54,11 +74,17 @@ def statement(drift: Drift | None, verdicts: Verdicts, tested_precision: float |
         f"Of its {verdicts.decided:,} alerts with a known outcome, {verdicts.precision:.0%} were fraud"
         f"{against}."
         if judged
-        else f"Its precision is judged from {MIN_DECISIONS} known outcomes, and it has {verdicts.decided}."
+        else f"Judging its precision takes {MIN_DECISIONS} alerts with a known outcome, "
+        f"and it has {verdicts.decided}."
     )
     excess = (drift.excess_alerts,) if drift and drift.excess_alerts else ()
     quiet = Advice.WATCH if moving or excess else Advice.KEEP if drift else Advice.UNKNOWN
-    return Statement(Advice.RETRAIN if drifted or imprecise else quiet, (*excess, traffic, decisions))
+    advice = Advice.RETRAIN if drifted or imprecise or misses else quiet
+    return Statement(advice, (*misses, *excess, traffic, decisions))
+
+
+def _falls_short(hits: int, count: int, tested: float) -> bool:
+    return count >= MIN_DECISIONS and share_interval(hits, count)[1] < TOLERATED_SHARE * tested
 
 
 def _named(shifts: list[Shift]) -> str:

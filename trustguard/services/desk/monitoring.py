@@ -1,5 +1,6 @@
 """How a product is doing: its health now, the desk's figures, drift, and trends."""
 
+import sys
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
@@ -11,8 +12,8 @@ from trustguard.desk import health
 from trustguard.desk.drift import MIN_ROWS, Drift, drift_by_group, drift_of, sample_of
 from trustguard.desk.health import Check, Level
 from trustguard.desk.latest_traffic import LatestTraffic
-from trustguard.desk.results import START, Outcomes, Period, day_number, live_outcomes, repayments
-from trustguard.desk.retraining import statement
+from trustguard.desk.results import DAY_NUMBER, START, Outcomes, Period, day_number, live_outcomes, repayments
+from trustguard.desk.retraining import Recall, statement
 from trustguard.desk.workload import Workload, workload
 from trustguard.features.history import DAY
 from trustguard.ledger import uploads
@@ -27,10 +28,10 @@ from trustguard.services.scoring.scorers import Scorer
 from trustguard.workspace import outbox
 from trustguard.workspace.database import now
 
-FILES_COMPARED, ROWS_A_PERIOD = 8, 1_200
+FILES_COMPARED, ROWS_A_PERIOD, RECENT_DAYS = 8, 1_200, 30
 
 
-def desk_figures(context: Context, scorer: Scorer, *, days: int = 30) -> Workload:
+def desk_figures(context: Context, scorer: Scorer, *, days: int = RECENT_DAYS) -> Workload:
     """Those of the model's product."""
     context.require(Clearance.ANALYST)
     history = Snapshot.of(context.workspace, scorer.product, scorer.bundle.schema)
@@ -47,6 +48,13 @@ def recent_drift(context: Context, scorer: Scorer, *, days: int = 7) -> Drift | 
     )
 
 
+def recent_results(context: Context, scorer: Scorer) -> Outcomes:
+    """Of the last RECENT_DAYS of scored traffic, or of all of it where the data has no time."""
+    outcomes = _outcomes(context, scorer, history_state(context, scorer))
+    last = outcomes.rows.select(pl.max(DAY_NUMBER)).item()
+    return outcomes if last is None else outcomes.between(last - RECENT_DAYS + 1, last + 1)
+
+
 def check_health(context: Context, scorer: Scorer, *, at: datetime | None = None) -> list[Check]:
     """The worst first."""
     context.require(Clearance.ANALYST)
@@ -57,7 +65,8 @@ def check_health(context: Context, scorer: Scorer, *, at: datetime | None = None
             *_latest(context, scorer, history_state(context, scorer)),
         ]
     tested, verdicts = scorer.bundle.card.test, desk_figures(context, scorer).model_verdicts
-    said = statement(recent_drift(context, scorer), verdicts, tested.precision if tested else None)
+    precision, recall = tested.precision if tested else None, _recall(context, scorer)
+    said = statement(recent_drift(context, scorer), verdicts, precision, recall)
     in_doubt = any(check.level is Level.PROBLEM and check.name in ("file", "day") for check in checks)
     return health.worst_first([*checks, health.week_check(said, feed_in_doubt=in_doubt)])
 
@@ -101,10 +110,25 @@ def _feed_checks(context: Context, scorer: Scorer, at: datetime) -> list[Check]:
         return health.feed_checks(connection, scorer.product, at)
 
 
+def _recall(context: Context, scorer: Scorer) -> Recall | None:
+    """Frauds that a model has learnt from were missed by the one before it, so they do not count."""
+    card = scorer.bundle.card
+    learnt = (card.refit or card).seen_until
+    if not (card.test and scorer.live and has_history(context, scorer)) or learnt is None:
+        return None
+    total = recent_results(context, scorer).between(int(learnt // DAY) + 1, sys.maxsize).total()
+    return Recall(int(total["caught"] or 0), int(total["frauds"] or 0), card.test.recall)
+
+
 @lru_cache(maxsize=8)
-def _latest(context: Context, scorer: Scorer, _state: object) -> list[Check]:
+def _outcomes(context: Context, scorer: Scorer, _state: object) -> Outcomes:
+    return outcomes_of(context, scorer)
+
+
+@lru_cache(maxsize=8)
+def _latest(context: Context, scorer: Scorer, state: object) -> list[Check]:
     history = history_of(context, scorer.product, scorer.bundle.schema)
-    traffic, checks = LatestTraffic(history, scorer.bundle, live_outcomes(history)), []
+    traffic, checks = LatestTraffic(history, scorer.bundle, _outcomes(context, scorer, state)), []
     files, day = _scored_files(context, scorer.product), traffic.of_day()
     if files:
         title = f"Latest file ({files[0].title})"

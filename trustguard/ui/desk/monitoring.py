@@ -8,6 +8,7 @@ from trustguard.data.display import money, readable
 from trustguard.data.schema import Role, Schema
 from trustguard.desk.drift import DRIFTED, WATCH, Drift, Shift
 from trustguard.desk.health import Check, Level
+from trustguard.desk.results import Outcomes
 from trustguard.desk.retraining import POLICY
 from trustguard.desk.workload import Workload
 from trustguard.ledger.labels import ORIGIN
@@ -45,7 +46,7 @@ def show_health(checks: list[Check]) -> None:
     about = f" :gray[{plain(worst.title)}]" if worst.name == "file" else ""
     box(f"**{worst.headline}.**{about}  \n{plain(worst.words)}", icon=_LOOKS[worst.level][1])
     if worst.level is Level.PROBLEM and worst.name == "week":
-        label = "Rule out a broken export, then train on transaction history"
+        label = "Train on transaction history"
         st.page_link("pages/train.py", label=label, icon=":material/arrow_forward:")
     elif worst.level is Level.PROBLEM and worst.name == "file":
         st.page_link("pages/batch.py", label="See the uploads", icon=":material/arrow_forward:")
@@ -71,10 +72,13 @@ def offer_management_report(context: Context, scorer: Scorer) -> None:
             )
 
 
-def show_workload(figures: Workload, days: int) -> None:
+def show_workload(figures: Workload, results: Outcomes, days: int) -> None:
     verdicts, filed = figures.verdicts, sum(count for _, count, _ in figures.volume)
     caught = [money(round(value), currency) for currency, value in figures.caught.items()] or ["0"]
     more = "".join(f", and {value}" for value in caught[1:])
+    total = results.total()
+    frauds, missed = total["frauds"] or 0, (total["frauds"] or 0) - (total["caught"] or 0)
+    lost = money(round(total["value_missed"] or 0), results.schema.currency)
     show_tiles(
         [
             (
@@ -93,6 +97,13 @@ def show_workload(figures: Workload, days: int) -> None:
                 f"{verdicts.frauds:,} of {verdicts.decided:,}; {verdicts.inconclusive:,} inconclusive.",
             ),
             ("Value caught", caught[0], f"In alerts confirmed as fraud{more}."),
+            (
+                "Value missed",
+                lost,
+                f"{missed:,} of {counted(frauds, 'known fraud')} raised no alert."
+                if frauds
+                else "No fraud is known yet.",
+            ),
         ]
     )
 
@@ -129,7 +140,7 @@ def show_conflicts(conflicts: pl.DataFrame, schema: Schema) -> None:
     told = {
         "Label from": listed[ORIGIN].replace("chargeback", "confirmed frauds"),
         "Analyst's decision": listed[DECISION].str.to_titlecase(),
-        "Case": "Open " + listed[CASE].cast(pl.String),
+        "Case": "Case " + listed[CASE].cast(pl.String),
     }
     st.dataframe(
         table.drop("Row").with_columns(**told),

@@ -74,7 +74,10 @@ def show_causes(context: Context, scorer: Scorer) -> None:
         )
         name, counts = chart_text(clipped(cause, 32)), own["false_alerts"].fill_null(0)
         figure.add_scatter(x=table[GROUP], y=counts, name=name, mode="lines+markers", showlegend=True)
-    show_chart(figure, key="causes", height=_HEIGHT + 30)
+    if causes["false_alerts"].sum():
+        show_chart(figure, key="causes", height=_HEIGHT + 30)
+    else:
+        st.caption("No alert is known to be false yet. Cases closed as legitimate will show here.")
     named = causes.with_columns(pl.Series(GROUP, [clipped(cause, 80) for cause in causes[GROUP]]))
     show_results(named, "Raised by", without=("transactions", "frauds", "recall", "value_missed", "small"))
     st.caption(f"{table[GROUP][0]} to {table[GROUP][-1]}. An alert with several causes counts for each.")
