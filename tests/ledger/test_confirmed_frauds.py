@@ -52,6 +52,24 @@ def test_a_row_labels_the_transaction_that_it_means_or_none(bank, row, amounts):
     assert reported(bank, [row]) == amounts
 
 
+def test_a_list_may_name_transactions_by_a_reference_that_is_not_their_id(open_bank, training_rows):
+    rows = training_rows.with_columns(("ARN-" + pl.col("Txn ID")).alias("Acquirer Ref"))
+    bank = open_bank(trustguard.train(rows, complete=True, model="logistic"))
+    bank.batch([row | {"Acquirer Ref": f"ARN-{n}"} for n, row in zip("414235", STORED, strict=True)])
+    listed = pl.DataFrame({"Acquirer Ref": ["ARN-1", "ARN-4", "ARN-9"]})
+    assert scorer_for_list([bank.scorer], listed) == bank.scorer
+    assert reported(bank, listed) == [12.0]
+
+
+def test_a_days_whole_export_is_not_taken_for_a_list_of_frauds(bank):
+    day = [payment(number, number, 10.0 + number) for number in range(100)]
+    bank.batch(day)
+    with pytest.raises(InputError, match="100 of the 100 transactions of its days"):
+        reported(bank, day)
+    assert len(reported(bank, day[:60])) == 60
+    assert len(reported(bank, [row | {"Fraud": 1} for row in day])) == 100
+
+
 def test_a_declined_fraud_is_caught_but_adds_no_value(bank):
     bank.batch([payment(1, 0, 80e3, Status="Declined"), payment(2, 5, 60e3)])
     assert reported(bank, {"Txn ID": [1, 2]}) == [80e3, 60e3]

@@ -29,6 +29,8 @@ class FraudList:
     dated_by: str | None
     has_dates: bool
     """Whether its times are dates, and not those of a clock that only counts."""
+    has_labels: bool
+    """Whether any row says for itself what it is."""
 
     @classmethod
     def read(cls, file: pl.DataFrame, schema: Schema, now: float) -> Self:
@@ -47,7 +49,8 @@ class FraudList:
             columns.append(Column(dated_by, Role.LABEL_DATE, Kind.DATETIME if schema.dated else Kind.NUMBER))
         narrow = replace(schema, columns=tuple(columns), negative=None)
         read = conform(file, narrow, required=[c.name for c in columns if c.name in (*present, dated_by)])
-        told = facts_of(read.strict(), narrow).with_columns(pl.col(LABEL).fill_null(1))
+        stated = facts_of(read.strict(), narrow)
+        told = stated.with_columns(pl.col(LABEL).fill_null(1))
         if has_direction(schema):
             told = told.with_columns(pl.col(AMOUNT).abs())
         if schema.dated and len(ahead := (told[KNOWN] > now + 2 * _DAY).arg_true()):
@@ -55,7 +58,7 @@ class FraudList:
                 f"{read.names[ahead[0]]}: '{dated_by}' is {read.frame[dated_by or ''][ahead[0]]:%Y-%m-%d}, "
                 "which is in the future. Correct the cell or leave it blank."
             )
-        return cls(told, roles, dated_by, schema.dated)
+        return cls(told, roles, dated_by, schema.dated, bool(stated[LABEL].count()))
 
     def places_in(self, stored: pl.DataFrame) -> NDArray[np.int64]:
         """Each row's position among the facts of some transactions, or NOWHERE."""

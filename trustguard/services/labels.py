@@ -14,7 +14,7 @@ from trustguard.data.fraud_lists import columns_understood
 from trustguard.data.reading import read_table
 from trustguard.data.schema import Schema
 from trustguard.desk import feedback
-from trustguard.desk.chargebacks import read_reports
+from trustguard.desk.chargebacks import read_reports, schema_for_list
 from trustguard.desk.feedback import Labelled
 from trustguard.desk.tables import alerts
 from trustguard.errors import InputError
@@ -92,7 +92,7 @@ def history_dataset(context: Context, scorer: Scorer) -> Dataset:
 
 def scorer_for_list(scorers: Sequence[Scorer], file: pl.DataFrame) -> Scorer | None:
     """That of the product whose columns name the listed transactions, if there is one."""
-    fits = [columns_understood(file, scorer.bundle.schema) for scorer in scorers]
+    fits = [columns_understood(file, schema_for_list(file, scorer.bundle.schema)) for scorer in scorers]
     best = [scorer for scorer, fit in zip(scorers, fits, strict=True) if fit and fit == max(fits)]
     if len(best) > 1:
         choices = " or ".join(f"'{scorer.product}'" for scorer in best)
