@@ -69,6 +69,7 @@ def import_model(
 @models.command()
 def promote(
     version: Annotated[str, typer.Argument(help="The bundle's version or its start, or a number: v3 or 3.")],
+    as_json: Json = False,
 ) -> None:
     """Make a model the live one of its product. Other products keep theirs."""
     from trustguard.services.history import missing_history
@@ -79,7 +80,10 @@ def promote(
     if not entry.live:
         registry.promote_model(context, entry.model.id)
     product = entry.model.product
-    print(f"{entry.title} is live for '{product}'.")
+    if as_json:
+        print_json(model_fields(entry) | {"live": True})
+    else:
+        print(f"{entry.title} is live for '{product}'.")
     warn_of_missing_history(missing_history(context, product, entry.bundle), product)
     warn_of_missing_tables(context, product, entry.bundle.schema)
 
