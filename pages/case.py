@@ -15,7 +15,7 @@ from trustguard.ui.desk.case_report import show_case_report
 from trustguard.ui.desk.case_steps import offer_decision
 from trustguard.ui.desk.common import enter_desk, mark_demo, offer_next
 from trustguard.ui.desk.complaint import show_complaint, show_deadlines
-from trustguard.ui.desk.details import show_customer, show_details
+from trustguard.ui.desk.details import show_customer, show_details, show_in_brief
 from trustguard.ui.desk.papers import show_papers
 from trustguard.ui.desk.rings import NETWORK, show_case_network
 from trustguard.ui.desk.statement import show_case_statement
@@ -41,16 +41,17 @@ with st.container():
     customer = st.empty()
     show_deadlines(file)
 
-left, right = st.columns([5, 6])
-with left.container(gap="xsmall"):
+verdict, transactions = st.columns([7, 8])
+with transactions.container(gap="xsmall"):
     alert = parts.choose_alert(context, file)
-    parts.show_origin(file, alert)
-explanation, details = explanation_of(context, alert), details_of(context, alert)
-with left:
+    explanation, details = explanation_of(context, alert), details_of(context, alert)
+    parts.show_origin(context, file, alert)
+    show_in_brief(context, details, explanation.schema)
+with transactions:
     show_controls(context, case, alert, details)
 with customer:
     show_customer(context, details)
-with right.container(gap="xsmall"):
+with verdict.container(gap="xsmall"):
     show_verdict(explanation)
     if not case.closed and case.alerts > 1 and not alert.withdrawn_at:
         offer_decision(context, case, alert)
@@ -58,9 +59,9 @@ with right.container(gap="xsmall"):
 show_tabs(
     {
         "Evidence": partial(show_evidence, context, file, explanation),
-        NETWORK: partial(show_case_network, context, file),
         "Details": partial(show_details, context, details),
         "Statement": partial(show_case_statement, context, file),
+        NETWORK: partial(show_case_network, context, file),
         "Risk report": partial(show_case_report, context, case, alert, explanation),
         "Ask": partial(show_case_questions, context, file, alert),
         **({"Complaint": partial(show_complaint, context, case)} if case.notice_on else {}),

@@ -13,6 +13,7 @@ from trustguard.desk.queue import View
 from trustguard.errors import InputError
 from trustguard.reports.formats import report_bytes
 from trustguard.scoring.explanations import explain
+from trustguard.scoring.verdicts import Recommendation, Verdict
 from trustguard.services.desk import cases, disputes, queue
 from trustguard.services.desk.alerts import open_case
 from trustguard.services.history import forget_history
@@ -73,6 +74,7 @@ def test_an_alert_reads_as_it_was_decided_after_its_model_and_history_are_gone(b
     alert = busy.alerts(case)[0]
     row = busy.new.filter(txn=alert.transaction_id).select("txn", *(column.name for column in bundle.inputs))
     scored = explain(bundle, row, history=pl.concat([traffic.head(PAST_ROWS), busy.new], how="diagonal"))
+    scored = replace(scored, verdict=Verdict(Recommendation(alert.action)))
     assert cases.explanation_of(context, alert) == scored
     read = cases.report_on(context, case, alert)
     (case,) = cases.close(context, [case], Outcome.FRAUD, "Confirmed")

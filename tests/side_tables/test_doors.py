@@ -21,6 +21,8 @@ from trustguard.desk.rules import Condition, Rule
 from trustguard.errors import InputError
 from trustguard.services.admin.backups import needed_files
 from trustguard.services.context import owner_context
+from trustguard.services.desk.cases import open_file
+from trustguard.services.desk.details import details_of
 from trustguard.services.desk.rules import save_rule
 from trustguard.services.history import fill_history, forget_history
 from trustguard.services.labels import labelled_history
@@ -255,3 +257,16 @@ def test_a_dataset_keeps_its_tables_and_hands_them_to_a_product(export):
     assert dataset.read().columns == export.payments.columns
     delete_dataset(context, dataset.id)
     assert all(each.path.exists() for each in needed_files(context.workspace))
+
+
+def test_a_case_shows_the_last_of_each_event_before_its_transaction(bank):
+    export = make_export(6, rows=200)
+    refresh(bank, **export.tables)
+    bank.batch(export.payments.drop("Fraud").to_dicts())
+    alert = open_file(bank.context, 1).alerts[0]
+    row = export.payments.row(by_predicate=pl.col("Txn ID") == alert.transaction_id, named=True)
+    ago = (row["Time"] - pl.col("Event Time")).dt.total_seconds()
+    earlier = export.events.filter(pl.col("Customer ID") == row["Customer ID"], ago > 0)
+    expected = earlier.group_by(pl.col("Event Type").str.to_lowercase()).agg(ago=ago.min()).sort("ago")
+    events = details_of(bank.context, alert).events
+    assert [(event.name.lower(), event.seconds) for event in events] == expected.rows()

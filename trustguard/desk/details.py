@@ -15,8 +15,10 @@ from trustguard.data.values import name_key
 from trustguard.features.entity_names import EntityKind, EntityName, describes_counterparty, entity_columns
 from trustguard.features.side_tables.keys import key_of
 from trustguard.features.side_tables.tables import KEY, TIME
+from trustguard.features.side_tables.wording import event_feature, event_noun
 from trustguard.ledger.lookup import IndexedTable
 from trustguard.ledger.records import records_of, rows_of
+from trustguard.scoring.words import shown
 from trustguard.workspace.side_tables import StoredTable
 
 _PERSONAL_KINDS = (
@@ -43,6 +45,15 @@ class Detail:
 
 
 @dataclass(frozen=True)
+class LastEvent:
+    """The last of one kind before the transaction, such as a SIM change."""
+
+    name: str
+    seconds: float
+    duration: str
+
+
+@dataclass(frozen=True)
 class Details:
     columns: Sequence[Detail] = ()
     """The transaction's own cells in the order of its source, blank ones too."""
@@ -51,6 +62,8 @@ class Details:
     counterparty: Sequence[Detail] = ()
     others: Sequence[Detail] = ()
     """What the side tables say of anything else, such as the device."""
+    events: Sequence[LastEvent] = ()
+    """The latest first."""
 
     def of_customer(self, kind: str) -> list[str]:
         """The customer's name, CNIC or the like, as written. A name may be in several columns."""
@@ -95,7 +108,7 @@ def details_in(record: pl.DataFrame, schema: Schema, tables: Sequence[StoredTabl
             counterparty.append(each)
         else:
             (others if keys and personal.isdisjoint(name for name, _ in keys) else customer).append(each)
-    return Details(own, _in_order(customer), _in_order(counterparty), others)
+    return Details(own, _in_order(customer), _in_order(counterparty), others, _events(cells, schema))
 
 
 def table_details(table: IndexedTable, key: EntityName) -> Details:
@@ -121,6 +134,19 @@ def _looked_up(
         if rows.height:
             row = (rows.sort(TIME) if table.layout.time else rows).row(-1, named=True)
             yield from ((column.name, row[column.header]) for column in table.layout.columns)
+
+
+def _events(cells: Mapping[str, Any], schema: Schema) -> list[LastEvent]:
+    found = [
+        LastEvent(
+            event_noun(join, column.event).removesuffix(" event").strip("“”"),
+            cells[name],
+            shown(event_feature(join, column, schema), cells[name], schema),
+        )
+        for name, (join, column) in schema.joined.items()
+        if join.events and not column.window and cells.get(name) is not None
+    ]
+    return sorted(found, key=lambda event: event.seconds)
 
 
 def _in_order(details: list[Detail]) -> list[Detail]:

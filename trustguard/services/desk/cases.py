@@ -31,6 +31,7 @@ from trustguard.services.admin.team import release_cases, teammates
 from trustguard.services.context import Clearance, Context
 from trustguard.services.history import history_of
 from trustguard.services.regulations.reports import write_report
+from trustguard.workspace import registry
 from trustguard.workspace.database import now
 
 MAX_LISTED_ALERTS = 200
@@ -85,6 +86,16 @@ def reported_frauds(context: Context, chosen: Sequence[Case]) -> dict[int, int]:
 def model_of(context: Context, alert: Alert) -> Bundle:
     context.require(Clearance.ANALYST)
     return evidence.kept_model(context.workspace, alert.model)
+
+
+def model_name(context: Context, alert: Alert) -> str:
+    """Its number, as on the Models page, or its version once it has been deleted."""
+    bundle = model_of(context, alert)
+    wanted = bundle.version, bundle.threshold
+    for model in registry.listed(context.workspace):
+        if (model.details.get("version"), model.details.get("threshold")) == wanted:
+            return f"v{model.number}"
+    return f"model {alert.model_version}"
 
 
 def types_of(context: Context, filed: Sequence[Alert]) -> list[str | None]:

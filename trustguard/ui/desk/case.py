@@ -3,10 +3,9 @@
 import polars as pl
 import streamlit as st
 
-from trustguard.data.display import clipped, money, readable
+from trustguard.data.display import clipped, money
 from trustguard.data.events import Status
 from trustguard.data.masking import masked
-from trustguard.data.schema import Role
 from trustguard.data.score_kinds import ScoreKind
 from trustguard.desk.case_transactions import events_of, time_of
 from trustguard.desk.cases import Alert, Case, Outcome, State
@@ -29,6 +28,7 @@ from trustguard.ui.desk.common import (
     counted,
     local,
     rounded,
+    shortened,
     status,
     table_height,
 )
@@ -115,13 +115,14 @@ def choose_alert(context: Context, file: CaseFile) -> Alert:
     return file.alerts[numbers.index(chosen)]
 
 
-def show_origin(file: CaseFile, alert: Alert) -> None:
+def show_origin(context: Context, file: CaseFile, alert: Alert) -> None:
     causes = ["the model"] if alert.by_model else []
     if alert.raised_by:
         causes += alert.raised_by.split("; ")
     suppressed = f" It had been suppressed by {alert.suppressed_by}." if alert.suppressed_by else ""
     cause = " and ".join(causes) or "an analyst"
-    st.caption(plain(f"Alert {alert.number}, raised by {cause}. Model {alert.model_version}.{suppressed}"))
+    model = cases.model_name(context, alert)
+    st.caption(plain(f"Alert {alert.number}, raised by {cause}. Scored by {model}.{suppressed}"))
     if alert.withdrawn_at:
         st.info(
             f"This alert was withdrawn on {local(alert.withdrawn_at)}, because its upload was withdrawn or "
@@ -145,25 +146,28 @@ def _alert_rows(context: Context, file: CaseFile) -> list[dict[str, str]]:
         schema, scores = bundle.schema, {kind.heading: "" for kind in ScoreKind}
         events = events_of([inputs[alert.number] for alert in alerts], schema)
         for alert, (incoming, outcome) in zip(alerts, events, strict=True):
-            party = masked(alert.counterparty or "")
+            party = shortened(masked(alert.counterparty or ""))
             event = [] if outcome is Status.SETTLED else [outcome.name]
             rows[alert.number] = {
                 "Time": time_of(alert, schema),
                 "Amount": "" if alert.amount is None else money(alert.amount, None),
                 "Event": " ".join([*event, "credit"] if incoming else event).capitalize(),
                 **scores | {bundle.score_kind.heading: bundle.score_kind.shown(alert.probability)},
-                "Verdict": _verdict_of(alert),
-                "Decision": "Withdrawn" if alert.withdrawn_at else (alert.outcome or "").capitalize(),
-                "Reported": "Fraud" if alert.number in file.reported else "",
-                "Type": readable(inputs[alert.number].get(schema.name(Role.TYPE) or "") or ""),
+                "Status": _status_of(alert, reported=alert.number in file.reported),
                 "To": "" if incoming else party,
                 "From": party if incoming else "",
             }
     return [rows[alert.number] for alert in file.alerts]
 
 
-def _verdict_of(alert: Alert) -> str:
-    """Every alert is one to review, so only more than that is said."""
+def _status_of(alert: Alert, *, reported: bool) -> str:
+    """The last word on it. Every alert is one to review, so only more than that is said."""
+    if alert.withdrawn_at:
+        return "Withdrawn"
+    if alert.outcome:
+        return alert.outcome.capitalize()
+    if reported:
+        return "Confirmed fraud"
     if alert.released_at:
         return "Released"
     return "" if alert.action == Recommendation.REVIEW else alert.action.capitalize()

@@ -87,6 +87,17 @@ def rounded(amount: float, currency: str | None) -> str:
     return money(round(amount, 2 if amount < 100 else 0), currency)
 
 
+def shortened(account: str) -> str:
+    """Accounts of one bank start alike and differ at the end. A name is known by its start.
+
+    >>> shortened("PK36SCBL0000001123456702"), shortened("C467632528"), shortened("Treutel-King and Sons")
+    ('PK36…23456702', 'C467632528', 'Treutel-King…')
+    """
+    if len(account) <= 14:
+        return account
+    return f"{account[:4]}…{account[-8:]}" if any(map(str.isdigit, account[-8:])) else f"{account[:12]}…"
+
+
 def counted(count: float, noun: str) -> str:
     """
     >>> counted(1, "case"), counted(1200, "case")

@@ -7,11 +7,13 @@ import streamlit as st
 
 from trustguard.data.display import moment
 from trustguard.data.masking import masked
-from trustguard.data.schema import Schema
-from trustguard.desk.details import Detail, Details
+from trustguard.data.schema import Role, Schema
+from trustguard.desk.details import Detail, Details, LastEvent
 from trustguard.features.entity_names import EntityKind
+from trustguard.features.history import DAY
 from trustguard.services.context import Context
 from trustguard.ui.components.link_tables import Html, show_facts
+from trustguard.ui.components.widgets import plain
 from trustguard.ui.desk.profile_links import profile_link
 
 _IN_HEADING = (EntityKind.NAME, EntityKind.CNIC, EntityKind.CUSTOMER, EntityKind.PHONE)
@@ -28,6 +30,19 @@ def show_details(context: Context, details: Details) -> None:
         if cells:
             st.markdown(f"**{title}**")
             show_cells(context, cells)
+    if details.events:
+        st.markdown("**The last of each event before it**")
+        show_facts([_event_fact(event) for event in details.events])
+
+
+def show_in_brief(context: Context, details: Details, schema: Schema) -> None:
+    """What kind of transaction it was, with whom, and what happened in the day before it."""
+    named = [schema.name(role) for role in (Role.TYPE, Role.COUNTERPARTY)]
+    cells = [each for each in details.columns if each.column in named and each.value is not None]
+    if cells:
+        show_facts([(each.column, _shown(context, each)) for each in cells])
+    if recent := [" ".join(_event_fact(each)) for each in reversed(details.events) if each.seconds <= DAY]:
+        st.markdown(f":small[{plain(' → '.join(recent))} ]")
 
 
 def show_cells(context: Context, cells: Sequence[Detail]) -> None:
@@ -41,6 +56,10 @@ def show_customer(context: Context, details: Details) -> None:
         kinds = ("" if name.kind == EntityKind.NAME else f"{name.kind} " for name in named)
         links = (kind + profile_link(context, name) for kind, name in zip(kinds, named, strict=True))
         st.html(f'<div class="tg-customer">{" · ".join(links)}</div>')
+
+
+def _event_fact(event: LastEvent) -> tuple[str, str]:
+    return event.name[:1].upper() + event.name[1:], f"{event.duration} earlier"
 
 
 def _shown(context: Context, detail: Detail) -> str:

@@ -43,13 +43,30 @@ from trustguard.ui.desk.common import (
     is_urgent,
     local,
     rounded,
+    shortened,
     status,
     table_height,
 )
 
 SUPPRESSED, RINGS, SHOWN = "Suppressed", "Rings", "queue_shown"
 ANYONE, NOBODY = "Anyone", "Nobody"
-VISIBLE_ROWS, CASE_ROWS, WRAPPED_ROW, WHY_LENGTH = 14, 8, 64, 135
+VISIBLE_ROWS, CASE_ROWS, WRAPPED_ROW = 14, 8, 64
+TABLE_WIDTH, MIN_WHY_WIDTH, LETTER_WIDTH = 950, 230, 7.8
+"""In pixels. The first is what a 1280 px window leaves beside the sidebar and the ticks."""
+WIDTHS = {
+    Sort.CASE.value: 84,
+    Sort.VERDICT.value: 68,
+    "Dispute": 68,
+    Sort.ACCOUNT.value: 124,
+    Sort.STAKE.value: 110,
+    Sort.SCORE.value: 72,
+    "Product": 80,
+    "Status": 84,
+    "Assignee": 84,
+    Sort.ALERTS.value: 56,
+    Sort.AGE.value: 58,
+}
+"""Why takes the rest."""
 _ORDER, _WORST_FIRST, _ARROWS = ("queue", "Order"), (None, False), {False: "↓", True: "↑"}
 _STAKE_HELP = "The score times the amount. An alert that a rule or list raised counts in full."
 NOTHING = {
@@ -199,7 +216,7 @@ def show_suppressed(context: Context) -> None:
 
     alerts, total = suppressed_alerts(context, st.session_state.get("suppressed_page", 1))
     if not alerts:
-        st.info("No rule has suppressed an alert. Those that one does stay listed here.")
+        st.info("No alert has been suppressed. Those that a rule or list suppresses are listed here.")
         return
     rows = [
         {
@@ -221,7 +238,7 @@ def show_suppressed(context: Context) -> None:
         height=table_height(len(rows), VISIBLE_ROWS),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(f"{counted(total, 'alert')} that a rule kept out of the queue, newest first.")
+        st.caption(f"{counted(total, 'alert')} that a rule or list kept out of the queue, newest first.")
         choose_page(total, PAGE, "suppressed_page")
 
 
@@ -245,6 +262,8 @@ def _show_table(page: Page, search: Search, kinds: list[ScoreKind], key: str, *,
         set() if with_product else {"Product"}
     )
     unused |= {name for name, usual in (("Status", "Open"), ("Alerts", 1)) if set(table[name]) == {usual}}
+    why_width = max(MIN_WHY_WIDTH, TABLE_WIDTH - sum(WIDTHS[name] for name in WIDTHS.keys() - unused))
+    table = table.with_columns(pl.Series("Why", [_first_reasons(why, why_width) for why in table["Why"]]))
     titles = {Sort.SCORE: kinds[0].heading if len(set(kinds)) == 1 else Sort.SCORE.value}
     if search.sort:
         titles[search.sort] = f"{titles.get(search.sort, search.sort)} {_ARROWS[search.ascending]}"
@@ -256,7 +275,7 @@ def _show_table(page: Page, search: Search, kinds: list[ScoreKind], key: str, *,
             session().rounds[TICKS] += 1
 
     def column(sort: Sort, **look: Any) -> Any:
-        return st.column_config.Column(titles.get(sort), **look)
+        return st.column_config.Column(titles.get(sort), width=WIDTHS[sort], **look)
 
     st.dataframe(
         table.drop(unused),
@@ -271,44 +290,40 @@ def _show_table(page: Page, search: Search, kinds: list[ScoreKind], key: str, *,
                 "queue_opened",
                 lambda row: go_to_case(page.cases[row].number),
                 label=titles.get(Sort.CASE),
+                width=WIDTHS[Sort.CASE],
                 pinned=True,
             ),
             **{sort.value: column(sort) for sort in (Sort.VERDICT, Sort.ACCOUNT)},
             Sort.STAKE.value: column(Sort.STAKE, alignment="right", help=_STAKE_HELP),
             **{sort.value: column(sort, alignment="right") for sort in (Sort.SCORE, Sort.ALERTS, Sort.AGE)},
-            "Why": st.column_config.TextColumn(width=340),
-            "Dispute": st.column_config.TextColumn(width=100),
-            "Assignee": st.column_config.TextColumn(width=135),
+            **{name: st.column_config.TextColumn(width=WIDTHS[name]) for name in WIDTHS.keys() - set(Sort)},
+            "Why": st.column_config.TextColumn(width=why_width),
         },
     )
 
 
 def _row(case: Case, kind: ScoreKind) -> dict[str, Any]:
     return {
-        Sort.CASE.value: f"Open {case.number}",
+        Sort.CASE.value: case.title,
         Sort.VERDICT.value: case.action.capitalize(),
         "Dispute": due_words(case.due_at) if case.due_at else "",
-        Sort.ACCOUNT.value: _ending(masked(case.account or NO_ACCOUNT)),
+        Sort.ACCOUNT.value: shortened(masked(case.account or NO_ACCOUNT)),
         Sort.STAKE.value: rounded(case.stake, case.currency),
         Sort.SCORE.value: kind.shown(case.probability),
-        "Why": _first_reasons(case.why),
-        Sort.ALERTS.value: case.alerts,
-        Sort.AGE.value: age(case.opened_at),
+        "Why": case.why,
         "Product": case.product,
         "Status": status(case),
         "Assignee": case.assignee or "",
+        Sort.ALERTS.value: case.alerts,
+        Sort.AGE.value: age(case.opened_at),
     }
 
 
-def _first_reasons(why: str) -> str:
-    """As many whole reasons as fit a cell's three lines."""
-    return why if len(why) <= WHY_LENGTH else why[:WHY_LENGTH].rsplit("; ", 1)[0] + " …"
+def _first_reasons(why: str, width: int) -> str:
+    """As many whole reasons as fit three lines of so many pixels.
 
-
-def _ending(account: str) -> str:
-    """Accounts of one bank start alike, and differ at the end.
-
-    >>> _ending("PK36SCBL0000001123456702"), _ending("C467632528")
-    ('PK36…23456702', 'C467632528')
+    >>> _first_reasons("It was made 743 km from home; the amount is 37 times the usual", 120)
+    'It was made 743 km from home …'
     """
-    return account if len(account) <= 14 else f"{account[:4]}…{account[-8:]}"
+    room = int(3 * width / LETTER_WIDTH)
+    return why if len(why) <= room else why[:room].rsplit("; " if "; " in why[:room] else " ", 1)[0] + " …"

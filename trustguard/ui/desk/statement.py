@@ -102,10 +102,10 @@ def _line(
         "Time": when(row[TIME], profile.activity.schema_of(row[PART])) or "",
         "Product": row["product"] if with_product else "",
         "Type": readable(row[TYPE] or ""),
-        "Account": link(ACCOUNT),
-        "Counterparty": link(COUNTERPARTY),
         "In": amount if row[INCOMING] else "",
         "Out": "" if row[INCOMING] else amount,
+        "Account": link(ACCOUNT),
+        "Counterparty": link(COUNTERPARTY),
         "Note": ", ".join(note for note, holds in notes.items() if holds),
         "Reference": link(ID),
     }
