@@ -20,7 +20,7 @@ from trustguard.services.history import forget_history
 from trustguard.services.products import list_products
 from trustguard.services.scoring.scorers import list_scorers
 from trustguard.services.scoring.serving import Call, Serving
-from trustguard.services.scoring.submissions import Submission
+from trustguard.services.scoring.submissions import Submission, read_submissions, read_together
 from trustguard.workspace import idempotency
 
 
@@ -96,6 +96,20 @@ def test_a_product_with_ids_and_dated_inputs_keeps_them_through_compaction(api, 
         api.compact()
 
 
+def test_a_product_with_its_time_of_day_in_a_column_keeps_it_through_compaction(api, bundle):
+    def split(rows):
+        return rows.with_columns(pl.col("step").dt.truncate("1d"), clock=pl.col("step").dt.time())
+
+    columns = (*bundle.schema.columns, Column("clock", Role.TIME_OF_DAY, Kind.DATETIME))
+    schema = replace(bundle.schema, columns=columns)
+    api.promote(train(split(api.past), schema=schema, hyperparameters={"trees": 5}))
+    sent = split(api.new.head(2))
+    api.score_many(api.bodies(sent.with_columns(pl.col("clock").cast(pl.String))))
+    for _ in ("recent", "compacted"):
+        assert api.stored(schema)["clock"].tail(2).to_list() == sent["clock"].to_list()
+        api.compact()
+
+
 def test_concurrent_retries_on_two_servers_get_one_answer_and_count_once(api, bundle, connect, database):
     worst = score(bundle, api.new, history=api.past).sort("fraud_probability").tail(3)
     bodies = api.bodies(worst.select(api.new.columns))
@@ -136,6 +150,28 @@ def test_calls_that_share_a_round_are_refused_one_by_one(api, bundle):
     assert (refusal.position, refusal.field) == (1, ("transaction", "amount"))
     assert (third.answers[0], len(third.fresh), api.added()) == (first.answers[0], 1, 2)
     assert as_the_batch_says(third.answers) == batch(bundle, api.new.head(2), api.past)
+
+
+def test_calls_are_read_together_only_where_none_can_sway_another(api, bundle):
+    odd = [
+        {"amount": "1.234,50"},
+        {"amount": "12.500"},
+        {"amount": -70.0},
+        {"step": "25/03/2026 10:00"},
+        {"step": "03/04/2026 10:00"},
+        {"type": 7},
+        {"memo": "rent"},
+    ]
+    plain = [{}, {"amount": 5}, {"nameDest": None}, {"nameOrig": 596}, {"type": "new kind"}, {"amount": None}]
+    sent = [
+        Submission(body["id"], body["transaction"] | change)
+        for body, change in zip(api.bodies(), odd + plain * 4, strict=False)
+    ]
+    together = read_together(bundle, sent)
+    assert list(together) == sent[len(odd) :]
+    for one, row in together.items():
+        alone = read_submissions(bundle, {0: one})
+        assert row.to_dicts() == alone.to_dicts()
 
 
 def test_a_promotion_takes_effect_under_load_and_fails_no_request(api, bundle):

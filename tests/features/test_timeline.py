@@ -27,8 +27,27 @@ def test_a_changed_timeline_answers_as_a_sorted_list_does(seed):
 
 def test_a_value_keeps_its_number_and_shares_it_with_no_other():
     random, numbering, given = np.random.default_rng(0), Numbering(), {}
-    for size in random.integers(1, 200, 80):
-        values = random.integers(0, 3000, size).astype(np.uint64)
+    for size in [20_000, *random.integers(1, 200, 80)]:
+        values = random.integers(0, 60_000, size).astype(np.uint64)
         for value, number in zip(values.tolist(), numbering.of(values).tolist(), strict=True):
             assert given.setdefault(value, number) == number
     assert sorted(given.values()) == list(range(numbering.count))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_timeline_with_patches_on_patches_answers_as_a_sorted_list_does(seed):
+    random = np.random.default_rng(seed)
+    held = random.integers(0, 50_000, 60_000)
+    timeline, deepest = Timeline().changed(Events(held, held % 97)), 0
+    for turn in range(400):
+        added, gone = random.integers(0, 50_000, 25), random.choice(len(held), 4, replace=False)
+        timeline = timeline.changed(Events(added, added % 97), Events(held[gone], held[gone] % 97))
+        held = np.append(np.delete(held, gone), added)
+        deepest += bool(timeline.below and timeline.below.below)
+        if turn % 20 == 0:
+            ordered, asked = np.sort(held), random.integers(-5, 50_005, 500)
+            counts, cents = timeline.totals_before(asked)
+            assert counts.tolist() == timeline.before(asked).tolist() == ordered.searchsorted(asked).tolist()
+            assert cents.tolist() == np.append(0, (ordered % 97).cumsum())[counts].tolist()
+            assert np.array_equal(timeline.nth(np.arange(len(timeline))), ordered)
+    assert deepest

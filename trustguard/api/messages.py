@@ -13,6 +13,7 @@ from trustguard.services.scoring.states import TransactionState
 
 MAX_ITEMS = 1_000
 MAX_FIELDS = 500
+_FREE_TEXTS = ("reasons", "problem", "raised_by", "quietened_by")
 _NO_NUL = r"^[^\x00]*$"
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=_NO_NUL)]
@@ -89,7 +90,7 @@ class Answer(BaseModel):
 
 def masked_answer(answer: dict[str, Any]) -> dict[str, Any]:
     """The id stays whole, since the caller finds its transaction by it."""
-    return masked_values(answer) | {"id": answer["id"]}
+    return answer | {name: masked_values(answer[name]) for name in _FREE_TEXTS if answer.get(name)}
 
 
 class Answers(BaseModel):

@@ -6,9 +6,11 @@ user's own words, and each column's `meanings` say what those mean, so a correct
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from trustguard.data.inference.event_words import meaning_of
 from trustguard.data.payment_kinds import is_incoming
@@ -47,7 +49,7 @@ def incoming_of(rows: pl.DataFrame, schema: Schema) -> pl.Series:
     """True where the account receives the money. Never null."""
     codes = np.zeros(rows.height)
     for column in reversed(_direction_columns(schema)):
-        told = meaning_codes(column, rows[column.name]).to_numpy()
+        told = meaning_numbers(column, rows[column.name])
         codes = np.where(np.isnan(told), codes, told)
     return pl.Series(codes == 1)
 
@@ -56,7 +58,7 @@ def status_of(rows: pl.DataFrame, schema: Schema) -> pl.Series:
     """A `Status`, as Int8. Never null: a blank, or a value that nobody has explained, is settled."""
     codes = np.zeros(rows.height, np.int8)
     for column in _status_columns(schema):
-        told = meaning_codes(column, rows[column.name], outcome=column.role is Role.TYPE).to_numpy()
+        told = meaning_numbers(column, rows[column.name], outcome=column.role is Role.TYPE)
         # An approved row whose type is "IBFT Reversal" is a reversal.
         codes = np.where((codes != Status.SETTLED) | np.isnan(told), codes, told).astype(np.int8)
     return pl.Series(codes)
@@ -80,7 +82,8 @@ def types_tell_direction(schema: Schema) -> bool:
 
 def unexplained(column: Column, cells: pl.Series) -> pl.Series:
     """Which filled cells of a conformed direction or status column have no known meaning."""
-    return meaning_codes(column, cells).is_null() & cells.is_not_null()
+    unknown = pl.Series(cells.name, np.isnan(meaning_numbers(column, cells)))
+    return unknown & cells.is_not_null() if cells.has_nulls() else unknown
 
 
 def meaning_codes(column: Column, cells: pl.Series, *, outcome: bool = False) -> pl.Series:
@@ -100,6 +103,14 @@ def meaning_codes(column: Column, cells: pl.Series, *, outcome: bool = False) ->
     return cells.replace_strict(spellings, coded(spellings), return_dtype=pl.Int8)
 
 
+def meaning_numbers(column: Column, cells: pl.Series, *, outcome: bool = False) -> NDArray[np.floating]:
+    """`meaning_codes`, with NaN for null."""
+    if len(cells) <= FEW_CELLS and cells.dtype == pl.String:
+        return np.array([_code(column, cell, outcome) for cell in cells.to_list()], np.float32)
+    return meaning_codes(column, cells, outcome=outcome).to_numpy()
+
+
+@lru_cache(maxsize=4096)
 def _code(column: Column, cell: str | None, outcome: bool) -> int | None:
     meaning = None if cell is None else meaning_of(column, cell)
     if outcome:

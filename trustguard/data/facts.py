@@ -9,6 +9,7 @@ from collections.abc import Collection
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from trustguard.data import events
 from trustguard.data.schema import Column, Kind, Role, Schema
@@ -32,7 +33,7 @@ TYPES: dict[str, pl.DataType] = {
 }
 CELL = "cell:"
 """Before the name of a user's column that is kept beside the facts."""
-_ALREADY_A_KEY = r"[A-Z][0-9A-Z_-]*|[1-9][0-9]*|0"
+_ALREADY_A_KEY = r"[A-Z][0-9A-Z_-]*|[1-9][0-9]*|0|[0-9]+(?:\.[0-9]+)+"
 _UNDIGESTED = (Role.IGNORED, Role.ID, Role.TIME, Role.TIME_OF_DAY, Role.AMOUNT, Role.LABEL, Role.LABEL_DATE)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -62,7 +63,7 @@ def facts_of(rows: pl.DataFrame, schema: Schema, carried: Collection[str] = ()) 
 
     named = {column.name: column for column in schema.columns} if carried else {}
     cells = [as_cell(rows[name], named[name]) for name in carried]
-    return pl.DataFrame({name: typed(name) for name in TYPES} | {each.name: each for each in cells})
+    return pl.DataFrame([*(typed(name).alias(name) for name in TYPES), *cells])
 
 
 def as_cell(cells: pl.Series, column: Column) -> pl.Series:
@@ -89,15 +90,30 @@ def identifier_key(cells: pl.Series) -> pl.Series:
     text = cells if cells.dtype == pl.String else cells.cast(pl.String)
     if _are_keys(text):
         return text
-    return text.to_frame().lazy().select(identifier_spelling(pl.first())).collect().to_series()
+    return text.to_frame().select(_COMPACT).select(_KEY).to_series()
 
 
 def identifier_spelling(text: pl.Expr) -> pl.Expr:
-    compact = text.str.to_uppercase().str.replace_all(r"\s+", "")
+    return _key(_compact(text))
+
+
+def _compact(text: pl.Expr) -> pl.Expr:
+    return text.str.to_uppercase().str.replace_all(r"\s+", "")
+
+
+def _key(compact: pl.Expr) -> pl.Expr:
     # In a short identifier a hyphen may matter: 1-23 is not 12-3.
     long_number = compact.str.contains(r"^\+?(?:\d-?){10,}$")
     key = pl.when(long_number).then(compact.str.replace_all("[+-]", "")).otherwise(compact)
     return key.str.replace(r"^0+(\d+)$", "${1}")
+
+
+_COMPACT, _KEY, _HASH = _compact(pl.first()), _key(pl.first()), pl.first().hash()
+
+
+def quick_hashes(cells: pl.Series) -> NDArray[np.uint64]:
+    """Never to be stored: they may change with Polars' version. `hash_rows` would wake another thread."""
+    return cells.to_frame().select_seq(_HASH).to_series().to_numpy()
 
 
 def digested_columns(schema: Schema) -> list[Column]:

@@ -13,7 +13,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data.events import Status
-from trustguard.data.facts import ACCOUNT, AMOUNT, COUNTERPARTY, DIGEST, ID, INCOMING, STATUS, TIME, TYPE
+from trustguard.data.facts import (
+    ACCOUNT,
+    AMOUNT,
+    COUNTERPARTY,
+    DIGEST,
+    ID,
+    INCOMING,
+    STATUS,
+    TIME,
+    TYPE,
+    quick_hashes,
+)
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -368,7 +379,7 @@ def _periods(facts: pl.DataFrame, seconds: int) -> Ints:
 
 
 def _hashes(cells: pl.Series) -> Ints:
-    return (cells.to_frame().hash_rows().to_numpy() >> np.uint64(3)).astype(np.int64)
+    return (quick_hashes(cells) >> np.uint64(3)).astype(np.int64)
 
 
 def _content_hash(facts: pl.DataFrame) -> Ints:

@@ -181,7 +181,12 @@ def _from_rows(rows: Sequence[Any]) -> pl.DataFrame:
     return pl.DataFrame([_series(name, [row.get(name) for row in rows]) for name in names])
 
 
-def _series(name: str, cells: list[Any]) -> pl.Series:
+def from_columns(columns: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
+    """As `as_frame`, for plain cells that are listed by column."""
+    return as_frame(pl.DataFrame([_series(name, cells) for name, cells in columns.items()]))
+
+
+def _series(name: str, cells: Sequence[Any]) -> pl.Series:
     """Cells of mixed types are all kept, as text."""
     cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
     try:

@@ -96,6 +96,9 @@ class Column:
     derived: bool = False
     """The user's table does not have this column: `conform` works it out."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def says(self, meaning: Meaning) -> bool:
         return any(its is meaning for _, its in self.meanings)
 
@@ -173,6 +176,10 @@ class Schema:
     """The steps that the table covers. For dates, their seconds, and only if they are far from our time."""
     joins: tuple[Join, ...] = ()
 
+    def __hash__(self) -> int:
+        """Many caches look a schema up for each API call, and hashing every column would slow them."""
+        return hash((len(self.columns), self.columns[:1], self.currency))
+
     @cached_property
     def joined(self) -> dict[str, tuple[Join, JoinedColumn]]:
         """Where each column comes from that the payments themselves do not have."""
@@ -213,7 +220,7 @@ class Schema:
         return column.name if column else None
 
     def has(self, *roles: Role) -> bool:
-        return all(self.column(role) for role in roles)
+        return all(map(self._by_role.__contains__, roles))
 
     @property
     def dated(self) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 import polars as pl
 
@@ -36,6 +36,7 @@ _PLAIN_ID = r"(?:[0-9A-Za-z][0-9A-Za-z_-]*[0-9]|[0-9]+(?:\.[0-9]+){3})"
 _PLAIN_CATEGORY = re.compile(r"\w+(?: \w+)*", re.ASCII)
 
 
+@lru_cache(maxsize=4096)
 def category_key(text: str) -> str:
     """
     >>> category_key(" Cash-out") == category_key("CASH_OUT")

@@ -69,7 +69,7 @@ def is_identifier(field: str) -> bool:
 
 
 def needs_history(field: Feature) -> bool:
-    return any(name.startswith(PREFIX) for name in field.formula.meta.root_names())
+    return any(name.startswith(PREFIX) for name in field.columns)
 
 
 @lru_cache(maxsize=16)

@@ -113,6 +113,8 @@ def prepared(scored: Scored, verdicts: pl.DataFrame, model: str, *, in_time: boo
 
 def standing(connection: sa.Connection, product: str, keys: Collection[int]) -> list[sa.Row]:
     """The alerts of these transactions that have not been withdrawn."""
+    if not len(keys):
+        return []
     query = sa.select(alerts.c.key, *(column for column in alerts.c if column is not alerts.c.key))
     return rows_where_in(connection, query.where(alerts.c.product == product, _STANDING), alerts.c.key, keys)
 

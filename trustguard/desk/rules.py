@@ -2,30 +2,33 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from enum import StrEnum
+from functools import lru_cache, reduce
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from trustguard.data.display import money, readable
 from trustguard.data.facts import identifier_key
+from trustguard.data.identity import Mask
 from trustguard.data.masking import masked_labels
 from trustguard.data.values import category_key, identifier_text
 from trustguard.desk.fields import is_identifier
 from trustguard.desk.tables import rules as table
 from trustguard.errors import InputError
-from trustguard.features.feature import Feature, Unit
+from trustguard.features.feature import Calculator, Feature, Unit
 from trustguard.features.history import HOUR
 from trustguard.workspace.database import new_id
 from trustguard.workspace.folder import Workspace
 
 Fields = Mapping[str, Feature]
 MAX_NAME_LENGTH, MAX_CONDITIONS, MAX_PRIORITY = 80, 8, 100
-COMPARISONS: dict[str, Callable[[pl.Series, float], pl.Series]] = {
+COMPARISONS: dict[str, Callable[[np.ndarray, float], Mask]] = {
     ">": operator.gt,
     "≥": operator.ge,
     "<": operator.lt,
@@ -64,12 +67,13 @@ class Condition:
     value: bool | float | tuple[str, ...]
     """A flag's state, a limit, or the categories or ids to look for."""
 
-    def holds(self, cells: pl.Series) -> pl.Series:
+    def holds(self, cells: pl.Series) -> Mask:
         """A blank meets no condition."""
-        if isinstance(self.value, bool):
-            return (cells.cast(pl.Boolean) == self.value).fill_null(False)
         if not isinstance(self.value, tuple):
-            return COMPARISONS[self.test](cells.cast(pl.Float64).fill_nan(None), self.value).fill_null(False)
+            numbers = cells.cast(pl.Float64).to_numpy()
+            if isinstance(self.value, bool):
+                return np.abs(numbers) > 0 if self.value else numbers == 0
+            return COMPARISONS[self.test](numbers, self.value)
         cells = identifier_text(cells)
         if is_identifier(self.field):
             typed = identifier_text(pl.Series(self.value, dtype=pl.String))
@@ -77,7 +81,7 @@ class Condition:
         else:
             keys = set(map(category_key, self.value))
             wanted = [cell for cell in cells.unique().drop_nulls() if category_key(cell) in keys]
-        return (cells.is_in(wanted) == (self.test == "is")).fill_null(False)
+        return (cells.is_in(wanted) == (self.test == "is")).fill_null(False).to_numpy()
 
     def fits(self, fields: Fields) -> bool:
         if self.field not in fields:
@@ -150,8 +154,22 @@ class Rule:
         return None
 
     def holds(self, rows: pl.DataFrame, fields: Fields) -> pl.Series:
-        tests = (c.holds(rows.select(fields[c.field].formula).to_series()) for c in self.conditions)
-        return pl.select(pl.all_horizontal(tests)).to_series()
+        return pl.Series(where_each_holds([self], rows, fields)[0])
+
+
+def where_each_holds(rules: Sequence[Rule], rows: pl.DataFrame, fields: Fields) -> list[Mask]:
+    """A field that several rules test is worked out once."""
+    cells = _calculator(fields_read_by(rules, fields)).table(rows)
+    return [reduce(operator.and_, (c.holds(cells[c.field]) for c in rule.conditions)) for rule in rules]
+
+
+def fields_read_by(rules: Sequence[Rule], fields: Fields) -> frozenset[Feature]:
+    return frozenset(fields[condition.field] for rule in rules for condition in rule.conditions)
+
+
+@lru_cache(maxsize=32)
+def _calculator(read: frozenset[Feature]) -> Calculator:
+    return Calculator({field.name: field.formula for field in read})
 
 
 _STORED = TypeAdapter(Rule)

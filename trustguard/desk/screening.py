@@ -10,11 +10,11 @@ import polars as pl
 
 from trustguard.data.display import column_label
 from trustguard.data.identity import Mask
-from trustguard.desk.fields import ON_LIST, SCORE, fields_of, history_rules, needs_history
+from trustguard.desk.fields import ON_LIST, SCORE, fields_of, history_rules
 from trustguard.desk.lists import Listed, ListName
-from trustguard.desk.rules import Effect, Rule
+from trustguard.desk.rules import Effect, Rule, fields_read_by, where_each_holds
 from trustguard.features.entities import Entity
-from trustguard.features.history import LIMIT_COLUMNS
+from trustguard.features.history import LIMIT_COLUMNS, PREFIX
 from trustguard.models.bundle import Bundle
 from trustguard.scoring.batch import Batch
 from trustguard.scoring.verdicts import Recommendation, Verdict, model_action, worst
@@ -57,8 +57,7 @@ class Scored:
 
 
 def look_at_history(rules: Sequence[Rule], bundle: Bundle) -> bool:
-    fields = fields_of(bundle) if rules else {}
-    return any(needs_history(fields[condition.field]) for rule in rules for condition in rule.conditions)
+    return bool(rules) and any(name.startswith(PREFIX) for name in _columns_read_by(rules, bundle))
 
 
 def entities_read_by(rules: Sequence[Rule], bundle: Bundle) -> list[Entity]:
@@ -151,9 +150,7 @@ def _titles(hits: Sequence[Hit]) -> str | None:
 
 
 def _columns_read_by(rules: Sequence[Rule], bundle: Bundle) -> set[str]:
-    fields = fields_of(bundle)
-    formulas = (fields[condition.field].formula for rule in rules for condition in rule.conditions)
-    return {name for formula in formulas for name in formula.meta.root_names()}
+    return {name for field in fields_read_by(rules, fields_of(bundle)) for name in field.columns}
 
 
 def _matches(scored: Scored, rules: Sequence[Rule]) -> Iterator[list[Mask]]:
@@ -161,7 +158,9 @@ def _matches(scored: Scored, rules: Sequence[Rule]) -> Iterator[list[Mask]]:
     transactions = scored.batch.transactions
     counted = transactions.limits(limits_read_by(rules, scored.bundle))
     counted += list_flags(list_flags_read_by(rules, scored.bundle), scored.listed, len(probability))
+    counted += [probability] if SCORE in _columns_read_by(rules, scored.bundle) else []
     whole = [(np.arange(len(probability)), transactions.frame)]
     for rows, chunk in transactions.chunks() if look_at_history(rules, scored.bundle) else whole:
-        chunk = chunk.with_columns(column[rows] for column in (probability, *counted))
-        yield [rule.holds(chunk, fields).to_numpy() for rule in rules]
+        own = [cells if len(rows) == len(cells) else cells[rows] for cells in counted]
+        chunk = chunk.with_columns_seq(own) if own else chunk
+        yield where_each_holds(rules, chunk, fields)

@@ -2,17 +2,25 @@
 
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from trustguard.data import events
-from trustguard.data.facts import CELL
+from trustguard.data.facts import CELL, quick_hashes
 from trustguard.data.schema import Role, Schema
-from trustguard.features.event_index import KINDS, NOBODY, EventIndex, Mask, Named, TimedRows, side_by_side
+from trustguard.features.event_index import (
+    KINDS,
+    NOBODY,
+    EventIndex,
+    Mask,
+    Named,
+    TimedRows,
+    mixed,
+    side_by_side,
+)
 from trustguard.features.history import PARTIES, WINDOWS, HistoryRules
 from trustguard.features.places import is_on_the_globe
 from trustguard.features.timeline import NONE, Events, Ints, Numbering
@@ -58,10 +66,8 @@ class Activity(EventIndex):
     def _numbered(self, facts: pl.DataFrame, counts: Mask | None) -> _Rows:
         rows = self._timed(facts, counts)
         ids = [facts[role.value] for role in self._roles]
-        numbers = self._parties.of(
-            np.concatenate([column.to_frame().hash_rows().to_numpy() for column in ids])
-        )
-        parties = dict(zip(self._roles, np.split(numbers, len(ids)), strict=True))
+        numbers = self._parties.of(np.concatenate([quick_hashes(column) for column in ids]))
+        parties = dict(zip(self._roles, numbers.reshape(len(ids), facts.height), strict=True))
         for party, column in zip(parties.values(), ids, strict=True):
             party[~rows.dated | column.is_null().to_numpy() if column.has_nulls() else ~rows.dated] = NOBODY
         return _Rows(**vars(rows), parties=parties)
@@ -123,7 +129,7 @@ class Activity(EventIndex):
     def _change_reversals(self, tables: list[_Rows]) -> None:
         """A reversal undoes the latest of its twins: the settled events with its parties and its amount."""
         traits = [np.stack([*rows.parties.values(), rows.cents]) for rows in tables]
-        twins = [self._twins.of(_mixed(each)) for each in traits]
+        twins = [self._twins.of(reduce(mixed, each.view(np.uint64))) for each in traits]
         changes, reversals = [], []
         for twin, rows in zip(twins, tables, strict=True):
             kind = rows.received * _RECEIVED + rows.reversal * _REVERSAL
@@ -184,7 +190,3 @@ class Activity(EventIndex):
         if chosen.all():
             return Events(self._stamps(entity, time), cents)
         return Events(self._stamps(entity[chosen], time[chosen]), None if cents is None else cents[chosen])
-
-
-def _mixed(traits: Ints) -> NDArray[np.uint64]:
-    return pl.DataFrame({str(place): trait for place, trait in enumerate(traits)}).hash_rows().to_numpy()

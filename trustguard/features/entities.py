@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 import polars as pl
 
-from trustguard.data.facts import ACCOUNT, AMOUNT, CELL, COUNTERPARTY, TIME, TYPE, identifier_spelling
+from trustguard.data.facts import ACCOUNT, AMOUNT, CELL, COUNTERPARTY, TIME, TYPE, identifier_key
 from trustguard.data.inference.entities import noun_of
 from trustguard.data.values import name_key
 
@@ -26,6 +26,7 @@ PLACEHOLDERS = [
     "00000000-0000-0000-0000-000000000000",
 ]
 """Systems write these for a device or an address that they do not know."""
+_HASHED = pl.when(pl.all().is_not_null()).then(pl.all().hash())
 
 
 class Within(StrEnum):
@@ -78,6 +79,9 @@ class Entity:
     owner: tuple[EntityPart, ...] = ()
     """With an owner the entity is a pair, such as this device in the hands of this account."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @cached_property
     def name(self) -> str:
         sides = (" + ".join(part.name for part in side) for side in (self.parts, self.owner) if side)
@@ -99,41 +103,51 @@ def parts_in(entities: Iterable[Entity]) -> tuple[EntityPart, ...]:
 
 def with_hashes(facts: pl.DataFrame, parts: Iterable[EntityPart]) -> pl.DataFrame:
     """With a column for each part that has none yet: null for a blank, and the same for every spelling."""
-    present, types = set(facts.columns), facts.schema
-    wanted = {part: types[part.source].is_numeric() for part in parts if part.hashed not in present}
+    present, wanted = set(facts.columns), dict[str, list[EntityPart]]()
+    for part in dict.fromkeys(parts):
+        if part.hashed not in present:
+            wanted.setdefault(part.source, []).append(part)
+    sources = [facts.get_column(source) for source in wanted]
     if facts.height < _DISTINCT_FIRST_ROWS:
-        return facts.with_columns_seq(_hash(*each) for each in wanted.items())
+        return facts.hstack(_hashes(sources, wanted)) if wanted else facts
     found: list[pl.Series] = []
-    for source in dict.fromkeys(part.source for part in wanted):
-        formulas = [_hash(part, numeric) for part, numeric in wanted.items() if part.source == source]
-        cells = facts.select(source)
-        if types[source] == pl.String:  # Spelling each value once is several times quicker.
-            distinct = cells.unique().lazy().with_columns(formulas)
-            found.extend(
-                cells.lazy().join(distinct, source, "left", maintain_order="left").drop(source).collect()
-            )
+    for cells in sources:
+        if cells.dtype == pl.String:  # Spelling each value once is several times quicker.
+            distinct = cells.unique()
+            hashed = _hashes([distinct], wanted).hstack([distinct]).lazy()
+            joined = cells.to_frame().lazy().join(hashed, cells.name, "left", maintain_order="left")
+            found.extend(joined.drop(cells.name).collect())
         else:
-            found.extend(cells.select(formulas))
+            found.extend(_hashes([cells], wanted))
     return facts.hstack(found)
 
 
+def _hashes(sources: list[pl.Series], parts: dict[str, list[EntityPart]]) -> pl.DataFrame:
+    """Of the parts that these columns give. It goes by steps, since a query works a shared step out twice."""
+    spelt, values = [], list[pl.Expr]()
+    for cells in sources:
+        is_text = not cells.dtype.is_numeric()
+        spelt.append(
+            identifier_key(cells) if is_text and cells.name not in (ACCOUNT, COUNTERPARTY) else cells
+        )
+        values += (_value(part, is_text) for part in parts[cells.name])
+    return pl.DataFrame(spelt).select_seq(values).select_seq(_HASHED)
+
+
 @lru_cache(maxsize=256)
-def _hash(part: EntityPart, numeric: bool) -> pl.Expr:
-    cells = pl.col(part.source)
+def _value(part: EntityPart, is_text: bool) -> pl.Expr:
+    """From its column in one spelling."""
+    value, noun = pl.col(part.source), is_text and part.column and noun_of(part.column)
     if part == PART_OF_DAY:
-        value = cells // (HOURS_IN_BAND * 3600) % (24 // HOURS_IN_BAND)
-    elif numeric or part.source in (ACCOUNT, COUNTERPARTY):
-        value = cells
-    else:
-        value = identifier_spelling(cells)
-        if part.column and noun_of(part.column):
-            value = pl.when(~value.is_in(PLACEHOLDERS)).then(value)
-    if part.within:
-        groups = value.str.extract_groups(PATTERNS[part.within]).struct.unnest()
-        value = pl.concat_str(groups, ignore_nulls=True).replace("", None)
-    elif part.column and not numeric and noun_of(part.column) == "phone number":
+        value = value // (HOURS_IN_BAND * 3600) % (24 // HOURS_IN_BAND)
+    elif part.within:
+        pattern = PATTERNS[part.within]
+        value = pl.when(value.str.contains(pattern)).then(value.str.replace(pattern, "${1}${2}"))
+    elif noun == "phone number":
         value = phone_spelling(value)
-    return pl.when(value.is_not_null()).then(value.hash()).alias(part.hashed)
+    if noun:
+        value = pl.when(~pl.col(part.source).is_in(PLACEHOLDERS)).then(value)
+    return value.alias(part.hashed)
 
 
 def phone_spelling(value: pl.Expr) -> pl.Expr:

@@ -18,45 +18,50 @@ from trustguard.features.event_index import (
     CENTS,
     NOBODY,
     EventIndex,
+    Hashes,
     Mask,
     Named,
     TimedRows,
     frame_of,
+    mixed,
     ratio,
     side_by_side,
 )
 from trustguard.features.history import DAY, HOUR, PREFIX, HistoryRules
 from trustguard.features.timeline import MANY_ROWS, Events, Ints, Numbering, Timeline
 
-Hashes = NDArray[np.uint64]
 Measures = dict[str, NDArray[np.number]]
 _SPAN = 2**34
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def column_of(entity: Entity, measure: str) -> str:
     return f"{PREFIX}{entity.name}: {measure}"
 
 
-def mixed(hashes: Hashes, more: Hashes) -> Hashes:
-    """A hash of two hashes, which depends on their order."""
-    found = (hashes * _MIXER ^ more) * _MIXER
-    return found ^ (found >> np.uint64(32))
-
-
 def hashes_of(facts: pl.DataFrame, groups: Sequence[Sequence[Sequence[EntityPart]]]) -> Hashes:
     """A row of hashes for each group of sides: 0 where a side's first part is blank."""
-    used = {part for sides in groups for side in sides for part in side}
-    cells = {part: facts[part.hashed] for part in used}
-    values = {part: (c.fill_null(0) if c.has_nulls() else c).to_numpy() for part, c in cells.items()}
+    used = {part.hashed for sides in groups for side in sides for part in side}
+    values = {name: _filled(facts.get_column(name)) for name in used}
     found = np.zeros((len(groups), facts.height), np.uint64)
-    for place, (hashes, sides) in enumerate(zip(found, groups, strict=True)):
-        hashes += np.uint64(place)
-        for part in (part for side in sides for part in side):
-            hashes[:] = mixed(hashes, values[part])
-        for side in sides:
-            hashes *= values[side[0]] != 0
+    # For a few rows each NumPy call costs more than its work, so groups of one shape are taken together.
+    alike: dict[object, list[int]] = {}
+    for place, sides in enumerate(groups):
+        alike.setdefault(tuple(map(len, sides)) if facts.height < MANY_ROWS else place, []).append(place)
+    for places in alike.values():
+        hashes, filled = np.array(places, np.uint64)[:, None], True
+        for sides in zip(*(groups[place] for place in places), strict=True):
+            for turn, parts in enumerate(zip(*sides, strict=True)):
+                more = np.array([values[part.hashed] for part in parts])
+                hashes = mixed(hashes, more)
+                filled = filled if turn else filled & (more != 0)
+        found[places] = hashes * filled
     return found
+
+
+def _filled(hashes: pl.Series) -> Hashes:
+    if not hashes.has_nulls():
+        return hashes.to_numpy()
+    return hashes.fill_null(0).to_numpy() if hashes.count() else np.zeros(len(hashes), np.uint64)
 
 
 class EntityHistory(EventIndex):
@@ -68,7 +73,7 @@ class EntityHistory(EventIndex):
         self._pairs = np.array([place for place, entity in enumerate(entities) if entity.owner], np.intp)
         self._groups = [[side for side in (e.owner, e.parts) if side] for e in entities]
         self._groups += [[entity.owner] for entity in entities if entity.owner]
-        self._numbering = Numbering()
+        self._parts, self._numbering = parts_in(entities), Numbering()
         self._numbers, self._time = np.empty((0, 0), np.int64), np.empty(0, np.int64)
         """A row of numbers for each entity, and then one for the owner of each pair."""
 
@@ -105,7 +110,7 @@ class EntityHistory(EventIndex):
         return frame_of({name: cells for each in found for name, cells in each.items()})
 
     def _numbered(self, facts: pl.DataFrame, dated: Mask, asked: int | None) -> Ints:
-        hashes = hashes_of(with_hashes(facts, parts_in(self._entities)), self._groups)
+        hashes = hashes_of(with_hashes(facts, self._parts), self._groups)
         used = (hashes != 0) & dated
         if asked is not None and 2 * asked < facts.height:
             homes = np.arange(len(hashes))
@@ -158,7 +163,7 @@ class EntityHistory(EventIndex):
             for measure, values in measures.items()
             for row, place in enumerate(places)
         }
-        paired = np.flatnonzero(np.isin(self._pairs, places))
+        paired = np.flatnonzero((self._pairs[:, None] == places).any(axis=1))
         if len(paired):
             owners = self._numbers[np.ix_(len(self._entities) + paired, rows)]
             pairs = self._in_order(owners, time, self._pair_count)["pairs"]

@@ -23,8 +23,10 @@ NOBODY = -1
 KINDS = 4
 """A stamp has room to tell this many kinds of event apart within one second."""
 _NO_EVENTS = Timeline()
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 Result = TypeVar("Result")
+Hashes = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 Named = Iterator[tuple[str, Events]]
 
@@ -112,6 +114,12 @@ class EventIndex:
         """Seconds since the entity's event just before rank `end`; NaN where it has none."""
         gap = now - self[name].nth(end - 1)
         return np.where(gap <= now % self._span, gap, np.nan)
+
+
+def mixed(hashes: Hashes, more: Hashes) -> Hashes:
+    """A hash of two hashes, which depends on their order."""
+    found = (hashes * _MIXER ^ more) * _MIXER
+    return found ^ (found >> np.uint64(32))
 
 
 def ratio(part: NDArray[np.number], whole: Ints) -> NDArray[np.float64]:

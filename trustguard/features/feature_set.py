@@ -16,9 +16,9 @@ from trustguard.data.values import FEW_CELLS, category_key, name_key
 from trustguard.errors import InputError
 from trustguard.features.choice import FeatureChoice
 from trustguard.features.entities import THE_TYPE, parts_in
-from trustguard.features.feature import Feature, Unit
+from trustguard.features.feature import Calculator, Feature, Unit
 from trustguard.features.formulas import Formula, Vocabulary
-from trustguard.features.history import PARTIES, HistoryRules
+from trustguard.features.history import PARTIES, PREFIX, HistoryRules
 from trustguard.features.history_features import history_features
 from trustguard.features.places import idle_distances
 from trustguard.features.row_features import (
@@ -112,7 +112,7 @@ class FeatureSet:
     @cached_property
     def inputs(self) -> tuple[Column, ...]:
         """The columns that scoring needs."""
-        needed = {name for feature in self.features for name in feature.formula.meta.root_names()}
+        needed = set(self.columns_read)
         if USUAL_FOR_TYPE in needed:
             needed.add(self.schema[Role.TYPE])
         if self.history:
@@ -140,7 +140,7 @@ class FeatureSet:
     @cached_property
     def columns_read(self) -> frozenset[str]:
         """The columns, of the row and of its history, that the features are worked out from."""
-        return frozenset(name for feature in self.features for name in feature.formula.meta.root_names())
+        return frozenset(name for feature in self.features for name in feature.columns)
 
     def indicators(self, name: str) -> range:
         """Which of a column's categories have a matrix column of their own."""
@@ -148,14 +148,18 @@ class FeatureSet:
         return range(int(self.drop_first and count > 1), count)
 
     def values(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """One column for each feature; null where it cannot be known."""
+        """One column for each feature, of text or of 64-bit numbers; null where it cannot be known."""
+        values = self.compact_values(rows)
+        return values.with_columns_seq(pl.col(pl.Float32).cast(pl.Float64))
+
+    def compact_values(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The same, but history that is kept in 32 bits stays so. That is all that a matrix needs."""
         if "amount_vs_type" in self.computed:
             usual = np.array([*self.usual_amounts, None], np.float64)[
                 self.codes(rows[self.schema[Role.TYPE]])
             ]
             rows = rows.hstack([pl.Series(USUAL_FOR_TYPE, usual, nan_to_null=True)])
-        # Handing a few cells to other threads takes longer than working them out.
-        values = (rows.select_seq if rows.height <= FEW_CELLS else rows.select)(self._expressions)
+        values = self._calculator.table(rows)
         if values.height <= FEW_CELLS and _all_fit(values[self._numeric]):
             return values
         unfit = [_finite(cells) for cells in values.get_columns() if _overflows(cells)]
@@ -163,15 +167,14 @@ class FeatureSet:
 
     def matrix(self, values: pl.DataFrame) -> Matrix:
         matrix = np.empty((len(self.owners), values.height), np.float32)
-        starts = np.searchsorted(self.owners, range(len(self.features))).tolist()
-        for start, feature in zip(starts, self.features, strict=True):
-            cells = values.get_column(feature.name)
-            if feature.unit is Unit.CATEGORY:
-                codes = self.codes(cells)
-                for offset, code in enumerate(self.indicators(feature.name)):
-                    matrix[start + offset] = codes == code
-            else:
-                matrix[start] = cells.to_numpy()
+        if self._numeric and values.height <= FEW_CELLS:
+            matrix[self._numeric_places] = _few_numbers(values[self._numeric]).T
+        else:
+            for name in self._numeric:
+                matrix[self._places[name]] = values.get_column(name).to_numpy()
+        for name, codes in self._indicated.items():
+            start = self._places[name]
+            matrix[start : start + len(codes)] = self.codes(values.get_column(name)) == codes[:, None]
         return np.ascontiguousarray(matrix.T)
 
     def codes(self, cells: pl.Series) -> NDArray[np.int32]:
@@ -200,11 +203,28 @@ class FeatureSet:
         return [feature.name for feature in self.features if feature.unit is not Unit.CATEGORY]
 
     @cached_property
-    def _expressions(self) -> list[pl.Expr]:
-        return [
-            (f.formula if f.unit is Unit.CATEGORY else f.formula.cast(pl.Float64)).alias(f.name)
-            for f in self.features
-        ]
+    def _calculator(self) -> Calculator:
+        def typed(feature: Feature) -> pl.Expr:
+            is_history = feature.formula.meta.is_column() and feature.columns[0].startswith(PREFIX)
+            as_it_is = is_history or feature.unit is Unit.CATEGORY
+            return feature.formula if as_it_is else feature.formula.cast(pl.Float64)
+
+        return Calculator({feature.name: typed(feature) for feature in self.features})
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        """Each feature's first matrix column."""
+        starts = np.searchsorted(self.owners, range(len(self.features))).tolist()
+        return {feature.name: start for feature, start in zip(self.features, starts, strict=True)}
+
+    @cached_property
+    def _numeric_places(self) -> NDArray[np.intp]:
+        return np.array([self._places[name] for name in self._numeric], np.intp)
+
+    @cached_property
+    def _indicated(self) -> dict[str, NDArray[np.intp]]:
+        """For each category feature, the codes that have a matrix column."""
+        return {f.name: np.array(self.indicators(f.name)) for f in self.features if f.unit is Unit.CATEGORY}
 
     def _unclashed(self, name: str) -> str:
         """A file may have its own column called `hour` or `age`."""
@@ -245,13 +265,14 @@ def _common_values(cells: pl.Series) -> tuple[str, ...]:
     return tuple(spellings.values())
 
 
+def _few_numbers(numbers: pl.DataFrame) -> NDArray[np.float64]:
+    """With NaN for a blank. `to_numpy` would wake another thread."""
+    return np.array(numbers.rows(), np.float64).reshape(numbers.shape)
+
+
 def _all_fit(numbers: pl.DataFrame) -> bool:
-    """As `_overflows`, for every column at once. NumPy has NaN for a blank too, so the blanks are counted."""
-    if not numbers.width:
-        return True
-    return (np.abs(numbers.to_numpy()) <= _FLOAT32_LIMIT).sum() == numbers.height * numbers.width - sum(
-        numbers.null_count().row(0)
-    )
+    """As `_overflows`, for a few rows of every column."""
+    return all(cell is None or abs(cell) <= _FLOAT32_LIMIT for row in numbers.rows() for cell in row)
 
 
 def _overflows(cells: pl.Series) -> bool:

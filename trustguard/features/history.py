@@ -42,6 +42,10 @@ class HistoryRules:
     places: tuple[str, str] | None = None
     """The columns of latitude and longitude, if the account's earlier places are kept."""
 
+    def __hash__(self) -> int:
+        """Hashing every entity would slow each API call."""
+        return hash((self.label_delay_days, len(self.entities)))
+
     @classmethod
     def of(cls, rows: pl.DataFrame, schema: Schema, label_delay_days: float) -> Self:
         """The rules for a new model of these conformed rows, before its entities are chosen."""

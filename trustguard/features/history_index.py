@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Self
 
 import polars as pl
@@ -53,7 +52,7 @@ class History:
     def columns(self, rows: Ints, wanted: Collection[str] | None = None) -> pl.DataFrame:
         found = [self.parties.columns(rows, wanted=wanted)] if self.parties else []
         found += [self.entities.columns(rows)] if self.entities else []
-        return with_earlier_rows(reduce(pl.DataFrame.hstack, found), self.rules)
+        return with_earlier_rows(pl.concat(found, how="horizontal"), self.rules)
 
     def limits(self, own: int, names: Collection[str]) -> Iterator[pl.Series]:
         return self.parties.limits(own, names) if self.parties else iter(())

@@ -1,7 +1,7 @@
 """Distances: from home, from the last payment, and the speed that it would take to get from there."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,17 +17,17 @@ _EARTH_KM = 6371
 _MIN_TRAVEL_SECONDS = 60
 
 Point = tuple[pl.Expr, pl.Expr]
-Degrees = TypeVar("Degrees", pl.Expr, NDArray[np.float64])
+Degrees = NDArray[np.floating]
 
 
-def is_on_the_globe(north: Degrees, east: Degrees) -> Any:
+def is_on_the_globe(north: Degrees, east: Degrees) -> NDArray[np.bool_]:
     """Systems write 0, 0 for an unknown place."""
     return (abs(north) <= 90) & (abs(east) <= 180) & ((north != 0) | (east != 0))
 
 
 def home_features(schema: Schema) -> Iterator[Feature]:
     if schema.has(*PLACE, *HOME):
-        away = _distance(_point(schema, PLACE), _point(schema, HOME))
+        away = _distance(_point(schema, PLACE), _point(schema, HOME), both_given=True)
         yield Feature("from_home", "Distance from home", Unit.KM, away, "it was made {} from home")
 
 
@@ -75,13 +75,24 @@ def idle_distances(features: Iterable[Feature], values: pl.DataFrame, labels: pl
 
 def _point(schema: Schema, roles: tuple[Role, Role]) -> Point:
     north, east = (pl.col(schema[role]).cast(pl.Float64) for role in roles)
-    real = is_on_the_globe(north, east)
-    return pl.when(real).then(north), pl.when(real).then(east)
+    return north, east
 
 
-def _distance(one: Point, other: Point) -> pl.Expr:
-    """Kilometres along the globe, by the haversine formula."""
-    (north, east), (other_north, other_east) = ([side.radians() for side in each] for each in (one, other))
-    across = ((east - other_east) / 2).sin() ** 2 * north.cos() * other_north.cos()
-    half_chord = (((north - other_north) / 2).sin() ** 2 + across).sqrt()
-    return (2 * _EARTH_KM * half_chord.clip(0, 1).arcsin()).round(1)
+def _distance(one: Point, other: Point, *, both_given: bool = False) -> pl.Expr:
+    """`one` is as a row gave it, and may be no real place. So may `other`, with `both_given`."""
+    # As a Polars expression this has a hundred steps, which cost a single payment ten times as much.
+    return pl.map_batches([*one, *other], partial(_kilometres, both_given), pl.Float64, is_elementwise=True)
+
+
+def _kilometres(both_given: bool, coordinates: Sequence[pl.Series]) -> pl.Series:
+    """Along the globe, by the haversine formula."""
+    degrees = [cells.to_numpy() for cells in coordinates]
+    real = is_on_the_globe(*degrees[:2])
+    if both_given:
+        real &= is_on_the_globe(*degrees[2:])
+    north, east, other_north, other_east = map(np.radians, degrees)
+    with np.errstate(invalid="ignore"):
+        across = np.sin((east - other_east) / 2) ** 2 * np.cos(north) * np.cos(other_north)
+        half_chord = np.sqrt(np.sin((north - other_north) / 2) ** 2 + across)
+    kilometres = (2 * _EARTH_KM * np.arcsin(np.minimum(half_chord, 1))).round(1)
+    return pl.Series(np.where(real, kilometres, np.nan), nan_to_null=True)

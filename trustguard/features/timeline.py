@@ -4,9 +4,8 @@ A stamp is `entity * span + second`: sorting stamps groups the events by entity 
 The cost is the same whether every account appears once or one merchant has most of the rows.
 """
 
-import math
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, cast
 
@@ -20,6 +19,8 @@ MANY_ROWS = 10_000
 NONE: Ints = np.empty(0, np.int64)
 _FIRST, _LAST = -(2**62), 2**63 - 1
 _OFTEN = 10
+_FEW, _STEP = 1_000, 16
+"""A patch is merged into the one below once that is under `_STEP` times its size, or has few values."""
 
 
 @dataclass(frozen=True)
@@ -49,53 +50,96 @@ _EMPTY = _Run(NONE, None, None)
 
 
 @dataclass(frozen=True)
+class _Changes:
+    """Stamps in any order, with the count and the cents that each adds."""
+
+    stamps: Ints
+    counts: Ints
+    cents: Ints | None
+
+    @classmethod
+    def of(cls, events: Events, sign: int) -> Self:
+        cents = None if events.cents is None else sign * events.cents
+        return cls(events.stamps, np.full(len(events.stamps), sign), cents)
+
+    @classmethod
+    def in_run(cls, patch: _Run) -> Self:
+        counts, cents = cast(Ints, patch.counts), patch.cents
+        return cls(patch.stamps, counts[1:] - counts[:-1], None if cents is None else cents[1:] - cents[:-1])
+
+    def __add__(self, other: Self) -> "_Changes":
+        cents = None if self.cents is None else np.concatenate([self.cents, cast(Ints, other.cents)])
+        return _Changes(
+            np.concatenate([self.stamps, other.stamps]), np.concatenate([self.counts, other.counts]), cents
+        )
+
+    def as_run(self) -> _Run:
+        """A patch holds each stamp once."""
+        order = self.stamps.argsort(kind="stable")
+        stamps = self.stamps[order]
+        is_edge = np.ones(len(stamps) + 1, bool)
+        is_edge[1:-1] = stamps[1:] != stamps[:-1]
+        cents = None if self.cents is None else _running(self.cents[order])[is_edge]
+        return _Run(stamps[is_edge[:-1]], _running(self.counts[order])[is_edge], cents)
+
+
+@dataclass(frozen=True)
 class Timeline:
     """It never changes. `changed` gives another that shares its large arrays, so a change costs little."""
 
-    base: _Run = _EMPTY
-    patch: _Run = _EMPTY
-    """The latest changes. An event that was taken out counts minus one here."""
+    run: _Run = _EMPTY
+    below: "Timeline | None" = None
+    """If there is one, `run` is a patch on it, in which an event that was taken out counts minus one.
+
+    Each patch is far smaller than the one below, so an event is copied a few times however many are held.
+    """
 
     def __len__(self) -> int:
-        return len(self.base.stamps) + (0 if self.patch.counts is None else int(self.patch.counts[-1]))
+        if self.below is None:
+            return len(self.run.stamps)
+        return len(self.below) + int(cast(Ints, self.run.counts)[-1])
 
-    def changed(self, added: Events, removed: Events | None = None) -> Self:
+    def changed(self, added: Events, removed: Events | None = None) -> "Timeline":
         """`removed` must be among its events."""
         taken = removed is not None and len(removed.stamps) > 0
         if not taken and not len(added.stamps):
             return self
-        if not taken and self.base is self.patch is _EMPTY:
-            return replace(self, base=_sorted(added))
-        patch = _patched(self.patch, added, 1)
-        patch = _patched(patch, removed, -1) if removed and taken else patch
-        if len(patch.stamps) > _patch_limit(len(self.base.stamps)):
-            return replace(self, base=_merged(self.base, patch), patch=_EMPTY)
-        return replace(self, patch=patch)
+        if not taken and self.run is _EMPTY:
+            return Timeline(_sorted(added))
+        patch, below = _Changes.of(added, 1), self
+        if removed and taken:
+            patch = patch + _Changes.of(removed, -1)
+        while below.below is not None and _is_due(len(patch.stamps), len(below.run.stamps)):
+            patch, below = _Changes.in_run(below.run) + patch, below.below
+        if below.below is None and _STEP * len(patch.stamps) > len(below.run.stamps) + _FEW:
+            return Timeline(_merged(below.run, patch.as_run()))
+        return Timeline(patch.as_run(), below)
 
     def before(self, stamps: Ints) -> Ints:
         """How many events are strictly earlier than each stamp."""
-        count = self.base.before(stamps)
-        return count if self.patch.counts is None else count + self.patch.counts[self.patch.before(stamps)]
+        place = self.run.before(stamps)
+        return place if self.below is None else self.below.before(stamps) + self._counts[place]
 
     def totals_before(self, stamps: Ints) -> Ints:
         """Two rows: the counts that `before` gives, and the cents of those events."""
-        totals = np.zeros((2, len(stamps)), np.int64)
-        for run in (self.base, self.patch):
-            if run.cents is not None:
-                place = run.before(stamps)
-                totals[0] += place if run.counts is None else run.counts[place]
-                totals[1] += run.cents[place]
+        totals = (
+            np.zeros((2, len(stamps)), np.int64) if self.below is None else self.below.totals_before(stamps)
+        )
+        if self.run.cents is not None:
+            place = self.run.before(stamps)
+            totals[0] += place if self.below is None else self._counts[place]
+            totals[1] += self.run.cents[place]
         return totals
 
     def nth(self, ranks: Ints) -> Ints:
         """The stamps at these places in order. Beyond either end lies one that no entity has."""
-        base, patch = self.base.stamps, self.patch
-        if patch.counts is None:
-            return _at(base, ranks)
-        # Between two patched stamps lie only events of the base, which keep their order.
+        if self.below is None:
+            return _at(self.run.stamps, ranks)
+        # Between two patched stamps lie only events from below, which keep their order.
         passed = self._ranks_after_patch.searchsorted(ranks, "right")
-        found = np.minimum(_at(base, ranks - patch.counts[passed]), _at(patch.stamps, passed))
-        return np.where(ranks < 0, _FIRST, found)
+        found = np.minimum(self.below.nth(ranks - self._counts[passed]), self._stamps_and_end[passed])
+        found[ranks < 0] = _FIRST
+        return found
 
     def between(self, starts: Ints, ends: Ints) -> Ints:
         """The ranks of the events from each start to just before its end, each once and in order."""
@@ -108,7 +152,15 @@ class Timeline:
     @cached_property
     def _ranks_after_patch(self) -> Ints:
         """How many events lie at or before each patched stamp."""
-        return self.base.stamps.searchsorted(self.patch.stamps, "right") + cast(Ints, self.patch.counts)[1:]
+        return cast(Timeline, self.below).before(self.run.stamps + 1) + self._counts[1:]
+
+    @cached_property
+    def _stamps_and_end(self) -> Ints:
+        return np.append(self.run.stamps, _LAST)
+
+    @cached_property
+    def _counts(self) -> Ints:
+        return cast(Ints, self.run.counts)
 
 
 class Numbering:
@@ -116,20 +168,23 @@ class Numbering:
 
     def __init__(self) -> None:
         self._levels: list[tuple[NDArray[np.uint64], Ints]] = []
-        """Sorted values with their numbers: nearly all of them, then the latest few."""
+        """Sorted values with their numbers: nearly all of them, then ever fewer and later ones."""
         self._lock = threading.Lock()
         self.count = 0
 
     def of(self, values: NDArray[np.uint64]) -> Ints:
         with self._lock:
-            numbers = np.full(len(values), -1)
-            for known, given in self._levels:
-                place = np.minimum(known.searchsorted(values), len(known) - 1)
-                numbers = np.where(known[place] == values, given[place], numbers)
             if not self._levels:
-                return self._added(values) if len(values) else numbers
-            if (new := numbers < 0).any():
-                numbers[new] = self._added(values[new])
+                return self._added(values) if len(values) else NONE.copy()
+            # Asking in order keeps the searches in the processor's cache.
+            numbers, left = np.empty(len(values), np.int64), values.argsort()
+            for known, given in self._levels:
+                place = known.searchsorted(sought := values[left])
+                numbers[left] = given.take(place, mode="clip")
+                left = left[known.take(place, mode="clip") != sought]
+                if not len(left):
+                    return numbers
+            numbers[left] = self._added(values[left])
             return numbers
 
     def _added(self, values: NDArray[np.uint64]) -> Ints:
@@ -138,18 +193,17 @@ class Numbering:
         distinct[ranks] = values
         levels = self._levels
         levels.append((distinct, np.arange(self.count, self.count + len(distinct))))
-        while len(levels) > 2 or (len(levels) == 2 and len(levels[1][0]) > _patch_limit(len(levels[0][0]))):
-            (known, given), (more, numbers) = levels[-2:]
-            place = known.searchsorted(more)
-            levels[-2:] = [(np.insert(known, place, more), np.insert(given, place, numbers))]
+        while len(levels) > 1 and _is_due(len(levels[-1][0]), len(levels[-2][0])):
+            known, given = map(np.concatenate, zip(*levels[-2:], strict=True))
+            order = known.argsort(kind="stable")  # It finds the two sorted runs, and merges them.
+            levels[-2:] = [(known[order], given[order])]
         ranks += self.count
         self.count += len(distinct)
         return ranks
 
 
-def _patch_limit(size: int) -> float:
-    """Each change copies the patch, and each merge the base. This balances the two."""
-    return 2 * math.sqrt(size) + 64
+def _is_due(newer: int, older: int) -> bool:
+    return older < max(_STEP * newer, _FEW)
 
 
 def _at(stamps: Ints, places: Ints) -> Ints:
@@ -162,7 +216,7 @@ def _at(stamps: Ints, places: Ints) -> Ints:
 
 def _running(values: Ints) -> Ints:
     totals = np.zeros(len(values) + 1, np.int64)
-    np.cumsum(values, out=totals[1:])
+    values.cumsum(out=totals[1:])
     return totals
 
 
@@ -171,23 +225,6 @@ def _sorted(events: Events) -> _Run:
         return _Run(np.sort(events.stamps), None, None)
     order = np.argsort(events.stamps)
     return _Run(events.stamps[order], None, _running(events.cents[order]))
-
-
-def _patched(patch: _Run, events: Events, sign: int) -> _Run:
-    """A patch holds each stamp once."""
-    if not len(events.stamps):
-        return patch
-    stamps = np.concatenate([patch.stamps, events.stamps])
-    order = np.argsort(stamps, kind="stable")
-    stamps = stamps[order]
-    edges = np.flatnonzero(np.concatenate([[True], stamps[1:] != stamps[:-1], [True]]))
-
-    def totals(running: Ints | None, values: Ints) -> Ints:
-        earlier = NONE if running is None else running[1:] - running[:-1]
-        return _running(np.concatenate([earlier, sign * values])[order])[edges]
-
-    cents = None if events.cents is None else totals(patch.cents, events.cents)
-    return _Run(stamps[edges[:-1]], totals(patch.counts, np.ones_like(events.stamps)), cents)
 
 
 def _merged(base: _Run, patch: _Run) -> _Run:
@@ -208,6 +245,8 @@ def _merged(base: _Run, patch: _Run) -> _Run:
 
 
 def _dense(values: NDArray[np.uint64]) -> Ints:
+    if len(values) == 1:
+        return np.zeros(1, np.int64)
     if len(values) < MANY_ROWS:
         return np.unique(values, return_inverse=True)[1]
     series = pl.Series(values)

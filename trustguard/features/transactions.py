@@ -55,7 +55,8 @@ class Transactions:
         picked, past = _picked(self.frame, rows), self._past
         if past is None:
             return picked
-        return picked.hstack(past.columns(rows, wanted) if isinstance(past, History) else _picked(past, rows))
+        history = past.columns(rows, wanted) if isinstance(past, History) else _picked(past, rows)
+        return pl.concat([picked, history], how="horizontal")
 
     def limits(self, names: Collection[str]) -> list[pl.Series]:
         """Every row's counts and totals as a rule's limit sees them."""

@@ -26,7 +26,7 @@ from trustguard.files import replacing
 from trustguard.ledger.records import REVISION, STATE, VERSION, RecordState, record_types
 from trustguard.ledger.search_index import records_index
 from trustguard.workspace.contents import sweep_indexes
-from trustguard.workspace.database import insertion, json_text, metadata, new_id
+from trustguard.workspace.database import insertion, metadata, new_id
 from trustguard.workspace.datasets import STORED_SCHEMA, version_of
 from trustguard.workspace.folder import Workspace
 
@@ -117,7 +117,7 @@ def parts_of(
     parts = [HistoryPart.of(workspace, Segment(*row), schemas[row.layout]) for row in files]
     for layout, rows in groupby(buffered, lambda row: row.layout):
         text = "".join(row.records for row in rows).encode()
-        records = pl.read_ndjson(text, schema=record_types(schemas[layout]))
+        records = _from_json(text, schemas[layout])
         parts.append(HistoryPart(schemas[layout], records.lazy(), records.height, _corrections(records)))
     return parts
 
@@ -151,7 +151,9 @@ def add_segment(connection: sa.Connection, segment: Segment, schema: Schema, rev
 def add_to_buffer(
     connection: sa.Connection, product: str, records: pl.DataFrame, schema: Schema, revision: int
 ) -> None:
-    lines = "".join(json_text(record | {REVISION: revision}) + "\n" for record in records.to_dicts())
+    revisions = pl.Series(REVISION, [revision] * records.height, pl.Int64)
+    stamped = records.clone().replace_column(records.get_column_index(REVISION), revisions)
+    lines = "\n".join([*stamped.to_struct().struct.json_encode().to_list(), ""])
     layout = _keep_layout(connection, schema)
     connection.execute(
         _BUFFER, {"product": product, "revision": revision, "layout": layout, "records": lines}
@@ -260,6 +262,14 @@ def _due_for_merging(parts: list[HistoryPart]) -> list[HistoryPart]:
     groups = (group[:FILES_MERGED] for group in alike.values() if len(group) >= FILES_MERGED)
     small = (group for group in groups if sum(part.rows for part in group) <= MAX_MERGED_ROWS)
     return next(small, None) or [part for part in parts if not part.segment][:1]
+
+
+def _from_json(lines: bytes, schema: Schema) -> pl.DataFrame:
+    """Polars reads no time of day from JSON, so those are read as text first."""
+    types = record_types(schema)
+    clocks = [name for name, kind in types.items() if kind == pl.Time]
+    records = pl.read_ndjson(lines, schema=types | dict.fromkeys(clocks, pl.String))
+    return records.with_columns(pl.col(name).str.to_time("%H:%M:%S%.f") for name in clocks)
 
 
 def _mark(product: str) -> str:

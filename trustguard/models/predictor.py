@@ -24,7 +24,7 @@ class Predictor:
     calibration: Calibration
 
     def matrix(self, rows: pl.DataFrame) -> Matrix:
-        return self.features.matrix(self.features.values(rows))
+        return self.features.matrix(self.features.compact_values(rows))
 
     def probability(self, matrix: Matrix) -> Floats:
         """The score from 0 to 1. The classifier's `score_kind` says what to call it."""

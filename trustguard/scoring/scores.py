@@ -68,7 +68,7 @@ def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 
 def _results(model: Bundle, rows: pl.DataFrame, unreadable: pl.Series, misread: pl.Series) -> pl.DataFrame:
-    values = model.features.values(rows)
+    values = model.features.compact_values(rows)
     matrix = model.features.matrix(values)
     probability = model.probability(matrix)
     alert = probability >= model.threshold

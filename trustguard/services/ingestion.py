@@ -307,8 +307,10 @@ def _record(
     asked = [new.alert[KEY] for new in ready] if changes.replaced.height else []
 
     with _writing(context, rehearsal) as connection:
-        changes.require_current(connection, workspace, schema)
         product = products.advance(connection, name)
+        is_next = product.revision == changes.product.revision + 1
+        if not is_next:
+            changes.require_current(connection, workspace, schema)
         if segment:
             store.add_segment(connection, segment, schema, product.revision)
         elif not upload:
@@ -328,7 +330,7 @@ def _record(
             )
         elif filed.new or filed.suppressed or filed.updated or len(corrected):
             context.record(connection, "alerts filed", name, corrected=len(corrected), **told)
-        index = assessment.index if product.revision == changes.product.revision + 1 else None
+        index = assessment.index if is_next else None
         receipt = Receipt(
             assessment, changes.counts, filed, ready, upload, index and replace(index, product=product)
         )

@@ -5,6 +5,7 @@ Patterns are matched against a header's words, in lower case with one space betw
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from trustguard.data.schema import Role
 from trustguard.data.values import words
@@ -69,6 +70,7 @@ class Naming:
         return next((rank for rank, pattern in enumerate(self.patterns) if re.search(pattern, text)), None)
 
 
+@lru_cache(maxsize=4096)
 def spoken(header: str) -> str:
     return " ".join(words(header.replace("#", " no "))).lower()
 

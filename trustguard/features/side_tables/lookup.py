@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trustguard.data.conform import Conformed, conform
-from trustguard.data.facts import seconds_of
+from trustguard.data.facts import quick_hashes, seconds_of
 from trustguard.data.parsing.cell_problems import joined
 from trustguard.data.parsing.origin import origin_of, with_origin
 from trustguard.data.schema import Join, Role, Schema
@@ -36,7 +36,7 @@ class TableIndex:
 
     def __init__(self, table: pl.DataFrame, join: Join, schema: Schema) -> None:
         self.join, self._schema = join, schema
-        self._keys = np.unique(_hashes(table[KEY]))
+        self._keys = np.unique(quick_hashes(table[KEY]))
         self._times: Floats = np.unique(table[TIME].to_numpy()) if join.time else np.zeros(1)
         self._span = len(self._times) + 1
         ranks = self._times.searchsorted(table[TIME].to_numpy()) if join.time else 0
@@ -76,7 +76,7 @@ class TableIndex:
         return self._places(key), seconds, known & key.is_not_null().to_numpy() if key.has_nulls() else known
 
     def _places(self, key: pl.Series) -> Ints:
-        hashes = _hashes(key)
+        hashes = quick_hashes(key)
         places = self._keys.searchsorted(hashes)
         return np.where(self._keys.take(places, mode="clip") == hashes, places, _NOWHERE)
 
@@ -186,11 +186,6 @@ def keys_and_times(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     wanted = (c for c in schema.columns if c.name in keys or c.role in (Role.TIME, Role.TIME_OF_DAY))
     narrow = replace(schema, columns=tuple(wanted))
     return conform(frame, narrow, required=keys).frame
-
-
-def _hashes(key: pl.Series) -> NDArray[np.uint64]:
-    """They are never stored. `Series.hash` would cost a query, which is most of the time for one payment."""
-    return key.to_frame().hash_rows().to_numpy()
 
 
 def _seconds(rows: pl.DataFrame, schema: Schema) -> Floats:

@@ -37,6 +37,7 @@ from trustguard.services.scoring.submissions import (
     Unknown,
     Unready,
     read_submissions,
+    read_together,
 )
 from trustguard.services.scoring.what_if import typical_row
 from trustguard.services.side_tables import tables_of
@@ -86,10 +87,27 @@ class _Round:
 
     answered: dict[str, list[Answered]]
     pending: dict[str, list[tuple[_Accepted, int]]] = field(default_factory=dict)
+    read: dict[Submission, pl.DataFrame] = field(default_factory=dict)
+    """The rows of calls that were read together."""
 
     def answer_to(self, one: Submission, product: str | None) -> dict[str, Any] | None:
         same = (each for each in self.answered.get(one.id, ()) if each.digest == one.digest)
         return next((each.answer for each in same if product in (None, each.product)), None)
+
+    def accept_all(self, calls: Sequence[Call], chosen: list[Scorer | Refusal]) -> list[_Accepted | Refusal]:
+        """`chosen` holds each call's model, or why it has none."""
+        routed, outcomes = list(zip(calls, chosen, strict=True)), list[_Accepted | Refusal]()
+        for scorer in {each.product: each for each in chosen if isinstance(each, Scorer)}.values():
+            lone = [
+                call.submissions[0] for call, its in routed if its is scorer and len(call.submissions) == 1
+            ]
+            self.read |= read_together(scorer.bundle, lone)
+        for call, its in routed:
+            try:
+                outcomes.append(its if isinstance(its, Refusal) else self.accept(call, its))
+            except Refusal as refusal:
+                outcomes.append(refusal)
+        return outcomes
 
     def accept(self, call: Call, scorer: Scorer) -> _Accepted:
         """Raises a refusal, and then nothing of the call is pending."""
@@ -102,7 +120,9 @@ class _Round:
             if not repeats and self.answer_to(one, call.product and scorer.product) is None:
                 accepted.new[position] = one
                 claims[one.id] = [*claimed, (accepted, position)]
-        accepted.rows = read_submissions(scorer.bundle, accepted.new) if accepted.new else None
+        if accepted.new:
+            read = self.read.get(call.submissions[0]) if len(call.submissions) == 1 else None
+            accepted.rows = read_submissions(scorer.bundle, accepted.new) if read is None else read
         for position, one in accepted.new.items():
             taken = [each.side for each in self.answered.get(one.id, ()) if each.product == scorer.product]
             rivals = claims[one.id][: claims[one.id].index((accepted, position))]
@@ -221,16 +241,17 @@ class Serving:
             known = _Round(
                 idempotency.find(connection, [one.id for call in calls for one in call.submissions])
             )
-        scorers, outcomes = self.scorers(listed), list[_Accepted | Refusal]()
-        tables: dict[str, SideTables] = {}
+        scorers, tables = self.scorers(listed), dict[str, SideTables]()
+        chosen: list[Scorer | Refusal] = []
         for call in calls:
             try:
                 scorer = scorer_named(scorers, call.product, call.submissions[0].transaction)
                 if scorer.product not in tables:
                     tables[scorer.product] = self._tables(scorer)
-                outcomes.append(known.accept(call, scorer))
+                chosen.append(scorer)
             except Refusal as refusal:
-                outcomes.append(refusal)
+                chosen.append(refusal)
+        outcomes = known.accept_all(calls, chosen)
         revisions = {product.name: product.revision for product in listed}
         for scorer in scorers:
             accepted = [
@@ -263,17 +284,16 @@ class Serving:
     ) -> list[Answered]:
         """Answers, alerts and history are committed together, before any caller is told."""
         frames = [each.rows for each in accepted if each.rows is not None]
-        rows = pl.concat(frames, how="diagonal_relaxed") if len(frames) > 1 else frames[0]
+        rows = pl.concat(frames, how="diagonal_relaxed", rechunk=True) if len(frames) > 1 else frames[0]
         sent = [(each.call.caller, one) for each in accepted for one in each.new.values()]
         answers: list[Answered] = []
 
         def keep_answers(connection: sa.Connection, receipt: Receipt) -> None:
             facts = receipt.assessment.scored.facts
             keys = facts[KEY].to_list() if receipt.counts else [None] * facts.height
+            at = now()
             answers[:] = [
-                Answered(
-                    one.id, scorer.product, side, one.digest, caller, now(), {"id": one.id, **answer}, key
-                )
+                Answered(one.id, scorer.product, side, one.digest, caller, at, {"id": one.id, **answer}, key)
                 for (caller, one), answer, side, key in zip(
                     sent, _answers(receipt), sides(facts), keys, strict=True
                 )

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -11,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from trustguard.data.conform import conform, match_columns, missing_columns
-from trustguard.data.reading import as_frame
+from trustguard.data.reading import from_columns
 from trustguard.data.schema import CONTENT, Column, Kind, Role, Schema
 from trustguard.errors import InputError
 from trustguard.models.bundle import Bundle
@@ -21,6 +23,11 @@ PROBLEM = "submission:problem"
 MAX_AMOUNT = 1e15
 MAX_SECONDS = 1e11
 _CHECKED = (*CONTENT, Role.LABEL, Role.LABEL_DATE)
+_MAY_BE_BOOLEAN = (Role.INPUT, Role.LABEL, Role.IGNORED, Role.STATUS, Role.DIRECTION)
+_SORTED_JSON = json.JSONEncoder(sort_keys=True, check_circular=False)
+_MAX_TOGETHER = 16
+"""From about twenty rows on, `conform` judges a time or a sign by the other rows."""
+_YEAR_FIRST = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Refusal(InputError):
@@ -43,7 +50,7 @@ class Unready(Refusal):
     """The product lacks a side table that its model reads. The same call will pass once it has it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Submission:
     id: str
     transaction: Mapping[str, Any]
@@ -51,8 +58,11 @@ class Submission:
     @cached_property
     def digest(self) -> str:
         """The same whatever the order of the fields, and for 1500 and 1500.0."""
-        cells = {name: _whole(cell) for name, cell in self.transaction.items()}
-        return hashlib.blake2b(json.dumps(cells, sort_keys=True).encode(), digest_size=16).hexdigest()
+        cells = {
+            name: int(cell) if type(cell) is float and cell.is_integer() else cell
+            for name, cell in self.transaction.items()
+        }
+        return hashlib.blake2b(_SORTED_JSON.encode(cells).encode(), digest_size=16).hexdigest()
 
 
 def read_submissions(bundle: Bundle, submissions: Mapping[int, Submission]) -> pl.DataFrame:
@@ -67,16 +77,58 @@ def read_submissions(bundle: Bundle, submissions: Mapping[int, Submission]) -> p
     return pl.concat(frames, how="diagonal_relaxed")[np.argsort(np.concatenate(groups))]
 
 
+def read_together(bundle: Bundle, lone: Sequence[Submission]) -> dict[Submission, pl.DataFrame]:
+    """The rows of those separate calls that can be read as one table, which costs no more than one does.
+
+    `conform` learns from a table's other rows how it writes dates and numbers. One call must never sway
+    another, so only those are taken that leave nothing to learn. The rest are left for `read_submissions`.
+    """
+    plain = [one for one in lone if _is_plain(one, bundle.schema)] if len(lone) > 1 else []
+    found: dict[Submission, pl.DataFrame] = {}
+    for start in range(0, len(plain), _MAX_TOGETHER):
+        group = plain[start : start + _MAX_TOGETHER]
+        with suppress(Refusal):
+            rows = read_submissions(bundle, dict(enumerate(group)))
+            found.update(zip(group, rows.iter_slices(1), strict=True))
+    return found
+
+
+def _is_plain(submission: Submission, schema: Schema) -> bool:
+    try:
+        fields = _fields(tuple(submission.transaction), schema)
+    except InputError:
+        return False
+    if len(fields) < len(submission.transaction) or schema.has(Role.TIME_OF_DAY):
+        return False
+    return all(
+        cell is None or _reads_one_way(cell, fields[name]) for name, cell in submission.transaction.items()
+    )
+
+
+def _reads_one_way(cell: Any, column: Column) -> bool:
+    if column.kind is Kind.NUMBER:
+        return type(cell) in (int, float) and (cell >= 0 or column.role not in (Role.AMOUNT, Role.CREDIT))
+    if column.kind is Kind.DATETIME:
+        return type(cell) is str and bool(_YEAR_FIRST.match(cell))
+    if column.kind is Kind.TEXT:
+        return type(cell) in (str, int)
+    return column.kind is Kind.CATEGORY and type(cell) is str
+
+
 def _alike(submissions: Mapping[int, Submission]) -> list[list[int]]:
     """Positions that can share a table: they have the same fields, and none mixes text with numbers."""
     if len(submissions) == 1:
         return [list(submissions)]
-    kinds = {(name, type(cell)) for one in submissions.values() for name, cell in one.transaction.items()}
+    layouts = {
+        position: (tuple(one.transaction), tuple(map(type, one.transaction.values())))
+        for position, one in submissions.items()
+    }
+    kinds = {kind for layout in set(layouts.values()) for kind in zip(*layout, strict=True)}
     mixed = [name for name, kind in kinds if kind is str and {(name, int), (name, float)} & kinds]
     groups: dict[object, list[int]] = {}
     for position, one in submissions.items():
-        texts = tuple(isinstance(one.transaction.get(name), str) for name in mixed)
-        groups.setdefault((tuple(one.transaction), texts), []).append(position)
+        texts = tuple(isinstance(one.transaction.get(name), str) for name in mixed) if mixed else ()
+        groups.setdefault((layouts[position][0], texts), []).append(position)
     return list(groups.values())
 
 
@@ -85,7 +137,7 @@ def _read(bundle: Bundle, submissions: Mapping[int, Submission]) -> pl.DataFrame
     needed = [column.name for column in own_inputs(bundle)]
     try:
         fields = _fields(tuple(submissions[positions[0]].transaction), schema)
-        frame = as_frame([_row(one, fields, schema, position) for position, one in submissions.items()])
+        frame = _table(submissions, fields, schema)
         if absent := missing_columns(frame, schema, needed):
             message = f"The model needs '{absent[0]}'. Add it, as null if it is unknown."
             raise Refusal(message, positions[0], "transaction", absent[0])
@@ -104,30 +156,38 @@ def _read(bundle: Bundle, submissions: Mapping[int, Submission]) -> pl.DataFrame
     return read.frame.hstack([read.problems.alias(PROBLEM)])
 
 
-def _row(
-    submission: Submission, fields: Mapping[str, Column], schema: Schema, position: int
-) -> dict[str, Any]:
-    """With the types that make rows of different callers alike."""
-    row = {}
-    for name, cell in submission.transaction.items():
-        column = fields.get(name)
-        if (
-            column
-            and isinstance(cell, bool)
-            and column.role not in (Role.INPUT, Role.LABEL, Role.IGNORED, Role.STATUS, Role.DIRECTION)
-        ):
-            message = f"'{column.name}' cannot be true or false. Correct it, or send null."
-            raise Refusal(message, position, "transaction", column.name)
-        is_text = column and (column.kind is Kind.TEXT or column.role is Role.IGNORED)
-        if isinstance(cell, int) and (is_text or abs(cell) >= 2**63):
-            cell = str(cell)
-        elif isinstance(cell, int) and column and column.kind is Kind.NUMBER:
-            cell = float(cell)
-        row[name] = cell
+def _table(
+    submissions: Mapping[int, Submission], fields: Mapping[str, Column], schema: Schema
+) -> pl.DataFrame:
+    """They all have the same fields, in the same order."""
+    sent, positions = list(submissions.values()), list(submissions)
+    by_field = zip(
+        sent[0].transaction, zip(*(one.transaction.values() for one in sent), strict=True), strict=True
+    )
+    columns = {name: _cells(cells, fields.get(name), positions) for name, cells in by_field}
     own_id = next((name for name, column in fields.items() if column.role is Role.ID), schema.name(Role.ID))
-    if own_id and not str(row.get(own_id) or "").strip():
-        row[own_id] = submission.id
-    return row
+    if own_id:
+        given = zip(columns.get(own_id, [None] * len(sent)), sent, strict=True)
+        columns[own_id] = [cell if str(cell or "").strip() else one.id for cell, one in given]
+    return from_columns(columns)
+
+
+def _cells(cells: Sequence[Any], column: Column | None, positions: list[int]) -> Sequence[Any]:
+    """With the types that make rows of different callers alike."""
+    kinds = list(map(type, cells))
+    if column and bool in kinds and column.role not in _MAY_BE_BOOLEAN:
+        message = f"'{column.name}' cannot be true or false. Correct it, or send null."
+        raise Refusal(message, positions[kinds.index(bool)], "transaction", column.name)
+    if int not in kinds and bool not in kinds:
+        return cells
+    is_text = column and (column.kind is Kind.TEXT or column.role is Role.IGNORED)
+
+    def whole(cell: int) -> Any:
+        if is_text or abs(cell) >= 2**63:
+            return str(cell)
+        return float(cell) if column and column.kind is Kind.NUMBER else cell
+
+    return [whole(cell) if isinstance(cell, int) else cell for cell in cells]
 
 
 def _check_sizes(rows: pl.DataFrame, schema: Schema, positions: list[int]) -> None:
@@ -150,7 +210,3 @@ def _fields(sent: tuple[str, ...], schema: Schema) -> dict[str, Column]:
     """The column that each field stands for."""
     sources = match_columns(list(sent), [column.name for column in schema.columns])
     return {sources[column.name]: column for column in schema.columns if column.name in sources}
-
-
-def _whole(cell: Any) -> Any:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
