@@ -11,6 +11,7 @@ from urllib.request import Request, urlopen
 
 import polars as pl
 import pytest
+from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
 from benchmarks.api import serving
@@ -100,7 +101,9 @@ def test_a_week_from_the_nightly_file_to_a_blocked_ring_and_a_new_live_model(
         swap = swaps.filter(pl.col(TIME).is_between(MONDAY, MONDAY + timedelta(3))).row(0, named=True)
 
         # Thursday morning: the victim rings. The analyst looks her up, opens her case, and blocks its ring.
-        app.open("queue?workspace=own").type("Search", swap[PAYER].lower()).page.keyboard.press("Enter")
+        app.open("queue?workspace=own").type("Search anyone", swap[PAYER].lower()).page.keyboard.press(
+            "Enter"
+        )
         app.sees("Devices and links").tab("Cases").main.get_by_role("link", name="Case").first.click()
         app.sees("raised by the model").sees(swap[PAYER]).sees("Linked to a ring")
         app.click("See the network").sees("A suspected ring").sees("Linked cases").click("Block the ring")
@@ -130,18 +133,12 @@ def test_a_week_from_the_nightly_file_to_a_blocked_ring_and_a_new_live_model(
 
         # The mule is one click away in the graph, and on the block list there.
         label = f"{swap[PAYEE][:4]}…{swap[PAYEE][-8:]}"
-        app.quick_click(
-            app.main.locator(".scatterlayer .trace")
-            .filter(has_text=label)
-            .locator(".points path")
-            .nth(
-                app.main.locator(".scatterlayer .trace")
-                .filter(has_text=label)
-                .locator(".textpoint")
-                .all_text_contents()
-                .index(label)
-            )
-        )
+        members = app.main.locator(".scatterlayer .trace").filter(has_text=label)
+        position = members.locator(".textpoint").all_text_contents().index(label)
+        node = members.locator(".points path").nth(position)
+        node.hover(force=True)
+        expect(app.main.locator(".hovertext")).to_contain_text(swap[PAYEE])
+        app.quick_click(node)
         app.sees("Devices and links").sees(swap[PAYEE]).sees("Blocked")
 
         # That night a challenger is trained, and runs in shadow for the rest of the week.

@@ -75,15 +75,18 @@ def _add_links(figure: go.Figure, network: Network, places: dict[int, Point], cu
     largest = max((link.amount for link in links), default=0) or 1
     labels = {node.number: node.name.label for node in network.nodes}
     named: set[str] = set()
+    arrows: list[tuple[float, float, str]] = []
     for rank, link in reversed(list(enumerate(links))):
         name, colour = _kind(link)
         (x0, y0), (x1, y1) = places[link.payer], places[link.payee]
         # Arrows stand at different distances along their lines, so that crossing ones stay apart.
         along = 0.56 + 0.07 * (rank % 4)
         words = f"{labels[link.payer]} paid {labels[link.payee]}", _total(link, currency)
+        x, y = x0 + along * (x1 - x0), y0 + along * (y1 - y0)
+        arrows.append((x, y, "<br>".join(map(chart_text, words))))
         figure.add_scatter(
-            x=[x0, x0 + along * (x1 - x0), x1],
-            y=[y0, y0 + along * (y1 - y0), y1],
+            x=[x0, x, x1],
+            y=[y0, y, y1],
             name=name,
             legendgroup=name,
             showlegend=name not in named,
@@ -101,10 +104,14 @@ def _add_links(figure: go.Figure, network: Network, places: dict[int, Point], cu
             text=["", _compact(link.amount) if rank < _AMOUNTS_SHOWN else "", ""],
             textposition="top center",
             textfont_size=10,
-            hovertext=["", "<br>".join(map(chart_text, words)), ""],
-            hoverinfo=["skip", "text", "skip"],
+            hoverinfo="skip",
         )
         named.add(name)
+    # The lines take no pointer, since their ends would take the clicks that are meant for the nodes.
+    xs, ys, texts = ([arrow[part] for arrow in arrows] for part in range(3))
+    figure.add_scatter(
+        x=xs, y=ys, hovertext=texts, hoverinfo="text", mode="markers", opacity=0, showlegend=False
+    )
 
 
 def _places(network: Network) -> dict[int, Point]:
