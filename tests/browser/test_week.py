@@ -151,7 +151,7 @@ def test_a_week_from_the_nightly_file_to_a_blocked_ring_and_a_new_live_model(
         core.confirm_frauds(made_by=LAST_DAY, reported_by=LAST_DAY + timedelta(30))
         command("labels", "confirmed.csv", "--json")
 
-        app.open("models?workspace=own").tab("Shadow").sees("is in shadow").sees("Known frauds caught")
+        app.open("models?workspace=own").tab("Shadow").sees("is in shadow").sees("On the same")
         before = call(score.replace("score", "model"), token)
         app.click("Promote the challenger").click("Make it live")
         live = next(model for model in command("models", "list", "--json") if model["live"])

@@ -198,7 +198,7 @@ def _show_linked_cases(context: Context, case: Case, linked: list[LinkedCase]) -
         return
     rows = [
         {
-            "Case": f"Open {each.case.number}",
+            "Case": f"Case {each.case.number}",
             "Account": masked(each.case.account or NO_ACCOUNT),
             "In common": each.link,
             "Amount": each.case.amount,
