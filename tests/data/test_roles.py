@@ -331,3 +331,18 @@ def test_a_joins_second_copy_of_the_account_is_no_counterparty():
 def test_an_id_may_repeat_but_not_as_a_category_does(header, values, role):
     frame = pl.DataFrame({header: [f"N{row % values}" for row in range(ROWS)], "Amount": CELLS["money"]})
     assert roles(infer_schema(frame))[header] == role
+
+
+@pytest.mark.parametrize(
+    ("values", "role"),
+    [
+        (["Genuine", "Genuine", "Confirmed Fraud"], "label"),
+        (["P2P Send", "Agent Cash Out", "Utility Bill", "Other"], "type"),
+        (["ATM", "POS", "Mobile App", "Internet", "Branch"], "input"),
+    ],
+)
+def test_values_give_a_role_where_the_header_does_not(values, role):
+    frame = pl.DataFrame(
+        {"COL_7": [values[row % len(values)] for row in range(ROWS)], "Amount": CELLS["money"]}
+    )
+    assert roles(infer_schema(frame))["COL_7"] == role

@@ -22,6 +22,7 @@ from trustguard.data.inference.shapes import SAMPLE_ROWS, Sampled, Shape, sample
 from trustguard.data.labels import MAX_LABEL_VALUES, ODD_LABEL_SHARE, value_counts
 from trustguard.data.parsing import dates
 from trustguard.data.parsing.origin import excerpt
+from trustguard.data.payment_kinds import PaymentKind, kind_of
 from trustguard.data.reading import as_frame
 from trustguard.data.schema import BALANCES, COORDINATES, RESULT_COLUMNS, Column, Kind, Role, Schema
 from trustguard.data.score_kinds import ScoreKind
@@ -37,6 +38,7 @@ _ORDER = (
     Role.TYPE,
 )
 CONSTANT = "It is the same in every row."
+_MAX_UNNAMED_TYPES = 30
 _CLASHING_SHARE = 0.3
 _FREE_TEXT, _MANY_VALUES = (
     "It is free text or an identifier.",
@@ -153,7 +155,7 @@ def _rank(role: Role, column: Sampled, time: Sampled | None) -> float | None:
         counted = headers.CLOCK.rank(column.name)
         return None if counted is None else 10 + counted  # Any real date comes first.
     if rank is None:
-        return None
+        return 10 if role is Role.TYPE and _names_kinds_of_payment(column) else None
     if role is Role.TIME_OF_DAY:
         packed = (
             column.shape is Shape.NUMBER
@@ -180,15 +182,28 @@ def _label_rank(column: Sampled, rank: int | None) -> float | None:
         return rank
     if column.shape not in (Shape.NUMBER, Shape.TEXT) or column.distinct > MAX_LABEL_VALUES:
         return None
-    if rank is None and not (
-        column.shape is Shape.TEXT and column.sample.str.to_lowercase().is_in(FRAUD_WORDS).any()
-    ):
+    if rank is None and not (column.shape is Shape.TEXT and _speaks_of_fraud(column.sample)):
         return None
     labels, odd = parse_labels(column.sample)
     if labels.count() and odd.sum() <= ODD_LABEL_SHARE * len(odd):
         return (5 if rank is None else rank) + (0.5 if odd.any() else 0)
     # Two values in the source's own words, which the user will be asked about.
     return 10 + (5 if rank is None else rank) if len(value_counts(column.sample)) == 2 else None
+
+
+def _speaks_of_fraud(cells: pl.Series) -> bool:
+    """Whether a value is, or has in it, a word for fraud, as `Confirmed Fraud` does."""
+    words = cells.unique().str.to_lowercase().str.extract_all(r"[a-z]+").explode()
+    return bool(words.is_in(FRAUD_WORDS).any())
+
+
+def _names_kinds_of_payment(column: Sampled) -> bool:
+    """Whether most of a few values read like `Cash Out`, `Bill Payment` and `P2P Send`."""
+    if column.shape is not Shape.TEXT or column.distinct > _MAX_UNNAMED_TYPES:
+        return False
+    kinds = [kind_of(value) for value in column.sample.unique()]
+    known = [kind for kind in kinds if kind is not PaymentKind.OTHER]
+    return len(set(known)) >= 3 and 3 * len(known) >= 2 * len(kinds)
 
 
 def _lacks_hours(time: Sampled | None) -> bool:

@@ -171,4 +171,6 @@ def _subject(parts: tuple[EntityPart, ...], schema: Schema) -> str:
     if familiar and sum(noun_of(name) == familiar for name in used) == 1:
         return f"this {familiar}"
     is_plain = re.fullmatch(r"[A-Z]?[a-z]{3,}(?:[ _][A-Z]?[a-z]+)*", part.column)
-    return f"this {readable(part.column).lower()}" if is_plain else f"this value of '{part.column}'"
+    if is_plain:
+        return f"this {readable(part.column).lower()}"
+    return f"this {part.column}" if familiar and " " in part.column else f"this value of '{part.column}'"

@@ -122,7 +122,7 @@ def without_unknowns(reasons: str) -> str:
 
 
 def _is_unknown(fact: str) -> bool:
-    return fact.lower().endswith(" is unknown")
+    return fact.lower().endswith((" is unknown", " is not given"))
 
 
 def _is_blank_for_a_credit(feature: Feature, values: Values) -> bool:

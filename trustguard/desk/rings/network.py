@@ -93,7 +93,9 @@ def network_around(survey: Survey, subject: EntityName, payments: Sequence[Payme
     add(payees.values())
     first = reach(centre, BESIDE_A_RING if rings else FIRST_HOP)
     if not rings:
-        for node in (*ordinary, *first[:SECOND_HOP]):
+        # The second step follows the subject's money. Those who paid it, such as an employer, lead nowhere.
+        paid = set(survey.pairs.filter(among("payer", [centre]))["payee"])
+        for node in (*ordinary, *[each for each in first if each in paid][:SECOND_HOP]):
             reach(node, SECOND_HOP)
     shares = survey.shares.sort("payments", "payer", descending=True)
     # Beside a ring, the family on the subject's own phone would only be in the way.
@@ -164,5 +166,11 @@ def _drawn(
     frauds = dict(ends.filter(among("node", parts)).group_by("node").sum().rows())
     names = survey.named(parts) | unseen
     uses = survey.shares.filter(among("payer", parts), among("tie", parts)).sort("tie", "payer")
-    nodes = [Node(number, names[number], part, frauds.get(number, 0)) for number, part in parts.items()]
+    joined = {*uses["payer"], *uses["tie"], *(end for pair in links for end in pair)}
+    nodes = [
+        Node(number, names[number], part, frauds.get(number, 0))
+        for number, part in parts.items()
+        if number in joined or part is Part.SUBJECT
+    ]
+    left_out += len(parts) - len(nodes)
     return Network(nodes, list(links.values()), uses.select("payer", "tie").rows(), rings, hubs, left_out)

@@ -246,7 +246,7 @@ def _described(ring: Ring, schema: Schema) -> str:
 
 def _ring_row(ring: Ring, schema: Schema) -> dict[str, object]:
     return {
-        "Last active": _clock(ring.end, schema) if schema.dated else _day(ring.end, schema),
+        "Last active": moment(_clock(ring.end, schema), schema),
         "Signs": ", ".join(ring.signs).capitalize(),
         "Accounts": len(ring.members),
         "Payers": len(ring.payers),
