@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from trustguard.data.schema import Column, Kind, Role
+from trustguard.data.schema import Column, Join, JoinedColumn, Kind, Role
 from trustguard.errors import InputError
 from trustguard.reports import building
 from trustguard.reports.formats import report_bytes
@@ -49,6 +49,7 @@ def found(report):
         ({"type": "PAYMENT"}, {"senders_week": 120.0, "new_payee": 1.0}, set()),
         ({"amount": 49_000.0}, {"account_count_day": 3.0, "account_amount_day": 146_000.0}, {"structuring"}),
         ({"amount": 49_000.0}, {"account_count_day": 3.0, "account_amount_day": 900.0}, set()),
+        ({"amount": 94_000.0}, {"account_count_day": 2.0, "account_amount_day": 410_000.0}, set()),
         ({"type": "POS purchase"}, {"amount_vs_norm": 8.0}, {"card-misuse"}),
     ],
 )
@@ -57,6 +58,32 @@ def test_a_pattern_is_named_only_where_the_facts_support_it(report_on, explained
     assert {key for key in found(report) if circumstances()[key].pattern} == expected
     assert {"Regulation 2, para 21(e)", "section 7(1)", "section 34(1)"} <= set(cited(report))
     assert report.dropped == ()
+
+
+@pytest.mark.parametrize(
+    ("event", "hours", "alert", "evidence"),
+    [
+        ("SIM Change", 7, True, "The SIM was changed 7 hours earlier."),
+        ("DEVICE_REGISTERED", 0, True, "A device was registered 0 seconds earlier."),
+        ("passwordReset", 30, True, "The password was reset 1 day earlier."),
+        ("SIM Change", 7, False, None),
+        ("SIM Change", 100, True, None),
+        ("SIM Change", None, True, None),
+        ("Mobile Login", 1, True, None),
+        ("Beneficiary Added", 1, True, None),
+    ],
+)
+def test_an_alert_soon_after_a_change_of_access_is_a_possible_takeover(
+    report_on, explained, event, hours, alert, evidence
+):
+    payment = explained(alert=alert, amount=900_000.0, since=hours and hours * 3600.0)
+    join = Join(
+        "events", (("account", "account"),), events=True, columns=(JoinedColumn("since", event=event),)
+    )
+    report = report_on(replace(payment, schema=replace(payment.schema, joins=(join,))))
+    assert {each.key: each.evidence for each in report.findings}.get("access-changed") == evidence
+    if evidence:
+        assert not any("number already on file" in step.text for step in report.steps)
 
 
 def test_an_ordinary_payment_gets_no_duties_even_if_it_empties_the_account(report_on, explained):

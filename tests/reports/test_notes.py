@@ -37,7 +37,7 @@ def look_alikes(report_on):
 @pytest.mark.parametrize(("note", "invented"), LOOK_ALIKES)
 def test_a_look_alike_invents_no_finding(look_alikes, note, invented):
     report = look_alikes[note]
-    assert invented not in keys(report.findings)
+    assert invented not in keys([*report.findings, *report.suggested])
     if note == "The customer denied making the payment":
         assert keys(report.findings) == {"disputed"}
     else:
@@ -57,6 +57,9 @@ def test_a_look_alike_invents_no_finding(look_alikes, note, invented):
         ("She reported her card stolen. Later she rang back to say it was under the sofa.", set(), set()),
         ("The customer is not a PEP and there is no sanctions match.", set(), set()),
         ("PEP: no. Sanctions match: none. Dormant: no.", set(), set()),
+        ("card chori nahi hua, customer ke paas hi hai", set(), set()),
+        ("ATM se paise nahi nikle lekin account se kat gaye", set(), {"transfer-error"}),
+        ("works as driver for a minister. salary 35k credited monthly", set(), set()),
         ("His Facebook account was hacked.", set(), set()),
         ("گاہک نے بل ادا کیا", set(), set()),
     ],

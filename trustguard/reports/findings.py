@@ -1,13 +1,17 @@
 """What holds in a case: the fraud patterns in the data, the analyst's facts, and what the note says."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from trustguard.data.events import has_direction
+from trustguard.data.inference.headers import spoken
 from trustguard.data.masking import masked_text
 from trustguard.data.schema import Role
 from trustguard.errors import InputError
+from trustguard.features.history import DAY
+from trustguard.features.side_tables.wording import event_feature
 from trustguard.reports import limits
 from trustguard.reports.facts import score_words
 from trustguard.reports.notes import Mention, NoteReading, Strength, strongest
@@ -15,6 +19,7 @@ from trustguard.reports.payment import ScoredTransaction
 from trustguard.reports.results import Finding, Source
 from trustguard.reports.rulebook import circumstances, implied, needs_confirmation
 from trustguard.scoring.results import Explanation
+from trustguard.scoring.words import shown
 
 NEARLY_ALL = 0.9
 LARGE_SHARE = 0.5
@@ -22,9 +27,12 @@ FAR_ABOVE_NORM = 3
 MANY_SENDERS = 4
 PASSED_ON = (0.7, 1.1)
 JUST_UNDER = 0.9
+SOON_AFTER_A_CHANGE = 2 * DAY
 
 MAX_NOTE_LENGTH = 5_000
 _DOUBTS = {"unusual", "suspicion", "disputed", "card-stolen"}
+_MEANS_OF_ACCESS = re.compile(r"\b(?:e?sim|device|phone|mobile|e ?mail|password|pwd|[mt]?pin)\b")
+_CHANGED = re.compile(r"\b(?:chang|swap|reset|replac|regist|reissu|updat|enrol|new\b|add|bind|ported)")
 
 
 def patterns_in(payment: ScoredTransaction) -> list[Finding]:
@@ -33,6 +41,22 @@ def patterns_in(payment: ScoredTransaction) -> list[Finding]:
         for key, test in _TESTS.items()
         if (evidence := test(payment))
     ]
+
+
+def _access_changed(payment: ScoredTransaction) -> str | None:
+    """Read from the side tables' events, by the names of their kinds."""
+    schema, changes = payment.explanation.schema, []
+    for join in schema.joins:
+        for column in (each for each in join.columns if each.event and not each.window):
+            kind, since = spoken(column.event or ""), payment.number_in(column.name)
+            recent = since is not None and since <= SOON_AFTER_A_CHANGE
+            if recent and _MEANS_OF_ACCESS.search(kind) and _CHANGED.search(kind):
+                feature = event_feature(join, column, schema)
+                changes.append(feature.phrase.format(shown(feature, since, schema)))
+    if payment.incoming or not changes:
+        return None
+    told = ", and ".join(changes)
+    return f"{told[0].upper()}{told[1:]}."
 
 
 def _drain(payment: ScoredTransaction) -> str | None:
@@ -79,7 +103,9 @@ def _structuring(payment: ScoredTransaction) -> str | None:
     if not payment.amount or not (payment.cash or payment.transfer) or _share_of_balance(payment) == 1:
         return None
     ceiling = _next_round_figure(payment.amount)
-    if count < 2 or payment.amount < JUST_UNDER * ceiling or total < count * JUST_UNDER * payment.amount:
+    # An average above the round figure shows that the payer is not keeping under it.
+    alike = count >= 2 and JUST_UNDER * payment.amount <= total / count <= ceiling
+    if not alike or payment.amount < JUST_UNDER * ceiling:
         return None
     return (
         f"The amount is just under {payment.money(ceiling)}, and follows {count:,.0f} "
@@ -116,7 +142,7 @@ def _share_of_balance(payment: ScoredTransaction) -> float:
 
 
 def _of_balance(share: float) -> str:
-    return "the whole balance" if share == 1 else f"{math.floor(share * 100)}% of the balance"
+    return "the whole balance" if share == 1 else f"{min(share, 0.99):.0%} of the balance"
 
 
 def _passed_on(payment: ScoredTransaction) -> str | None:
@@ -145,6 +171,7 @@ def _next_round_figure(amount: float) -> float:
 
 
 _TESTS: dict[str, Callable[[ScoredTransaction], str | None]] = {
+    "access-changed": _access_changed,
     "drain": _drain,
     "cash-out": _cash_out,
     "mule": _mule,

@@ -15,7 +15,7 @@ from textwrap import shorten
 from trustguard.progress import Progress, silent
 from trustguard.reports.entailment import Deberta, entailment_model
 from trustguard.reports.results import Finding, Source
-from trustguard.reports.rulebook import circumstances, in_full, ordinary
+from trustguard.reports.rulebook import circumstances, in_full, is_roman_urdu, ordinary
 from trustguard.reports.shortlist import Shortlist, shortlist
 from trustguard.retrieval.search.encoders import encoders
 
@@ -24,9 +24,9 @@ NOT_JUDGED = (
     "the note's words resemble, even where it denies them."
 )
 # Likeness, from the shortlist.
-FAINTLY_LIKE, SOMEWHAT_LIKE, LIKE, VERY_LIKE = 0.12, 0.18, 0.25, 0.5
+FAINTLY_LIKE, SOMEWHAT_LIKE, LIKE, CLEARLY_LIKE, VERY_LIKE = 0.12, 0.18, 0.25, 0.3, 0.5
 # Probabilities, from the entailment model.
-CONCEIVABLE, PROBABLE, VERY_PROBABLE, CERTAIN = 0.05, 0.5, 0.8, 0.95
+CONCEIVABLE, UNLIKELY, PROBABLE, VERY_PROBABLE, CERTAIN = 0.05, 0.25, 0.5, 0.8, 0.95
 
 MAX_UNKNOWN_SHARE = 0.2
 MAX_PER_PASSAGE = 4
@@ -41,11 +41,8 @@ _SENTENCE_END = re.compile(
     re.IGNORECASE,
 )
 # The model takes a question, a supposition or a first belief for a statement. These words only hold one back.
-_SUPPOSING = re.compile(
-    r"\?|\b(?:if|whether|unless|in case|may(?! ?\d)|might|could(?! ?n)|should"
-    r"|maybe|perhaps|possibl[ey]|probably)\b"
-)
-
+_HEDGING = re.compile(r"\?|\b(?:may(?! ?\d)|might|could(?! ?n)|maybe|perhaps|possibl[ey]|probably)\b")
+_SUPPOSING = re.compile(r"\b(?:if|whether|unless|in case|should|heard|rumou?r\w*|thinks)\b")
 _TAKING_BACK = re.compile(r"\b(?:at first|initially|thought|turned out|but then)\b|\. later\b")
 
 
@@ -101,6 +98,7 @@ def strongest(mentions: Sequence[Mention]) -> dict[str, Mention]:
 
 def read_notes(notes: Sequence[str], progress: Progress = silent) -> NoteReading:
     """Each note is read by itself. Without the models nothing is more than possible."""
+    notes = [note for note in notes if sentences(note)]
     if not notes:
         return NoteReading()
     models = encoders(progress)
@@ -127,13 +125,14 @@ def _read(note: str, alike: Shortlist, *, online: bool) -> NoteReading:
         for key, score in _shortlisted(passage, scores).items()
     ]
     model = entailment_model() if online and candidates else None
-    judged = _likest(candidates) if model else []
+    # The model misreads Roman Urdu, and most of all its denials, so only likeness counts there.
+    judged = _likest([c for c in candidates if not is_roman_urdu(c.passage)]) if model else []
     mentions = list(_judged(judged, model)) if model else []
     seen = {candidate.key for candidate in judged}
     mentions += [
         Mention.of(c.key, c.passage, Strength.POSSIBLE)
         for c in candidates
-        if c.key not in seen and c.likeness >= LIKE
+        if c.likeness >= LIKE and (c.key not in seen or is_roman_urdu(c.passage))
     ]
     found = strongest(mentions)
     unread = [each for each in sentences(note) if max(likeness[each].values()) < LIKE]
@@ -197,20 +196,18 @@ def _judged(candidates: Sequence[_Candidate], model: Deberta) -> Iterator[Mentio
 
     said = entailed({c: (c.passage, circumstances()[c.key].statements) for c in candidates})
     best = {c: max(said[c], key=said[c].__getitem__) for c in candidates}
-    likely = [c for c in candidates if _likely(c.likeness, said[c][best[c]])]
-    in_context = entailed(
-        {c: (c.context, [best[c], *circumstances()[c.key].doubts, *ordinary().doubts]) for c in likely}
-    )
-    for c in candidates:
-        probability = said[c][best[c]]
-        if c in likely:
-            upheld = in_context[c].pop(best[c]) >= PROBABLE
-            doubted = not upheld or max(in_context[c].values(), default=0) >= PROBABLE
-            # A keyword alone gives a likeness of just LIKE, which is not enough here.
-            plain = probability >= CERTAIN and c.likeness > LIKE and not _unsure(c, model)
-            strength = Strength.POSSIBLE if doubted else Strength.ASSERTED if plain else Strength.LIKELY
-            yield Mention.of(c.key, c.passage, strength)
-        elif _worth_asking(c, probability, model):
+    chance = {c: said[c][best[c]] for c in candidates}
+    kept = [c for c in candidates if _worth_asking(c, chance[c], model)]
+    likely = [c for c in kept if _likely(c.likeness, chance[c])]
+    upheld = entailed({c: (c.context, [best[c]]) for c in likely})
+    doubts = entailed({c: (c.context, [*circumstances()[c.key].doubts, *ordinary().doubts]) for c in kept})
+    for c in kept:
+        doubt, in_context = max(doubts[c].values()), upheld[c][best[c]] if c in likely else 0
+        if in_context >= PROBABLE and doubt < PROBABLE:
+            plain = chance[c] >= CERTAIN and in_context >= VERY_PROBABLE and doubt < UNLIKELY
+            plain = plain and c.likeness >= CLEARLY_LIKE and not _tentative(c) and not _unreadable(c, model)
+            yield Mention.of(c.key, c.passage, Strength.ASSERTED if plain else Strength.LIKELY)
+        elif c in likely or not _explained_away(c, doubt):
             yield Mention.of(c.key, c.passage, Strength.POSSIBLE)
 
 
@@ -218,22 +215,27 @@ def _likely(likeness: float, probability: float) -> bool:
     return likeness >= LIKE and probability >= (PROBABLE if likeness >= VERY_LIKE else VERY_PROBABLE)
 
 
-def _unsure(candidate: _Candidate, model: Deberta) -> bool:
-    """Whether the model's word on the passage is not to be relied on."""
+def _explained_away(candidate: _Candidate, doubt: float) -> bool:
+    """Whether an innocent reading removes a weak suggestion. The fainter the likeness, the less it takes."""
+    return doubt >= (CERTAIN if candidate.likeness >= LIKE else VERY_PROBABLE)
+
+
+def _unreadable(candidate: _Candidate, model: Deberta) -> bool:
+    """Whether the passage is too misspelt, foreign or long for the model's word to be relied on."""
     words = re.findall(r"\b[a-z]+\b", in_full(candidate.passage))
     misspelt_or_foreign = sum(not model.knows(word) for word in words) > MAX_UNKNOWN_SHARE * len(words)
     too_long = len(candidate.context) > 2 * MAX_CONTEXT_LENGTH  # The model sees only its beginning.
-    return (
-        misspelt_or_foreign
-        or too_long
-        or bool(
-            _SUPPOSING.search(candidate.passage.lower()) or _TAKING_BACK.search(candidate.context.lower())
-        )
-    )
+    return misspelt_or_foreign or too_long
+
+
+def _tentative(candidate: _Candidate) -> bool:
+    passage, context = candidate.passage.lower(), candidate.context.lower()
+    return bool(_HEDGING.search(passage) or _SUPPOSING.search(passage) or _TAKING_BACK.search(context))
 
 
 def _worth_asking(candidate: _Candidate, probability: float, model: Deberta) -> bool:
     """The more a passage resembles a circumstance, the less the model need make of it."""
     if candidate.likeness >= LIKE:
-        return probability >= CONCEIVABLE or _unsure(candidate, model)
+        hedged = bool(_HEDGING.search(candidate.passage.lower()))
+        return probability >= CONCEIVABLE or hedged or _unreadable(candidate, model)
     return probability >= (PROBABLE if candidate.likeness >= SOMEWHAT_LIKE else VERY_PROBABLE)

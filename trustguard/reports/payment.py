@@ -21,6 +21,9 @@ class ScoredTransaction:
     def number(self, role: Role) -> float | None:
         return _finite(self._cell(role))
 
+    def number_in(self, column: str) -> float | None:
+        return _finite(self.explanation.transaction.get(column))
+
     def feature(self, name: str) -> float | None:
         """A history feature's value; None if the model has no such feature, or the account no history."""
         return _finite(next((p.value for p in self.explanation.contributions if p.feature == name), None))

@@ -100,9 +100,17 @@ def in_full(text: str) -> str:
 
     >>> in_full("Cust a/c is dormant, PEP: N")
     'customer account is dormant, no politically exposed person'
+    >>> in_full("Mera card gum ho gaya"), in_full("He sells gum")
+    ('my card lost', 'He sells gum')
     """
+    if is_roman_urdu(text):
+        text = " ".join(re.sub(r"\w+", lambda word: _urdu().get(word[0].lower(), word[0]), text).split())
     text = _EMPTY_FIELD.sub(r"no \1", text)
     return re.sub(r"\w+(?:/\w\b)?", lambda word: _read("shorthand").get(word[0].lower(), word[0]), text)
+
+
+def is_roman_urdu(text: str) -> bool:
+    return len(_urdu().keys() & re.findall(r"\w+", text.lower())) >= 2
 
 
 @cache
@@ -128,6 +136,13 @@ def stems(text: str) -> frozenset[str]:
 
 def _entries(kind: str) -> list[dict[str, Any]]:
     return [entry for subject in SUBJECTS_BY_URGENCY for entry in _read(subject)[kind]]
+
+
+@cache
+def _urdu() -> dict[str, str]:
+    """Each spelling with its meaning, which is empty for a word of grammar."""
+    meanings = {"": _read("urdu")["grammar"], **_read("urdu")["words"]}
+    return {word: meaning for meaning, spellings in meanings.items() for word in spellings.split()}
 
 
 @cache
