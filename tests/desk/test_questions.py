@@ -29,6 +29,11 @@ def database():
         ("What do I do now?", "steps"),
         ("Who owns this case?", "summary"),
         ("Did we refund her yet?", "complaint"),
+        ("Which account received the funds?", "transactions"),
+        ("Who is the account holder?", "customer"),
+        ("Show me the notes", "notes"),
+        ("Is any file attached?", "attachments"),
+        ("When may an investigator attach property?", "library"),
         ("How many years are account records kept?", "library"),
         ("What is the punishment for tipping off?", "library"),
         ("What is a politically exposed person?", "library"),
@@ -56,6 +61,10 @@ def test_a_case_answers_from_its_record_and_keeps_its_str_on_this_machine(desk, 
     assert [each["provision"] for each in found["citations"]] == ["section 36(2)"]
     for question in ("Why was it flagged?", "Summarise it", "What next?", "What have we found?"):
         assert ask(question).facts and case.account not in ask(question).text
+    assert ask("Any attachments?").text == "Nothing is attached."
+    assert desk.alerts(case)[0].counterparty in ask("Where did the money go?").text
+    cases.add_note(context, case.number, "...")
+    assert ask("What do the notes say?").text.endswith(": ...")
     assert ask("What is the FTDH deadline?").text == ""
 
     case = strs.recommend_str(context, case, "Mehwish is a mule")

@@ -332,7 +332,7 @@ def test_searching_regulations(block):
 def test_asking_the_library(block):
     first, follow_up = run_block(block)
     assert "section 7(3)" in first.said and "seven working days" in first.said
-    assert "100 million" in json.loads(follow_up.said)["answer"]
+    assert re.search("(100|hundred) million", json.loads(follow_up.said)["answer"])
 
 
 @example("regulations.md", "In Python", "python")

@@ -80,6 +80,12 @@ def test_a_missing_document_is_named_and_no_other_rule_answers_for_it(digest, qu
     assert found["missing"][0]["title"] == "SBP BPRD Circular 04 of 2023"
 
 
+@pytest.mark.slow
+def test_a_follow_up_on_another_subject_is_not_answered_from_beside_the_last_answer(official):
+    answer = ask(official, "When is a CTR due?", "and an STR?")
+    assert answer.excerpts[0].whole.provision == "section 7(1)" and "promptly" in answer.text
+
+
 def test_a_follow_up_takes_its_subject_from_the_question_before(policy):
     first = "How is a replacement card delivered?"
     answer = ask(policy, first, "and a cheque book?")

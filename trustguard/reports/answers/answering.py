@@ -57,10 +57,10 @@ def from_library(start: Answer, library: Library, applying: Sequence[Provision] 
     """`applying` are the provisions that are known to apply, as in a case. Hits among them are preferred."""
     hits = library.search(start.read_as, _HITS_FOR_A_CASE if applying else _HITS)
     known = [hit for hit in hits if is_among(hit, applying)]
-    given = (
-        best_excerpts(library, start.follows, library.search(start.follows)) if hits and start.follows else []
-    )
-    latest = start.question if start.follows else ""
+    # "And an STR?" changes the subject, so the passages around the last answer have no head start.
+    goes_deeper = bool(hits and start.follows and start.read_as.startswith(start.follows.rstrip("?.! ")))
+    given = best_excerpts(library, start.follows, library.search(start.follows)) if goes_deeper else []
+    latest = start.question if goes_deeper else ""
     excerpts = best_excerpts(library, start.read_as, known or hits, latest=latest, given=given)
     return citing(replace(start, hits=tuple(hits)), library, excerpts)
 

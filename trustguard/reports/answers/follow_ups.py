@@ -79,7 +79,7 @@ def _joined(earlier: str, question: str) -> str:
         return question
     rest = _CONNECTIVE.sub("", question, count=1) if _CONNECTIVE.match(question) else question
     if _ASKS.search(rest) or not _own_terms(rest) or _POINTS_BACK.search(rest):
-        return f"{earlier} {rest[:1].upper()}{rest[1:]}"
+        return f"{earlier}{'?' if earlier[-1].isalnum() else ''} {rest[:1].upper()}{rest[1:]}"
     return _swapped(earlier, rest.rstrip("?.! "))
 
 

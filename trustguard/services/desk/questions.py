@@ -5,10 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from trustguard.data.display import money
-from trustguard.data.masking import masked_values
+from trustguard.data.masking import masked, masked_values
 from trustguard.desk import complaints
+from trustguard.desk.case_transactions import CaseTransaction, transactions_in
 from trustguard.desk.cases import Alert
+from trustguard.desk.casework import NOTED
 from trustguard.desk.policy import Policy
+from trustguard.features.entity_names import EntityKind
 from trustguard.reports.answers.answering import asked, citing, from_library, is_among, not_reworded, reworded
 from trustguard.reports.answers.results import Answer
 from trustguard.reports.answers.selection import best_excerpts
@@ -18,13 +21,15 @@ from trustguard.reports.results import Report
 from trustguard.retrieval.library import Library
 from trustguard.services.context import Clearance, Context
 from trustguard.services.desk import cases, strs
+from trustguard.services.desk.attachments import attachments_of
 from trustguard.services.desk.cases import CaseFile
+from trustguard.services.desk.details import details_of
 from trustguard.services.desk.queue import desk_policy
 from trustguard.services.regulations.library import library
 from trustguard.services.regulations.reports import llm_writer, wants_llm
 from trustguard.workspace.database import now
 
-MAX_STEPS = 5
+MAX_STEPS, MAX_LISTED = 5, 8
 _EFT_ACT, _AML_ACT = "eft-act", "aml-act"
 _GENERAL_RULE = "The case's report does not cite this rule. Check that it covers this kind of payment."
 _NO_DISPUTE = "No dispute is recorded in this case, so no clock is running."
@@ -72,7 +77,7 @@ def ask_about_case(
         reply = _TOPICS[topic](_Record(file, alert, report, desk_policy(context), context))
         answer = _from_record(replace(start, read_as=start.question, follows=""), held, reply)
     if topic in ("clocks", "steps"):
-        keys = [finding.key for finding in report.findings] + ["disputed"] * bool(file.case.notice_on)
+        keys = [each.key for each in report.findings if topic == "steps" or each.key == "disputed"]
         answer = replace(answer, missing=tuple(held.lacking(start.question, keys)))
     if not answer.excerpts or not wants_llm(context, llm):
         return answer
@@ -168,6 +173,9 @@ def _steps(record: _Record) -> _Reply:
     sentences = [f"{step.text} ({step.deadline})" if step.deadline else step.text for step in steps]
     more = [f"The risk report has {rest} more."] if rest > 0 else []
     cites = [(cited.document, cited.provision) for cited in map(report.cited, steps) if cited]
+    complaint = record.file.case.complaint
+    done = {"the channels were blocked": complaint.blocked_at, "a dispute was raised": complaint.raised_at}
+    more += [f"Already done: {what} on {record.policy.shown(at)}." for what, at in done.items() if at]
     return _Reply([*sentences, *more] or ["No duty beyond routine monitoring was identified."], cites)
 
 
@@ -181,6 +189,42 @@ def _summary(record: _Record) -> _Reply:
     return _Reply([f"{case.title} is {standing} and {holder}.", opened, *_findings(record).sentences[:1]])
 
 
+def _transactions(record: _Record) -> _Reply:
+    def told(each: CaseTransaction) -> str:
+        alert = each.alert
+        party = alert.counterparty and f"{'from' if each.incoming else 'to'} {masked(alert.counterparty)}"
+        amount = alert.amount is not None and money(each.size, alert.currency)
+        return f"{' · '.join(filter(None, (each.time, each.event, amount, party))) or each.name}."
+
+    case = record.file.case
+    listed = [e for e in transactions_in(record.context.workspace, case.number) if not e.alert.withdrawn_at]
+    total = [f"{money(case.amount, case.currency)} moved in this case."] if case.amount else []
+    return _Reply([*total, *_some([told(each) for each in listed], "No transaction still counts.")])
+
+
+def _customer(record: _Record) -> _Reply:
+    name = " ".join(dict.fromkeys(details_of(record.context, record.alert).of_customer(EntityKind.NAME)))
+    holder = f"The account is held by {name}." if name else "The data does not name the account's holder."
+    return _Reply([holder, "The account's profile has its earlier transactions, cases and confirmed frauds."])
+
+
+def _notes(record: _Record) -> _Reply:
+    notes = [event for event in record.file.history if event.action == NOTED]
+    lines = [f"{each.actor}, {record.policy.shown(each.at)}: {each.text}" for each in notes]
+    return _Reply(_some(lines, "Nobody has written a note."))
+
+
+def _attachments(record: _Record) -> _Reply:
+    files = attachments_of(record.context, record.file.case.number)
+    lines = [f"{each.name}, attached by {each.added_by}." for each in files]
+    return _Reply(_some(lines, "Nothing is attached."))
+
+
+def _some(lines: Sequence[str], otherwise: str) -> list[str]:
+    more = [f"There are {len(lines) - MAX_LISTED:,} more."] if len(lines) > MAX_LISTED else []
+    return [*lines[:MAX_LISTED], *more] or [otherwise]
+
+
 _TOPICS: dict[str, Callable[[_Record], _Reply]] = {
     "clocks": _clocks,
     "complaint": _complaint,
@@ -189,4 +233,8 @@ _TOPICS: dict[str, Callable[[_Record], _Reply]] = {
     "findings": _findings,
     "steps": _steps,
     "summary": _summary,
+    "transactions": _transactions,
+    "customer": _customer,
+    "notes": _notes,
+    "attachments": _attachments,
 }
