@@ -27,8 +27,7 @@ with inputs:
     explanation = shown.explanation if shown else None
     if shown and shown.edited_from:
         st.caption("With your edits from the Score page. A link to this page does not carry them.")
-    case = ask_for_case(shown)
-    ticks = st.container()
+    case, ticks = ask_for_case(shown)
     llm = ask_for_llm(context)
 
 with outcome:

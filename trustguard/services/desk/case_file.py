@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from trustguard.data.display import money
 from trustguard.data.masking import masked, masked_text, masked_values
-from trustguard.desk import attachments, cases, strs, tables
+from trustguard.desk import attachments, cases, casework, strs, tables
 from trustguard.desk.attachments import Attachment
 from trustguard.desk.case_transactions import CaseTransaction, transactions_in
 from trustguard.desk.cases import Alert, Case, Event
@@ -82,6 +82,18 @@ def export_case(context: Context, number: int, *, with_str: bool = False, suffix
         return content
 
 
+def in_words(event: Event) -> str:
+    """Its text, with the names of circumstances where the history holds their keys."""
+    if event.action not in (casework.CONFIRMED, casework.CLEARED, "stated the facts"):
+        return event.text
+    return _labels(event.text.split(", "))
+
+
+def _labels(keys: Sequence[str]) -> str:
+    known = circumstances()
+    return "; ".join(known[key].label if key in known else key for key in keys)
+
+
 def _reports(
     context: Context, case: Case, transactions: Sequence[CaseTransaction], stored: dict[int, object]
 ) -> dict[int, Report]:
@@ -92,7 +104,6 @@ def _reports(
 
 
 def _summary(case: Case, holder: Details, policy: Policy) -> list[tuple[str, str]]:
-    known = circumstances()
     lines = {
         "Account": case.account and masked(case.account),
         "Held by": " ".join(dict.fromkeys(holder.of_customer(EntityKind.NAME))),
@@ -103,7 +114,7 @@ def _summary(case: Case, holder: Details, policy: Policy) -> list[tuple[str, str
         "Assignee": case.assignee,
         "Transactions": f"{case.alerts:,}",
         "Amount": case.amount and money(case.amount, case.currency),
-        "Facts stated": "; ".join(known[fact].label if fact in known else fact for fact in case.facts),
+        "Facts stated": _labels(case.facts),
     }
     return [(label, str(text)) for label, text in lines.items() if text]
 
@@ -209,7 +220,7 @@ def _decisions(decisions: Sequence[sa.Row], policy: Policy) -> Iterator[Block]:
 
 
 def _history(history: Sequence[Event], policy: Policy) -> Iterator[Block]:
-    rows = [(policy.shown(event.at), f"{event.actor} {event.action}", event.text) for event in history]
+    rows = [(policy.shown(event.at), f"{event.actor} {event.action}", in_words(event)) for event in history]
     if rows:
         yield from (
             Heading("Notes and history"),

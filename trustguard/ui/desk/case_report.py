@@ -10,9 +10,7 @@ from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.desk import cases
 from trustguard.ui.components.actions import Action
-from trustguard.ui.desk.common import (
-    local,
-)
+from trustguard.ui.desk.common import local
 from trustguard.ui.regulations.report import offer_downloads, offered_facts, show_report, show_ticks
 
 UPDATED = "The report is updated."
@@ -27,8 +25,9 @@ def show_case_report(context: Context, case: Case, alert: Alert, explanation: Ex
         if alert.outcome:
             st.caption(f"The report as it was when it was decided, on {local(report.created_at)}.")
         else:
+            with st.container():
+                _offer_ticks(context, case, report)
             _ask_for_facts(context, case)
-            _offer_ticks(context, case, report)
     with main:
         show_report(report, explanation, verdict=False)
 

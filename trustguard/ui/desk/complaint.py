@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from trustguard.data.display import money
 from trustguard.desk.cases import Case
 from trustguard.desk.complaints import CHANNELS, KINDS, MAX_REFERENCE_LENGTH, Complaint, Liability
 from trustguard.desk.deadlines import Deadline, clocks
@@ -121,6 +122,12 @@ def show_complaint(context: Context, case: Case) -> None:
             )
             disputes.record_dispute(context, case, _notice(*notice), details)
 
+        with st.container():
+            if case.amount and max(refunded or 0, recovered or 0) > case.amount:
+                st.warning(
+                    f"The amount refunded or recovered is more than this case's "
+                    f"{plain(money(case.amount, case.currency))}. Check it."
+                )
         with st.container(horizontal=True, vertical_alignment="center"):
             step.button("Save the complaint", save, "Saved.")
             _offer_withdrawal(context, case)

@@ -21,7 +21,7 @@ from trustguard.ui.desk.common import counted, local
 
 
 def show_papers(context: Context, case: Case) -> None:
-    left, right = st.columns([7, 4], gap="large")
+    left, right = st.columns([8, 4], gap="large")
     with left.container(gap="xsmall"):
         st.markdown("**Attachments**")
         _offer_attaching(context, case)
@@ -70,8 +70,8 @@ def _show_attachment(context: Context, attachment: Attachment) -> None:
     with st.container(horizontal=True, vertical_alignment="center", border=True, gap="xsmall"):
         st.markdown(
             f"{plain(attachment.name)}  \n:gray[:small[{attachment.shown_size} · "
-            f"{plain(attachment.added_by)} · {local(attachment.added_at)} · "
-            f"SHA-256 {attachment.sha256[:12]}…]]",
+            f"{plain(attachment.added_by)} · {local(attachment.added_at)}]]  \n"
+            f":gray[:small[SHA-256 {attachment.sha256[:12]}…]]",
             help=f"SHA-256 `{attachment.sha256}`",
             width="stretch",
         )

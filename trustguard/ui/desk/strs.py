@@ -26,6 +26,7 @@ from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import plain, title_bar
 from trustguard.ui.desk.case_steps import Step, action_on, behind
 from trustguard.ui.desk.common import NO_ACCOUNT, go_to_case, mark_demo, table_height
+from trustguard.ui.regulations.report import STYLE, show_rows
 
 REGISTER = "Register"
 _NOTHING = {
@@ -79,7 +80,7 @@ def show_register(context: Context) -> None:
             "Stage",
             titles | {REGISTER: REGISTER},
             widget=st.segmented_control,
-            default=Stage.RECOMMENDED.value,
+            default=next((name for name, count in counts.items() if count), Stage.RECOMMENDED.value),
             required=True,
             label_visibility="collapsed",
         )
@@ -115,14 +116,15 @@ def show_draft(context: Context, number: int) -> None:
     if opened.outdated:
         remedy = "" if record.filed_on else " Edit the narrative, or write it afresh, to take that in."
         st.warning(f"The case's transactions have changed since this draft was approved.{remedy}")
+    st.html(STYLE)
     left, right = st.columns([7, 5], gap="large")
     with left.container(gap="xsmall"):
         unsaved = _show_narrative(context, opened)
     with right.container(gap="xsmall"):
-        _show_rows("Account holder", draft.subject, ("Detail", "Value"), 7)
+        _show_pairs("Account holder", draft.subject)
         stages = list(record.described(policy).items())[1:]
         st.caption("  \n".join(f"**{label}** {plain(text)}" for label, text in stages))
-    _show_rows("Indicators", draft.indicators, ("Indicator", "What shows it"))
+    _show_pairs("Indicators", draft.indicators)
     _show_rows("Accounts", draft.accounts, ACCOUNT_COLUMNS)
     _show_rows("Transactions", draft.transactions, TRANSACTION_COLUMNS)
     with steps:
@@ -164,7 +166,7 @@ def _show_narrative(context: Context, opened: OpenedStr) -> bool:
         st.text_area,
         "Narrative",
         default=stored,
-        height=330,
+        height="content",
         max_chars=MAX_NARRATIVE_LENGTH,
         label_visibility="collapsed",
     )
@@ -191,7 +193,8 @@ def _show_narrative(context: Context, opened: OpenedStr) -> bool:
 
 def _offer_review(context: Context, record: StrRecord, **look: object) -> None:
     with behind(context, "Review the STR", "flag", [record.case], **look) as step:
-        second = "" if works_alone(context) else " Someone else must approve it."
+        own = record.case.str_recommended_by == context.actor.name and not works_alone(context)
+        second = " That is you, so someone else must approve it." if own else ""
         st.caption(f"Recommended by {plain(record.case.str_recommended_by)}.{second} The grounds:")
         st.container(border=True, height=160 if len(record.grounds) > 400 else "content").text(
             masked_values(record.grounds)
@@ -203,7 +206,8 @@ def _offer_review(context: Context, record: StrRecord, **look: object) -> None:
             go(report=None)
 
         with st.container(horizontal=True):
-            step.button("Approve", partial(review, approve=True), "Approved.")
+            if not own:
+                step.button("Approve", partial(review, approve=True), "Approved.")
             step.button("Decline", decline, "Declined.", primary=False)
 
 
@@ -240,12 +244,17 @@ def _register_row(record: StrRecord, policy: Policy) -> dict[str, str]:
     }
 
 
-def _show_rows(title: str, rows: Rows, columns: tuple[str, ...], most: int = 10) -> None:
+def _show_pairs(title: str, rows: Rows) -> None:
+    st.markdown(f"**{title}**")
+    show_rows(rows or [["The data has none."]])
+
+
+def _show_rows(title: str, rows: Rows, columns: tuple[str, ...]) -> None:
     st.markdown(f"**{title}**")
     if rows:
         table = pl.DataFrame(rows, list(columns), orient="row")
         table = table.select(name for name in columns if any(table[name]))
-        st.dataframe(table, hide_index=True, height=table_height(len(rows), most))
+        st.dataframe(table, hide_index=True, height=table_height(len(rows), 10))
     else:
         st.caption("The data has none.")
 

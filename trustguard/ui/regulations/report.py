@@ -1,11 +1,12 @@
 """The Report page's parts: what the analyst adds, the downloads, and the report itself."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from html import escape
 from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from trustguard.reports.findings import MAX_NOTE_LENGTH, ReportRequest
 from trustguard.reports.formats import report_bytes
@@ -24,13 +25,21 @@ from trustguard.ui.components.widgets import plain, progress_bar
 from trustguard.ui.scoring.verdict import show_verdict, show_waterfall
 from trustguard.workspace.settings import load_settings
 
+STYLE = Path(__file__).with_name("report.css")
 WRITTEN = "report_written"
 FORMATS = {".pdf": "PDF", ".md": "Markdown", ".json": "JSON"}
 
 
-def ask_for_case(shown: Shown | None) -> ReportRequest | None:
-    """None if there is neither a transaction nor anything from the analyst."""
+def ask_for_case(shown: Shown | None) -> tuple[ReportRequest | None, DeltaGenerator]:
+    """The request, if there is anything to report on, and the place under the note for its ticks."""
     form, memory = _form(shown), session().memory
+    note = draft_text(
+        "Note",
+        name=(*form, "note"),
+        placeholder="In your own words, such as: The customer says she never made this transfer.",
+        max_chars=MAX_NOTE_LENGTH,
+    )
+    ticks = st.container()
     offered = offered_facts(memory.get((*form, "facts"), []))
     facts = remembered(
         st.pills,
@@ -47,15 +56,9 @@ def ask_for_case(shown: Shown | None) -> ReportRequest | None:
         level = remembered(
             st.segmented_control, "Wallet level", [0, 1], name=(*form, "level"), format_func="Level {}".format
         )
-    note = draft_text(
-        "Note",
-        name=(*form, "note"),
-        placeholder="In your own words, such as: The customer says she never made this transfer.",
-        max_chars=MAX_NOTE_LENGTH,
-    )
     if shown is None and not facts and not note.strip():
-        return None
-    return ReportRequest(
+        return None, ticks
+    request = ReportRequest(
         explanation=shown.explanation if shown else None,
         edited_from=shown.edited_from if shown else {},
         note=note,
@@ -63,6 +66,7 @@ def ask_for_case(shown: Shown | None) -> ReportRequest | None:
         cleared=memory.get((*form, "cleared"), ()),
         wallet_level=level,
     )
+    return request, ticks
 
 
 def offered_facts(stated: Collection[str]) -> dict[str, str]:
@@ -106,13 +110,12 @@ def show_ticks(
     # The order stays the same after a click, so that no row moves from under the pointer.
     for finding in sorted(states, key=lambda each: list(circumstances()).index(each.key)):
         with st.container(gap=None):
-            with st.container(
-                horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"
-            ):
-                tick(finding.key, finding.label, finding in report.findings)
+            tick(finding.key, finding.label, finding in report.findings)
+            with st.container(horizontal=True, wrap=False, gap="xsmall"):
+                words = f"<b>{states[finding]}.</b> {escape(finding.evidence)}"
+                st.html(f'<p class="tg-read" dir="auto">{words}</p>')
                 if finding in report.suggested:
                     clear(finding.key, label="Clear", type="tertiary")
-            st.html(f'<p class="tg-read" dir="auto"><b>{states[finding]}.</b> {escape(finding.evidence)}</p>')
 
 
 def _form(shown: Shown | None) -> tuple[str, str | None]:
@@ -158,28 +161,28 @@ def offer_downloads(context: Context, report: Report, *, about: Hashable = None)
 
 
 def show_report(report: Report, explanation: Explanation | None, *, verdict: bool = True) -> None:
-    st.html(Path(__file__).with_name("report.css"))
+    st.html(STYLE)
     if report.subject:
         st.html(f'<p class="tg-subject" dir="auto">{escape(report.subject)}</p>')
     if explanation and verdict:
         show_verdict(explanation)
     st.html(f'<p class="tg-marking">{escape(report.marking)}</p><p>{escape(report.summary)}</p>')
-    for notice in report.notices:
-        st.warning(plain(notice), icon=":material/info:")
     if report.findings:
-        st.html(_table([(finding.label, support(finding)) for finding in report.findings]))
+        show_rows([(finding.label, support(finding)) for finding in report.findings])
     if report.steps:
         st.subheader("Next steps", anchor=False)
-        st.html(_table([step_row(report, step) for step in report.steps], ("Step", "Deadline", "Basis")))
+        show_rows([step_row(report, step) for step in report.steps], ("Step", "Deadline", "Basis"))
+    for notice in report.notices:
+        st.warning(plain(notice), icon=":material/info:")
     if report.duties:
         st.subheader("Duties that apply", anchor=False)
         st.html("".join(_duty(duty.text, cited) for duty in report.duties if (cited := report.cited(duty))))
     if explanation:
         st.subheader("The transaction and its score", anchor=False)
-        st.html(_table([(fact.label, fact.value) for fact in report.facts]))
+        show_rows([(fact.label, fact.value) for fact in report.facts])
         show_waterfall(explanation)
     st.subheader("About this report", anchor=False)
-    st.html(_table(provenance(report)))
+    show_rows(provenance(report))
     st.caption(DISCLAIMER)
 
 
@@ -193,8 +196,9 @@ def _duty(text: str, cited: Citation) -> str:
     return f'<section class="tg-duty">{heading}<p>{escape(text)}</p>{source}</section>'
 
 
-def _table(rows: list[tuple[str, str]] | list[tuple[str, str, str]], header: tuple[str, ...] = ()) -> str:
+def show_rows(rows: Sequence[Sequence[str]], header: Sequence[str] = ()) -> None:
+    """A table whose sentences wrap. It masks nothing, and needs `STYLE` on the page."""
     head = "".join(f"<th>{name}</th>" for name in header)
     body = ("".join(f'<td dir="auto">{escape(cell)}</td>' for cell in row) for row in rows)
     lines = "".join(f"<tr>{line}</tr>" for line in filter(None, (head, *body)))
-    return f'<table class="tg-table {"tg-steps" if header else "tg-pairs"}">{lines}</table>'
+    st.html(f'<table class="tg-report {"tg-steps" if header else "tg-pairs"}">{lines}</table>')
