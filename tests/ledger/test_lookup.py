@@ -1,6 +1,7 @@
 """Search, profiles and a case's details."""
 
 import io
+import threading
 from dataclasses import replace
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ import pytest
 
 import trustguard
 from tests.ledger.conftest import START, payment
+from tests.unattended.receivers import eventually
 from trustguard.data.roles import infer_schema
 from trustguard.data.simulation.bank.export import simulate_bank
 from trustguard.data.writing import table_bytes
@@ -228,10 +230,12 @@ def test_rows_of_the_api_corrections_and_withdrawals(bank, command):
         search_for(context, "x" * 201)
 
 
-def test_an_index_is_a_cache_and_goes_with_its_history(bank, monkeypatch):
-    monkeypatch.setattr(store, "MIN_INDEXED_ROWS", 1)
+@pytest.mark.parametrize("limit", ["MIN_INDEXED_ROWS", "MIN_ROWS_INDEXED_LATER"])
+def test_an_index_is_a_cache_and_goes_with_its_history(bank, monkeypatch, limit):
+    monkeypatch.setattr(store, limit, 1)
     context, folder = bank.context, bank.context.workspace.folder
     bank.ingest([payment("T1", payee="B666")])
+    eventually(lambda: not any(thread.name == "search index" for thread in threading.enumerate()))
     (index,) = (folder / SEARCH_INDEX).iterdir()
     whole = index.read_bytes()
     for damaged in (b"", whole[: len(whole) // 2]):

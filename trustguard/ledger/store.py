@@ -7,6 +7,7 @@ from one commit, together with its alerts and its audit entry.
 import hashlib
 import math
 import os
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -37,6 +38,7 @@ FILES_MERGED, MAX_MERGED_ROWS = 8, 2_000_000
 ROW_GROUP = 65_536
 MIN_INDEXED_ROWS = 5_000
 """A smaller file gets its search index from the first search, if it has not been merged by then."""
+MIN_ROWS_INDEXED_LATER = 1_000_000
 
 layouts = sa.Table(
     "ledger_layouts",
@@ -138,8 +140,17 @@ def write_segment(workspace: Workspace, product: str, records: pl.DataFrame, sch
         records = records.sort(TIME, maintain_order=True)
     with replacing(segment.path(workspace)) as scratch:
         records.write_parquet(scratch, compression="lz4", row_group_size=ROW_GROUP)
-    if records.height >= MIN_INDEXED_ROWS:
+
+    def index() -> None:
         records_index(workspace.folder, segment.path(workspace), records.lazy(), schema)
+        if not segment.path(workspace).exists():  # Its history was forgotten meanwhile.
+            sweep_indexes(workspace.folder)
+
+    if records.height >= MIN_ROWS_INDEXED_LATER:
+        # The search index is a cache that takes seconds here, so the commit does not wait for it.
+        threading.Thread(target=index, name="search index", daemon=False).start()
+    elif records.height >= MIN_INDEXED_ROWS:
+        index()
     return segment
 
 

@@ -32,6 +32,8 @@ from trustguard.workspace.datasets import Dataset
 from trustguard.workspace.jobs import Job, JobState
 from trustguard.workspace.registry import StoredModel
 
+MAX_ROWS_TRAINED_TWICE = 2_000_000
+
 
 def start_training(
     context: Context,
@@ -132,8 +134,9 @@ def train_without_balances(
     progress: Progress,
     indexed: Transactions | None = None,
 ) -> VariantResult | None:
+    """None for a very large table, where it would add half to the wait. An ablation tries it on request."""
     variant = without_balances(bundle)
-    if variant is None or bundle.card.test is None:
+    if variant is None or bundle.card.test is None or frame.height > MAX_ROWS_TRAINED_TWICE:
         return None
     progress("Training again without balances")
     try:
