@@ -43,6 +43,7 @@ def test_from_the_complaint_to_the_filed_str(app, tmp_path):
     pdf = app.sees("STR filed").download("PDF")
     assert "Added." in text_of(pdf)
     assert b"FMU-1" in app.click("All STRs").download("Export")
+    app.back().sees(f"STR on case {number}")
 
 
 def test_an_admin_confirms_a_holiday_and_sets_the_time_zone(fresh_app):

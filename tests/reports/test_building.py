@@ -76,13 +76,16 @@ def test_a_pattern_is_named_only_where_the_facts_support_it(report_on, explained
 def test_an_alert_soon_after_a_change_of_access_is_a_possible_takeover(
     report_on, explained, event, hours, alert, evidence
 ):
-    payment = explained(alert=alert, amount=900_000.0, since=hours and hours * 3600.0)
+    payment = explained(
+        alert=alert, amount=900_000.0, since=hours and hours * 3600.0, history={"inflow_passed_on": 0.95}
+    )
     join = Join(
         "events", (("account", "account"),), events=True, columns=(JoinedColumn("since", event=event),)
     )
     report = report_on(replace(payment, schema=replace(payment.schema, joins=(join,))))
     assert {each.key: each.evidence for each in report.findings}.get("access-changed") == evidence
     if evidence:
+        assert "drain" in found(report) and "mule" not in found(report)
         assert not any("number already on file" in step.text for step in report.steps)
 
 

@@ -52,10 +52,10 @@ def _access_changed(payment: ScoredTransaction) -> str | None:
             recent = since is not None and since <= SOON_AFTER_A_CHANGE
             if recent and _MEANS_OF_ACCESS.search(kind) and _CHANGED.search(kind):
                 feature = event_feature(join, column, schema)
-                changes.append(feature.phrase.format(shown(feature, since, schema)))
+                changes.append((since, feature.phrase.format(shown(feature, since, schema))))
     if payment.incoming or not changes:
         return None
-    told = ", and ".join(changes)
+    told = "; ".join(words for _, words in sorted(changes, reverse=True))
     return f"{told[0].upper()}{told[1:]}."
 
 
@@ -150,7 +150,8 @@ def _passed_on(payment: ScoredTransaction) -> str | None:
     credits = payment.feature("account_received_day")
     shares = (payment.feature("inflow_passed_on"), credits and payment.amount / credits)
     share = next((share for share in shares if share and PASSED_ON[0] <= share <= PASSED_ON[1]), None)
-    if payment.incoming or share is None:
+    # Whoever takes over an account spends what has just come in too, and its holder is no mule.
+    if payment.incoming or share is None or _access_changed(payment):
         return None
     return f"{share:.0%} of what the account received in the last day"
 

@@ -62,7 +62,7 @@ def chosen_str(context: Context) -> int | None:
     """The case whose draft the address asks for, if its STR still stands."""
     standing = {each.case.number for each in strs.str_register(context)}
     number = asked if (asked := subject_number("report")) in standing else None
-    show_subject("report", number)
+    show_subject("report", number or "all")  # Back stops only where a subject has changed its value.
     if number is None:
         session().results.pop("opened STR", None)
     return number
