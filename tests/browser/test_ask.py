@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -10,7 +12,7 @@ def test_a_follow_up_survives_a_reload_and_back_returns_to_the_question_before(a
     app.fill("Question", "and for a company?").sees("Read as a follow-up: What is the fine for money")
     assert "company" not in app.page.url
     app.reload().sees("Read as a follow-up")
-    expect(answer).to_contain_text("100 million")
+    expect(answer).to_contain_text(re.compile("(100|hundred) million"))
     app.fill("Question", "When is a CTR due?").sees("seven working days")
     expect(app.main).not_to_contain_text("Read as a follow-up")
     assert app.back().sees("Read as a follow-up").value("Question") == "and for a company?"

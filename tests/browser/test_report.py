@@ -45,7 +45,7 @@ def test_what_is_read_from_a_note_can_be_confirmed_and_cleared(app, page):
     assert "Freeze the funds" not in app.main.inner_text()
 
     def toggle(label):
-        app.main.get_by_test_id("stCheckbox").filter(has_text=label).locator("label").click()
+        app.main.get_by_test_id("stCheckbox").get_by_text(label, exact=True).click()
         return app.settle()
 
     toggle("Sanctions match").sees("Confirmed. The payee").sees("Freeze the funds")

@@ -60,6 +60,7 @@ def test_a_look_alike_invents_no_finding(look_alikes, note, invented):
         ("card chori nahi hua, customer ke paas hi hai", set(), set()),
         ("ATM se paise nahi nikle lekin account se kat gaye", set(), {"transfer-error"}),
         ("works as driver for a minister. salary 35k credited monthly", set(), set()),
+        ("double checked, the second debit was a different purchase. cx agrees. no error", set(), set()),
         ("His Facebook account was hacked.", set(), set()),
         ("گاہک نے بل ادا کیا", set(), set()),
     ],
