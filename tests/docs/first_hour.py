@@ -34,22 +34,24 @@ def follow_walkthrough(app, images):
 
     app.click("Train a model on it").click("Start training").sees("Trained v1")
     app.sees("Frauds caught").sees("Alerts that were fraud")
-    photograph(app, images / "train.png", height=520)
+    photograph(app, images / "train.png", height=452)
     app.click("Compare and promote").click("Promote").sees("Live")
 
     app.go("Batch").upload("new.csv").sees("in the queue").go("Queue")
-    photograph(app, images / "queue.png", height=480)
+    photograph(app, images / "queue.png", height=460)
 
-    app.click("Take next").sees("A beneficiary was added 1 minute earlier").sees("Linked to a ring")
-    photograph(app, images / "case.png", height=860, with_sidebar=True)
+    app.click("Take next").sees("SIM change").sees("A beneficiary was added 1 minute earlier").sees(
+        "Linked to a ring"
+    )
+    photograph(app, images / "case.png", height=806, with_sidebar=True)
 
     app.tab("Network").sees("A suspected ring")
-    photograph(app, images / "ring.png", height=600, start=app.main.get_by_role("tablist"))
+    photograph(app, images / "ring.png", height=580, start=app.main.get_by_role("tablist"))
     app.click("Block the ring").quick_click(app.page.get_by_role("button", name=re.compile(r"^Block \d+$")))
     app.page.keyboard.press("Escape")
 
     app.tab("Risk report").sees("Duties that apply").sees("Model-written summary")
-    photograph(app, images / "report.png", height=780, start=app.main.get_by_role("tablist"))
+    photograph(app, images / "report.png", height=764, start=app.main.get_by_role("tablist"))
 
     app.click("Close").page.get_by_test_id("stRadio").get_by_text("Fraud", exact=True).click()
     app.type("Reason", "The customer denies the payment").click("Close the case").sees("Closed: Fraud")
