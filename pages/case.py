@@ -48,7 +48,7 @@ with transactions.container(gap="xsmall"):
     parts.show_origin(context, file, alert)
     show_in_brief(context, details, explanation.schema)
 with transactions:
-    show_controls(context, case, alert, details)
+    show_controls(context, file, alert, details)
 with customer:
     show_customer(context, details)
 with verdict.container(gap="xsmall"):

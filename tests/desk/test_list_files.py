@@ -16,7 +16,7 @@ def read(text, encoding="utf-8", **options):
 
 
 @pytest.mark.parametrize("values", [(A, B), ("3001234567", "3001234568"), ("4111111111111111",), (A,)])
-@pytest.mark.parametrize("header", ["", "Account No\r\n", "Mules\r\n"])
+@pytest.mark.parametrize("header", ["", "Account No\r\n", "Mules\r\n", "# Made 2024-09-02\r\n# By HBL\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_column_of_values_loses_none_with_or_without_a_header(values, header, encoding):
     found = read(header + "\r\n".join(values) + "\r\n", encoding, kind="account")

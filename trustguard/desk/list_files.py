@@ -33,6 +33,7 @@ _KINDS = {
     **{spoken(kind): kind for kind in EntityKind},
 }
 _DESCRIPTIVE = (EntityKind.NAME, EntityKind.ADDRESS, EntityKind.REFERENCE)
+_COMMENT = "# "
 _IS_A_VALUE = r"\d{3}|@"
 _SPOILT = r"^\d(?:[.,]\d+)?[eE]\+\d+$|••|\*\*"
 
@@ -165,7 +166,7 @@ def _entities(
         )
     values = {kind: spelt(kind, written).to_list() for kind in set(kinds) if kind}
     for row, (kind, text) in enumerate(zip(kinds, written, strict=True)):
-        if kind and (value := values[kind][row]):
+        if kind and (value := values[kind][row]) and not text.startswith(_COMMENT):
             yield row, EntityName(kind, value, text)
 
 

@@ -100,7 +100,7 @@ def show_workload(figures: Workload, results: Outcomes, days: int) -> None:
             (
                 "Value missed",
                 lost,
-                f"{missed:,} of {counted(frauds, 'known fraud')} raised no alert."
+                f"{missed:,} of {counted(frauds, 'known fraud')} in the last {days} days of traffic."
                 if frauds
                 else "No fraud is known yet.",
             ),

@@ -56,7 +56,7 @@ TABLE_WIDTH, MIN_WHY_WIDTH, LETTER_WIDTH = 950, 230, 7.8
 WIDTHS = {
     Sort.CASE.value: 84,
     Sort.VERDICT.value: 68,
-    "Dispute": 68,
+    "Dispute": 66,
     Sort.ACCOUNT.value: 124,
     Sort.STAKE.value: 110,
     Sort.SCORE.value: 72,
