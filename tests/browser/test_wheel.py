@@ -1,17 +1,28 @@
 import subprocess
 import sys
-import zipfile
+
+import pytest
 
 from trustguard import shipped
 
 
-def test_the_wheel_is_the_whole_product_in_one_package(tmp_path, home, serve, visitor):
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, shipped.ROOT]
-    subprocess.run(build, check=True, capture_output=True)
+@pytest.fixture
+def git_url(tmp_path):
+    """A repository of the checkout as it stands, without the files that git ignores."""
+    repository = tmp_path / "trustguard.git"
+    subprocess.run(["git", "init", "--quiet", "--bare", repository], check=True)
+    git = ["git", "--git-dir", repository, "--work-tree", shipped.ROOT]
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for command in (["add", "--all"], [*author, "commit", "--quiet", "--message", "All files"]):
+        subprocess.run([*git, *command], check=True, cwd=shipped.ROOT)
+    return f"git+{repository.as_uri()}"
+
+
+def test_installing_from_git_gives_the_whole_product_in_one_package(git_url, tmp_path, home, serve, visitor):
     installed = tmp_path / "installed"
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(installed)
-    assert [path.name for path in installed.iterdir() if path.suffix != ".dist-info"] == ["trustguard"]
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-compile"]
+    subprocess.run([*pip, "--quiet", "--target", installed, git_url], check=True)
+    assert {path.name for path in installed.iterdir() if path.suffix != ".dist-info"} == {"bin", "trustguard"}
     inside = installed / "trustguard" / "_shipped"
     assert (inside / "regulations" / "catalogue.toml").exists()
 
