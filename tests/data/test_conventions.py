@@ -11,7 +11,6 @@ from trustguard.data.inference.assumptions import assumptions, lost_cells
 from trustguard.data.reading import as_frame
 from trustguard.data.roles import infer_schema
 from trustguard.data.schema import Role
-from trustguard.data.time_range import implausible_dates
 from trustguard.errors import InputError
 
 NOON = datetime(2026, 3, 20, 12)
@@ -157,11 +156,6 @@ def test_a_whole_file_from_another_time_is_normal(years):
 def test_a_training_file_may_be_dated_at_any_time(year):
     frame = pl.DataFrame({"Time": [datetime(year, 1, 1) + timedelta(hours=row) for row in range(40)]})
     assert not conform(frame, infer_schema(frame)).problems.count()
-
-
-def test_a_labels_date_is_judged_the_same_way():
-    dates = pl.Series([NOON, datetime(2062, 1, 1), None, datetime(1900, 1, 1)])
-    assert implausible_dates(dates, schema_of(step=range(50))).to_list() == [False, True, False, True]
 
 
 def test_the_commands_take_conventions_and_meanings(tmp_path, command):

@@ -14,10 +14,9 @@ from trustguard.services.context import owner_context
 from trustguard.services.history import fill_history
 from trustguard.services.labels import import_labels, labelled_history
 from trustguard.services.modelling.datasets import correct_dataset, import_upload, inspect_dataset
-from trustguard.services.products import needs_day_order, set_conventions
+from trustguard.services.products import set_conventions
 from trustguard.services.scoring.scorers import list_scorers
 from trustguard.services.scoring.submissions import Submission, read_submissions
-from trustguard.workspace.jobs import Job
 
 PLAIN = simulate(3000, seed=2).select(
     pl.format("T{}", pl.row_index()).alias("Txn ID"),
@@ -89,9 +88,8 @@ def test_the_ledger_chargebacks_and_the_api_read_the_models_words(scorer):
 
 def test_the_date_order_is_asked_once_for_a_product(scorer):
     context, back = owner_context(), ONE_DAY.drop("Txn ID")
-    with pytest.raises(DayOrderNeeded) as question:
+    with pytest.raises(DayOrderNeeded):
         import_labels(context, scorer, upload(back), "back.csv")
-    assert needs_day_order(Job(**dict.fromkeys(Job.__annotations__) | {"cause": str(question.value)}))
     cards = live_desk(context, "cards", scorer.bundle, OWN).scorer
     set_conventions(context, scorer, day_first=True)
     scorer, same = list_scorers(context)

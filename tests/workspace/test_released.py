@@ -95,7 +95,7 @@ def check_stores(context):
     assert document.document.title in document.path.read_text()
     assert [token.name for token in list_tokens(context)] == ["switch"]
     (batch,) = (BatchRun(context, job) for job in list_jobs(context, batch_job))
-    assert batch.scored_rows().height == batch.summary.rows == 7_371
+    assert trustguard.read_table(io.BytesIO(batch.export("csv"))).height == batch.summary.rows == 7_371
     riskiest = batch.listed()
     assert batch.explain(riskiest[0, 0]).probability == pytest.approx(riskiest["fraud_probability"][0])
 

@@ -21,11 +21,6 @@ _STEP_GAP, _DATE_GAP = 90 * _DAY, 300 * _DAY
 _SPANS_IN_A_GAP, _SPANS_AHEAD = 3, 10
 
 
-def implausible_dates(dates: pl.Series, schema: Schema) -> pl.Series:
-    """Which dates, such as those of labels, cannot be right. A blank is not among them."""
-    return _outside(dates.dt.epoch("us"), *(1e6 * end for end in _date_limits(schema)))
-
-
 def implausible_times(times: pl.Series, schema: Schema) -> pl.Series | None:
     """Which cells of a conformed time column cannot be right. None if all can."""
     dated = times.dtype == pl.Datetime

@@ -3,7 +3,6 @@
 A model knows an entity by a hash (`entities.py`). Search, profiles, lists and rings know it by its name.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
@@ -133,22 +132,6 @@ def names_of(kinds: pl.Series, written: pl.Series) -> list[EntityName]:
         EntityName(kind, value, text.strip())
         for kind, value, text in zip(kinds, values, written, strict=True)
     ]
-
-
-def entities_in(records: pl.DataFrame, columns: Iterable[EntityColumn]) -> pl.DataFrame:
-    """A `row`, `column`, `kind` and `value` for each filled cell of stored records in these columns."""
-    empty = pl.DataFrame(
-        schema={"row": pl.UInt32, "value": pl.String, "column": pl.String, "kind": pl.String}
-    )
-    found = (
-        spelt(each.kind, records[each.source])
-        .to_frame("value")
-        .with_row_index("row")
-        .with_columns(column=pl.lit(each.name), kind=pl.lit(str(each.kind)))
-        for each in columns
-        if each.source in records
-    )
-    return pl.concat([empty, *found]).drop_nulls("value")
 
 
 def _kinds_of(column: Column) -> list[str]:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Self
 
 from trustguard.data.score_kinds import ScoreKind
 from trustguard.models.tiers import Tier
+from trustguard.retrieval.provisions import Provision
 from trustguard.scoring.verdicts import Verdict
 
 MARKING = (
@@ -91,6 +93,23 @@ class Citation:
     """Whether the provision goes on after the quotation."""
     summary: str = ""
     """The digest's model-written words. Empty where the official text is present."""
+
+    @classmethod
+    def of(cls, number: int, provision: Provision, quote: str) -> Self:
+        """`quote` is the provision's text, or its opening."""
+        return cls(
+            number=number,
+            document=provision.document,
+            title=provision.short_title,
+            edition=provision.edition,
+            provision=provision.provision,
+            page=provision.page,
+            place=provision.place,
+            official=provision.official,
+            quote=quote if provision.official else "",
+            continues=provision.official and quote != provision.text,
+            summary="" if provision.official else provision.text,
+        )
 
     @property
     def quotation(self) -> str:

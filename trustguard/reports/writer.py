@@ -52,7 +52,10 @@ def write(
         summary=" ".join(filter(None, (_verdict(explanation), _findings(findings), outlook, unchecked))),
         duties=tuple(Claim(text, number) for number, text in enumerate(statements, 1)),
         steps=steps,
-        citations=tuple(_citation(number, provision) for number, provision in enumerate(provisions, 1)),
+        citations=tuple(
+            Citation.of(number, provision, _opening(provision.text))
+            for number, provision in enumerate(provisions, 1)
+        ),
     )
 
 
@@ -75,23 +78,6 @@ def _advice(finding: Finding, explanation: Explanation | None) -> str:
     if explanation and finding.source is Source.DATA and not ScoredTransaction(explanation).settled:
         return entry.advice_if_stopped or entry.advice
     return entry.advice
-
-
-def _citation(number: int, provision: Provision) -> Citation:
-    quote = _opening(provision.text) if provision.official else ""
-    return Citation(
-        number=number,
-        document=provision.document,
-        title=provision.short_title,
-        edition=provision.edition,
-        provision=provision.provision,
-        page=provision.page,
-        place=provision.place,
-        official=provision.official,
-        quote=quote,
-        continues=provision.official and quote != provision.text,
-        summary="" if provision.official else provision.text,
-    )
 
 
 def _opening(text: str) -> str:

@@ -10,7 +10,6 @@ import polars as pl
 
 from trustguard.data.conform import match_columns, missing_columns
 from trustguard.data.corrections import CONVENTIONS, with_settings
-from trustguard.data.parsing.dates import DayOrderNeeded
 from trustguard.data.reading import read_table
 from trustguard.data.schema import CONTENT, Role, Schema
 from trustguard.desk.evidence import keep_model, kept_model
@@ -232,11 +231,6 @@ def retire_product(context: Context, name: str) -> None:
         if product.live_model is None:
             raise InputError(f"'{name}' has no live model.")
         products.change(connection, product, live_model=None, live_since=None)
-
-
-def needs_day_order(job: Job) -> bool:
-    """Whether the job failed for want of the answer. A job keeps only its error's message."""
-    return DayOrderNeeded.QUESTION in (job.cause or "")
 
 
 def _likeness(one: Schema, other: Schema) -> float:

@@ -85,7 +85,9 @@ def citing(answer: Answer, library: Library, excerpts: Sequence[Excerpt]) -> Ans
 def reworded(answer: Answer, llm: LlmWriter, findings: Sequence[str] = ()) -> Answer:
     """Worded by the model if every sentence passes the checker. Otherwise the quotations stay."""
     provisions = [excerpt.whole for excerpt in answer.excerpts]
-    citations = tuple(_citation(number, provision) for number, provision in enumerate(provisions, 1))
+    citations = tuple(
+        Citation.of(number, provision, provision.text) for number, provision in enumerate(provisions, 1)
+    )
     data = {
         "question": _EMAIL.sub("[e-mail address]", masked_for_good(answer.read_as)),
         **({"findings of the case": list(findings)} if findings else {}),
@@ -123,21 +125,6 @@ def _drops_a_condition(claims: Sequence[Claim], provisions: Sequence[Provision])
 def not_reworded(answer: Answer, reason: str) -> Answer:
     notice = f"The language model was not used, because {reason}. The provisions are given as they are."
     return replace(answer, notices=(*answer.notices, notice))
-
-
-def _citation(number: int, provision: Provision) -> Citation:
-    return Citation(
-        number=number,
-        document=provision.document,
-        title=provision.short_title,
-        edition=provision.edition,
-        provision=provision.provision,
-        page=provision.page,
-        place=provision.place,
-        official=provision.official,
-        quote=provision.text if provision.official else "",
-        summary="" if provision.official else provision.text,
-    )
 
 
 def _is_superseded(library: Library, provision: Provision) -> bool:

@@ -156,10 +156,6 @@ class BatchRun:
             rows["label"], rows[PROBABILITY], threshold, amounts=amounts, legit_weight=legit_weight
         )
 
-    def scored_rows(self) -> pl.DataFrame:
-        """Conformed, without those that could not be read."""
-        return self._scan(ROWS).drop_nulls(PROBABILITY).drop(NUMBER, *RESULT_COLUMNS, strict=False).collect()
-
     def export(self, suffix: str) -> bytes:
         results = self._scan(RESULTS).collect()
         if self.summary.actions is not None:
