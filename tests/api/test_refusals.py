@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 
+from trustguard.api import guard
 from trustguard.api.guard import MAX_BYTES
 from trustguard.errors import InputError
 from trustguard.services.admin.tokens import create_token, list_tokens, revoke_token
@@ -110,6 +111,18 @@ def test_everything_but_health_and_the_docs_needs_a_token_in_use(api, home):
     for name in ("retired", " ", "<b>"):
         with pytest.raises(InputError, match="name"):
             create_token(api.context, name)
+
+
+@pytest.mark.parametrize("path", guard.SCORING_PATHS)
+def test_a_revocation_holds_from_the_next_call_even_for_a_token_just_seen(api, monkeypatch, path):
+    monkeypatch.setattr(guard, "_REMEMBERED_SECONDS", 3600)
+    first, second = api.bodies()[:2]
+    api.score(first)
+    revoke_token(api.context, "switch")
+    for body in (first, second):
+        refused = api.client.post(path, json={"transactions": [body]} if "batch" in path else body)
+        assert (refused.status_code, refused.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert api.added() == 1
 
 
 def test_metrics_count_requests_transactions_and_retries(api):

@@ -134,6 +134,16 @@ def test_a_retry_outlives_a_promotion_but_an_id_cannot_be_reused(api, bundle):
     assert (reused.status_code, reused.json()["field"], api.added()) == (409, "id", 1)
 
 
+def test_a_few_large_batches_fill_the_buffer_as_many_calls_do(api, monkeypatch):
+    monkeypatch.setattr(store, "MAX_BUFFERED_ROWS", 100)
+    serving, sent = Serving(api.context.workspace), [Submission(**body) for body in api.bodies()[:120]]
+    for part, commits in ((sent[:60], 1), (sent[60:], 0)):
+        serving.answer([Call("switch", part)])
+        serving.keep_up()
+        assert len(api.context.workspace.rows(store.buffer.select())) == commits
+    assert api.added() == 120
+
+
 def test_identical_payments_with_their_own_ids_both_count(api):
     body = api.bodies()[0]
     for name in ("first", "second"):
@@ -169,9 +179,8 @@ def test_calls_are_read_together_only_where_none_can_sway_another(api, bundle):
     ]
     together = read_together(bundle, sent)
     assert list(together) == sent[len(odd) :]
-    for one, row in together.items():
-        alone = read_submissions(bundle, {0: one})
-        assert row.to_dicts() == alone.to_dicts()
+    for one, (table, row) in together.items():
+        assert table[row].to_dicts() == read_submissions(bundle, {0: one}).to_dicts()
 
 
 def test_a_promotion_takes_effect_under_load_and_fails_no_request(api, bundle):

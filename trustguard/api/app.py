@@ -146,7 +146,7 @@ async def _answers(
 
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
-    app.state.coalescer, stopped = Coalescer(app.state.serving), Event()
+    app.state.coalescer, stopped = Coalescer(app.state.serving, own_workspace()), Event()
     app.state.health = HealthCheck(app.state.serving, own_workspace())
     upkeep = Thread(target=_keep_up, args=(app.state.serving, stopped), name="upkeep", daemon=True)
     upkeep.start()

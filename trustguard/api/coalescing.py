@@ -4,14 +4,18 @@ import asyncio
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
+from trustguard.api.guard import Revoked
 from trustguard.api.messages import MAX_ITEMS
 from trustguard.errors import Unavailable
 from trustguard.services.scoring.serving import Call, Reply, Serving
+from trustguard.workspace import tokens
+from trustguard.workspace.folder import Workspace
 
 
 class Coalescer:
-    def __init__(self, serving: Serving) -> None:
-        self._serving = serving
+    def __init__(self, serving: Serving, keeper: Workspace) -> None:
+        """`keeper` holds the tokens."""
+        self._serving, self._keeper = serving, keeper
         self._waiting: deque[tuple[Call, asyncio.Future[Reply]]] = deque()
         self._thread = ThreadPoolExecutor(1, "scoring")
 
@@ -36,7 +40,10 @@ class Coalescer:
 
     def _outcomes(self, calls: tuple[Call, ...]) -> list[Reply | Exception]:
         try:
-            return [*self._serving.answer(calls)]
+            in_use = tokens.in_use(self._keeper)
+            allowed = [call for call in calls if call.caller in in_use]
+            replies = iter(self._serving.answer(allowed) if allowed else ())
+            return [next(replies) if call.caller in in_use else Revoked() for call in calls]
         except Exception as fault:
             if len(calls) == 1 or isinstance(fault, Unavailable):
                 return [fault] * len(calls)

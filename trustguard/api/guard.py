@@ -1,7 +1,9 @@
 """What every request passes before its body is read: the token, then the size."""
 
 import asyncio
+import hashlib
 import logging
+import math
 import time
 from collections.abc import Collection
 
@@ -19,10 +21,16 @@ from trustguard.workspace.folder import Workspace
 MAX_BYTES = 2_000_000
 DOCS_FILES = "/docs-files"
 OPEN_PATHS = ("/health", "/docs", "/openapi.json")
+SCORING_PATHS = ("/v1/score", "/v1/score/batch")
+_REMEMBERED_SECONDS = 1
 _TOO_LARGE = f"The body is over {MAX_BYTES // 10**6} MB. Send fewer transactions at a time."
 _NO_TOKEN = "Send 'Authorization: Bearer TOKEN'. An admin makes a token with `trustguard tokens create NAME`."
 
 log = logging.getLogger("uvicorn.error")
+
+
+class Revoked(Exception):
+    """The call's token was revoked since the guard last looked it up."""
 
 
 def fault(status: int, message: str, field: str | None = None, **headers: str) -> JSONResponse:
@@ -34,6 +42,8 @@ class Guard:
 
     def __init__(self, app: ASGIApp, *, keeper: Workspace, metrics: Metrics, routes: Collection[str]) -> None:
         self._app, self._keeper, self._metrics, self._routes = app, keeper, metrics, routes
+        self._seen: dict[bytes, tuple[str, float]] = {}
+        """For the hash of each token that was found in use, its name and when that was."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -49,6 +59,8 @@ class Guard:
         try:
             respond = await self._refusal(scope) or self._app
             await respond(scope, _limited(receive), noting)
+        except Revoked:
+            await _unauthorised()(scope, receive, noting)
         except Unavailable as error:
             log.error("%s", error)
             await fault(503, "The workspace is unavailable. Retry with the same ids.")(scope, receive, noting)
@@ -62,12 +74,28 @@ class Guard:
         if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(f"{DOCS_FILES}/"):
             scheme, _, secret = headers.get("authorization", "").partition(" ")
             given = scheme.lower() == "bearer" and secret.strip()
-            scope["caller"] = given and await asyncio.to_thread(tokens.name_of, self._keeper, given)
+            scope["caller"] = given and await self._caller(given, scope["path"])
             if not scope["caller"]:
-                return fault(401, _NO_TOKEN, "Authorization", **{"WWW-Authenticate": "Bearer"})
+                return _unauthorised()
         if int(headers.get("content-length", 0)) > MAX_BYTES:
             return fault(413, _TOO_LARGE, "body")
         return None
+
+    async def _caller(self, secret: str, path: str) -> str | None:
+        """A scoring round checks all its calls' tokens in one query, so a token just seen is let through."""
+        key, asked = hashlib.sha256(secret.encode()).digest(), time.monotonic()
+        name, seen = self._seen.get(key, (None, -math.inf))
+        if path in SCORING_PATHS and asked - seen < _REMEMBERED_SECONDS:
+            return name
+        if name := await asyncio.to_thread(tokens.name_of, self._keeper, secret):
+            self._seen[key] = name, asked
+        else:
+            self._seen.pop(key, None)
+        return name
+
+
+def _unauthorised() -> JSONResponse:
+    return fault(401, _NO_TOKEN, "Authorization", **{"WWW-Authenticate": "Bearer"})
 
 
 def _limited(receive: Receive) -> Receive:

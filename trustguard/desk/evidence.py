@@ -6,6 +6,7 @@ A decision adds that explanation and the report, word for word.
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,16 @@ class Record:
 
 def keep_model(workspace: Workspace, bundle: Bundle) -> str:
     """The name of the desk's own copy, which outlives the registry's."""
-    identity = repr((bundle.version, bundle.threshold, bundle.schema))
-    name = hashlib.blake2b(identity.encode(), digest_size=16).hexdigest()
+    name = _kept_name(bundle.version, bundle.threshold, bundle.schema)
     if not (path := kept_path(workspace, name)).exists():
         with replacing(path) as scratch:
             scratch.write_bytes(bundle.to_bytes())
     return name
+
+
+@lru_cache(maxsize=8)
+def _kept_name(*identity: object) -> str:
+    return hashlib.blake2b(repr(identity).encode(), digest_size=16).hexdigest()
 
 
 def kept_model(workspace: Workspace, name: str) -> Bundle:
@@ -54,12 +59,12 @@ def kept_model(workspace: Workspace, name: str) -> Bundle:
 
 def evidence_of(bundle: Bundle, rows: pl.DataFrame) -> list[dict[str, Any]]:
     """`rows` carry their history columns."""
-    inputs = rows.select(column.name for column in bundle.schema.columns if column.role not in _NO_INPUT)
+    inputs = rows[[column.name for column in bundle.schema.columns if column.role not in _NO_INPUT]]
     earlier = rows[EARLIER_ROWS].cast(pl.Int64) if bundle.uses_history else [None] * rows.height
     return [
         {"inputs": told, "features": values, "history_rows": count}
         for told, values, count in zip(
-            inputs.to_dicts(), bundle.features.values(rows).rows(), earlier, strict=True
+            inputs.to_dicts(), bundle.features.compact_values(rows).rows(), earlier, strict=True
         )
     ]
 

@@ -32,6 +32,8 @@ from trustguard.features.timeline import MANY_ROWS, Events, Ints, Numbering, Tim
 
 Measures = dict[str, NDArray[np.number]]
 _SPAN = 2**34
+_OF_A_PAIR = ("count", "age", "idle", "count_day", "usual_amount", "fraud_rate")
+"""The measures that a pair's features read."""
 
 
 def column_of(entity: Entity, measure: str) -> str:
@@ -161,7 +163,8 @@ class EntityHistory(EventIndex):
         found = {
             column_of(self._entities[place], measure): values[row]
             for measure, values in measures.items()
-            for row, place in enumerate(places)
+            for row, place in enumerate(places.tolist())
+            if measure in _OF_A_PAIR or not self._entities[place].owner
         }
         paired = np.flatnonzero((self._pairs[:, None] == places).any(axis=1))
         if len(paired):

@@ -26,7 +26,7 @@ BALANCE_PAIRS = {
 }
 SIGNED_GAPS = {"balanceDiff": "balance_gap", "counterpartyDiff": "counterparty_gap"}
 """The published gaps take every row for money sent. Their successors follow direction and status."""
-_YEAR = 365.25 * DAY
+YEAR = 365.25 * DAY
 _HALF_CENT = 0.005
 
 
@@ -86,7 +86,7 @@ def derived_features(schema: Schema) -> Iterator[Feature]:
 
 
 def age_in_years(schema: Schema) -> pl.Expr:
-    return (schema.seconds() - schema.seconds(Role.BIRTH_DATE)) / _YEAR
+    return (schema.seconds() - schema.seconds(Role.BIRTH_DATE)) / YEAR
 
 
 def amount_moved(schema: Schema) -> pl.Expr:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
@@ -34,6 +33,8 @@ class Transactions:
         self.frame = _used(frame, schema)
         self.rules = rules
         self._past = past
+        self._whole: pl.DataFrame | None = None
+        """The model, the rules and the alerts all read a call's history, which is worked out once."""
 
     @classmethod
     def of(
@@ -52,6 +53,8 @@ class Transactions:
 
     def rows(self, rows: Ints, wanted: Collection[str] | None = None) -> pl.DataFrame:
         """History columns that are not among the `wanted` may be left out."""
+        if self._whole is not None and len(rows):
+            return _picked(self._whole, rows)
         picked, past = _picked(self.frame, rows), self._past
         if past is None:
             return picked
@@ -87,7 +90,10 @@ class Transactions:
     ) -> Iterator[tuple[Ints, pl.DataFrame]]:
         """The rows a part at a time, so that memory does not grow with the number of features."""
         if rows is None and 0 < self.frame.height <= min(_KEPT_ROWS, CHUNK_ROWS):
-            yield self._whole
+            rows = np.arange(self.frame.height)
+            if self._whole is None:
+                self._whole = self.rows(rows)
+            yield rows, self._whole
             return
         rows = np.arange(self.frame.height) if rows is None else rows
         size = _BLOCK_ROWS if self.rules and not self.rules.entities else CHUNK_ROWS
@@ -96,12 +102,6 @@ class Transactions:
             found = self.rows(block, wanted)
             for offset in range(0, len(block), CHUNK_ROWS):
                 yield block[offset : offset + CHUNK_ROWS], found.slice(offset, CHUNK_ROWS)
-
-    @cached_property
-    def _whole(self) -> tuple[Ints, pl.DataFrame]:
-        """The model and the rules both read a call's history, which is worked out once."""
-        rows = np.arange(self.frame.height)
-        return rows, self.rows(rows)
 
 
 def together(

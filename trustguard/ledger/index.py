@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 import psutil
 
@@ -18,9 +19,9 @@ from trustguard.ledger.snapshot import STANDING, Snapshot
 from trustguard.workspace.folder import Workspace
 from trustguard.workspace.products import Product
 
-BYTES_A_ROW = 150
+BYTES_A_ROW, BYTES_AN_ENTITY = 150, 30
 MAX_ROWS = min(2**27, psutil.virtual_memory().total // 2 // BYTES_A_ROW)
-"""As many as fill half the machine's memory. A longer history is read from its files for each call."""
+"""As many as fill half the machine's memory, without entities. A longer history is read from its files."""
 _ROWS_AT_ONCE = 4_000_000
 
 
@@ -37,7 +38,8 @@ class Index:
 
     @classmethod
     def of(cls, snapshot: Snapshot, rules: HistoryRules | None) -> Self | None:
-        if sum(part.rows for part in snapshot.parts) > MAX_ROWS:
+        width = BYTES_A_ROW + BYTES_AN_ENTITY * len(rules.entities if rules else ())
+        if sum(part.rows for part in snapshot.parts) * width > MAX_ROWS * BYTES_A_ROW:
             return None
         snapshot = snapshot.read_by(rules)
         history = History.empty(snapshot.schema, rules, 2**27) if rules else None
@@ -65,7 +67,7 @@ class Index:
         """False only if none of these rows matches a stored one."""
         if facts[ID].has_nulls() or (self.schema.has(Role.TIME) and facts[TIME].has_nulls()):
             return True
-        sought = traces_sought(facts)
+        sought = np.sort(traces_sought(facts))
         return bool((self.traces.before(sought + 1) > self.traces.before(sought)).any())
 
     def caught_up(self, workspace: Workspace, max_rows: int = MAX_ROWS) -> Self | None:

@@ -5,6 +5,7 @@ from one commit, together with its alerts and its audit entry.
 """
 
 import hashlib
+import io
 import math
 import os
 import threading
@@ -32,8 +33,8 @@ from trustguard.workspace.datasets import STORED_SCHEMA, version_of
 from trustguard.workspace.folder import Workspace
 
 SECONDS_FOR_READERS = 600
-MAX_BUFFERED = 2_000
-"""Commits in the buffer from which a server moves them into a file."""
+MAX_BUFFERED, MAX_BUFFERED_ROWS = 2_000, 8_000
+"""A server moves the buffer into a file once it holds so many commits, or so many of that server's rows."""
 FILES_MERGED, MAX_MERGED_ROWS = 8, 2_000_000
 ROW_GROUP = 65_536
 MIN_INDEXED_ROWS = 5_000
@@ -109,16 +110,20 @@ def parts_of(
 ) -> list[HistoryPart]:
     """At least the records of the revisions after `after`, oldest first."""
 
-    def rows_of(table: sa.Table) -> Sequence[sa.Row]:
+    def rows_of(table: sa.Table) -> sa.CursorResult:
         query = table.select().where(table.c.product == product, table.c.revision > after)
-        return connection.execute(query.order_by(table.c.revision)).all()
+        return connection.execute(query.order_by(table.c.revision))
 
-    files, buffered = rows_of(segments), rows_of(buffer)
-    used = layouts.select().where(layouts.c.id.in_({row.layout for row in (*files, *buffered)}))
+    files, buffered = rows_of(segments).all(), []
+    for layout, rows in groupby(rows_of(buffer), lambda row: row.layout):
+        # A line at a time, since Python's own text of a full buffer would be several times its size.
+        (lines := io.BytesIO()).writelines(row.records.encode() for row in rows)
+        buffered.append((layout, lines.getvalue()))
+    named = {row.layout for row in files} | {layout for layout, _ in buffered}
+    used = layouts.select().where(layouts.c.id.in_(named))
     schemas = {name: _parsed(text) for name, text in connection.execute(used)}
     parts = [HistoryPart.of(workspace, Segment(*row), schemas[row.layout]) for row in files]
-    for layout, rows in groupby(buffered, lambda row: row.layout):
-        text = "".join(row.records for row in rows).encode()
+    for layout, text in buffered:
         records = _from_json(text, schemas[layout])
         parts.append(HistoryPart(schemas[layout], records.lazy(), records.height, _corrections(records)))
     return parts

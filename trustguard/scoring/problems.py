@@ -6,11 +6,12 @@ from typing import cast
 import polars as pl
 
 from trustguard.data import events
+from trustguard.data.facts import seconds_of
 from trustguard.data.parsing.cell_problems import is_misread, quoted
 from trustguard.data.schema import BALANCES, Role
 from trustguard.data.values import nulls
 from trustguard.features.feature_set import MAX_CATEGORIES
-from trustguard.features.row_features import age_in_years
+from trustguard.features.row_features import YEAR
 from trustguard.models.bundle import Bundle
 
 SEPARATOR = "; "
@@ -115,7 +116,9 @@ def _impossible(bundle: Bundle, rows: pl.DataFrame) -> Iterator[Check]:
             yield pl.col(column.name) < 0, pl.lit(f"'{column.name}' is negative")
     if "age" in bundle.features.computed:
         message = f"'{schema[Role.BIRTH_DATE]}' gives an impossible age"
-        yield ~age_in_years(schema).is_between(0, _OLDEST), pl.lit(message)
+        born, times = (seconds_of(rows[schema[r]], schema).to_numpy() for r in (Role.BIRTH_DATE, Role.TIME))
+        if (impossible := (times < born) | (times - born > _OLDEST * YEAR)).any():
+            yield pl.lit(pl.Series(impossible)), pl.lit(message)
 
 
 def _inconsistent(bundle: Bundle) -> Iterator[Check]:

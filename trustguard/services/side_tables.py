@@ -1,12 +1,14 @@
 """A product's side tables: reading them to score, refreshing them, and taking them over from a dataset."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
 import polars as pl
+import sqlalchemy as sa
 
 from trustguard.data.conform import Conformed, match_columns
 from trustguard.data.reading import read_table
@@ -45,13 +47,15 @@ class Refreshed:
     """How many the table has now."""
 
 
-def tables_of(context: Context, product: str, schema: Schema) -> SideTables:
+def tables_of(
+    context: Context, product: str, schema: Schema, connection: sa.Connection | None = None
+) -> SideTables:
     """As they are now. They are read and indexed once for each refresh."""
     context.require(Clearance.ANALYST)
     if not schema.joins:
         return SideTables(schema, {})
-    with context.workspace.reading() as connection:
-        state = side_tables.state_of(connection, product)
+    with nullcontext(connection) if connection else context.workspace.reading() as reading:
+        state = side_tables.state_of(reading, product)
     held = _held(context.workspace, product, schema)
     found = held.get(state)
     if found is None:

@@ -22,6 +22,9 @@ ORDER = table.c.live_since.nulls_last(), table.c.name
 _ALL = table.select().order_by(*ORDER)
 _ONE = table.select().where(table.c.name == sa.bindparam("wanted"))
 _UPDATE = table.update().where(table.c.name == sa.bindparam("wanted"))
+_ADVANCE = _UPDATE.values(
+    revision=table.c.revision + 1, rewrites=table.c.rewrites + sa.bindparam("rewritten")
+).returning(table)
 
 
 @dataclass(frozen=True)
@@ -59,5 +62,6 @@ def change(connection: sa.Connection, product: Product, **values: Any) -> Produc
 
 def advance(connection: sa.Connection, name: str, *, rewritten: bool = False) -> Product:
     """Begin the next revision of its history."""
-    product = get(connection, name)
-    return change(connection, product, revision=product.revision + 1, rewrites=product.rewrites + rewritten)
+    if row := connection.execute(_ADVANCE, {"wanted": name, "rewritten": int(rewritten)}).first():
+        return Product(*row)
+    return change(connection, Product(name), revision=1, rewrites=int(rewritten))

@@ -21,7 +21,8 @@ table = sa.Table(
     sa.Column("revoked_at", Moment),
 )
 _STANDING = table.c.revoked_at.is_(None)
-_NAME_OF = sa.select(table.c.name).where(table.c.hash == sa.bindparam("hash"), _STANDING)
+_IN_USE = sa.select(table.c.name).where(_STANDING)
+_NAME_OF = _IN_USE.where(table.c.hash == sa.bindparam("hash"))
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,12 @@ def revoke(connection: sa.Connection, name: str) -> None:
 def name_of(workspace: Workspace, secret: str) -> str | None:
     with workspace.reading() as connection:
         return connection.scalar(_NAME_OF, {"hash": _hash(secret)})
+
+
+def in_use(workspace: Workspace) -> set[str]:
+    """Their names."""
+    with workspace.reading() as connection:
+        return set(connection.scalars(_IN_USE))
 
 
 def listed(workspace: Workspace) -> list[Token]:

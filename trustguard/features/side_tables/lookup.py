@@ -14,7 +14,7 @@ from trustguard.data.facts import quick_hashes, seconds_of
 from trustguard.data.parsing.cell_problems import joined
 from trustguard.data.parsing.origin import origin_of, with_origin
 from trustguard.data.schema import Join, Role, Schema
-from trustguard.data.values import category_key
+from trustguard.data.values import FEW_CELLS, category_key
 from trustguard.errors import InputError
 from trustguard.features.side_tables.keys import key_of
 from trustguard.features.side_tables.tables import KEY, KIND, TIME, described, read_tables, tidy_tables
@@ -60,7 +60,10 @@ class TableIndex:
         timeline = self._timelines[None]
         last = timeline.before(start + (self._times.searchsorted(seconds) if self.join.time else 1)) - 1
         found = known & (timeline.nth(last) >= start) & (places != _NOWHERE)
-        return self._cells[np.where(found, last, self._cells.height - 1)].get_columns()
+        chosen = pl.Series(np.where(found, last, self._cells.height - 1).astype(np.uint32))
+        if len(chosen) <= FEW_CELLS:  # Taking rows of a table would wake another thread.
+            return [cells[chosen] for cells in self._cells.get_columns()]
+        return self._cells[chosen].get_columns()
 
     def too_late(self, seconds: Floats) -> NDArray[np.bool_]:
         """Which payments come so long after the last event that the table must be out of date."""

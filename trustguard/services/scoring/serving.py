@@ -1,5 +1,6 @@
 """Answering the scoring API's calls: each id is scored, filed and added to history exactly once."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,7 @@ from trustguard.ledger import store
 from trustguard.ledger.index import Index
 from trustguard.ledger.records import KEY
 from trustguard.ledger.snapshot import Snapshot
+from trustguard.memory import release_freed_memory
 from trustguard.scoring.problems import SEPARATOR
 from trustguard.scoring.verdicts import Recommendation
 from trustguard.services.context import Actor, Clearance, Context
@@ -87,8 +89,8 @@ class _Round:
 
     answered: dict[str, list[Answered]]
     pending: dict[str, list[tuple[_Accepted, int]]] = field(default_factory=dict)
-    read: dict[Submission, pl.DataFrame] = field(default_factory=dict)
-    """The rows of calls that were read together."""
+    read: dict[Submission, tuple[pl.DataFrame, int]] = field(default_factory=dict)
+    """For each call that was read together with others, their table and its row there."""
 
     def answer_to(self, one: Submission, product: str | None) -> dict[str, Any] | None:
         same = (each for each in self.answered.get(one.id, ()) if each.digest == one.digest)
@@ -109,6 +111,16 @@ class _Round:
                 outcomes.append(refusal)
         return outcomes
 
+    def rows_of(self, accepted: list[_Accepted]) -> pl.DataFrame:
+        """One table for them all. Under load, that is mostly the one that they were read in."""
+        table, _ = self.read.get(accepted[0].call.submissions[0], (None, 0))
+        if table is not None and table.height == len(accepted):
+            places = (self.read.get(each.call.submissions[0], (None, 0)) for each in accepted)
+            if all(its is table and row == place for place, (its, row) in enumerate(places)):
+                return table
+        frames = [each.rows for each in accepted if each.rows is not None]
+        return pl.concat(frames, how="diagonal_relaxed", rechunk=True) if len(frames) > 1 else frames[0]
+
     def accept(self, call: Call, scorer: Scorer) -> _Accepted:
         """Raises a refusal, and then nothing of the call is pending."""
         accepted, claims = _Accepted(call, scorer, {}, None), dict[str, list[tuple[_Accepted, int]]]()
@@ -121,8 +133,10 @@ class _Round:
                 accepted.new[position] = one
                 claims[one.id] = [*claimed, (accepted, position)]
         if accepted.new:
-            read = self.read.get(call.submissions[0]) if len(call.submissions) == 1 else None
-            accepted.rows = read_submissions(scorer.bundle, accepted.new) if read is None else read
+            if len(call.submissions) == 1 and (found := self.read.get(call.submissions[0])):
+                accepted.rows = found[0].slice(found[1], 1)
+            else:
+                accepted.rows = read_submissions(scorer.bundle, accepted.new)
         for position, one in accepted.new.items():
             taken = [each.side for each in self.answered.get(one.id, ()) if each.product == scorer.product]
             rivals = claims[one.id][: claims[one.id].index((accepted, position))]
@@ -146,6 +160,10 @@ class Serving:
         self._indexes: dict[str, Index | None] = {}
         self._served: tuple[object, list[Scorer]] = (None, [])
         self._failed: Sequence[Call] = ()
+        self._buffered = Counter[str]()
+        """Each product's rows that this server has put in the buffer since it last emptied it."""
+        self._advanced: dict[str, bool] = {}
+        """Whether a product's latest round since the last upkeep left its index up to date."""
 
     def scorers(self, listed: Sequence[products.Product] | None = None) -> list[Scorer]:
         """The default first."""
@@ -162,9 +180,12 @@ class Serving:
         workspace, scorers = self.context.workspace, self.scorers()
         with workspace.reading() as connection:
             crowded = store.crowded_buffers(connection)
-        for product in crowded:
+        filled = [name for name, rows in list(self._buffered.items()) if rows >= store.MAX_BUFFERED_ROWS]
+        for product in {*crowded, *filled}:
             with suppress(Timeout), store.sole_writer(workspace, product, timeout=0):
+                self._buffered[product] = 0
                 store.compact(workspace, product)
+                release_freed_memory()
         for product in self._indexes.keys() - {scorer.product for scorer in scorers}:
             del self._indexes[product]
         for scorer in scorers:
@@ -173,10 +194,14 @@ class Serving:
             obstacles = applicable_rules(self.context, scorer.product, scorer.bundle)
             applied = [rule for rule, obstacle in obstacles.items() if not obstacle]
             rules, held = looking_back(scorer.bundle, applied, ready=True), self._indexes.get(scorer.product)
-            index = held.caught_up(keeper) if held and held.serves(schema, rules) else None
+            serves = held is not None and held.serves(schema, rules)
+            if serves and self._advanced.pop(scorer.product, False):
+                continue  # Catching up beside the rounds could put an older index in the place of theirs.
+            index = held.caught_up(keeper) if held and serves else None
             if index is None:
                 self._indexes[scorer.product] = held = None  # Its memory is needed for the next.
                 index = Index.of(Snapshot.of(keeper, scorer.product, schema), rules)
+                release_freed_memory()
             if index is not held:
                 self._indexes[scorer.product] = index
 
@@ -241,16 +266,16 @@ class Serving:
             known = _Round(
                 idempotency.find(connection, [one.id for call in calls for one in call.submissions])
             )
-        scorers, tables = self.scorers(listed), dict[str, SideTables]()
-        chosen: list[Scorer | Refusal] = []
-        for call in calls:
-            try:
-                scorer = scorer_named(scorers, call.product, call.submissions[0].transaction)
-                if scorer.product not in tables:
-                    tables[scorer.product] = self._tables(scorer)
-                chosen.append(scorer)
-            except Refusal as refusal:
-                chosen.append(refusal)
+            scorers, tables = self.scorers(listed), dict[str, SideTables]()
+            chosen: list[Scorer | Refusal] = []
+            for call in calls:
+                try:
+                    scorer = scorer_named(scorers, call.product, call.submissions[0].transaction)
+                    if scorer.product not in tables:
+                        tables[scorer.product] = self._tables(scorer, connection)
+                    chosen.append(scorer)
+                except Refusal as refusal:
+                    chosen.append(refusal)
         outcomes = known.accept_all(calls, chosen)
         revisions = {product.name: product.revision for product in listed}
         for scorer in scorers:
@@ -262,13 +287,19 @@ class Serving:
             if not accepted:
                 continue
             for answered in self._decide(
-                scorer, accepted, tables[scorer.product], revisions, revision, rehearsal
+                scorer,
+                accepted,
+                known.rows_of(accepted),
+                tables[scorer.product],
+                revisions,
+                revision,
+                rehearsal,
             ):
                 known.answered.setdefault(answered.id, []).append(answered)
         return [outcome if isinstance(outcome, Refusal) else _reply(known, outcome) for outcome in outcomes]
 
-    def _tables(self, scorer: Scorer) -> SideTables:
-        tables = tables_of(self.context, scorer.product, scorer.bundle.schema)
+    def _tables(self, scorer: Scorer, connection: sa.Connection | None = None) -> SideTables:
+        tables = tables_of(self.context, scorer.product, scorer.bundle.schema, connection)
         if missing := tables.missing:
             raise Unready(str(table_needed(missing, tables.remedy)), None)
         return tables
@@ -277,14 +308,13 @@ class Serving:
         self,
         scorer: Scorer,
         accepted: list[_Accepted],
+        rows: pl.DataFrame,
         tables: SideTables,
         revisions: dict[str, int],
         controls_revision: controls.Revision,
         rehearsal: bool,
     ) -> list[Answered]:
         """Answers, alerts and history are committed together, before any caller is told."""
-        frames = [each.rows for each in accepted if each.rows is not None]
-        rows = pl.concat(frames, how="diagonal_relaxed", rechunk=True) if len(frames) > 1 else frames[0]
         sent = [(each.call.caller, one) for each in accepted for one in each.new.values()]
         answers: list[Answered] = []
 
@@ -314,8 +344,11 @@ class Serving:
         if sent[0][0] == SERVER.name and rehearsal:  # PostgreSQL would use up a case number for a probe.
             arrival = replace(arrival, files_alerts=False)
         receipt = ingest(self.context, arrival, index=index, finish=keep_answers, rehearsal=rehearsal)
-        if receipt.index and not rehearsal:
-            self._indexes[scorer.product] = receipt.index
+        if receipt.counts and not rehearsal:
+            self._buffered[scorer.product] += len(sent)
+            self._advanced[scorer.product] = receipt.index is not None
+            if receipt.index:
+                self._indexes[scorer.product] = receipt.index
         return answers
 
 

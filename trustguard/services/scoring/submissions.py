@@ -77,19 +77,19 @@ def read_submissions(bundle: Bundle, submissions: Mapping[int, Submission]) -> p
     return pl.concat(frames, how="diagonal_relaxed")[np.argsort(np.concatenate(groups))]
 
 
-def read_together(bundle: Bundle, lone: Sequence[Submission]) -> dict[Submission, pl.DataFrame]:
-    """The rows of those separate calls that can be read as one table, which costs no more than one does.
+def read_together(bundle: Bundle, lone: Sequence[Submission]) -> dict[Submission, tuple[pl.DataFrame, int]]:
+    """A table and a row for each of those calls that can share one. It costs little more than one row does.
 
     `conform` learns from a table's other rows how it writes dates and numbers. One call must never sway
     another, so only those are taken that leave nothing to learn. The rest are left for `read_submissions`.
     """
     plain = [one for one in lone if _is_plain(one, bundle.schema)] if len(lone) > 1 else []
-    found: dict[Submission, pl.DataFrame] = {}
+    found: dict[Submission, tuple[pl.DataFrame, int]] = {}
     for start in range(0, len(plain), _MAX_TOGETHER):
         group = plain[start : start + _MAX_TOGETHER]
         with suppress(Refusal):
             rows = read_submissions(bundle, dict(enumerate(group)))
-            found.update(zip(group, rows.iter_slices(1), strict=True))
+            found |= {one: (rows, place) for place, one in enumerate(group)}
     return found
 
 
