@@ -101,6 +101,7 @@ def test_entities_and_places_match_a_plain_reference(seed):
             }
             if entity.owner:
                 used = {other[names[1]] for other in settled if other[names[0]] == row[names[0]]}
+                del expected["amount_day"], expected["frauds"]  # No feature of a pair reads them.
                 expected["others"] = len(used - {None, row[names[1]]})
             assert {name: found[column_of(entity, name)] for name in expected} == pytest.approx(expected)
         placed = [o for o in settled if o["Account"] == (row["Account"] or "") and o["Latitude"]]

@@ -35,19 +35,20 @@ def test_a_value_keeps_its_number_and_shares_it_with_no_other():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_long_timeline_with_patches_on_patches_answers_as_a_sorted_list_does(seed):
+def test_a_long_timeline_answers_as_a_sorted_list_does_while_another_thread_merges_it(seed):
     random = np.random.default_rng(seed)
     held = random.integers(0, 50_000, 60_000)
-    timeline, deepest = Timeline().changed(Events(held, held % 97)), 0
+    timeline, handed_over = Timeline().changed(Events(held, held % 97)), 0
     for turn in range(400):
         added, gone = random.integers(0, 50_000, 25), random.choice(len(held), 4, replace=False)
         timeline = timeline.changed(Events(added, added % 97), Events(held[gone], held[gone] % 97))
         held = np.append(np.delete(held, gone), added)
-        deepest += bool(timeline.below and timeline.below.below)
+        handed_over += timeline.merging is not None
+        assert timeline.nth(np.array([0])).tolist() == [held.min()]
         if turn % 20 == 0:
             ordered, asked = np.sort(held), random.integers(-5, 50_005, 500)
             counts, cents = timeline.totals_before(asked)
             assert counts.tolist() == timeline.before(asked).tolist() == ordered.searchsorted(asked).tolist()
             assert cents.tolist() == np.append(0, (ordered % 97).cumsum())[counts].tolist()
             assert np.array_equal(timeline.nth(np.arange(len(timeline))), ordered)
-    assert deepest
+    assert handed_over

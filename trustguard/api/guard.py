@@ -1,9 +1,7 @@
 """What every request passes before its body is read: the token, then the size."""
 
 import asyncio
-import hashlib
 import logging
-import math
 import time
 from collections.abc import Collection
 
@@ -22,7 +20,7 @@ MAX_BYTES = 2_000_000
 DOCS_FILES = "/docs-files"
 OPEN_PATHS = ("/health", "/docs", "/openapi.json")
 SCORING_PATHS = ("/v1/score", "/v1/score/batch")
-_REMEMBERED_SECONDS = 1
+_UNCHECKED = "unchecked token"
 _TOO_LARGE = f"The body is over {MAX_BYTES // 10**6} MB. Send fewer transactions at a time."
 _NO_TOKEN = "Send 'Authorization: Bearer TOKEN'. An admin makes a token with `trustguard tokens create NAME`."
 
@@ -42,8 +40,8 @@ class Guard:
 
     def __init__(self, app: ASGIApp, *, keeper: Workspace, metrics: Metrics, routes: Collection[str]) -> None:
         self._app, self._keeper, self._metrics, self._routes = app, keeper, metrics, routes
-        self._seen: dict[bytes, tuple[str, float]] = {}
-        """For the hash of each token that was found in use, its name and when that was."""
+        self._known: dict[str, str] = {}
+        """The name of each token that was in use when it was last looked up, under its hash."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -54,12 +52,20 @@ class Guard:
         async def noting(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
+            # A request that is refused may have reached no round, so its token is still unchecked.
+            if (
+                400 <= status < 500
+                and (secret := scope.pop(_UNCHECKED, None))
+                and not await self._looked_up(secret)
+            ):
+                raise Revoked
             await send(message)
 
         try:
             respond = await self._refusal(scope) or self._app
             await respond(scope, _limited(receive), noting)
         except Revoked:
+            self._known.pop(tokens.hash_of(scope.pop(_UNCHECKED, "")), None)
             await _unauthorised()(scope, receive, noting)
         except Unavailable as error:
             log.error("%s", error)
@@ -74,23 +80,25 @@ class Guard:
         if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(f"{DOCS_FILES}/"):
             scheme, _, secret = headers.get("authorization", "").partition(" ")
             given = scheme.lower() == "bearer" and secret.strip()
-            scope["caller"] = given and await self._caller(given, scope["path"])
+            scope["caller"] = given and await self._caller(given, scope)
             if not scope["caller"]:
                 return _unauthorised()
         if int(headers.get("content-length", 0)) > MAX_BYTES:
             return fault(413, _TOO_LARGE, "body")
         return None
 
-    async def _caller(self, secret: str, path: str) -> str | None:
-        """A scoring round checks all its calls' tokens in one query, so a token just seen is let through."""
-        key, asked = hashlib.sha256(secret.encode()).digest(), time.monotonic()
-        name, seen = self._seen.get(key, (None, -math.inf))
-        if path in SCORING_PATHS and asked - seen < _REMEMBERED_SECONDS:
+    async def _caller(self, secret: str, scope: Scope) -> str | None:
+        """A scoring round checks all its calls' tokens in one query, so a known token goes on to it."""
+        if scope["path"] in SCORING_PATHS and (name := self._known.get(tokens.hash_of(secret))):
+            scope[_UNCHECKED] = secret
             return name
+        return await self._looked_up(secret)
+
+    async def _looked_up(self, secret: str) -> str | None:
         if name := await asyncio.to_thread(tokens.name_of, self._keeper, secret):
-            self._seen[key] = name, asked
+            self._known[tokens.hash_of(secret)] = name
         else:
-            self._seen.pop(key, None)
+            self._known.pop(tokens.hash_of(secret), None)
         return name
 
 

@@ -89,7 +89,7 @@ def prepared(scored: Scored, verdicts: pl.DataFrame, model: str, *, in_time: boo
 
     stopped = (verdicts["action"] == Recommendation.DECLINE.value) & in_time
     evidences = evidence_of(bundle, rows)
-    table = verdicts.drop("row", "overruled").with_columns(
+    table = verdicts.drop("row", "overruled").with_columns_seq(
         facts[KEY],
         moved=(facts[STATUS].fill_null(Status.SETTLED.value) == Status.SETTLED.value) & ~stopped,
         pattern=pl.Series(list(patterns_of(bundle, evidences, results)), dtype=pl.String),

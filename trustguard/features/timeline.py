@@ -5,7 +5,8 @@ The cost is the same whether every account appears once or one merchant has most
 """
 
 import threading
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self, cast
 
@@ -21,6 +22,8 @@ _FIRST, _LAST = -(2**62), 2**63 - 1
 _OFTEN = 10
 _FEW, _STEP = 1_000, 16
 """A patch is merged into the one below once that is under `_STEP` times its size, or has few values."""
+_SLOW_TO_MERGE = 10_000
+_MERGER = ThreadPoolExecutor(1, "merging")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class _Run:
     cents: Ints | None
 
     def before(self, stamps: Ints) -> Ints:
-        if len(stamps) < MANY_ROWS:
+        if len(stamps) < 3 * MANY_ROWS:  # NumPy is quicker while they lie far apart.
             return self.stamps.searchsorted(stamps)
         found = pl.Series(self.stamps).set_sorted().search_sorted(pl.Series(stamps), "left")
         return found.to_numpy().astype(np.int64)
@@ -93,6 +96,9 @@ class Timeline:
 
     Each patch is far smaller than the one below, so an event is copied a few times however many are held.
     """
+    merging: "Future[Timeline] | None" = None
+    """The same events in fewer patches, which another thread is working out."""
+    _ranks: list[Ints] = field(default_factory=list)
 
     def __len__(self) -> int:
         if self.below is None:
@@ -106,14 +112,10 @@ class Timeline:
             return self
         if not taken and self.run is _EMPTY:
             return Timeline(_sorted(added))
-        patch, below = _Changes.of(added, 1), self
+        patch = _Changes.of(added, 1)
         if removed and taken:
             patch = patch + _Changes.of(removed, -1)
-        while below.below is not None and _is_due(len(patch.stamps), len(below.run.stamps)):
-            patch, below = _Changes.in_run(below.run) + patch, below.below
-        if below.below is None and _STEP * len(patch.stamps) > len(below.run.stamps) + _FEW:
-            return Timeline(_merged(below.run, patch.as_run()))
-        return Timeline(patch.as_run(), below)
+        return self._as_merged()._patched(patch, hurried=len(patch.stamps) < _FEW)
 
     def before(self, stamps: Ints) -> Ints:
         """How many events are strictly earlier than each stamp."""
@@ -136,7 +138,7 @@ class Timeline:
         if self.below is None:
             return _at(self.run.stamps, ranks)
         # Between two patched stamps lie only events from below, which keep their order.
-        passed = self._ranks_after_patch.searchsorted(ranks, "right")
+        passed = self._ranks_after_patch().searchsorted(ranks, "right")
         found = np.minimum(self.below.nth(ranks - self._counts[passed]), self._stamps_and_end[passed])
         found[ranks < 0] = _FIRST
         return found
@@ -149,10 +151,44 @@ class Timeline:
         sizes = np.maximum(last - first, 0)
         return np.repeat(first - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
 
-    @cached_property
+    def _patched(self, patch: _Changes, *, hurried: bool) -> "Timeline":
+        """If `hurried`, a payment is waiting, so a long merge is left to another thread."""
+        size, new = len(self.run.stamps), len(patch.stamps)
+        is_due = _STEP * new > size + _FEW if self.below is None else _is_due(new, size)
+        if not is_due or (hurried and self.merging):
+            return Timeline(patch.as_run(), self)
+        if hurried and size > _SLOW_TO_MERGE:
+            return Timeline(patch.as_run(), self, _MERGER.submit(self._patched_and_ready, patch))
+        if self.below is None:
+            return Timeline(_merged(self.run, patch.as_run()))
+        merged = self.below._patched(_Changes.in_run(self.run) + patch, hurried=hurried)
+        if self._ranks and merged.below is self.below:  # Only the new stamps need looking for below.
+            stamps, lower = merged.run.stamps, np.empty_like(merged.run.stamps)
+            lower[stamps.searchsorted(self.run.stamps)] = self._ranks[0] - self._counts[1:]
+            lower[stamps.searchsorted(patch.stamps)] = self.below.before(patch.stamps + 1)
+            merged._ranks.append(lower + merged._counts[1:])
+        return merged
+
+    def _patched_and_ready(self, patch: _Changes) -> "Timeline":
+        timeline = self._patched(patch, hurried=False)
+        timeline.nth(NONE)
+        return timeline
+
+    def _as_merged(self) -> "Timeline":
+        """With whatever the other thread has finished."""
+        if self.merging and self.merging.done():
+            return Timeline(self.run, self.below) if self.merging.exception() else self.merging.result()
+        below = None if self.below is None else self.below._as_merged()
+        return self if below is self.below else Timeline(self.run, below)
+
     def _ranks_after_patch(self) -> Ints:
-        """How many events lie at or before each patched stamp."""
-        return cast(Timeline, self.below).before(self.run.stamps + 1) + self._counts[1:]
+        """How many events lie at or before each patched stamp.
+
+        In Python 3.11 a `cached_property` would make every other timeline wait while it is worked out.
+        """
+        if not self._ranks:
+            self._ranks.append(cast(Timeline, self.below).before(self.run.stamps + 1) + self._counts[1:])
+        return self._ranks[0]
 
     @cached_property
     def _stamps_and_end(self) -> Ints:

@@ -19,7 +19,7 @@ def event_of(row: Mapping[str, Any], schema: Schema) -> tuple[bool, Status]:
     """Whether a conformed row's money comes in, and its status. With no direction, the type decides."""
     names = [schema[role] for role in _EVENT_ROLES if schema.has(role)]
     cells = pl.DataFrame([pl.Series(name, [row.get(name)], pl.String, strict=False) for name in names])
-    comes_in, code = cells.select(incoming=incoming(schema), status=status(schema)).row(0)
+    comes_in, code = cells.select_seq(incoming=incoming(schema), status=status(schema)).row(0)
     if not has_direction(schema):
         comes_in = is_incoming(row.get(schema.name(Role.TYPE) or ""))
     return comes_in, Status(code)

@@ -39,7 +39,7 @@ def add(connection: sa.Connection, name: str, *, actor: str) -> str:
         raise InputError(f"A token has already been called '{name}'. Choose another name.")
     secret = f"tg_{secrets.token_urlsafe(32)}"
     connection.execute(
-        table.insert().values(hash=_hash(secret), name=name, created_by=actor, created_at=now())
+        table.insert().values(hash=hash_of(secret), name=name, created_by=actor, created_at=now())
     )
     return secret
 
@@ -52,7 +52,7 @@ def revoke(connection: sa.Connection, name: str) -> None:
 
 def name_of(workspace: Workspace, secret: str) -> str | None:
     with workspace.reading() as connection:
-        return connection.scalar(_NAME_OF, {"hash": _hash(secret)})
+        return connection.scalar(_NAME_OF, {"hash": hash_of(secret)})
 
 
 def in_use(workspace: Workspace) -> set[str]:
@@ -67,5 +67,5 @@ def listed(workspace: Workspace) -> list[Token]:
     return [Token(**row) for row in workspace.rows(query.order_by(table.c.created_at.desc()))]
 
 
-def _hash(secret: str) -> str:
+def hash_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
