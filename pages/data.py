@@ -4,7 +4,7 @@ from trustguard.data.parsing.dates import DayOrderNeeded
 from trustguard.data.schema import Role
 from trustguard.ui.auth.access import visit
 from trustguard.ui.components.address import show_tabs
-from trustguard.ui.components.widgets import attempt, end_page, title_bar
+from trustguard.ui.components.widgets import attempt, end_page, link_to_training, title_bar
 from trustguard.ui.modelling.datasets import (
     choose_dataset,
     edit_roles,
@@ -33,7 +33,7 @@ with title_bar("Data"):
     if dataset and not context.workspace.demo:
         offer_deletion(context, dataset)
     if dataset and dataset.schema.has(Role.LABEL):
-        st.page_link("pages/train.py", label="Train a model on it", icon=":material/model_training:")
+        link_to_training(context, "Train a model on it")
 offer_import(context)
 if dataset is None:
     show_needs(context)

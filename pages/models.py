@@ -35,13 +35,13 @@ with title_bar("Models"):
         scorer = next(scorer for scorer in list_scorers(context) if scorer.path == entry.model.path)
         show_standing(context, entry, scorer)
         offer_validation_document(context, entry)
+        if several:
+            show_live_models(entries)
 if not entries:
     show_no_model(context)
     end_page()
 
 with st.container():
-    if several:
-        show_live_models(entries)
     show_warnings(entry.card)
     offer_history_fill(context, scorer)
     follow_measuring(context, entry)

@@ -74,7 +74,7 @@ def choose_scorer(context: Context) -> Scorer:
             default=default,
             resets=[PAYMENT],
             label_visibility="collapsed",
-            width=280,
+            width=310,
         )
     scorer = scorers[chosen]
     if not (any(each.live for each in listed) or scorer.path.is_relative_to(shipped.MODELS)):

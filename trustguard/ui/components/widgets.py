@@ -11,6 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 from trustguard.data.masking import masked_text
 from trustguard.errors import InputError, Unavailable
 from trustguard.progress import Progress
+from trustguard.services.context import Clearance, Context
 from trustguard.ui.components.fields import show_drafts
 
 TOKEN = "sandbox_token"
@@ -91,6 +92,12 @@ def simulated_badge(label: str = "Simulated data") -> None:
     st.badge(
         label, icon=":material/science:", color="violet", help="No real customer or payment is behind it."
     )
+
+
+def link_to_training(context: Context, label: str) -> None:
+    """Nothing for a visitor whom the Train page would refuse."""
+    if context.actor.clearance >= Clearance.SCIENTIST:
+        st.page_link("pages/train.py", label=label, icon=":material/model_training:")
 
 
 def progress_in(place: DeltaGenerator) -> Progress:

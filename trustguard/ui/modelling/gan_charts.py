@@ -135,7 +135,7 @@ def verdict_chart(verdict: GanVerdict) -> go.Figure:
 
 
 def _scatter_title(frame: Frame) -> str:
-    return f"Real and generated frauds at epoch {frame.epoch:,}"
+    return f"Frauds at epoch {frame.epoch:,}"
 
 
 def _over_epochs(title: str, history: TrainingHistory, epoch: int, scale: dict[str, Any]) -> go.Figure:

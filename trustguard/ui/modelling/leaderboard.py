@@ -27,7 +27,7 @@ from trustguard.ui.components.actions import Action
 from trustguard.ui.components.address import choose_subject, go
 from trustguard.ui.components.fields import remembered
 from trustguard.ui.components.jobs import duration, show_job
-from trustguard.ui.components.widgets import plain
+from trustguard.ui.components.widgets import link_to_training, plain
 from trustguard.workspace import datasets
 
 SPLITS = {"time": "split by time", "random": "split at random"}
@@ -136,10 +136,10 @@ def show_comparisons(context: Context, entries: list[Entry], chosen: Entry) -> N
         st.info("No model is live yet. Promote one, and the Score and Batch pages will use it.")
     elif champion is not chosen:
         _show_comparison(context, chosen, champion)
-    _show_leaderboards(entries, chosen)
+    _show_leaderboards(context, entries, chosen)
 
 
-def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
+def _show_leaderboards(context: Context, entries: list[Entry], chosen: Entry) -> None:
     """Figures from different rows cannot be compared, so each split has its own board."""
     groups: list[list[Entry]] = []
     for entry in (chosen, *(entry for entry in entries if entry is not chosen)):
@@ -150,7 +150,7 @@ def _show_leaderboards(entries: list[Entry], chosen: Entry) -> None:
     show_leaderboard(groups[0])
     show_notes(chosen)
     if len(entries) == 1:
-        st.page_link("pages/train.py", label="Train a challenger", icon=":material/model_training:")
+        link_to_training(context, "Train a challenger")
     for group in groups[1:]:
         more = f" and {len(group) - 1} more" if len(group) > 1 else ""
         with st.expander(f"Tested on other rows: {plain(group[0].title)}{more}"):

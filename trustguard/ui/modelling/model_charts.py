@@ -120,7 +120,7 @@ def calibration_chart(bands: pl.DataFrame) -> go.Figure:
 
 
 def importance_chart(features: Sequence[Influence]) -> go.Figure:
-    figure = titled_figure("Importance", {"title": "Mean absolute SHAP value"}, _feature_axis(features))
+    figure = titled_figure("Importance", {"title": "Mean |SHAP|"}, _feature_axis(features))
     for name, colour, sizes in (
         ("On frauds", FRAUD, [feature.on_frauds for feature in features]),
         ("On legitimate rows", LEGITIMATE, [feature.on_legitimate for feature in features]),
@@ -131,12 +131,14 @@ def importance_chart(features: Sequence[Influence]) -> go.Figure:
 
 def beeswarm_chart(features: Sequence[Influence], scale: str) -> go.Figure:
     """Rows line up with those of the importance chart."""
+    effects = np.array([feature.effects for feature in features])
+    margin = 0.05 * np.ptp(effects) or 1.0
+    ends = [effects.min() - margin, effects.max() + margin]
     figure = titled_figure(
         "Effect on each transaction",
-        {"title": f"SHAP value ({scale})", "zeroline": True},
-        _feature_axis(features) | {"showticklabels": False},
+        {"title": f"SHAP value ({scale})", "zeroline": True, "range": ends},
+        _feature_axis(features) | {"ticklabelposition": "inside top", "tickfont_size": 10},
     )
-    effects = np.array([feature.effects for feature in features])
     heights = np.array([row + _swarmed(line, np.ptp(effects)) for row, line in enumerate(effects)]).ravel()
     ranks = np.array([feature.ranks for feature in features], float).ravel()
     texts = np.array([chart_text(f"{f.label}: {value}") for f in features for value in f.values])

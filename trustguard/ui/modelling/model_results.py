@@ -137,7 +137,7 @@ def show_features(context: Context, entry: Entry) -> None:
     strongest = importance.features[:FEATURES_SHOWN]
     st.markdown(f"It leans most on {', '.join(f'**{plain(feature.label)}**' for feature in strongest[:3])}.")
     left, right = st.columns(2)
-    height = 140 + 26 * len(strongest)
+    height = 140 + 28 * len(strongest)
     with left:
         show_chart(charts.importance_chart(strongest), key="importance", height=height)
     with right:

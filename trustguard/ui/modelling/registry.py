@@ -27,7 +27,7 @@ from trustguard.ui.components.address import DEMO, go
 from trustguard.ui.components.current import follow_live_model
 from trustguard.ui.components.products import choose_product
 from trustguard.ui.components.session import session
-from trustguard.ui.components.widgets import plain, simulated_badge
+from trustguard.ui.components.widgets import link_to_training, plain, simulated_badge
 from trustguard.ui.desk.common import local
 from trustguard.ui.frame import switch_workspace
 from trustguard.ui.modelling.leaderboard import SPLITS, select_model
@@ -41,7 +41,7 @@ def show_no_model(context: Context) -> None:
     with st.card("No model has been trained here yet", icon=":material/leaderboard:"):
         st.markdown("Train one, or import a bundle. This page then compares them and makes one live.")
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.page_link("pages/train.py", label="Train a model", icon=":material/model_training:")
+            link_to_training(context, "Train a model")
             st.button("See it in the demo", on_click=switch_workspace, args=(context, DEMO))
     offer_import(context)
 
@@ -49,7 +49,10 @@ def show_no_model(context: Context) -> None:
 def show_live_models(entries: list[Entry]) -> None:
     live = {entry.model.product: f"v{entry.model.number}" for entry in entries if entry.live}
     products = sorted({entry.model.product for entry in entries})
-    st.caption("Live: " + " · ".join(f"{plain(name)} **{live.get(name, 'none')}**" for name in products))
+    st.caption(
+        "Live: " + " · ".join(f"{plain(name)} **{live.get(name, 'none')}**" for name in products),
+        width="content",
+    )
 
 
 def show_standing(context: Context, entry: Entry, scorer: Scorer) -> None:

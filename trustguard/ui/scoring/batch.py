@@ -202,6 +202,8 @@ def show_totals(context: Context, batch: BatchRun, upload: Upload | None) -> Non
         for action, count in reversed((summary.actions or {}).items())
         if count
     )
+    if verdicts and sum((summary.actions or {}).values()) != summary.alerts:
+        verdicts = f". With your rules and lists\\:{verdicts}"
     with st.container(gap=None):
         st.markdown(
             f"**{counted(summary.alerts, 'alert')}**{plain(worth)} "
