@@ -20,7 +20,7 @@ def test_a_first_visit_straight_to_a_page_is_checked_and_gets_the_whole_app(home
         assert not home.exists()
 
         owner = visitor(server).open("score").sees("chance of fraud")
-        assert "Workspace" in owner.page.get_by_test_id("stSidebar").inner_text()
+        assert "My data" in owner.page.get_by_test_id("stSidebar").inner_text()
         assert "forwarded by a proxy" in stranger.open().errors()[0]
 
 

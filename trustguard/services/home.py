@@ -52,7 +52,10 @@ def days_work(context: Context) -> DaysWork:
 
 def health_of(context: Context, scorer: Scorer) -> Future[list[Check]]:
     """Checking a long history takes seconds, so it happens in the background, one product at a time."""
-    return _health(context, scorer, (history_state(context, scorer), time.time() // SECONDS_A_CHECK_LASTS))
+    checks = _health(context, scorer, (history_state(context, scorer), time.time() // SECONDS_A_CHECK_LASTS))
+    if checks.done() and checks.exception():
+        _health.cache_clear()  # The next visit tries again.
+    return checks
 
 
 @lru_cache(maxsize=256)

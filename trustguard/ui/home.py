@@ -24,6 +24,7 @@ from trustguard.ui.components.address import DEMO, OWN, WORKSPACE
 from trustguard.ui.components.link_tables import Html, show_table
 from trustguard.ui.components.measures import show_warnings
 from trustguard.ui.components.products import offer_history_fill
+from trustguard.ui.components.session import session
 from trustguard.ui.components.widgets import input_errors, plain, without_paths
 from trustguard.ui.desk.common import NO_ACCOUNT, age, counted, due_words, is_urgent, rounded
 from trustguard.ui.desk.profile_links import case_link
@@ -105,7 +106,10 @@ def _show_figure(figure: str, note: str) -> None:
 
 def _show_health(context: Context, live: list[Scorer]) -> None:
     """That of the product which is doing worst."""
-    checking = {scorer.product: health_of(context, scorer) for scorer in live}
+    # Asked for once on each visit. Under live traffic, every run of the page would otherwise start again.
+    asked = session().results.setdefault("health", {})
+    asked |= {scorer.key: health_of(context, scorer) for scorer in live if scorer.key not in asked}
+    checking = {scorer.product: asked[scorer.key] for scorer in live}
 
     def is_checked() -> bool:
         return all(each.done() for each in checking.values())
