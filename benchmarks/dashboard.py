@@ -177,7 +177,7 @@ def cloud(browser: Browser, folder: Path) -> None:
     ):
         trainer, reader = window(browser, server).open("gan"), window(browser, server).open("regulations")
         reader.click("When is a CTR due?").main.get_by_text("section 7(3)").first.wait_for()
-        trainer.main.get_by_role("button", name="Start").click()
+        trainer.control("Start").click()
         trainer.main.get_by_text("Finish now and keep the best").wait_for()
         assert reader.go("Report").sees("section 7(1)").download("PDF").startswith(b"%PDF")
         reader.go("Queue").sees("Take next")

@@ -9,9 +9,10 @@ from trustguard.services.context import OWNER, owner_context
 from trustguard.services.demo.landmarks import landmarks
 from trustguard.services.demo.seeding import seed_demo
 from trustguard.services.desk import cases, queue
+from trustguard.services.desk.monitoring import check_health
 from trustguard.services.desk.rings import links_of_case
 from trustguard.services.history import history_of
-from trustguard.services.home import days_work
+from trustguard.services.home import days_work, health_of
 from trustguard.services.jobs.runs import find_job
 from trustguard.services.modelling.gan import GanRun
 from trustguard.services.modelling.registry import list_models
@@ -46,6 +47,8 @@ def test_the_demo_opens_on_a_worked_bank_at_which_nothing_is_known_before_its_ti
     assert work.at_stake == {"PKR": pytest.approx(sum(case.stake for case in every if not case.closed))}
     swap = cases.open_file(demo, found["case"])
     assert not swap.case.closed and links_of_case(demo, swap).network.rings
+    assert "takeover" in swap.case.pattern
+    assert health_of(demo, bank).result() == check_health(demo, bank)
 
     history = history_of(demo, DEMO_BANK, bank.bundle.schema)
     facts, present = history.labelled(history.facts()), history.present(now())

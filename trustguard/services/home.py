@@ -2,10 +2,12 @@
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter, ValidationError
 
 from trustguard.desk import queue
 from trustguard.desk.cases import Case, State
@@ -20,6 +22,7 @@ from trustguard.services.scoring.scorers import Scorer
 FIRST_CASES = 4
 SECONDS_A_CHECK_LASTS = 600
 """A feed can go silent without any change to the history."""
+_KEPT = TypeAdapter(dict[str, list[Check]])
 _checker = ThreadPoolExecutor(1, "health")
 
 
@@ -60,4 +63,17 @@ def health_of(context: Context, scorer: Scorer) -> Future[list[Check]]:
 
 @lru_cache(maxsize=256)
 def _health(context: Context, scorer: Scorer, _state: object) -> Future[list[Check]]:
-    return _checker.submit(check_health, context, scorer)
+    return _checker.submit(_demo_health if context.workspace.demo else check_health, context, scorer)
+
+
+def _demo_health(context: Context, scorer: Scorer) -> list[Check]:
+    """The demo has no feed to go silent, so its checks are kept in a file, which new sandboxes inherit."""
+    path = context.workspace.folder / f"health-{scorer.path.stem}.json"
+    state = repr(history_state(context, scorer))
+    with suppress(OSError, ValidationError):
+        if checks := _KEPT.validate_json(path.read_bytes()).get(state):
+            return checks
+    checks = check_health(context, scorer)
+    with suppress(OSError):  # Its sandbox may have expired meanwhile.
+        path.write_bytes(_KEPT.dump_json({state: checks}))
+    return checks

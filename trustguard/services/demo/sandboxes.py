@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 import time
+from concurrent.futures import wait
 from contextlib import suppress
 from datetime import date
 from functools import cache
@@ -99,14 +100,18 @@ def keep_sweeping() -> None:
 
 
 def complete_template() -> None:
-    """Seed the desk once for all later visitors. The first does not wait for it."""
+    """Seed the desk and check its health once for all later visitors. The first does not wait for it."""
     from trustguard.services.demo.seeding import seed_demo
+    from trustguard.services.home import health_of
+    from trustguard.services.scoring.scorers import list_scorers
 
     complete = _complete_template()
     with FileLock(_root() / "template.lock"):
         if not complete.exists():
             scratch = _copy(ready_template())
-            seed_demo(enter_workspace(_visitor_in(scratch), demo=True))
+            context = enter_workspace(_visitor_in(scratch), demo=True)
+            seed_demo(context)
+            wait([health_of(context, scorer) for scorer in list_scorers(context) if scorer.live])
             _publish(scratch, complete)
 
 
