@@ -169,8 +169,13 @@ def show_guide(context: Context) -> None:
     show_subject(GUIDE, f"{name}-{number}")
 
     def lead(label: str, to: int, *, primary: bool = False) -> None:
-        kind = "primary" if primary else "secondary"
-        st.button(label, type=kind, key=f"guide_{label}_{to}", on_click=_go_to_step, args=(context, name, to))
+        st.button(
+            label,
+            type="primary" if primary else "secondary",
+            key=f"guide_{label}_{to}",
+            on_click=_go_to_step,
+            args=(context, name, to),
+        )
 
     st.html(Path(__file__).with_suffix(".css"))
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="guide"):
