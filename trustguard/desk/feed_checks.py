@@ -19,6 +19,8 @@ MIN_ROWS = 30
 STANDARD_ERRORS = 4.0
 AMOUNT_FACTOR, VOLUME_FACTOR, ALERT_FACTOR = 1.5, 1.5, 3.0
 """How far from the usual each must be, on top of what chance allows."""
+BALANCE_FACTOR = 3.0
+"""Balances wander, and one party's comes in many rows, so they must move further than amounts."""
 MIN_ALERTS = 20
 _SHARE_MARGIN, _WIDE_MARGIN = 0.25, 0.45
 """In Cohen's h, where 0.2 is a small difference between two shares and 0.5 a medium one."""
@@ -162,7 +164,8 @@ def _level_change(
         return None
     label, ratio = column_label(column), math.exp(shift)
     words = f"{label} is {ratio:{',.0f' if ratio >= 10 else '.2g'}} times the usual."
-    return Change(label, words, abs(shift) / math.log(AMOUNT_FACTOR))
+    least = AMOUNT_FACTOR if column.role is Role.AMOUNT else BALANCE_FACTOR
+    return Change(label, words, abs(shift) / math.log(least))
 
 
 def _fits(amounts: pl.DataFrame) -> tuple[Floats, Floats]:
