@@ -26,7 +26,7 @@ NOT_JUDGED = (
 # Likeness, from the shortlist.
 FAINTLY_LIKE, SOMEWHAT_LIKE, LIKE, CLEARLY_LIKE, VERY_LIKE = 0.12, 0.18, 0.25, 0.3, 0.5
 # Probabilities, from the entailment model.
-CONCEIVABLE, UNLIKELY, PROBABLE, VERY_PROBABLE, CERTAIN = 0.05, 0.25, 0.5, 0.8, 0.95
+CONCEIVABLE, UNLIKELY, PROBABLE, VERY_PROBABLE, CERTAIN, BEYOND_DOUBT = 0.05, 0.25, 0.5, 0.8, 0.95, 0.98
 
 MAX_UNKNOWN_SHARE = 0.2
 MAX_PER_PASSAGE = 4
@@ -204,8 +204,10 @@ def _judged(candidates: Sequence[_Candidate], model: Deberta) -> Iterator[Mentio
     for c in kept:
         doubt, in_context = max(doubts[c].values()), upheld[c][best[c]] if c in likely else 0
         if in_context >= PROBABLE and doubt < PROBABLE:
-            plain = chance[c] >= CERTAIN and in_context >= VERY_PROBABLE and doubt < UNLIKELY
-            plain = plain and c.likeness >= CLEARLY_LIKE and not _tentative(c) and not _unreadable(c, model)
+            undoubted = in_context >= VERY_PROBABLE and doubt < UNLIKELY
+            plain = (
+                undoubted and _sure(c.likeness, chance[c]) and not (_tentative(c) or _unreadable(c, model))
+            )
             yield Mention.of(c.key, c.passage, Strength.ASSERTED if plain else Strength.LIKELY)
         elif c in likely or not _explained_away(c, doubt):
             yield Mention.of(c.key, c.passage, Strength.POSSIBLE)
@@ -213,6 +215,10 @@ def _judged(candidates: Sequence[_Candidate], model: Deberta) -> Iterator[Mentio
 
 def _likely(likeness: float, probability: float) -> bool:
     return likeness >= LIKE and probability >= (PROBABLE if likeness >= VERY_LIKE else VERY_PROBABLE)
+
+
+def _sure(likeness: float, probability: float) -> bool:
+    return likeness >= CLEARLY_LIKE and probability >= (CERTAIN if likeness >= VERY_LIKE else BEYOND_DOUBT)
 
 
 def _explained_away(candidate: _Candidate, doubt: float) -> bool:
