@@ -193,7 +193,7 @@ def _transactions(record: _Record) -> _Reply:
     def told(each: CaseTransaction) -> str:
         alert = each.alert
         party = alert.counterparty and f"{'from' if each.incoming else 'to'} {masked(alert.counterparty)}"
-        amount = alert.amount is not None and money(each.size, alert.currency)
+        amount = "" if alert.amount is None else money(each.size, alert.currency)
         return f"{' · '.join(filter(None, (each.time, each.event, amount, party))) or each.name}."
 
     case = record.file.case
