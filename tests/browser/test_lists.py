@@ -17,8 +17,8 @@ def test_an_analyst_blocks_releases_and_keeps_the_lists(fresh_app, tmp_path):
     app = fresh_app.open("queue").sees("the worst first")
     demo = Context(OWNER, OWNER.demo_workspace())
     table = app.main.get_by_test_id("stDataFrame").bounding_box()
-    app.page.mouse.click(table["x"] + table["width"] - 25, table["y"] + 15)
-    app.sees("sorted by “Age”")
+    app.page.mouse.click(table["x"] + 150, table["y"] + 15)
+    app.sees("sorted by “Verdict”")
 
     case = find_cases(demo, Search(action=Recommendation.HOLD)).cases[-1]
     payee = open_file(demo, case.number).alerts[0].counterparty
