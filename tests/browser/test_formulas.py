@@ -26,6 +26,7 @@ def test_a_formula_is_typed_trained_with_scored_and_used_in_a_rule(fresh_app, vi
     formula = "account_opened < 9e7 and device_id_by_account_count == 0 and from_last_place > 1"
     app.type("Formula", formula).sees("On the first 4,000 rows: yes for")
     app.reload().click("Start training").sees("Trained v1 · XGBoost (formulas, no refit)")
+    app.main.get_by_text("How v1 was trained").click()
     app.sees("History is also kept for: Device ID by account.").click("Compare and promote").click("Promote")
 
     app.go("Score").sees("chance of fraud").sees("Account opened")
