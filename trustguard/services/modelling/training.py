@@ -134,7 +134,7 @@ def train_without_balances(
     progress: Progress,
     indexed: Transactions | None = None,
 ) -> VariantResult | None:
-    """None for a very large table, where it would add half to the wait. An ablation tries it on request."""
+    """None for a very large table, where it would add half to the wait."""
     variant = without_balances(bundle)
     if variant is None or bundle.card.test is None or frame.height > MAX_ROWS_TRAINED_TWICE:
         return None
