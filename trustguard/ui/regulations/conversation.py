@@ -43,7 +43,7 @@ class Conversation:
         field(
             st.text_input,
             label,
-            name=(self.about, "question"),
+            name=(self.about, "question", turn),  # After Back, a shared box would ask its text again.
             value=questions[-1] if questions else "",
             on_change=lambda text: self._turn_to((*questions, text) if text.strip() else ()),
             max_chars=MAX_QUESTION_LENGTH,
