@@ -181,7 +181,7 @@ def _fits(amounts: pl.DataFrame) -> tuple[Floats, Floats]:
     # A broad copy, worth twenty rows, keeps one odd amount from deciding the matter.
     broad = 20 * gaussian_filter1d(usual, 20) / usual.sum(axis=1, keepdims=True)
     density = np.log1p((gaussian_filter1d(usual, 3) + broad) * 1e4)
-    shifts = np.arange(-2 * _REACH, 2 * _REACH + 1) * _LOG_STEP
+    shifts = np.arange(-2 * _REACH, 2 * _REACH + 1, dtype=np.float64) * _LOG_STEP
     spectrum = np.fft.rfft(counts, len(shifts)) * np.fft.rfft(density[:, ::-1], len(shifts))
     return shifts, np.fft.irfft(spectrum.sum(axis=1), len(shifts))
 
