@@ -80,9 +80,9 @@ class Survey:
         ]
 
     def rings_around(self, account: int | None, others: Iterable[int] = ()) -> list[Ring]:
-        """Those that the account is in or has paid, and those in which one of the `others` is."""
+        """Those that the account or one of the `others` is in, or else those that the account has paid."""
         near = {account, *others}
-        return [r for r in self.rings if near & r.nodes or account in r.payers]
+        return [r for r in self.rings if near & r.nodes] or [r for r in self.rings if account in r.payers]
 
 
 def among(column: str, numbers: Iterable[int]) -> pl.Expr:

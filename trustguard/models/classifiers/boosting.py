@@ -126,7 +126,7 @@ class Boosting(Classifier):
         trees = self.booster.num_boosted_rounds()
         # More frauds can support more trees, unless the first fit had nothing left to learn.
         if steps > trees:
-            trees = min(settings["trees"], round(trees * growth**0.5))
+            trees = min(int(settings["trees"]), round(trees * growth**0.5))
         return {**settings, "trees": trees, "patience": 0}
 
     @cached_property
