@@ -49,7 +49,7 @@ with title_bar("Monitoring"):
 
 with st.container(), st.spinner("Comparing recent traffic with what came before"):
     checks = check_health(context, scorer)
-show_health(checks)
+show_health(context, checks)
 figures = desk_figures(context, scorer)
 show_workload(figures, recent_results(context, scorer), RECENT_DAYS)
 conflicts = label_conflicts(context, scorer) if has_history(context, scorer) else pl.DataFrame()

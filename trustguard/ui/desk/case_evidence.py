@@ -11,6 +11,7 @@ from trustguard.desk.timeline import AccountTimeline
 from trustguard.scoring.results import Explanation
 from trustguard.services.context import Context
 from trustguard.services.desk import cases
+from trustguard.services.desk.case_file import in_words
 from trustguard.services.desk.cases import CaseFile
 from trustguard.ui.components.theme import show_chart
 from trustguard.ui.components.widgets import plain
@@ -51,7 +52,7 @@ def _show_timeline(timeline: AccountTimeline | None, schema: Schema) -> None:
 def _show_history(context: Context, file: CaseFile) -> None:
     st.markdown("**Notes and history**")
     case_steps.offer_note(context, file.case)
-    lines = [(f"{local(event.at)} · {event.actor} {event.action}", event.text) for event in file.history]
+    lines = [(f"{local(event.at)} · {event.actor} {event.action}", in_words(event)) for event in file.history]
     lines.append((f"{local(file.case.opened_at)} · opened", ""))
     style = "white-space: pre-wrap; overflow-wrap: anywhere; margin-bottom: 0.5rem"
     entries = (

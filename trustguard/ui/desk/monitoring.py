@@ -15,7 +15,7 @@ from trustguard.ledger.labels import ORIGIN
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier
 from trustguard.reports.formats import document_bytes
-from trustguard.services.context import Context
+from trustguard.services.context import Clearance, Context
 from trustguard.services.desk.management import management_document, report_months, usual_month
 from trustguard.services.labels import CASE, DECISION
 from trustguard.services.scoring.scorers import Scorer
@@ -39,13 +39,14 @@ _LOOKS = {
 }
 
 
-def show_health(checks: list[Check]) -> None:
+def show_health(context: Context, checks: list[Check]) -> None:
     """The worst in full, then a badge for each check."""
     worst = checks[0]
     box = {Level.PROBLEM: st.error, Level.WATCH: st.warning, Level.FINE: st.success}.get(worst.level, st.info)
     about = f" :gray[{plain(worst.title)}]" if worst.name == "file" else ""
     box(f"**{worst.headline}.**{about}  \n{plain(worst.words)}", icon=_LOOKS[worst.level][1])
-    if worst.level is Level.PROBLEM and worst.name == "week":
+    may_train = context.actor.clearance >= Clearance.SCIENTIST
+    if worst.level is Level.PROBLEM and worst.name == "week" and may_train:
         label = "Train on transaction history"
         st.page_link("pages/train.py", label=label, icon=":material/arrow_forward:")
     elif worst.level is Level.PROBLEM and worst.name == "file":
