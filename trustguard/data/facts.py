@@ -62,7 +62,7 @@ def facts_of(rows: pl.DataFrame, schema: Schema, carried: Collection[str] = ()) 
         return cells if cells.dtype == TYPES[name] else cells.cast(TYPES[name])
 
     named = {column.name: column for column in schema.columns} if carried else {}
-    cells = [as_cell(rows[name], named[name]) for name in carried]
+    cells = [as_cell(rows[name], named[name]) for name in dict.fromkeys(carried)]
     return pl.DataFrame([*(typed(name).alias(name) for name in TYPES), *cells])
 
 
