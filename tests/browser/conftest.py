@@ -1,6 +1,7 @@
 """A real server and a real Chromium. Most tests need only the `app` fixture."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -112,6 +113,13 @@ class Dashboard:
 
     def subject(self, name):
         return parse_qs(urlsplit(self.page.url).query).get(name, [None])[0]
+
+    def take_next(self):
+        """The case's number. The page can seem at rest between the click and the change of address."""
+        before = self.subject("case")
+        self.control("Take next").click()
+        expect(self.page).to_have_url(re.compile(rf"[?&]case=(?!{before}\b)\d+"))
+        return self.settle().subject("case")
 
     def value(self, label):
         return self.page.get_by_label(label, exact=True).locator("visible=true").last.input_value()

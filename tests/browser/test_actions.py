@@ -117,10 +117,10 @@ def test_a_double_click_takes_one_case_and_stores_one_note(app, demo):
 
 
 def test_a_case_and_its_unfinished_note_outlast_reload_back_and_other_pages(app):
-    first = app.open("queue").click("Take next").subject("case")
+    first = app.open("queue").take_next()
     app.type("Note", "Half a sen").reload().sees(f"Case {first}")
     app.type("Note", app.value("Note") + "tence").go("Rules").go("Case").sees(f"Case {first}")
-    second = app.click("Take next").subject("case")
+    second = app.take_next()
     assert second != first and app.value("Note") == ""
 
     app.type("Note", "About the second").back().sees(f"Case {first}")
@@ -138,7 +138,8 @@ def test_a_double_click_decides_a_transaction_once(app, demo):
 
 
 def test_a_link_names_its_workspace(app, visitor):
-    address = app.open("queue").click("Take next").page.url.partition(f"{app.server.url}/")[2]
+    app.open("queue").take_next()
+    address = app.page.url.partition(f"{app.server.url}/")[2]
     number = app.subject("case")
     colleague = visitor(app.server).open().use_own_workspace()
     colleague.open(address).sees(f"Case {number}").sees("Simulated data")
@@ -146,7 +147,7 @@ def test_a_link_names_its_workspace(app, visitor):
 
 
 def test_a_dispute_date_out_of_range_is_refused(app, demo):
-    number = int(app.open("queue").click("Take next").subject("case"))
+    number = int(app.open("queue").take_next())
 
     def record(day):
         app.page.get_by_test_id("stPopoverBody").get_by_role("spinbutton").first.click()

@@ -68,7 +68,7 @@ def test_batch_take_next_read_the_report_close_and_retrain_with_that_label(fresh
 
 
 def test_a_stale_edit_is_refused_on_the_page(app):
-    app.open("queue").click("Take next")
+    app.open("queue").take_next()
     context = Context(Actor("Sana", Clearance.ANALYST), open_workspace(app.server.home / "demo", demo=True))
     number = int(app.subject("case"))
     fill_in_closing(app, "Legitimate", "Looks fine")

@@ -11,7 +11,7 @@ def text_of(pdf):
 
 
 def test_from_the_complaint_to_the_filed_str(app, tmp_path):
-    number = app.open("queue").click("Take next").subject("case")
+    number = app.open("queue").take_next()
     app.click("Dispute").choose("Complaint of", "SIM swap").type("Complaint number", "C-17")
     app.quick_click("Start the clock", again_after_ms=150).sees("desk setting of 15 minutes")
     app.page.get_by_test_id("stMultiSelect").locator("input").click()
