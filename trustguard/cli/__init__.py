@@ -23,6 +23,7 @@ from trustguard.cli.shadow import shadow
 from trustguard.cli.side_tables import tables
 from trustguard.data.masking import mask_standard_streams
 from trustguard.errors import InputError
+from trustguard.libraries import preload_xgboost
 
 commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 commands.command()(app)
@@ -57,8 +58,10 @@ commands.command()(restore)
 
 
 @commands.callback()
-def trustguard() -> None:
+def trustguard(context: typer.Context) -> None:
     """Score transactions for fraud, see why, and get a report that cites regulation."""
+    if context.invoked_subcommand in ("train", "score", "explain", "ingest"):
+        preload_xgboost()
 
 
 def main() -> None:

@@ -97,6 +97,8 @@ class Splitter:
             cuts = np.quantile(frauds if len(frauds) else position, shares, method="higher")
         else:
             position, cuts = self._shuffled(rows), np.array(shares)
+        if (position[1:] >= position[:-1]).all():  # Most files are in order of time, and need no copy.
+            return np.split(rows, position.searchsorted(cuts))
         edges = [-np.inf, *cuts, np.inf]
         return [rows[(position >= low) & (position < high)] for low, high in pairwise(edges)]
 

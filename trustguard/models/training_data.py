@@ -97,7 +97,7 @@ class TrainingData:
         reads = [conform(table, read_as, required=used) for table in (frame, test) if table is not None]
         tables, lost = [read.strict() for read in reads], sum((Counter(r.lost) for r in reads), Counter())
         kept = [column.name for column in read_as.columns if column.role is not Role.IGNORED]
-        frame = pl.concat([table.select(kept) for table in tables], how="vertical_relaxed")
+        frame = pl.concat([table[kept] for table in tables], how="vertical_relaxed")
 
         labels = frame[schema[Role.LABEL]].fill_null(-1).to_numpy()
         thinning = extract.thinning if extract else 1.0
@@ -173,6 +173,9 @@ class TrainingData:
         """The first and last moment among `rows`, in the schema's seconds."""
         if not self.schema.has(Role.TIME):
             return None
+        if (seconds := self.splitter.seconds) is not None and len(rows):
+            first, last = np.fmin.reduce(times := seconds[rows]), np.fmax.reduce(times)
+            return None if np.isnan(first) else (float(first), float(last))
         ends = self.transactions.frame.select(self.schema[Role.TIME])[rows]
         first, last = ends.select(first=self.schema.seconds().min(), last=self.schema.seconds().max()).row(0)
         return None if first is None else (first, last)

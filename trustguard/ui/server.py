@@ -12,7 +12,7 @@ from streamlit.web.cli import main as streamlit
 
 from trustguard import shipped
 from trustguard.errors import InputError
-from trustguard.libraries import load_library
+from trustguard.libraries import preload_xgboost
 
 _warming = threading.Lock()
 
@@ -38,13 +38,7 @@ def wait_until_warm() -> None:
 @cache
 def _warm_up() -> None:
     """Load what a first score needs. The server does it while the browser is still loading the page."""
-    if "sklearn" not in sys.modules:
-        # XGBoost loads scikit-learn for wrappers that nothing here uses, which is a third of the start.
-        sys.modules["sklearn"] = None  # type: ignore[assignment]
-        try:
-            load_library("xgboost")
-        finally:
-            del sys.modules["sklearn"]
+    preload_xgboost()
     import_module("pandas")
     from trustguard.services.scoring.scorers import cached_bundle
 

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from trustguard.data.masking import mask_standard_streams, masked_text
 from trustguard.errors import InputError, Unavailable
+from trustguard.libraries import preload_xgboost
 from trustguard.services.context import Context
 from trustguard.services.jobs.runs import UNTOLD, Order, Run, fail_job
 from trustguard.workspace import jobs
@@ -54,6 +55,7 @@ def read_order() -> Order:
 
 def work(job_id: str, order: Order) -> None:
     mask_standard_streams()  # They are the job's log.
+    preload_xgboost()
     workspace = order.workspace
     job, recorder = jobs.get(workspace, job_id), Recorder(workspace, job_id)
     try:
