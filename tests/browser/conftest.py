@@ -82,6 +82,11 @@ class Dashboard:
         self.control(text).click()
         return self.settle()
 
+    def pause(self):
+        """Read for a moment. A click in the same place any sooner would be dropped as a double click."""
+        self.page.wait_for_timeout(750)
+        return self
+
     def quick_click(self, text, *, again_after_ms=None):
         """A 20 ms click that waits for nothing. A second one lands on whatever is in its place by then."""
         control = self.control(text) if isinstance(text, str) else text

@@ -18,14 +18,18 @@ def test_home_is_the_days_work_and_both_guided_paths_reach_their_ends(bank_demo,
         assert app.back().click("Model health").subject("product") == "Simulated bank"
 
         app.go("Home").quick_click("Follow a SIM-swap", again_after_ms=150).sees("1 of 5")
-        app.quick_click("Next", again_after_ms=150).sees("2 of 5").sees("password was reset").click("Next")
+        app.pause().quick_click("Next", again_after_ms=150).sees("2 of 5").sees("password was reset")
+        app.pause().click("Next").sees("3 of 5")
         expect(app.main.locator(".tg-waterfall")).to_be_in_viewport()
-        app.click("Next").sees("A suspected ring").click("Next").sees("Duties that apply")
+        app.pause().click("Next").sees("A suspected ring").pause().click("Next").sees("Duties that apply")
         app.reload().sees("5 of 5").back().sees("4 of 5").go("Rules").click("Return to this step")
-        assert " of 5" not in app.sees("A suspected ring").click("End the tour").reload().main.inner_text()
+        app.sees("A suspected ring").pause().click("End the tour")
+        assert " of 5" not in app.reload().main.inner_text()
 
-        app.go("Home").click("Watch a model and a GAN learn").sees("Frauds").click("Next").sees("Trained v2")
-        app.click("Next").sees("Replay epoch").click("Next").sees("Against SMOTE").click("Finish")
+        app.go("Home").click("Watch a model and a GAN learn")
+        for shown in ("Frauds", "Trained v2", "Replay epoch"):
+            app.sees(shown).pause().click("Next")
+        app.sees("Against SMOTE").pause().click("Finish")
         app.sees("Open cases").use_own_workspace().sees("Next: import transactions")
 
 
