@@ -156,7 +156,8 @@ def _faults(chance: random.Random) -> Iterator[tuple[str, Callable[[Claim, Citat
         return " ".join(words)
 
     def opening(cited: Citation) -> str:
-        return " ".join(re.sub('[“”"]', " | ", cited.quote).split(" | ")[0].split()[:12])
+        """The first words of the longest stretch that has no quotation mark."""
+        return " ".join(max(re.split('[“”"]', cited.quote), key=len).split()[:12])
 
     yield "nothing (control)", draft
     yield "a true quotation (control)", lambda d, c: draft(d, c, f"It says “{opening(c)}”.")
