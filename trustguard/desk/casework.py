@@ -26,6 +26,7 @@ _LABELS: dict[Outcome, tuple[LabelSource, int | None]] = {
     Outcome.INCONCLUSIVE: (LabelSource.INCONCLUSIVE, None),
 }
 NOTED, CONFIRMED, CLEARED = "wrote a note", "confirmed a suggestion", "cleared a suggestion"
+STATED = "stated the facts"
 
 
 class Stale(InputError):
@@ -151,7 +152,7 @@ def note_finding(session: CaseSession, case: Case, on: date, *, error_found: boo
 
 def state_facts(session: CaseSession, case: Case, facts: Sequence[str]) -> Case:
     _while_open(case)
-    return change(session, case, "stated the facts", ", ".join(facts) or "none", facts=list(facts))
+    return change(session, case, STATED, ", ".join(facts) or "none", facts=list(facts))
 
 
 def answer_suggestion(session: CaseSession, case: Case, key: str, *, holds: bool) -> Case:

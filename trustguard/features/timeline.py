@@ -115,7 +115,7 @@ class Timeline:
         patch = _Changes.of(added, 1)
         if removed and taken:
             patch = patch + _Changes.of(removed, -1)
-        return self._as_merged()._patched(patch, hurried=len(patch.stamps) < _FEW)
+        return self._as_merged()._patched(patch, defer_merge=len(patch.stamps) < _FEW)
 
     def before(self, stamps: Ints) -> Ints:
         """How many events are strictly earlier than each stamp."""
@@ -151,17 +151,17 @@ class Timeline:
         sizes = np.maximum(last - first, 0)
         return np.repeat(first - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
 
-    def _patched(self, patch: _Changes, *, hurried: bool) -> "Timeline":
-        """If `hurried`, a payment is waiting, so a long merge is left to another thread."""
+    def _patched(self, patch: _Changes, *, defer_merge: bool) -> "Timeline":
+        """With `defer_merge`, a long merge is left to another thread, so that a payment does not wait."""
         size, new = len(self.run.stamps), len(patch.stamps)
         is_due = _STEP * new > size + _FEW if self.below is None else _is_due(new, size)
-        if not is_due or (hurried and self.merging):
+        if not is_due or (defer_merge and self.merging):
             return Timeline(patch.as_run(), self)
-        if hurried and size > _SLOW_TO_MERGE:
+        if defer_merge and size > _SLOW_TO_MERGE:
             return Timeline(patch.as_run(), self, _MERGER.submit(self._patched_and_ready, patch))
         if self.below is None:
             return Timeline(_merged(self.run, patch.as_run()))
-        merged = self.below._patched(_Changes.in_run(self.run) + patch, hurried=hurried)
+        merged = self.below._patched(_Changes.in_run(self.run) + patch, defer_merge=defer_merge)
         if self._ranks and merged.below is self.below:  # Only the new stamps need looking for below.
             stamps, lower = merged.run.stamps, np.empty_like(merged.run.stamps)
             lower[stamps.searchsorted(self.run.stamps)] = self._ranks[0] - self._counts[1:]
@@ -170,7 +170,7 @@ class Timeline:
         return merged
 
     def _patched_and_ready(self, patch: _Changes) -> "Timeline":
-        timeline = self._patched(patch, hurried=False)
+        timeline = self._patched(patch, defer_merge=False)
         timeline.nth(NONE)
         return timeline
 

@@ -198,7 +198,7 @@ class _Story:
             self._close(session, case, unsure=turn % 17 == 4)
         elif turn % 9 == 0:
             casework.assign(session, case, session.actor)
-            casework.note(session, case.number, "wrote a note", "Simulated: left a message for the customer.")
+            casework.note(session, case.number, casework.NOTED, "Simulated: left a message for the customer.")
 
     def _complain(self, session: CaseSession, case: Case, turn: int) -> None:
         # Where payments have dates, a complaint must not come before its payment.

@@ -84,7 +84,7 @@ def export_case(context: Context, number: int, *, with_str: bool = False, suffix
 
 def in_words(event: Event) -> str:
     """Its text, with the names of circumstances where the history holds their keys."""
-    if event.action not in (casework.CONFIRMED, casework.CLEARED, "stated the facts"):
+    if event.action not in (casework.CONFIRMED, casework.CLEARED, casework.STATED):
         return event.text
     return _labels(event.text.split(", "))
 

@@ -94,10 +94,10 @@ def simulated_badge(label: str = "Simulated data") -> None:
     )
 
 
-def link_to_training(context: Context, label: str) -> None:
+def link_to_training(context: Context, label: str, *, icon: str = "model_training") -> None:
     """Nothing for a visitor whom the Train page would refuse."""
     if context.actor.clearance >= Clearance.SCIENTIST:
-        st.page_link("pages/train.py", label=label, icon=":material/model_training:")
+        st.page_link("pages/train.py", label=label, icon=f":material/{icon}:")
 
 
 def progress_in(place: DeltaGenerator) -> Progress:

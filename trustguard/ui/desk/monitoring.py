@@ -15,7 +15,7 @@ from trustguard.ledger.labels import ORIGIN
 from trustguard.models.bundle import Bundle
 from trustguard.models.tiers import Tier
 from trustguard.reports.formats import document_bytes
-from trustguard.services.context import Clearance, Context
+from trustguard.services.context import Context
 from trustguard.services.desk.management import management_document, report_months, usual_month
 from trustguard.services.labels import CASE, DECISION
 from trustguard.services.scoring.scorers import Scorer
@@ -25,7 +25,7 @@ from trustguard.ui.components.address import choose_subject
 from trustguard.ui.components.measures import show_tiles
 from trustguard.ui.components.rows import button_column, number_formats, row_table
 from trustguard.ui.components.theme import ACCENT, FRAUD, NEUTRAL, TIER_COLOURS, chart_text, show_chart
-from trustguard.ui.components.widgets import plain
+from trustguard.ui.components.widgets import link_to_training, plain
 from trustguard.ui.desk.common import PRECEDENCE, age, counted, go_to_case, table_height
 from trustguard.ui.modelling.model_charts import titled_figure
 
@@ -45,10 +45,8 @@ def show_health(context: Context, checks: list[Check]) -> None:
     box = {Level.PROBLEM: st.error, Level.WATCH: st.warning, Level.FINE: st.success}.get(worst.level, st.info)
     about = f" :gray[{plain(worst.title)}]" if worst.name == "file" else ""
     box(f"**{worst.headline}.**{about}  \n{plain(worst.words)}", icon=_LOOKS[worst.level][1])
-    may_train = context.actor.clearance >= Clearance.SCIENTIST
-    if worst.level is Level.PROBLEM and worst.name == "week" and may_train:
-        label = "Train on transaction history"
-        st.page_link("pages/train.py", label=label, icon=":material/arrow_forward:")
+    if worst.level is Level.PROBLEM and worst.name == "week":
+        link_to_training(context, "Train on transaction history", icon="arrow_forward")
     elif worst.level is Level.PROBLEM and worst.name == "file":
         st.page_link("pages/batch.py", label="See the uploads", icon=":material/arrow_forward:")
     badges = [
